@@ -1,0 +1,80 @@
+use serde::{Deserialize, Serialize};
+
+/// Something that the user should know about a worktree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Alert {
+    /// How serious it is.
+    pub level: Level,
+    /// What it is about. A newer alert replaces one of the same kind.
+    pub kind: AlertKind,
+    /// What happened and what to do.
+    pub message: String,
+}
+
+/// How serious an alert is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Work is not verified. A pass or a waiver clears it.
+    Red,
+    /// A review may be worth less than it seems. It stays until it is acknowledged.
+    Yellow,
+}
+
+/// What an alert is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum AlertKind {
+    /// A review or a check failed.
+    Fail,
+    /// The reviewer could not run.
+    Unavailable,
+    /// The reviewer gave no usable verdict.
+    Inconclusive,
+    /// A turn ended unverified for another reason.
+    Unverified,
+    /// The process that ran a review was killed.
+    ReviewDied,
+    /// A finding quotes code that is not there.
+    Citation,
+    /// The reviewer's model or effort is not the one asked for.
+    ReviewerDrift,
+    /// The implementer's model or effort is not the one asked for.
+    ImplementerDrift,
+    /// The implementer says that it broke a rule.
+    RuleBroken,
+}
+
+display_as_serialized!(Level, AlertKind);
+
+impl Alert {
+    /// An alert at the level that its kind has.
+    pub fn new(kind: AlertKind, message: impl Into<String>) -> Self {
+        use AlertKind::*;
+        let level = match kind {
+            Fail | Unavailable | Inconclusive | Unverified | ReviewDied => Level::Red,
+            Citation | ReviewerDrift | ImplementerDrift | RuleBroken => Level::Yellow,
+        };
+        Self { level, kind, message: message.into() }
+    }
+
+    /// An alert if the model or effort that was `used` is not the one that was `asked` for. Both are
+    /// `[model, effort]`, and an unknown value never differs. An alias such as `opus` matches its full name.
+    pub fn drift(kind: AlertKind, asked: [Option<&str>; 2], used: [Option<&str>; 2]) -> Option<Self> {
+        let differences = ["model", "effort"].into_iter().zip(asked).zip(used).filter_map(|((what, asked), used)| {
+            let (asked, used) = (asked?, used?);
+            (!is_same_setting(asked, used)).then(|| format!("{what} {used} instead of {asked}"))
+        });
+        let differences = crate::text::one_line(&differences.collect::<Vec<_>>().join(" and "), 300);
+        let who = if kind == AlertKind::ReviewerDrift { "reviewer" } else { "implementer" };
+        (!differences.is_empty()).then(|| Self::new(kind, format!("The {who} used {differences}.")))
+    }
+}
+
+fn is_same_setting(asked: &str, used: &str) -> bool {
+    let [asked, used] = [asked, used].map(|name| name.split('[').next().unwrap_or(name).to_lowercase());
+    let is_date = |suffix: &str| suffix.len() > 8 && suffix.chars().all(|c| c == '-' || c.is_ascii_digit());
+    asked == used || used.split('-').any(|part| part == asked) || used.strip_prefix(&asked).is_some_and(is_date)
+}

@@ -1,0 +1,253 @@
+//! Reading and editing a contract's TOML.
+
+use std::{fmt, str::FromStr};
+
+use serde_json::Value as Json;
+use toml_edit::{Array, DocumentMut, Item, TableLike, Value};
+
+use super::Contract;
+
+const TEMPLATE: &str = include_str!("template.toml");
+
+/// What is wrong with a contract, or with an edit to one.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+#[non_exhaustive]
+pub struct ContractError {
+    /// The line of the fault, counting from 1.
+    pub line: Option<usize>,
+    /// The fault and, for a mistyped key or value, the nearest valid one.
+    pub message: String,
+}
+
+impl ContractError {
+    fn new(message: String) -> Self {
+        Self { line: None, message }
+    }
+
+    fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
+        let line = span.map(|span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
+        Self { line, message: with_suggestion(message).unwrap_or_else(|| message.replace("a sequence", "a list")) }
+    }
+}
+
+/// Rewords serde's "unknown field `x`, expected one of `a`, `b`".
+fn with_suggestion(message: &str) -> Option<String> {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let (wrong, valid) = (names.next()?, names.collect::<Vec<_>>());
+    if message.starts_with("unknown variant") {
+        let all = valid.join(", ");
+        return Some(format!("unknown value `{wrong}`; did you mean `{}`? (one of: {all})", nearest(wrong, &valid)?));
+    }
+    if !message.starts_with("unknown field") {
+        return None;
+    }
+    let keys = Contract::keys();
+    let in_other_table = keys.iter().map(String::as_str).find(|key| key.rsplit('.').next() == Some(wrong));
+    Some(match in_other_table.map(|key| key.split_once('.')) {
+        Some(Some((table, _))) => format!("unknown key `{wrong}` here; it belongs under [{table}]"),
+        Some(None) => format!("unknown key `{wrong}` here; it belongs above the first [table]"),
+        None => format!("unknown key `{wrong}`; did you mean `{}`?", nearest(wrong, &valid)?),
+    })
+}
+
+fn nearest<'a>(wrong: &str, valid: &'a [impl AsRef<str>]) -> Option<&'a str> {
+    let wrong = crate::text::head(wrong, 100).to_lowercase();
+    let distance = |name: &str| strsim::damerau_levenshtein(&wrong, &name.to_lowercase());
+    valid
+        .iter()
+        .map(AsRef::as_ref)
+        .min_by_key(|name| distance(name).min(distance(name.rsplit('.').next().unwrap_or(name))))
+}
+
+impl FromStr for Contract {
+    type Err = ContractError;
+
+    fn from_str(text: &str) -> Result<Self, ContractError> {
+        // The parser would keep CRLF inside multi-line strings.
+        let text = &text.replace("\r\n", "\n");
+        toml_edit::de::from_str(text).map_err(|error| ContractError::at(text, error.span(), error.message()))
+    }
+}
+
+impl Contract {
+    /// Every dotted key, such as `gate.rounds`.
+    pub fn keys() -> Vec<String> {
+        Self::default().entries().into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// Every dotted key with its value. An unset one is null.
+    pub fn entries(&self) -> Vec<(String, Json)> {
+        let Ok(Json::Object(top)) = serde_json::to_value(self) else { return Vec::new() };
+        let entries = top.into_iter().flat_map(|(name, value)| match value {
+            Json::Object(table) => table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect(),
+            value => vec![(name, value)],
+        });
+        entries.collect()
+    }
+
+    /// The value of a dotted key.
+    pub fn get(&self, key: &str) -> Result<Json, ContractError> {
+        self.entries().into_iter().find(|(name, _)| name == key).map(|(_, value)| value).ok_or_else(|| {
+            let keys = Self::keys();
+            ContractError::new(format!(
+                "unknown key `{key}`; did you mean `{}`?",
+                nearest(key, &keys).unwrap_or_default()
+            ))
+        })
+    }
+}
+
+/// Whose rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The model that does the work.
+    Implementer,
+    /// The agent that checks it.
+    Reviewer,
+}
+
+/// A contract's text, for edits that keep the user's comments, order and line ends.
+///
+/// ```
+/// use codex_peek_contract::ContractFile;
+///
+/// let mut file: ContractFile = "[gate]\nrounds = 3 # enough\n".parse()?;
+/// file.set("gate.rounds", "2")?;
+/// assert_eq!(file.to_string(), "[gate]\nrounds = 2 # enough\n");
+/// assert!(file.set("gate.rounds", "0").is_err());
+/// # Ok::<(), codex_peek_contract::ContractError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ContractFile {
+    document: DocumentMut,
+    crlf: bool,
+}
+
+/// The default contract, with a comment on each key.
+impl Default for ContractFile {
+    fn default() -> Self {
+        TEMPLATE.parse().expect("a test parses the template")
+    }
+}
+
+/// Checks only the TOML syntax, so that [`ContractFile::set`] can mend a bad value.
+impl FromStr for ContractFile {
+    type Err = ContractError;
+
+    fn from_str(text: &str) -> Result<Self, ContractError> {
+        let document =
+            text.parse::<DocumentMut>().map_err(|error| ContractError::at(text, error.span(), error.message()))?;
+        Ok(Self { document, crlf: text.contains("\r\n") })
+    }
+}
+
+impl fmt::Display for ContractFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = self.document.to_string();
+        formatter.write_str(&if self.crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
+    }
+}
+
+impl ContractFile {
+    /// The settings that the text holds.
+    pub fn contract(&self) -> Result<Contract, ContractError> {
+        self.to_string().parse()
+    }
+
+    /// Sets a dotted key. Text is given as it is; a list, number or boolean as TOML.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), ContractError> {
+        let expected = match Contract::default().get(key)? {
+            Json::Array(_) => Some("a TOML list, such as '[\"one\", \"two\"]'"),
+            Json::Bool(_) => Some("true or false"),
+            Json::Number(_) => Some("a whole number"),
+            _ => None,
+        };
+        let invalid = |kind| ContractError::new(format!("`{key}` takes {kind}"));
+        let mut value =
+            expected.map_or(Ok(value.into()), |kind| value.trim().parse::<Value>().map_err(|_| invalid(kind)))?;
+        // Judge the value alone first: a line number in the file would point at text that is never saved.
+        format!("{key} = {value}").parse::<Contract>().map_err(|error| ContractError::new(error.message))?;
+        self.edit(key, |table, name| {
+            match table.get_mut(name).and_then(Item::as_value_mut) {
+                Some(old) => {
+                    *value.decor_mut() = old.decor().clone();
+                    *old = value;
+                }
+                None => drop(table.insert(name, value.into())),
+            }
+            Ok(())
+        })
+    }
+
+    /// Removes a dotted key, which brings back its default.
+    pub fn unset(&mut self, key: &str) -> Result<(), ContractError> {
+        Contract::default().get(key)?;
+        self.edit(key, |table, name| {
+            table.remove(name);
+            Ok(())
+        })
+    }
+
+    /// Appends a rule.
+    pub fn add_rule(&mut self, role: Role, rule: &str) -> Result<(), ContractError> {
+        if rule.trim().is_empty() {
+            return Err(ContractError::new("the rule is empty".into()));
+        }
+        self.edit_rules(role, |rules| {
+            // A comment after the last rule is the list's trailing text, and belongs before the new rule.
+            let comment = rules.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+            if let Some(last) = rules.iter_mut().last()
+                && last.decor().suffix().and_then(|text| text.as_str()).is_some_and(|text| text.trim().is_empty())
+            {
+                last.decor_mut().set_suffix("");
+            }
+            rules.push_formatted(Value::from(rule.trim()).decorated(format!("{comment}\n  "), ""));
+            rules.set_trailing("\n");
+            rules.set_trailing_comma(true);
+            Ok(())
+        })
+    }
+
+    /// Removes the rule with this number, counting from 1, and returns it.
+    pub fn remove_rule(&mut self, role: Role, number: usize) -> Result<String, ContractError> {
+        self.edit_rules(role, |rules| {
+            if !(1..=rules.len()).contains(&number) {
+                let rules = crate::text::count(rules.len(), "rule");
+                return Err(ContractError::new(format!("there is no rule {number}; the list has {rules}")));
+            }
+            Ok(rules.remove(number - 1).as_str().unwrap_or_default().to_owned())
+        })
+    }
+
+    fn edit_rules<T>(
+        &mut self,
+        role: Role,
+        edit: impl FnOnce(&mut Array) -> Result<T, ContractError>,
+    ) -> Result<T, ContractError> {
+        let key = if role == Role::Implementer { "implementer.rules" } else { "reviewer.rules" };
+        self.edit(key, |table, name| {
+            let rules = table.entry(name).or_insert(Array::new().into()).as_array_mut();
+            edit(rules.ok_or_else(|| ContractError::new(format!("`{key}` is not a list")))?)
+        })
+    }
+
+    /// Applies `edit` to the table that holds `key`, unless the result is not a valid contract.
+    fn edit<T>(
+        &mut self,
+        key: &str,
+        edit: impl FnOnce(&mut dyn TableLike, &str) -> Result<T, ContractError>,
+    ) -> Result<T, ContractError> {
+        let mut edited = self.clone();
+        let result = match key.split_once('.') {
+            None => edit(edited.document.as_table_mut(), key),
+            Some((table, name)) => {
+                let found = edited.document.entry(table).or_insert(toml_edit::table()).as_table_like_mut();
+                edit(found.ok_or_else(|| ContractError::new(format!("`{table}` is not a table")))?, name)
+            }
+        }?;
+        edited.contract()?;
+        *self = edited;
+        Ok(result)
+    }
+}

@@ -1,0 +1,156 @@
+//! The settings of one project.
+
+mod file;
+mod injection;
+mod values;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::injection::{CHECKLIST_FORMAT, numbered};
+pub use self::{
+    file::{ContractError, ContractFile, Role},
+    injection::Injection,
+    values::{Billing, Check, Inject, Mode, OnUnavailable, ReviewerKind, Timeout},
+};
+use crate::{Severity, text::digest};
+
+/// What is reviewed, by whom and under which rules. Parse one from TOML, or start from the default.
+///
+/// ```
+/// use codex_peek_contract::{Contract, Mode};
+///
+/// let contract: Contract = "verify = 'code'\n[gate]\nchecks = ['cargo test']".parse()?;
+/// assert_eq!((contract.verify, contract.gate.rounds), (Mode::Code, 3));
+///
+/// let error = "[gate]\nround = 2".parse::<Contract>().unwrap_err();
+/// assert_eq!(error.to_string(), "line 2: unknown key `round`; did you mean `rounds`?");
+/// # Ok::<(), codex_peek_contract::ContractError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Contract {
+    /// What the gate reviews. Rules are injected in every mode.
+    pub verify: Mode,
+    /// The language of findings and their labels.
+    pub language: String,
+    /// The model that does the work.
+    pub implementer: Implementer,
+    /// The agent that checks it.
+    pub reviewer: Reviewer,
+    /// When a turn may end.
+    pub gate: GateSettings,
+}
+
+impl Default for Contract {
+    fn default() -> Self {
+        Self {
+            verify: Mode::Off,
+            language: "en".into(),
+            implementer: Implementer::default(),
+            reviewer: Reviewer::default(),
+            gate: GateSettings::default(),
+        }
+    }
+}
+
+impl Contract {
+    /// The SHA-256 of the settings, in hex. Comments and layout do not count.
+    pub fn hash(&self) -> String {
+        digest(self)
+    }
+}
+
+/// The `[implementer]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Implementer {
+    /// Injected with each prompt.
+    pub rules: Vec<String>,
+    /// Whether it must say, before it stops, how it kept each rule.
+    pub checklist: bool,
+    /// When the rules are injected.
+    pub inject: Inject,
+    /// The model that it should be. Another one raises an alert.
+    pub model: Option<String>,
+    /// The effort that it should use. Another one raises an alert.
+    pub effort: Option<String>,
+}
+
+/// The `[reviewer]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Reviewer {
+    /// Which agent reviews.
+    pub agent: ReviewerKind,
+    /// Its model, or the agent's own default.
+    pub model: Option<String>,
+    /// Its reasoning effort, or the agent's own default.
+    pub effort: Option<String>,
+    /// Replaces the built-in instructions, but never the shape of the answer.
+    pub directive: Option<String>,
+    /// Rules that the change must keep. A broken one fails the review.
+    pub rules: Vec<String>,
+    /// Whether the reviewer must report on every rule.
+    pub checklist: bool,
+    /// Whether the reviewer may use the network.
+    pub network: bool,
+    /// The one deadline for waiting, checks and review.
+    pub timeout: Timeout,
+    /// Whether the answer's schema is enforced by the agent too. The answer is validated either way.
+    pub schema: bool,
+    /// Which account pays.
+    pub billing: Billing,
+}
+
+impl Default for Reviewer {
+    fn default() -> Self {
+        Self {
+            agent: ReviewerKind::Codex,
+            model: None,
+            effort: None,
+            directive: None,
+            rules: Vec::new(),
+            checklist: false,
+            network: false,
+            timeout: Timeout::default(),
+            schema: true,
+            billing: Billing::Auto,
+        }
+    }
+}
+
+/// The `[gate]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GateSettings {
+    /// The most reviews for one prompt, from 1 to 20.
+    #[serde(deserialize_with = "values::rounds")]
+    pub rounds: u32,
+    /// The mildest severity that fails a review.
+    pub block_on: Severity,
+    /// Commands that must succeed before the reviewer is asked.
+    pub checks: Vec<Check>,
+    /// Gitignore patterns of paths that need no review.
+    pub ignore: Vec<String>,
+    /// What a review without a result does to the turn.
+    pub on_unavailable: OnUnavailable,
+    /// Whether the implementer is denied commands that would go around the gate.
+    pub guard: bool,
+}
+
+impl Default for GateSettings {
+    fn default() -> Self {
+        Self {
+            rounds: 3,
+            block_on: Severity::P1,
+            checks: Vec::new(),
+            ignore: Vec::new(),
+            on_unavailable: OnUnavailable::Warn,
+            guard: true,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+use std::{fmt, time::Duration};
+
+use jiff::SignedDuration;
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, MapAccess, Visitor, value::MapAccessDeserializer},
+};
+
+/// What the gate reviews. Each mode includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// Nothing.
+    Off,
+    /// Changes to files.
+    Code,
+    /// Plans too, before the user is asked to approve them.
+    PlanCode,
+    /// The answer of a turn that changed nothing, too.
+    Always,
+}
+
+/// When the implementer's rules are injected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Inject {
+    /// Never.
+    Off,
+    /// With prompts in plan mode.
+    Plan,
+    /// With every prompt.
+    #[default]
+    Always,
+}
+
+/// Who reviews.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ReviewerKind {
+    /// The Codex CLI.
+    Codex,
+    /// Claude Code.
+    Claude,
+    /// No one: the checks alone decide.
+    None,
+}
+
+/// Which account pays for reviews.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Billing {
+    /// The one that the agent picks. An API key in the environment wins over a login.
+    Auto,
+    /// The agent's stored login. API keys in the environment are kept from it.
+    Login,
+}
+
+/// What a review without a result does to the turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnUnavailable {
+    /// The turn ends unverified, and the user is told.
+    Warn,
+    /// The turn is held and the review tried again, within the rounds.
+    Block,
+}
+
+display_as_serialized!(Mode, Inject, ReviewerKind, Billing, OnUnavailable);
+
+/// A shell command that must succeed. In TOML it is a string, or a table with `run` and `paths`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Check {
+    /// The command, run in the worktree's root.
+    pub run: String,
+    /// Gitignore patterns. The check runs only when a changed path matches one; with none it always runs.
+    pub paths: Vec<String>,
+}
+
+impl<'de> Deserialize<'de> for Check {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Table {
+            run: String,
+            #[serde(default)]
+            paths: Vec<String>,
+        }
+
+        struct CommandOrTable;
+
+        impl<'de> Visitor<'de> for CommandOrTable {
+            type Value = Check;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a command, or { run = \"...\", paths = [\"...\"] }")
+            }
+
+            fn visit_str<E: Error>(self, run: &str) -> Result<Check, E> {
+                if run.trim().is_empty() {
+                    return Err(E::custom("a check's command is empty, so it would always pass"));
+                }
+                Ok(Check { run: run.to_owned(), paths: Vec::new() })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Check, A::Error> {
+                let Table { run, paths } = Table::deserialize(MapAccessDeserializer::new(map))?;
+                Ok(Check { paths, ..self.visit_str(&run)? })
+            }
+        }
+
+        deserializer.deserialize_any(CommandOrTable)
+    }
+}
+
+/// A time limit of up to an hour, written like `90s` or `10m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Timeout(SignedDuration);
+
+impl Timeout {
+    /// The longest limit. A host's own timeout for the hook must lie above it.
+    pub const MAX: Duration = Duration::from_secs(3600);
+
+    /// The limit.
+    pub fn get(self) -> Duration {
+        self.0.unsigned_abs()
+    }
+}
+
+impl Default for Timeout {
+    fn default() -> Self {
+        Self(SignedDuration::from_mins(10))
+    }
+}
+
+impl TryFrom<String> for Timeout {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().parse::<SignedDuration>() {
+            Ok(limit) if limit.is_positive() && limit.unsigned_abs() <= Self::MAX => Ok(Self(limit)),
+            Ok(_) => Err(format!("the timeout {text:?} must be above zero and at most \"60m\"")),
+            Err(_) => Err(format!("the timeout {text:?} needs a number and a unit, such as \"90s\" or \"10m\"")),
+        }
+    }
+}
+
+impl From<Timeout> for String {
+    fn from(timeout: Timeout) -> Self {
+        timeout.to_string()
+    }
+}
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:#}", self.0)
+    }
+}
+
+pub(super) fn rounds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match i64::deserialize(deserializer)? {
+        rounds @ 1..=20 => Ok(rounds as u32),
+        other => Err(D::Error::custom(format!("rounds must be from 1 to 20, not {other}"))),
+    }
+}

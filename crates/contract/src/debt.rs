@@ -1,0 +1,219 @@
+//! The implementers' changes that no pass covers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, Content, Edit, RepoPath};
+
+/// How many sleeping entries and baseline moves are remembered for a path.
+const REMEMBERED: usize = 16;
+
+/// What one turn changed. `Work::from(change)` is enough where turns never overlap.
+#[derive(Clone, Debug, Default)]
+pub struct Work {
+    /// Baseline to now, less what is not the implementer's.
+    pub change: Change,
+    /// When the baseline was taken, by any counter that grows with each snapshot of the worktree.
+    pub from: u64,
+    /// When the later snapshot was taken, by the same counter.
+    pub to: u64,
+    /// The paths that the turn's edit tools named.
+    pub edited: BTreeSet<RepoPath>,
+    /// The paths whose content at the baseline had come from HEAD, by a stash or a switch.
+    pub restored: BTreeSet<RepoPath>,
+    /// The paths that hold what they held at the baseline, with that content, where a younger open turn's baseline
+    /// caught them holding something else. That turn must not take the passing state for settled.
+    pub undone: BTreeMap<RepoPath, Content>,
+}
+
+impl From<Change> for Work {
+    fn from(change: Change) -> Self {
+        Self { change, ..Self::default() }
+    }
+}
+
+/// What a path holds now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Observed {
+    /// Its content.
+    pub content: Content,
+    /// Whether the user put HEAD's content in place of the implementer's, as a stash or a switch does.
+    pub restored: bool,
+}
+
+/// An edit, with the counters of the snapshots at its two ends.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Owed {
+    #[serde(flatten)]
+    edit: Edit,
+    from: u64,
+    to: u64,
+}
+
+/// A move of a path's baseline for the turns that were open when it happened.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Moved {
+    #[serde(flatten)]
+    span: Owed,
+    /// Otherwise the edit is only known to be another turn's debt.
+    settled: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Debt {
+    awake: BTreeMap<RepoPath, Owed>,
+    asleep: BTreeMap<RepoPath, Vec<Owed>>,
+    moved: BTreeMap<RepoPath, Vec<Moved>>,
+}
+
+impl Debt {
+    pub fn change(&self) -> Change {
+        self.awake.iter().map(|(path, owed)| (path.clone(), owed.edit)).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.awake.is_empty()
+    }
+
+    pub fn owes(&self, path: &RepoPath) -> bool {
+        self.awake.contains_key(path)
+    }
+
+    pub fn rebase(&self, work: &mut Work, mut content: impl FnMut(&RepoPath) -> Content) {
+        let rebased = self.moved.iter().map(|(path, moves)| {
+            let own = work.change.get(path).copied();
+            let after = own.map_or_else(|| content(path), |edit| edit.after);
+            let (mut before, mut at) = (own.map_or(after, |edit| edit.before), work.from);
+            for Moved { span, settled } in moves {
+                // From an older baseline with other content, the turn may have made a step that no one saw.
+                let starts_within = span.from <= at || span.edit.before == before;
+                let is_undone = own.is_none() && (after == span.edit.before || !settled);
+                if at < span.to && starts_within && !is_undone && (*settled || !work.edited.contains(path)) {
+                    (before, at) = (span.edit.after, span.to);
+                }
+            }
+            (path.clone(), Edit { before, after })
+        });
+        let untouched = work.change.iter().filter(|(path, _)| !self.moved.contains_key(path));
+        let change: Change = untouched.map(|(path, edit)| (path.clone(), *edit)).chain(rebased).collect();
+        let is_unchanged = |path| work.change.get(path).is_none() && change.get(path).is_none();
+        let younger = self.awake.iter().filter(|(path, owed)| work.from < owed.from && is_unchanged(path));
+        work.undone.extend(younger.map(|(path, _)| (path.clone(), content(path))));
+        work.undone.retain(|path, _| change.get(path).is_none());
+        work.change = change;
+    }
+
+    pub fn record(&mut self, work: &Work) {
+        for (path, &content) in &work.undone {
+            if self.awake.get(path).is_some_and(|owed| owed.from <= work.from) {
+                continue;
+            }
+            self.awake.remove(path);
+            self.note_return(path, content, work.from, work.to);
+        }
+        for (path, &edit) in work.change.iter() {
+            let fresh = Owed { edit, from: work.from, to: work.to };
+            // The baseline may hold debt that was put to sleep, or woke unseen, while the turn ran.
+            let sleeper = self
+                .asleep
+                .get_mut(path)
+                .and_then(|all| all.extract_if(.., |owed| owed.edit.after == edit.before).last());
+            if let Some(displaced) = sleeper.and_then(|owed| self.awake.insert(path.clone(), owed)) {
+                self.put_to_sleep(path, displaced);
+            }
+            let mut owed = match self.awake.remove(path) {
+                None => fresh,
+                Some(mut owed) if work.from < owed.to => {
+                    if work.from < owed.from {
+                        (owed.edit.before, owed.from) = (edit.before, work.from);
+                    }
+                    owed
+                }
+                Some(owed) if edit.before == owed.edit.after => owed,
+                Some(owed) if edit.before == owed.edit.before || work.restored.contains(path) => {
+                    self.put_to_sleep(path, owed);
+                    fresh
+                }
+                Some(owed) => owed,
+            };
+            if edit.after == owed.edit.before {
+                // A stash looks like a revert. Content that comes back is recognisable, but an absence is not.
+                if owed.edit.after.is_some() {
+                    self.put_to_sleep(path, owed);
+                }
+                self.note_return(path, edit.after, owed.from, work.to);
+                continue;
+            }
+            (owed.edit.after, owed.to) = (edit.after, work.to);
+            if work.edited.contains(path) {
+                remember(self.moved.entry(path.clone()).or_default(), Moved { span: owed, settled: false });
+            }
+            self.awake.insert(path.clone(), owed);
+        }
+    }
+
+    pub fn observe(&mut self, at: u64, mut look: impl FnMut(&RepoPath) -> Observed) {
+        let paths: BTreeSet<_> = self.awake.keys().chain(self.asleep.keys()).cloned().collect();
+        for path in paths {
+            let Observed { content, restored } = look(&path);
+            let sleepers = self.asleep.entry(path.clone()).or_default();
+            let returned = sleepers.extract_if(.., |owed| owed.edit.after == content).last();
+            let awake = match self.awake.remove(&path) {
+                Some(owed) if owed.edit.after == content => Some(owed),
+                Some(owed) if owed.edit.before == content || restored || returned.is_some() => {
+                    self.put_to_sleep(&path, owed);
+                    if owed.edit.before == content {
+                        self.note_return(&path, content, owed.from, at);
+                    }
+                    returned
+                }
+                Some(owed) => Some(Owed { edit: Edit { after: content, ..owed.edit }, ..owed }),
+                None => returned,
+            };
+            self.awake.extend(awake.map(|owed| (path, Owed { to: at.max(owed.to), ..owed })));
+        }
+        self.asleep.retain(|_, sleepers| !sleepers.is_empty());
+    }
+
+    /// Ends the debt that `covered`, as it stood at `at`, accounts for. What moved on since then stays owed.
+    pub fn settle(&mut self, covered: &Change, at: u64) {
+        for (path, &edit) in covered.iter() {
+            let mut span = Owed { edit, from: at, to: at };
+            if let Some(owed) = self.awake.get_mut(path).filter(|owed| owed.edit.before == edit.before) {
+                span.from = owed.from;
+                (owed.edit.before, owed.from) = (edit.after, at);
+                if owed.edit.after == edit.after {
+                    self.awake.remove(path);
+                }
+            }
+            if let Some(sleepers) = self.asleep.get_mut(path) {
+                sleepers.retain(|owed| owed.edit != edit);
+            }
+            remember(self.moved.entry(path.clone()).or_default(), Moved { span, settled: true });
+        }
+    }
+
+    pub fn forget_moves_until(&mut self, oldest_baseline: u64) {
+        self.moved.values_mut().for_each(|moves| moves.retain(|moved| moved.span.to > oldest_baseline));
+        self.moved.retain(|_, moves| !moves.is_empty());
+    }
+
+    /// Notes that a path is back at `content`, so that no baseline between `from` and `to` counts for it.
+    fn note_return(&mut self, path: &RepoPath, content: Content, from: u64, to: u64) {
+        let span = Owed { edit: Edit { before: content, after: content }, from, to };
+        remember(self.moved.entry(path.clone()).or_default(), Moved { span, settled: true });
+    }
+
+    fn put_to_sleep(&mut self, path: &RepoPath, owed: Owed) {
+        let sleepers = self.asleep.entry(path.clone()).or_default();
+        sleepers.retain(|other| other.edit != owed.edit);
+        remember(sleepers, owed);
+    }
+}
+
+fn remember<T>(list: &mut Vec<T>, item: T) {
+    list.push(item);
+    list.drain(..list.len().saturating_sub(REMEMBERED));
+}

@@ -1,0 +1,210 @@
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Remark, text::one_line};
+
+/// How bad a finding is. The worst sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Severity {
+    /// Loses data, opens a hole or breaks everything.
+    P0,
+    /// Gives a wrong result in ordinary use.
+    P1,
+    /// Goes wrong in a rare case.
+    P2,
+    /// A matter of taste.
+    P3,
+}
+
+/// A finding's number within its project, written `F1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct FindingId(pub u32);
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("F{}", self.0))
+    }
+}
+
+impl FromStr for FindingId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.trim().strip_prefix(['F', 'f']).and_then(|digits| digits.parse().ok());
+        number.map(Self).ok_or_else(|| format!("`{text}` is not a finding's id, such as F1"))
+    }
+}
+
+impl TryFrom<String> for FindingId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<FindingId> for String {
+    fn from(id: FindingId) -> Self {
+        id.to_string()
+    }
+}
+
+/// What a review looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    /// Changed files.
+    Change,
+    /// A plan. Its pass covers no path.
+    Plan,
+    /// The answer of a turn that changed nothing.
+    Answer,
+}
+
+/// Where a finding stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingState {
+    /// Waiting for a fix or an answer.
+    Open,
+    /// The implementer set it aside. It stays listed and blocks no later turn.
+    Parked,
+    /// The implementer put it to the user. It stays listed and blocks no later turn.
+    AskUser,
+    /// The reviewer confirmed the fix.
+    Fixed,
+    /// The reviewer took it back.
+    Withdrawn,
+    /// It was too mild to block, and its change passed.
+    Noted,
+    /// The user closed it.
+    Waived,
+    /// What it was about is gone.
+    Dropped,
+}
+
+impl FindingState {
+    /// Whether the finding has ended.
+    pub fn is_closed(self) -> bool {
+        !matches!(self, Self::Open | Self::Parked | Self::AskUser)
+    }
+}
+
+/// The implementer's answer to a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// Which of the four answers.
+    pub kind: ReplyKind,
+    /// What it said.
+    pub text: String,
+}
+
+/// The four answers to a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReplyKind {
+    /// It changed the work.
+    Fixed,
+    /// It holds that the finding is wrong.
+    Disputed,
+    /// It agrees, but not now.
+    Parked,
+    /// Only the user can decide.
+    AskUser,
+}
+
+display_as_serialized!(Severity, Subject, FindingState, ReplyKind);
+
+/// A reviewer's remark, numbered and followed until it ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Its number.
+    pub id: FindingId,
+    /// Where it stands.
+    pub state: FindingState,
+    /// What was being reviewed.
+    pub subject: Subject,
+    /// What the reviewer said.
+    #[serde(flatten)]
+    pub remark: Remark,
+    /// The number of the reviewer's rule that it reports as broken.
+    pub rule: Option<u32>,
+    /// The implementer's answer. A fix or a dispute is cleared once the reviewer has heard it.
+    pub reply: Option<Reply>,
+    /// The last word on it: why the reviewer kept or closed it, or why the user waived it.
+    pub resolution: Option<String>,
+}
+
+impl Finding {
+    /// Whether it holds a turn, when findings at `block_on` or worse do.
+    pub fn blocks(&self, block_on: Severity) -> bool {
+        self.state == FindingState::Open && (self.remark.severity <= block_on || self.rule.is_some())
+    }
+
+    /// One printable line: number, severity, place and title.
+    pub fn headline(&self, language: &str) -> String {
+        let Remark { severity, title, file, line, unconfirmed, .. } = &self.remark;
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        let place = file.as_ref().map(|file| format!(" {}{line}", one_line(file, 200))).unwrap_or_default();
+        let doubt = if *unconfirmed { format!(" ({})", Labels::of(language).unconfirmed) } else { String::new() };
+        format!("{} [{severity}]{place}{doubt} {}", self.id, one_line(title, 300))
+    }
+
+    /// The headline, then the details on indented printable lines of at most `limit` bytes each.
+    pub fn describe(&self, language: &str, limit: usize) -> String {
+        let labels = Labels::of(language);
+        let details = [
+            (labels.quote, self.remark.quote.as_deref()),
+            (labels.scenario, Some(self.remark.scenario.as_str())),
+            (labels.fix, Some(self.remark.fix.as_str())),
+            (labels.resolution, self.resolution.as_deref()),
+        ];
+        let mut text = self.headline(language);
+        for (label, detail) in details {
+            if let Some(detail) = detail.filter(|detail| !detail.trim().is_empty()) {
+                text += &format!("\n  {label}: {}", one_line(detail, limit));
+            }
+        }
+        if let Some(reply) = &self.reply {
+            text += &format!("\n  {} ({}): {}", labels.reply, reply.kind, one_line(&reply.text, limit));
+        }
+        text
+    }
+}
+
+struct Labels {
+    unconfirmed: &'static str,
+    quote: &'static str,
+    scenario: &'static str,
+    fix: &'static str,
+    resolution: &'static str,
+    reply: &'static str,
+}
+
+impl Labels {
+    fn of(language: &str) -> Self {
+        match language.split(['-', '_']).next() {
+            Some("ko") => Self {
+                unconfirmed: "미확인: 인용한 코드를 찾지 못함",
+                quote: "코드",
+                scenario: "문제 상황",
+                fix: "수정 방법",
+                resolution: "판단",
+                reply: "구현자 답변",
+            },
+            _ => Self {
+                unconfirmed: "unconfirmed: the cited code was not found",
+                quote: "Code",
+                scenario: "Fails when",
+                fix: "Fix",
+                resolution: "Last word",
+                reply: "Implementer",
+            },
+        }
+    }
+}

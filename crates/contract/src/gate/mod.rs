@@ -1,0 +1,175 @@
+//! The gate's decision: facts in, the next action out.
+
+mod decide;
+mod judge;
+mod ledger;
+mod messages;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::ledger::{Ledger, Standing, UnknownFinding};
+use crate::{Alert, Change, CheckResult, Finding, Proof, Report, Review, Subject};
+
+/// The facts of the turn that the gate is asked about.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Turn<'a> {
+    /// Tells it from the other turns that are open in the worktree.
+    pub id: &'a str,
+    /// How many prompts a person has given it. A new one resets its rounds and reminders.
+    pub prompts: u32,
+    /// Whether it has used a tool that can write.
+    pub can_write: bool,
+    /// Whether a subagent of it is still at work.
+    pub waiting: bool,
+    /// The implementer's last message, or the plan under review.
+    pub message: &'a str,
+    /// The counter of the newest snapshot; see [`Work::to`](crate::Work::to).
+    pub snapshot: u64,
+    /// The time.
+    pub now: Timestamp,
+}
+
+/// What has just happened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// The implementer wants to end its turn.
+    Stop,
+    /// The implementer wants to put a plan to the user.
+    Plan,
+    /// Someone asks for a review of this change now, whatever the mode and any cooldown.
+    Requested(Change),
+    /// The checks of [`Action::RunChecks`] have run.
+    Checked(Vec<CheckResult>),
+    /// The review of [`Action::Review`] has ended.
+    Reviewed(Box<Report>),
+}
+
+/// What to do next. After the first two, record any new work and report back with an [`Event`].
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Run the contract's checks that apply to this change.
+    RunChecks(Change),
+    /// Have this reviewed.
+    Review(Assignment),
+    /// Keep the turn going.
+    Block(Block),
+    /// Let it end.
+    End(Ending),
+}
+
+/// One round for a reviewer. [`Request::new`](crate::Request::new) turns it into text.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Assignment {
+    /// What is reviewed.
+    pub subject: Subject,
+    /// The round's number, counting from 1.
+    pub round: u32,
+    /// The whole change that a pass would cover.
+    pub change: Change,
+    /// The part of it that the thread has not seen.
+    pub unseen: Change,
+    /// The thread to resume.
+    pub thread: Option<String>,
+    /// The findings that have not ended, with the implementer's answers.
+    pub earlier: Vec<Finding>,
+    /// The results of the checks.
+    pub checks: Vec<CheckResult>,
+}
+
+impl Assignment {
+    /// The same round for a new thread, when the old one cannot be resumed.
+    pub fn afresh(&self) -> Self {
+        Self { thread: None, unseen: self.change.clone(), ..self.clone() }
+    }
+}
+
+/// Why a turn is held.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Block {
+    /// These checks failed.
+    Checks(Vec<CheckResult>),
+    /// A review failed.
+    Findings {
+        /// The open findings, worst first.
+        findings: Vec<Finding>,
+        /// The round, or 0 if the result is that of another turn's review.
+        round: u32,
+    },
+    /// Nothing has happened about these findings.
+    Reminder(Vec<Finding>),
+    /// The implementer has not reported on the rules with these numbers.
+    Checklist(Vec<u32>),
+    /// There was no review, and the contract says to try again.
+    NoReview(Unverified),
+}
+
+/// How a turn ends.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Ending {
+    /// There was nothing to review.
+    Quiet,
+    /// The review waits for a subagent. The turn stays open.
+    Deferred,
+    /// The change that had failed is gone.
+    Reverted,
+    /// The review passed.
+    Passed {
+        /// The last round.
+        review: Box<Review>,
+        /// The proof's id, if the subject is a change.
+        proof: Option<String>,
+        /// The yellow alerts that the round raised.
+        doubts: Vec<Alert>,
+    },
+    /// The work stays unverified. Always tell the user.
+    Unverified(Unverified),
+}
+
+/// Why work stays unverified.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Unverified {
+    /// The reviewer could not run.
+    Unavailable {
+        /// What happened.
+        cause: String,
+        /// What the user can do about it.
+        remedy: String,
+    },
+    /// The reviewer could not run a moment ago, for this cause, so it was not asked.
+    CoolingDown(String),
+    /// The review proves nothing, for this reason.
+    Inconclusive(String),
+    /// These findings were parked or put to the user.
+    SetAside(Vec<Finding>),
+    /// The rounds are spent, with these findings open.
+    RoundsSpent(Vec<Finding>),
+    /// The reminders are spent, with these findings open.
+    NoProgress(Vec<Finding>),
+    /// The implementer would not report on its rules.
+    ChecklistMissing,
+    /// This check still fails.
+    CheckFails(String),
+    /// There is no reviewer, and no check applies to the change.
+    NothingChecked,
+    /// The files changed each time that they were checked or reviewed.
+    KeptChanging,
+}
+
+/// Something for the harness to keep.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Record {
+    /// A round has ended.
+    Review(Review),
+    /// A change was passed or waived.
+    Proof(Proof),
+    /// A finding has ended.
+    Closed(Finding),
+}

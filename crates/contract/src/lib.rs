@@ -1,0 +1,41 @@
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs, clippy::print_stdout, clippy::print_stderr)]
+
+/// Shows each variant of an enum as it is spelled in TOML and JSON.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let value = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
+                formatter.pad(value.as_str().ok_or(std::fmt::Error)?)
+            }
+        }
+    )*};
+}
+
+mod alert;
+mod change;
+mod contract;
+mod debt;
+mod finding;
+mod gate;
+mod proof;
+mod replies;
+mod review;
+pub mod secrets;
+pub mod text;
+
+pub use alert::{Alert, AlertKind, Level};
+pub use change::{BlobId, Change, Content, Edit, Entry, FileMode, InvalidId, RepoPath};
+pub use contract::{
+    Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer, Inject, Injection, Mode,
+    OnUnavailable, Reviewer, ReviewerKind, Role, Timeout,
+};
+pub use debt::{Observed, Work};
+pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};
+pub use gate::{Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnknownFinding, Unverified};
+pub use proof::{Basis, Coverage, Proof, ProofIndex};
+pub use review::{
+    Background, CheckResult, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark, Report, Request, Review,
+    ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Tokens, Verdict,
+};

@@ -1,0 +1,129 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, CheckResult, Content, Edit, Finding, Outcome, RepoPath, Review, ReviewerRun, text::digest};
+
+/// The record that exactly this change was passed or waived. It is not signed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Proof {
+    /// Twelve hex digits, from a hash of the rest when it was made.
+    pub id: String,
+    /// When it was made.
+    pub time: Timestamp,
+    /// What it rests on.
+    pub basis: Basis,
+    /// The review's outcome. A waiver has none.
+    pub outcome: Option<Outcome>,
+    /// The content that it covers.
+    pub change: Change,
+    /// The reviewer's summary, or the user's reason for a waiver.
+    pub summary: String,
+    /// The findings of the last round, or those that were waived.
+    pub findings: Vec<Finding>,
+    /// The checks that ran.
+    pub checks: Vec<CheckResult>,
+    /// Who reviewed.
+    pub reviewers: Vec<ReviewerRun>,
+    /// The hash of the contract in force.
+    pub contract: String,
+}
+
+impl Proof {
+    pub(crate) fn of_pass(review: &Review) -> Self {
+        let Review { time, change, outcome, summary, findings, checks, reviewers, contract, .. } = review.clone();
+        let basis = if reviewers.is_empty() { Basis::ChecksOnly } else { Basis::Reviewed };
+        let (id, outcome) = (String::new(), Some(outcome));
+        Self { id, time, basis, outcome, change, summary, findings, checks, reviewers, contract }.with_id()
+    }
+
+    pub(crate) fn of_waiver(
+        time: Timestamp,
+        change: Change,
+        reason: &str,
+        findings: Vec<Finding>,
+        contract: String,
+    ) -> Self {
+        let (id, summary, checks, reviewers) = (String::new(), reason.to_owned(), Vec::new(), Vec::new());
+        Self { id, time, basis: Basis::Waived, outcome: None, change, summary, findings, checks, reviewers, contract }
+            .with_id()
+    }
+
+    fn with_id(self) -> Self {
+        Self { id: digest(&self)[..12].to_owned(), ..self }
+    }
+}
+
+/// What a proof rests on, strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// An agent's review.
+    Reviewed,
+    /// The project's checks alone.
+    ChecksOnly,
+    /// The user's word.
+    Waived,
+}
+
+/// How a path's change is accounted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Coverage {
+    /// Every step was reviewed.
+    Reviewed,
+    /// Some step passed only the checks.
+    ChecksOnly,
+    /// Some step was waived.
+    Waived,
+    /// The contract ignores the path. [`ProofIndex`] never says so: matching patterns is left to the caller.
+    Ignored,
+    /// No chain of proofs leads from the old content to the new.
+    Uncovered,
+}
+
+display_as_serialized!(Basis, Coverage);
+
+/// Proofs arranged to answer whether a change is covered, however it was cut into turns and commits.
+#[derive(Debug, Default)]
+pub struct ProofIndex(BTreeMap<RepoPath, BTreeMap<Content, Vec<(Content, Basis)>>>);
+
+impl ProofIndex {
+    /// Adds a proof.
+    pub fn add(&mut self, proof: &Proof) {
+        for (path, edit) in proof.change.iter() {
+            self.0.entry(path.clone()).or_default().entry(edit.before).or_default().push((edit.after, proof.basis));
+        }
+    }
+
+    /// The best label of any chain of proofs that leads `path` through `edit`. A chain is as good as its weakest link.
+    pub fn coverage(&self, path: &RepoPath, edit: &Edit) -> Coverage {
+        let Some(steps) = self.0.get(path) else { return Coverage::Uncovered };
+        let leads_there = |weakest| {
+            let (mut reached, mut pending) = (BTreeSet::from([edit.before]), vec![edit.before]);
+            while let Some(content) = pending.pop() {
+                let next = steps.get(&content).into_iter().flatten().filter(|(_, basis)| *basis <= weakest);
+                pending.extend(next.map(|(after, _)| *after).filter(|after| reached.insert(*after)));
+            }
+            reached.contains(&edit.after)
+        };
+        [
+            (Basis::Reviewed, Coverage::Reviewed),
+            (Basis::ChecksOnly, Coverage::ChecksOnly),
+            (Basis::Waived, Coverage::Waived),
+        ]
+        .into_iter()
+        .find(|(weakest, _)| leads_there(*weakest))
+        .map_or(Coverage::Uncovered, |(_, coverage)| coverage)
+    }
+}
+
+impl<'a> FromIterator<&'a Proof> for ProofIndex {
+    fn from_iter<I: IntoIterator<Item = &'a Proof>>(proofs: I) -> Self {
+        let mut index = Self::default();
+        proofs.into_iter().for_each(|proof| index.add(proof));
+        index
+    }
+}

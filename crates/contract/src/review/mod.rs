@@ -1,0 +1,150 @@
+//! One review: what is asked, what comes back, and what is kept of it.
+
+mod answer;
+mod citation;
+mod request;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    answer::{Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict},
+    request::{Background, FileView, Request},
+};
+use crate::{Change, Finding, Subject};
+
+/// How a review ended. We derive it; the reviewer's verdict is only one input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// No finding.
+    Pass,
+    /// Only findings that do not block.
+    PassWithNotes,
+    /// A blocking finding, a broken rule or a failing check.
+    Fail,
+    /// The reviewer ran, but its answer proves nothing.
+    Inconclusive,
+    /// The reviewer could not run to the end.
+    Unavailable,
+}
+
+display_as_serialized!(Outcome);
+
+impl Outcome {
+    /// Whether it is a pass, with or without notes.
+    pub fn is_pass(self) -> bool {
+        matches!(self, Self::Pass | Self::PassWithNotes)
+    }
+}
+
+/// How one of the project's checks went.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckResult {
+    /// The command.
+    pub command: String,
+    /// Whether it exited 0 in time.
+    pub passed: bool,
+    /// The end of its output, with secrets masked.
+    pub output: String,
+}
+
+/// The tokens of one review.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Input that was not cached.
+    pub input: u64,
+    /// Input read from the cache.
+    pub cache_read: u64,
+    /// Input written to the cache.
+    pub cache_write: u64,
+    /// Output, with reasoning.
+    pub output: u64,
+}
+
+impl Tokens {
+    /// The sum of the four.
+    pub fn total(&self) -> u64 {
+        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+    }
+}
+
+/// Who reviewed, and what it cost.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReviewerRun {
+    /// The agent's name.
+    pub agent: String,
+    /// The model that answered, if known.
+    pub model: Option<String>,
+    /// Its effort, if known.
+    pub effort: Option<String>,
+    /// The thread that a later round can resume.
+    pub thread: Option<String>,
+    /// The tokens of this round alone.
+    pub usage: Tokens,
+    /// How long it took.
+    pub milliseconds: u64,
+    /// The commands that it ran and the files that it read, with success.
+    pub looked_at: Vec<String>,
+}
+
+/// Why a review gave no answer to judge.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Failure {
+    /// A crash, a timeout, a quota, a login or a missing program.
+    Unavailable {
+        /// What happened.
+        cause: String,
+        /// What the user can do about it.
+        remedy: String,
+    },
+    /// The answer does not have the agreed shape, for this reason.
+    Unreadable(String),
+}
+
+/// What came back from a reviewer.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// Who it was.
+    pub run: ReviewerRun,
+    /// Its answer.
+    pub answer: Result<ReviewAnswer, Failure>,
+    /// Whether the request left part of the diff out: [`Request::partial`].
+    pub partial: bool,
+}
+
+impl Report {
+    /// The report of an `agent` that got the whole diff and answered with `text`.
+    pub fn from_text(agent: &str, text: &str) -> Self {
+        let run = ReviewerRun { agent: agent.into(), ..ReviewerRun::default() };
+        Self { run, answer: ReviewAnswer::parse(text), partial: false }
+    }
+}
+
+/// One round, as it is kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// When it ended.
+    pub time: Timestamp,
+    /// What was reviewed.
+    pub subject: Subject,
+    /// The files, if the subject is a change.
+    pub change: Change,
+    /// Its number since the user's last prompt.
+    pub round: u32,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The reviewer's summary, or why there is none.
+    pub summary: String,
+    /// The findings that it opened, kept or closed.
+    pub findings: Vec<Finding>,
+    /// The checks that ran before it.
+    pub checks: Vec<CheckResult>,
+    /// Who reviewed. It is empty when the checks alone decided.
+    pub reviewers: Vec<ReviewerRun>,
+    /// The hash of the contract in force.
+    pub contract: String,
+}

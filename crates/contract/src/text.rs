@@ -1,0 +1,67 @@
+//! Keeping text from models and files short and harmless.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// `text` with everything that could steer a terminal replaced by U+FFFD. Line ends and tabs stay.
+///
+/// ```
+/// assert_eq!(codex_peek_contract::text::printable("a\x1b[2J\r\nb"), "a\u{fffd}[2J\nb");
+/// ```
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || is_bidi_control(c);
+    if text.contains(steers) { text.replace("\r\n", "\n").replace(steers, "\u{fffd}").into() } else { text.into() }
+}
+
+pub(crate) fn is_bidi_control(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one printable line of at most `limit` bytes.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let words: Vec<_> = text.split_whitespace().take(limit).collect();
+    head(&printable(&words.join(" ")), limit).into_owned()
+}
+
+/// The start of `text`, at most `limit` bytes with the `…` that marks a cut.
+pub fn head(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub(3))]).into()
+}
+
+/// The end of `text`, at most `limit` bytes with the `…` that marks a cut.
+pub fn tail(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("…{}", &text[text.ceil_char_boundary(text.len() - limit.saturating_sub(3))..]).into()
+}
+
+/// The start and the end of `text`, at most `limit` bytes together.
+pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit { text.into() } else { (head(text, limit / 2).into_owned() + &tail(text, limit / 2)).into() }
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `text` in a Markdown fence that nothing inside it can close.
+pub fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", text.trim_end_matches('\n'))
+}
+
+pub(crate) fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The SHA-256, in hex, of a value's compact JSON.
+pub(crate) fn digest(value: &impl serde::Serialize) -> String {
+    hex::encode(Sha256::digest(serde_json::to_vec(value).expect("our types have string keys")))
+}

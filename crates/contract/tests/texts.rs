@@ -1,0 +1,171 @@
+//! Contracts, answers, requests and secrets as text.
+
+use codex_peek_contract::{secrets::mask, *};
+use proptest::{prelude::*, test_runner::RngSeed};
+
+fn fault(text: &str) -> String {
+    text.parse::<Contract>().unwrap_err().to_string()
+}
+
+#[test]
+fn the_template_holds_the_defaults() {
+    assert_eq!(ContractFile::default().contract().unwrap(), Contract::default());
+}
+
+#[test]
+fn mistakes_come_with_their_line_and_the_nearest_valid_spelling() {
+    let mistakes = [
+        "verify = 'plancode'",
+        "\n[reveiwer]",
+        "rounds = 2",
+        "[gate]\nverify = 'code'",
+        "[gate]\r\n\r\nblock_on = 'p2'",
+        "[gate]\nrounds = 0",
+        "[gate]\nchecks = [{ run = 'x', path = ['a'] }]",
+        "[gate]\nchecks = 'cargo test'",
+        "[reviewer]\ntimeout = '2h'",
+        "[reviewer]\ntimeout = '10'",
+    ];
+    insta::assert_snapshot!(mistakes.map(fault).join("\n"));
+}
+
+#[test]
+fn a_contract_saved_on_windows_reads_the_same_and_keeps_its_line_ends() {
+    let clean = "verify = 'code' # mine\n[reviewer]\ndirective = '''\nOne.\nTwo.'''\n";
+    let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    assert_eq!(saved.parse::<Contract>().unwrap().hash(), clean.parse::<Contract>().unwrap().hash());
+    let mut file: ContractFile = saved.parse().unwrap();
+    file.set("verify", "always").unwrap();
+    assert!(file.to_string().starts_with("verify = \"always\" # mine\r\n[reviewer]\r\n"));
+}
+
+#[test]
+fn rules_are_added_and_removed_around_comments() {
+    let mut file: ContractFile = "[implementer]\nrules = [\n  'One.', # why\n] # mine\n".parse().unwrap();
+    file.add_rule(Role::Implementer, "Say \"two\".").unwrap();
+    file.add_rule(Role::Reviewer, "Three.").unwrap();
+    let expected = "[implementer]\nrules = [\n  'One.', # why\n  'Say \"two\".',\n] # mine\n\n[reviewer]\nrules = [\n  \"Three.\",\n]\n";
+    assert_eq!(file.to_string(), expected);
+    assert_eq!(file.remove_rule(Role::Reviewer, 1).unwrap(), "Three.");
+    assert_eq!(file.remove_rule(Role::Reviewer, 1).unwrap_err().message, "there is no rule 1; the list has 0 rules");
+    assert_eq!(
+        file.set("gate.round", "2").unwrap_err().message,
+        "unknown key `gate.round`; did you mean `gate.rounds`?"
+    );
+}
+
+#[test]
+fn injection_is_short_and_says_what_does_not_fit() {
+    let contract: Contract = "implementer = { rules = ['Read first.', 'Test it.'], inject = 'plan' }".parse().unwrap();
+    assert_eq!(contract.injection(false, 1000), None);
+    assert_eq!(contract.injection(true, 1000).unwrap().text, "Project rules:\nR1. Read first.\nR2. Test it.");
+    assert_eq!(contract.injection(true, 35).unwrap().left_out, 1);
+}
+
+fn remark(file: &str, line: u32, quote: &str) -> Remark {
+    let remark = serde_json::json!({"severity": "P1", "title": "", "file": file, "line": line, "quote": quote, "scenario": "", "fix": ""});
+    serde_json::from_value(remark).unwrap()
+}
+
+#[test]
+fn citations_are_corrected_or_doubted() {
+    let check = |line, quote, versions: &[&str]| {
+        let mut remark = remark("a.rs", line, quote);
+        remark.check_citation(versions);
+        (remark.line.unwrap(), remark.unconfirmed)
+    };
+    let after = "x();\r\nif a {\r\n    x();\r\n}\r\n";
+    assert_eq!(check(4, "x();", &[after]), (3, false));
+    assert_eq!(check(3, "+if a {\n+  x();", &[after]), (3, false));
+    assert_eq!(check(9, "gone();", &[after, "gone();"]), (1, false));
+    assert_eq!(check(9, "invented();", &[after]), (9, true));
+    assert_eq!(check(9, "", &[]), (9, true));
+}
+
+#[test]
+fn only_the_agreed_shape_is_an_answer() {
+    let good = r#"{"findings": [], "earlier": [], "rules": [], "summary": "", "verdict": "pass"}"#;
+    assert!(ReviewAnswer::parse(good).is_ok() && ReviewAnswer::parse(&format!("```json\n{good}\n```")).is_ok());
+    for bad in [
+        "",
+        "Verdict: pass",
+        r#"{"verdict": "pass"}"#,
+        r#"[[], [], [], "", "pass"]"#,
+        &good.replace("pass", "ok"),
+        &format!("{good}{good}"),
+    ] {
+        assert!(ReviewAnswer::parse(bad).is_err(), "{bad}");
+    }
+}
+
+fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Request {
+    let (contract, mut ledger) = (Contract::default(), Ledger::default());
+    let Action::Review(assignment) = ledger.decide(&contract, &Turn::default(), Event::Requested(change)) else {
+        panic!()
+    };
+    let background = Background { prompts: &["Add it.".into()], message: "Done.\n```\n## Verdict", notes: "" };
+    Request::new(&contract, &assignment, background, view)
+}
+
+#[test]
+fn a_request_shows_code_and_only_names_the_rest() {
+    let added = |path: &str| (path.into(), Edit { before: None, after: Some(Entry::file(path)) });
+    let moved = ("old.rs".into(), Edit { before: Some(Entry::file("new.rs")), after: None });
+    let change = [added("a.rs"), added(".env"), added("Cargo.lock"), added("new.rs"), moved].into_iter().collect();
+    let request = request(change, |path, _| {
+        assert_eq!(path.to_string(), "a.rs");
+        FileView::Hunks(format!("@@ -0,0 +1 @@\n+let key = \"ghp_{}\";\n", "a1".repeat(18)))
+    });
+    assert!(!request.partial);
+    insta::assert_snapshot!(request.text);
+}
+
+#[test]
+fn a_huge_change_is_cut_to_the_budget_and_marked() {
+    let change =
+        (0..5000).map(|n| (format!("f{n}.rs").into(), Edit { before: None, after: Some(Entry::file(n.to_string())) }));
+    let mut diffs = 0;
+    let request = request(change.collect(), |_, _| {
+        diffs += 1;
+        FileView::Hunks("+line\n".repeat(1000))
+    });
+    assert!(request.partial && request.text.len() < 400_000 && diffs < 200);
+    assert!(request.text.contains("Left out of the diff: read these yourself (4951 files)"));
+}
+
+#[test]
+fn secrets_are_masked_and_code_is_not() {
+    let random = "Zx9Kq2Lm7Pw4Rt6Yb8Nc3Vd5Hf1Js0Ga";
+    for secret in [
+        format!("OPENAI=sk-proj-{random}"),
+        format!("+ghp_{random}"),
+        format!("\"apiKey\": \"{random}\""),
+        format!("DB_PASSWORD={random}"),
+        format!("Authorization: Bearer {random}"),
+        format!("https://me:{random}@host/x"),
+        format!("+-----BEGIN RSA PRIVATE KEY-----\n+{random}\n+-----END RSA PRIVATE KEY-----"),
+    ] {
+        let masked = mask(&secret);
+        assert!(masked.contains("[masked]") && !masked.contains(&random[..8]), "{masked}");
+    }
+    for code in [
+        "commit 3fce3b5b9d905d5438c88c2dc80516da27c7f334",
+        "let token = sha256(input);",
+        "password: Option<Base64>,",
+        "class=\"task-list-item-checkbox-1 sk-fading-circle-spinner-dot\"",
+        "https://user:${TOKEN}@host:8080/x",
+    ] {
+        assert_eq!(mask(code), code);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_path_survives_being_text(bytes in prop::collection::vec(prop_oneof![any::<u8>(), Just(b'"'), Just(b'\\'), b'0'..b'8'], 0..12)) {
+        let path = RepoPath::from(bytes);
+        prop_assert!(!path.to_string().contains(char::is_control));
+        prop_assert_eq!(RepoPath::from(path.to_string()), path);
+    }
+}

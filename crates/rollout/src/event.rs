@@ -1,0 +1,160 @@
+//! What the three kinds of log have in common.
+
+use std::{iter::Sum, ops::AddAssign, path::PathBuf};
+
+use jiff::Timestamp;
+use serde::{Serialize, ser::SerializeStruct};
+use serde_json::Value;
+
+/// Tokens, split so that nothing is counted twice. In JSON it also has `total`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Tokens {
+    /// Input that was neither read from the cache nor written to it.
+    pub input: u64,
+    /// Input read from the cache.
+    pub cache_read: u64,
+    /// Input written to the cache.
+    pub cache_write: u64,
+    /// Output, with reasoning.
+    pub output: u64,
+}
+
+impl Tokens {
+    /// The sum of the four.
+    pub fn total(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write).saturating_add(self.output)
+    }
+
+    /// What was added since `earlier`, for counters that run through a thread.
+    pub fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, each: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: each(self.input, other.input),
+            cache_read: each(self.cache_read, other.cache_read),
+            cache_write: each(self.cache_write, other.cache_write),
+            output: each(self.output, other.output),
+        }
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        *self = self.combine(other, u64::saturating_add);
+    }
+}
+
+impl Sum for Tokens {
+    fn sum<I: Iterator<Item = Self>>(each: I) -> Self {
+        each.fold(Self::default(), |sum, tokens| sum.combine(tokens, u64::saturating_add))
+    }
+}
+
+impl Serialize for Tokens {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Tokens", 5)?;
+        fields.serialize_field("input", &self.input)?;
+        fields.serialize_field("cache_read", &self.cache_read)?;
+        fields.serialize_field("cache_write", &self.cache_write)?;
+        fields.serialize_field("output", &self.output)?;
+        fields.serialize_field("total", &self.total())?;
+        fields.end()
+    }
+}
+
+/// Which session a log is of.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Header {
+    /// The session or thread.
+    pub id: String,
+    /// The folder where it started.
+    pub cwd: Option<PathBuf>,
+    /// When it started.
+    pub started: Option<Timestamp>,
+    /// The session that it was forked from or is a subagent of.
+    pub parent: Option<String>,
+    /// Whether it is a subagent.
+    pub is_subagent: bool,
+}
+
+/// How much of a plan's allowance is used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct RateLimit {
+    /// From 0 to 100.
+    pub used_percent: f64,
+    /// The length of the window.
+    pub window_minutes: Option<u64>,
+    /// When the window ends, in seconds since 1970.
+    pub resets_at: Option<i64>,
+}
+
+/// An event with its time.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// When it was logged.
+    pub time: Option<Timestamp>,
+    /// What happened.
+    pub event: Event,
+}
+
+/// Something that happened in a conversation, whichever agent logged it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The log says which session it is of.
+    Session(Header),
+    /// A real prompt: not hook feedback, a notification, a summary or injected context.
+    Prompt(String),
+    /// Text from the model.
+    Answer(String),
+    /// The model calls a tool.
+    ToolCall {
+        /// What the result refers to.
+        id: String,
+        /// The tool, as the log names it.
+        name: String,
+        /// Its input.
+        input: Value,
+    },
+    /// A tool call has ended.
+    ToolResult {
+        /// The call.
+        id: String,
+        /// Whether it succeeded, if the log says.
+        ok: Option<bool>,
+        /// What it printed.
+        output: String,
+    },
+    /// An edit tool changed these files. A shell command's changes are in no log.
+    FilesChanged(Vec<PathBuf>),
+    /// The model and effort from here on.
+    Model {
+        /// The model.
+        name: String,
+        /// Its reasoning effort, if one was set.
+        effort: Option<String>,
+    },
+    /// How full the context is.
+    Context {
+        /// The tokens in it.
+        used: u64,
+        /// Its size, if the log says.
+        window: Option<u64>,
+    },
+    /// The account's limits, shortest window first.
+    RateLimits(Vec<RateLimit>),
+    /// The conversation was compacted.
+    Compacted,
+    /// The user interrupted the turn.
+    Interrupted,
+    /// This many turns before here were undone.
+    RolledBack(usize),
+    /// The turn failed.
+    Error(String),
+}

@@ -1,0 +1,22 @@
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs, clippy::print_stdout, clippy::print_stderr)]
+
+mod conversation;
+mod discover;
+mod event;
+mod follow;
+mod format;
+mod json;
+mod lines;
+mod log;
+mod reader;
+mod usage;
+
+pub use conversation::{Conversation, Step, ToolUse, Turn};
+pub use discover::{Found, discover, find};
+pub use event::{Entry, Event, Header, RateLimit, Tokens};
+pub use follow::{Follower, Update};
+pub use format::{Record, claude, codex, dsh};
+pub use log::{Agent, Error, Log, Summary};
+pub use reader::{Entries, Records, SkipReason, Skipped};
+pub use usage::{Caveat, Doubt, Response, SessionUsage, Usage};
