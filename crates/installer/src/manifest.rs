@@ -1,0 +1,166 @@
+use camino::{Utf8Path, Utf8PathBuf};
+use codex_peek_hook_protocol::{EventKind, Host};
+use serde::Deserialize;
+
+use crate::{Error, files};
+
+/// What a tool wants installed. In any `args`, `{host}` stands for `claude` or `codex`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// The tool's name: letters, digits, `.`, `_` and `-`. It marks the tool's hooks, so keep it across versions.
+    pub name: String,
+    /// The program to run. Give a path that outlives upgrades: see [`stable_program`](crate::stable_program).
+    pub program: Utf8PathBuf,
+    /// The hooks.
+    #[serde(default)]
+    pub hooks: Vec<Hook>,
+    /// A status line for Claude Code. One that the user already has is never replaced.
+    pub status_line: Option<StatusLine>,
+    /// MCP servers on stdio.
+    #[serde(default)]
+    pub mcp_servers: Vec<McpServer>,
+}
+
+/// One hook. It is left out where the host, or the installed version of it, lacks the event.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Hook {
+    /// When it runs.
+    pub event: EventKind,
+    /// The program's arguments.
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// A pattern that narrows the event, such as a tool's name.
+    pub matcher: Option<String>,
+    /// Seconds until the host gives up on it.
+    pub timeout: Option<u32>,
+    /// What the host shows while it runs.
+    pub status_message: Option<String>,
+    /// The only host that gets it.
+    pub host: Option<Host>,
+}
+
+/// Claude Code's status line.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StatusLine {
+    /// The program's arguments.
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// Seconds between refreshes. Without it, the line stands still during a long hook.
+    pub refresh_interval: Option<u32>,
+}
+
+/// An MCP server on stdio.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpServer {
+    /// Its name in the host.
+    pub name: String,
+    /// The program's arguments.
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+impl Hook {
+    /// A hook that runs the program with `args` at `event`.
+    pub fn new(event: EventKind, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        Self { event, args, matcher: None, timeout: None, status_message: None, host: None }
+    }
+
+    /// Sets the matcher.
+    pub fn matcher(self, pattern: impl Into<String>) -> Self {
+        Self { matcher: Some(pattern.into()), ..self }
+    }
+
+    /// Sets the timeout.
+    pub fn timeout(self, seconds: u32) -> Self {
+        Self { timeout: Some(seconds), ..self }
+    }
+
+    /// Sets the status message.
+    pub fn status_message(self, message: impl Into<String>) -> Self {
+        Self { status_message: Some(message.into()), ..self }
+    }
+
+    /// Installs it for one host only.
+    pub fn only(self, host: Host) -> Self {
+        Self { host: Some(host), ..self }
+    }
+}
+
+impl Manifest {
+    /// A manifest with nothing in it yet.
+    pub fn new(name: impl Into<String>, program: impl Into<Utf8PathBuf>) -> Self {
+        Self {
+            name: name.into(),
+            program: program.into(),
+            hooks: Vec::new(),
+            status_line: None,
+            mcp_servers: Vec::new(),
+        }
+    }
+
+    /// Adds a hook.
+    pub fn hook(mut self, hook: Hook) -> Self {
+        self.hooks.push(hook);
+        self
+    }
+
+    /// Reads a manifest: JSON if the name ends in `.json`, else TOML. A `program` such as `./bin/tool` is taken
+    /// from the manifest's folder, and a bare name is left as it is.
+    pub fn load(path: &Utf8Path) -> Result<Self, Error> {
+        let text = files::read(path)?.ok_or_else(|| Error::io(path)(std::io::ErrorKind::NotFound.into()))?;
+        let mut manifest = Self::parse(path, &text)?;
+        if manifest.program.is_relative() && manifest.program.components().count() > 1 {
+            let program = path.with_file_name("").join(&manifest.program);
+            manifest.program = camino::absolute_utf8(&program).map_err(Error::io(&program))?;
+        }
+        Ok(manifest)
+    }
+
+    /// Parses the text of the manifest at `path`.
+    pub fn parse(path: &Utf8Path, text: &str) -> Result<Self, Error> {
+        let text = text.trim_start_matches('\u{feff}');
+        let parsed = match path.extension() {
+            Some("json") => serde_json::from_str(text).map_err(|error| Error::json(path, text, &error)),
+            _ => toml_edit::de::from_str(text).map_err(|error| Error::toml(path, text, error.span(), error.message())),
+        };
+        parsed.map_err(|error| match error {
+            Error::Invalid { path, line, reason } => {
+                Error::Invalid { path, line, reason: nearest_event(&reason).unwrap_or(reason) }
+            }
+            other => other,
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        let mut names = [&self.name].into_iter().chain(self.mcp_servers.iter().map(|server| &server.name));
+        let fault = if let Some(name) = names.find(|name| !is_name(name)) {
+            format!("the name {name:?} must be letters, digits, `.`, `_` and `-`")
+        } else if self.program.file_name().is_none() || self.program.starts_with("~") {
+            format!("the program {:?} must be a name or a path, without `~`", self.program)
+        } else if let Some(hook) = self.hooks.iter().find(|hook| hook.timeout == Some(0)) {
+            format!("the {} hook has a timeout of 0, so hosts would skip it", hook.event)
+        } else {
+            return Ok(());
+        };
+        Err(Error::Manifest(fault))
+    }
+}
+
+/// Serde would list all the events.
+fn nearest_event(reason: &str) -> Option<String> {
+    let wrong =
+        reason.strip_prefix("unknown variant `").filter(|rest| rest.contains("`PreToolUse`"))?.split('`').next()?;
+    let distance = |kind: &&EventKind| strsim::damerau_levenshtein(&wrong.to_lowercase(), &kind.name().to_lowercase());
+    Some(format!("unknown event `{wrong}`; did you mean `{}`?", EventKind::ALL.iter().min_by_key(distance)?))
+}
