@@ -1,1 +1,34 @@
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
+mod agent;
+mod bridge;
+mod environment;
+mod error;
+mod files;
+mod gate;
+mod git;
+mod jobs;
+mod link;
+mod process;
+mod project;
+mod proofs;
+mod setup;
+mod snapshot;
+mod store;
+mod tidy;
+mod views;
+
+pub use agent::{Agent, AgentError, Call, Exchange, Thread};
+pub use bridge::Bridge;
+pub use environment::Environment;
+pub use error::Error;
+pub use gate::{Observer, Phase, ReviewOptions, ReviewResult, Step, Waiver};
+pub use jobs::{Job, JobResult, JobState, Task};
+pub use link::{Answer, Link, Question};
+pub use project::Project;
+pub use proofs::{ProofSource, Verification, VerifiedPath};
+pub use setup::{Diagnosis, Health, HostInfo, Imported, Setup, SetupOptions};
+pub use snapshot::{Snapshot, Worktree};
+pub use store::{Spread, Stats};
+pub use views::*;

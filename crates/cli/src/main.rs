@@ -1,1 +1,28 @@
-fn main() {}
+//! The `codex-peek` program: arguments in, text or JSON out. Every rule lives in the libraries.
+
+mod arguments;
+mod commands;
+mod help;
+mod hook;
+mod mcp;
+mod output;
+mod progress;
+
+use std::{env, process::ExitCode};
+
+use clap::FromArgMatches;
+
+fn main() -> ExitCode {
+    // Hooks run on every tool call, so they do not wait for the argument tree to be built.
+    let words: Vec<_> = env::args_os().skip(1).collect();
+    if let [command, host] = &words[..]
+        && command == "hook"
+        && let Some(host) = host.to_str().and_then(|name| name.parse().ok())
+    {
+        hook::run(host);
+        return ExitCode::SUCCESS;
+    }
+    let arguments =
+        arguments::Arguments::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
+    output::finish(commands::run(arguments.command, arguments.json), arguments.json)
+}

@@ -73,6 +73,11 @@ impl Debt {
         self.awake.iter().map(|(path, owed)| (path.clone(), owed.edit)).collect()
     }
 
+    pub fn edits(&self) -> impl Iterator<Item = Edit> {
+        let moves = self.moved.values().flatten().map(|moved| &moved.span);
+        self.awake.values().chain(self.asleep.values().flatten()).chain(moves).map(|owed| owed.edit)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.awake.is_empty()
     }

@@ -21,6 +21,7 @@ pub struct Installer {
     pub(crate) backups: Utf8PathBuf,
     pub(crate) targets: Vec<Target>,
     trust: bool,
+    replaced: Vec<String>,
     platform: Platform,
 }
 
@@ -33,7 +34,14 @@ pub(crate) enum Goal {
 impl Installer {
     /// An installer that keeps its backups below `backups`. Uninstalling needs them to restore every byte.
     pub fn new(manifest: Manifest, backups: impl Into<Utf8PathBuf>) -> Self {
-        Self { manifest, backups: backups.into(), targets: Vec::new(), trust: false, platform: Platform::CURRENT }
+        Self {
+            manifest,
+            backups: backups.into(),
+            targets: Vec::new(),
+            trust: false,
+            replaced: Vec::new(),
+            platform: Platform::CURRENT,
+        }
     }
 
     /// Adds a target.
@@ -46,6 +54,12 @@ impl Installer {
     /// Without it, Codex asks at its next interactive start and skips them until then.
     pub fn trust(self, consent: bool) -> Self {
         Self { trust: consent, ..self }
+    }
+
+    /// Has an install also remove the hooks that run exactly these `commands`: those of a tool that yours replaces,
+    /// as [`Installer::other_hooks`] lists them. Uninstalling does not bring them back.
+    pub fn replacing(self, commands: Vec<String>) -> Self {
+        Self { replaced: commands, ..self }
     }
 
     /// Writes commands for another system than this one.
@@ -115,7 +129,7 @@ impl Installer {
             let chosen = settings.hooks_file(target)?;
             for file in hook_files(target) {
                 let wanted = if goal == Goal::Install && *file == chosen { self.wanted(target)? } else { Vec::new() };
-                settings.reconcile(target, file, &wanted)?;
+                settings.reconcile(target, file, &wanted, if goal == Goal::Install { &self.replaced } else { &[] })?;
             }
             for (file, service) in self.services(target)? {
                 let document = settings.document(target, file)?;
@@ -150,7 +164,9 @@ impl Installer {
         if let Some(line) = self.manifest.status_line.as_ref().filter(|_| target.host == Host::Claude) {
             services.push((&*target.hooks_file, Service::status_line(line, self.command(target, &line.args))?));
         }
-        for server in &self.manifest.mcp_servers {
+        for server in
+            self.manifest.mcp_servers.iter().filter(|server| server.host.is_none_or(|host| host == target.host))
+        {
             services
                 .push((&*target.config_file, Service::mcp_server(server, self.command(target, &server.args), target)));
         }
@@ -208,8 +224,20 @@ impl<'a> Settings<'a> {
         Ok(best.1.clone())
     }
 
-    fn reconcile(&mut self, target: &Target, file: &Utf8Path, wanted: &[Wanted]) -> Result<(), Error> {
-        let owned = self.owned(target, file)?;
+    fn reconcile(
+        &mut self,
+        target: &Target,
+        file: &Utf8Path,
+        wanted: &[Wanted],
+        replaced: &[String],
+    ) -> Result<(), Error> {
+        let ours = self.owned(target, file)?;
+        let is_replaced = |handler: &serde_json::Value| replaced.iter().any(|command| handler["command"] == **command);
+        let handlers = hooks::handlers(&self.open[file]).into_iter();
+        let owned = handlers
+            .filter(|(place, handler)| ours.contains(place) || is_replaced(handler))
+            .map(|(place, _)| place)
+            .collect();
         let is_codex = target.host == Host::Codex;
         for place in hooks::add(self.document(target, file)?, wanted, owned)? {
             let followers = hooks::remove(self.document(target, file)?, target.host, &place)?;

@@ -55,7 +55,7 @@ pub struct StatusLine {
 }
 
 /// An MCP server on stdio.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct McpServer {
     /// Its name in the host.
@@ -63,6 +63,13 @@ pub struct McpServer {
     /// The program's arguments.
     #[serde(default)]
     pub args: Vec<String>,
+    /// The only host that gets it.
+    pub host: Option<Host>,
+    /// Seconds that Codex waits for one of its tools.
+    pub timeout: Option<u32>,
+    /// The variables that Codex passes on to it. Claude Code passes all; Codex by itself only a few, such as `PATH`.
+    #[serde(default)]
+    pub env_vars: Vec<String>,
 }
 
 impl Hook {

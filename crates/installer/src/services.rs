@@ -27,6 +27,10 @@ impl Service {
     pub fn mcp_server(server: &McpServer, command: Command, target: &Target) -> Self {
         let mut fields = Map::from_iter((target.host == Host::Claude).then(|| ("type".into(), "stdio".into())));
         fields.extend([("command".into(), json!(command.program)), ("args".into(), json!(command.args))]);
+        if target.host == Host::Codex {
+            fields.extend(server.timeout.map(|seconds| ("tool_timeout_sec".into(), seconds.into())));
+            fields.extend((!server.env_vars.is_empty()).then(|| ("env_vars".into(), json!(server.env_vars))));
+        }
         let table: Vec<_> = target.servers_key.iter().map(|key| key.as_str().into()).collect();
         Self {
             label: format!("MCP server {}", server.name),

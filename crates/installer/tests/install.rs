@@ -56,7 +56,11 @@ fn manifest(name: &str) -> Manifest {
 
 fn with_services(mut manifest: Manifest) -> Manifest {
     manifest.status_line = Some(StatusLine { args: vec!["line".into()], refresh_interval: Some(2) });
-    manifest.mcp_servers.push(McpServer { name: manifest.name.clone(), args: vec!["mcp".into()] });
+    manifest.mcp_servers.push(McpServer {
+        name: manifest.name.clone(),
+        args: vec!["mcp".into()],
+        ..Default::default()
+    });
     manifest
 }
 

@@ -27,6 +27,8 @@ pub struct Conversation {
     pub effort: Option<String>,
     /// The tokens in the lines that were read, a fork's copied history included.
     pub usage: Tokens,
+    /// Codex's own running total for the thread, which a resume or a fork carries on from.
+    pub running_total: Option<Tokens>,
     /// The tokens in the context.
     pub context_used: Option<u64>,
     /// The size of the context.
@@ -107,7 +109,7 @@ impl Conversation {
             conversation.keep_last(last_turns.saturating_add(SPARE_TURNS));
         }
         conversation.keep_last(last_turns);
-        Self { usage: counter.total(), ..conversation }
+        Self { usage: counter.total(), running_total: counter.running_total(), ..conversation }
     }
 
     fn keep_last(&mut self, turns: usize) {

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Record, decide::Progress};
 use crate::{
-    Alert, Change, Content, Contract, Finding, FindingId, FindingState, Level, Observed, Proof, RepoPath, Subject,
-    Work, debt::Debt, secrets::mask,
+    Alert, Change, Content, Contract, Entry, Finding, FindingId, FindingState, Level, Observed, Proof, RepoPath,
+    Subject, Work, debt::Debt, secrets::mask,
 };
 
 /// All that the gate remembers about one worktree. Keep it between calls; it serialises with serde.
@@ -123,6 +123,16 @@ impl Ledger {
             self.close(finding, FindingState::Dropped);
         }
         self.debt.forget_moves_until(oldest_baseline);
+    }
+
+    /// Whether anything is remembered about this turn.
+    pub fn knows(&self, turn: &str) -> bool {
+        self.turns.contains_key(turn)
+    }
+
+    /// Every content that the debt refers to, asleep or awake. A store of contents must keep them.
+    pub fn contents(&self) -> impl Iterator<Item = Entry> {
+        self.debt.edits().flat_map(|edit| [edit.before, edit.after]).flatten()
     }
 
     /// Whether a Stop of this turn could need more than [`Ending::Quiet`](super::Ending::Quiet) with no new work.

@@ -77,6 +77,10 @@ impl Counter {
         self.tally.responses.iter().map(|counted| counted.tokens).sum()
     }
 
+    pub fn running_total(&self) -> Option<Tokens> {
+        self.total
+    }
+
     pub(super) fn finish(mut self) -> (Option<Header>, Tally) {
         self.tally.responses.shrink_to_fit();
         (self.header, self.tally)

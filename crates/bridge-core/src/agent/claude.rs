@@ -1,0 +1,86 @@
+//! `claude -p`, with tools that only read.
+
+use std::{collections::HashMap, process::Command};
+
+use codex_peek_rollout::{self as rollout, claude::Usage};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
+use crate::{Environment, environment::CLAUDE_KEYS};
+
+pub(crate) struct Claude<'a>(pub &'a Environment);
+
+impl Agent for Claude<'_> {
+    fn call(&self, call: &Call<'_>) -> Exchange {
+        let mut open_calls = HashMap::new();
+        let mut exchange = converse("claude", self.command(call), &CLAUDE_KEYS, call, |stream, event| {
+            hear(stream, &event, &mut open_calls, call)
+        });
+        // Only the transcript says which effort was really used.
+        if let Some(thread) = exchange.run.thread.as_deref().filter(|_| call.settings.effort.is_some()) {
+            let log = rollout::find(rollout::Agent::Claude, &self.0.agent_home(rollout::Agent::Claude), thread);
+            exchange.run.effort = log.and_then(|log| log.last_turn().ok()?.effort);
+        }
+        exchange
+    }
+}
+
+impl Claude<'_> {
+    fn command(&self, call: &Call<'_>) -> Result<Command, AgentError> {
+        let mut command = self.0.agent(rollout::Agent::Claude, call.folder)?;
+        // By default it retries a refused login for three minutes.
+        command.env("CLAUDE_CODE_MAX_RETRIES", "2");
+        command.args(["-p", "--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode", "dontAsk"]);
+        command.args(["--output-format", "stream-json", "--verbose"]);
+        if call.settings.network {
+            command.args(["--tools=Read,Grep,Glob,WebFetch", "--allowedTools=WebFetch"]);
+        } else {
+            command.arg("--tools=Read,Grep,Glob");
+        }
+        command.args(call.settings.model.as_ref().map(|model| format!("--model={model}")));
+        command.args(call.settings.effort.as_ref().map(|effort| format!("--effort={effort}")));
+        // On one line, since Windows' shims cut an argument at its first line end.
+        command.args(call.schema.map(|schema| format!("--json-schema={}", schema.replace(['\r', '\n'], ""))));
+        match call.thread {
+            Thread::New => &mut command,
+            Thread::Resume(id) => command.args(["--resume", id]),
+            Thread::Fork(id) => command.args(["--fork-session", "--resume", id]),
+        };
+        Ok(command)
+    }
+}
+
+fn hear(stream: &mut Stream, event: &Value, open_calls: &mut HashMap<String, String>, call: &Call<'_>) {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let blocks = event["message"]["content"].as_array().into_iter().flatten();
+    match event["type"].as_str().unwrap_or_default() {
+        "system" if event["subtype"] == "init" => stream.start(&text(&event["session_id"]), call),
+        "assistant" => {
+            // On a 404 Claude Code falls back to another model, so the one that answered counts.
+            stream.run.model = Some(text(&event["message"]["model"]))
+                .filter(|model| model != "<synthetic>")
+                .or(stream.run.model.take());
+            for block in blocks.filter(|block| block["type"] == "tool_use" && block["name"] != "StructuredOutput") {
+                let target = ["file_path", "pattern", "url"].iter().find_map(|key| block["input"][key].as_str());
+                open_calls
+                    .insert(text(&block["id"]), format!("{} {}", text(&block["name"]), target.unwrap_or_default()));
+            }
+        }
+        "user" => {
+            let succeeded = blocks
+                .filter(|block| block["is_error"] != true)
+                .filter_map(|block| open_calls.remove(&text(&block["tool_use_id"])));
+            succeeded.for_each(|what| stream.looked_at(&what, call));
+        }
+        "result" => {
+            stream.run.usage = tokens((&Usage::deserialize(&event["usage"]).unwrap_or_default()).into());
+            let structured = &event["structured_output"];
+            stream.answer = if structured.is_object() { structured.to_string() } else { text(&event["result"]) };
+            // An API error still has the subtype `success`.
+            let failure = event["errors"][0].as_str().map_or_else(|| text(&event["result"]), str::to_owned);
+            stream.ending = Some(if event["is_error"] == false { Ok(()) } else { Err(failure) });
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,229 @@
+//! The one seam for every agent that we start.
+
+mod claude;
+mod codex;
+
+use std::{fmt, path::Path, process::Command, time::Instant};
+
+use codex_peek_contract::{
+    Billing, Failure, ReviewerRun, Tokens,
+    secrets::mask,
+    text::{one_line, tail},
+};
+
+pub(crate) use self::{claude::Claude, codex::Codex};
+use crate::{
+    Observer,
+    environment::INSIDE_AGENT,
+    process::{Exit, Finished, Process},
+};
+
+/// A second agent. It must not change any file. Implement it to review with something other than Codex or Claude.
+pub trait Agent: Send + Sync {
+    /// Sends one prompt and waits for the answer, until the call's deadline at most.
+    fn call(&self, call: &Call<'_>) -> Exchange;
+}
+
+/// One prompt for an agent.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Call<'a> {
+    /// The text.
+    pub prompt: &'a str,
+    /// The worktree that it may read.
+    pub folder: &'a Path,
+    /// The thread to use.
+    pub thread: Thread<'a>,
+    /// The JSON Schema that the answer should follow.
+    pub schema: Option<&'a str>,
+    /// Model, effort, network and billing.
+    pub settings: &'a codex_peek_contract::Reviewer,
+    /// When to give up.
+    pub deadline: Instant,
+    /// Who hears of progress, and can cancel.
+    pub observer: &'a dyn Observer,
+}
+
+/// Which thread a call goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Thread<'a> {
+    /// A new one.
+    New,
+    /// This one.
+    Resume(&'a str),
+    /// A copy of this one.
+    Fork(&'a str),
+}
+
+/// How a call went.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    /// Who answered, in which thread, and at what cost.
+    pub run: ReviewerRun,
+    /// The last message.
+    pub answer: Result<String, AgentError>,
+}
+
+/// Why an agent gave no answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AgentError {
+    /// Its program, named here, is not installed.
+    Missing(String),
+    /// The deadline passed.
+    TimedOut,
+    /// The observer asked to stop.
+    Cancelled,
+    /// A usage or rate limit was hit.
+    Quota(String),
+    /// It is not logged in, or its key was refused.
+    Login(String),
+    /// Another process is using the thread.
+    ThreadBusy,
+    /// The thread was archived.
+    ThreadArchived,
+    /// The thread does not exist, or this version cannot resume it.
+    ThreadGone,
+    /// Anything else.
+    Failed(String),
+}
+
+impl AgentError {
+    fn from_message(message: &str) -> Self {
+        let (lower, text) = (message.to_lowercase(), one_line(&mask(message), 400));
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        if has(&["already has an active writer"]) {
+            Self::ThreadBusy
+        } else if has(&[" is archived"]) {
+            Self::ThreadArchived
+        } else if has(&["no rollout found", "no conversation found", "paginated_threads is not supported"]) {
+            Self::ThreadGone
+        } else if has(&["usage limit", "quota", "rate limit", "status: 429", "(429)", "hit your"]) {
+            Self::Quota(text)
+        } else if has(&[
+            "status 401",
+            "error: 401",
+            "unauthorized",
+            "not logged in",
+            "failed to authenticate",
+            "sign in again",
+        ]) {
+            Self::Login(text)
+        } else {
+            Self::Failed(text)
+        }
+    }
+
+    /// Whether another thread might work.
+    pub fn is_about_thread(&self) -> bool {
+        matches!(self, Self::ThreadBusy | Self::ThreadArchived | Self::ThreadGone)
+    }
+
+    pub(crate) fn remedy(&self, agent: &str) -> String {
+        match self {
+            Self::Missing(_) => format!("Install it or set {}_BIN", agent.to_uppercase()),
+            Self::TimedOut => "Raise `reviewer.timeout`".into(),
+            Self::Quota(_) => "Wait for the limit to reset or change `reviewer.agent`".into(),
+            Self::Login(_) if agent == "codex" => "Run `codex login`".into(),
+            Self::Login(_) => "Run `claude auth login`".into(),
+            Self::ThreadBusy => "Close that session elsewhere".into(),
+            Self::ThreadArchived => "Run `codex unarchive` on it or link another session".into(),
+            Self::ThreadGone => "Link another session".into(),
+            Self::Cancelled | Self::Failed(_) => "Check it with `codex-peek doctor`".into(),
+        }
+    }
+
+    pub(crate) fn into_failure(self, agent: &str) -> Failure {
+        Failure::Unavailable { cause: format!("{agent} {self}"), remedy: self.remedy(agent) }
+    }
+}
+
+/// Reads on from the agent's name.
+impl fmt::Display for AgentError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing(program) => write!(formatter, "was not found (as `{program}`)"),
+            Self::TimedOut => write!(formatter, "timed out"),
+            Self::Cancelled => write!(formatter, "was cancelled"),
+            Self::Quota(message) => write!(formatter, "hit a usage limit: {message}"),
+            Self::Login(message) => write!(formatter, "is not logged in: {message}"),
+            Self::ThreadBusy => write!(formatter, "has that session open elsewhere"),
+            Self::ThreadArchived => write!(formatter, "has archived that session"),
+            Self::ThreadGone => write!(formatter, "cannot find or resume that session"),
+            Self::Failed(message) => write!(formatter, "failed: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for AgentError {}
+
+/// What an agent's event stream has said so far.
+#[derive(Default)]
+struct Stream {
+    run: ReviewerRun,
+    answer: String,
+    /// Set by the event that ends the turn. An exit code alone proves nothing.
+    ending: Option<Result<(), String>>,
+}
+
+impl Stream {
+    fn start(&mut self, thread: &str, call: &Call<'_>) {
+        self.run.thread = Some(thread.to_owned());
+        call.observer.thread_started(thread);
+    }
+
+    fn looked_at(&mut self, what: &str, call: &Call<'_>) {
+        let what = one_line(&mask(what), 300);
+        call.observer.activity(&what);
+        self.run.looked_at.extend((self.run.looked_at.len() < 200).then_some(what));
+    }
+}
+
+/// Runs `command` with the prompt on stdin, passing each JSON event to `hear`.
+fn converse(
+    agent: &str,
+    command: Result<Command, AgentError>,
+    api_keys: &[&str],
+    call: &Call<'_>,
+    mut hear: impl FnMut(&mut Stream, serde_json::Value),
+) -> Exchange {
+    let (started, mut stream) = (Instant::now(), Stream::default());
+    let finished = command.and_then(|mut command| {
+        command.env(INSIDE_AGENT, "1");
+        api_keys.iter().filter(|_| call.settings.billing == Billing::Login).for_each(|key| _ = command.env_remove(key));
+        let mut on_line =
+            |line: &str| serde_json::from_str(line).into_iter().for_each(|event| hear(&mut stream, event));
+        let keep_going = || call.observer.keep_going();
+        let process =
+            Process::new(command, call.deadline).input(call.prompt).lines(&mut on_line).while_true(&keep_going);
+        process.run().map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
+    });
+    let Stream { run, answer, ending } = stream;
+    let answer = finished.and_then(|Finished { exit, tail: stderr }| match (exit, ending) {
+        (Exit::TimedOut, _) => Err(AgentError::TimedOut),
+        (Exit::Cancelled, _) => Err(AgentError::Cancelled),
+        (_, Some(Err(message))) => Err(AgentError::from_message(&message)),
+        // Codex takes an id that it does not know as a name, and starts a new thread.
+        _ if matches!((call.thread, &run.thread), (Thread::Resume(asked), Some(used)) if asked != used) => {
+            Err(AgentError::ThreadGone)
+        }
+        (exit, Some(Ok(()))) if exit.is_success() => Ok(answer),
+        (Exit::Exited(status), _) if stderr.trim().is_empty() => {
+            Err(AgentError::Failed(format!("it ended without an answer ({status})")))
+        }
+        _ => Err(AgentError::from_message(&tail(stderr.trim(), 400))),
+    });
+    Exchange {
+        run: ReviewerRun { agent: agent.into(), milliseconds: started.elapsed().as_millis() as u64, ..run },
+        answer,
+    }
+}
+
+fn tokens(counted: codex_peek_rollout::Tokens) -> Tokens {
+    Tokens {
+        input: counted.input,
+        cache_read: counted.cache_read,
+        cache_write: counted.cache_write,
+        output: counted.output,
+    }
+}

@@ -1,0 +1,103 @@
+use std::{fmt, path::Path, sync::Arc};
+
+use codex_peek_contract::{ReviewerKind, ReviewerRun};
+use jiff::Timestamp;
+
+use crate::{
+    Agent, AgentError, Call, Environment, Error, Exchange, Phase, Step, Thread,
+    agent::{Claude, Codex},
+    error::Result,
+    files::{self, Lock},
+};
+
+/// The way in: one user's gate, over all their projects. It is cheap to clone and holds nothing open.
+#[derive(Clone)]
+pub struct Bridge {
+    environment: Arc<Environment>,
+    reviewer: Option<Arc<dyn Agent>>,
+}
+
+impl fmt::Debug for Bridge {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Bridge").field("environment", &self.environment).finish_non_exhaustive()
+    }
+}
+
+impl Bridge {
+    /// A bridge that works in `environment`.
+    pub fn new(environment: Environment) -> Self {
+        Self { environment: environment.into(), reviewer: None }
+    }
+
+    /// Uses `agent` wherever a contract names Codex or Claude as the reviewer.
+    pub fn with_reviewer(self, agent: impl Agent + 'static) -> Self {
+        Self { reviewer: Some(Arc::new(agent)), ..self }
+    }
+
+    /// Its environment.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    pub(crate) fn state(&self) -> &Path {
+        &self.environment.state
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        (self.environment.now)()
+    }
+
+    /// Calls the agent that the call's settings name. A thread takes one call at a time, whichever worktree it is for.
+    pub(crate) fn call(&self, call: &Call<'_>) -> Result<Exchange> {
+        let mut _lock = None;
+        if let Thread::Resume(thread) = call.thread {
+            let mut waiting = Some(Phase { step: Step::Waiting, since: self.now() });
+            let keep_waiting = || {
+                waiting.take().inspect(|phase| call.observer.phase(phase));
+                call.observer.keep_going()
+            };
+            _lock = Lock::acquire_by(
+                &self.state().join("sessions").join(files::key("thread", thread.as_bytes())),
+                call.deadline,
+                keep_waiting,
+            )?;
+            if _lock.is_none() {
+                let run = ReviewerRun { agent: call.settings.agent.to_string(), ..ReviewerRun::default() };
+                return Ok(Exchange { run, answer: Err(AgentError::TimedOut) });
+            }
+        }
+        Ok(match (&self.reviewer, call.settings.agent) {
+            (Some(agent), _) => agent.call(call),
+            (None, ReviewerKind::Claude) => Claude(&self.environment).call(call),
+            (None, _) => Codex(&self.environment).call(call),
+        })
+    }
+
+    /// A reviewer or a check that asked for a review would wait for the one that it is part of.
+    pub(crate) fn require_outside_agent(&self) -> Result<()> {
+        if self.environment.is_inside_agent() {
+            return Err(Error::Refused("this already runs inside a codex-peek review".into()));
+        }
+        Ok(())
+    }
+
+    /// Whether we run in an agent's shell that may not write our state.
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        let probe = || files::make_folder(self.state()).and_then(|()| tempfile::tempfile_in(self.state()));
+        let is_forbidden = |error: std::io::Error| {
+            matches!(error.kind(), std::io::ErrorKind::ReadOnlyFilesystem | std::io::ErrorKind::PermissionDenied)
+        };
+        self.environment.calling_session().is_some() && probe().is_err_and(is_forbidden)
+    }
+
+    /// Refuses inside a sandbox, naming the MCP `tool` that does the same from outside it.
+    pub(crate) fn require_writable(&self, tool: Option<&str>) -> Result<()> {
+        if !self.is_sandboxed() {
+            return Ok(());
+        }
+        let remedy = tool.map_or("ask the user to run this in their own terminal".into(), |tool| {
+            format!("use the `{tool}` tool of the codex-peek MCP server")
+        });
+        Err(Error::Refused(format!("this shell is sandboxed and cannot write {}; {remedy}", self.state().display())))
+    }
+}

@@ -1,0 +1,220 @@
+//! What a person, or an agent outside a hook, can ask of the gate.
+
+use std::{path::PathBuf, time::Instant};
+
+use codex_peek_contract::{
+    Alert, Block, Change, CheckResult, Contract, Ending, Event, Finding, FindingId, Outcome, Proof, Review, Turn,
+    Unverified, text::count,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Observer, Reckoning,
+    driver::{Decision, Driver},
+};
+use crate::{Error, Project, error::Result, git, store::Books};
+
+/// What [`Project::review`] looks at.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewOptions {
+    /// All since the merge base with this revision. Without it: the open turns and the debt, or else all that is
+    /// uncommitted.
+    pub base: Option<String>,
+    /// A contract file to use in place of the project's.
+    pub contract: Option<PathBuf>,
+    /// What the reviewer should look at.
+    pub notes: String,
+}
+
+/// How a requested review went.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReviewResult {
+    /// The outcome, or none if there was nothing to review.
+    pub outcome: Option<Outcome>,
+    /// One line that says what happened and what to do next.
+    pub message: String,
+    /// The reviewer's own summary.
+    pub summary: String,
+    /// The files that were reviewed.
+    pub change: Change,
+    /// The findings that stand.
+    pub findings: Vec<Finding>,
+    /// The checks that ran, or only those that failed if that ended the review.
+    pub checks: Vec<CheckResult>,
+    /// The proof's id, after a pass.
+    pub proof: Option<String>,
+    /// The contract's language, for labels.
+    pub language: String,
+    /// Anything else that the user should hear.
+    pub notices: Vec<String>,
+}
+
+/// What a waiver has closed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Waiver {
+    /// The findings.
+    pub findings: Vec<Finding>,
+    /// The record of the debt that has ended, if any has.
+    pub proof: Option<Proof>,
+}
+
+impl Project {
+    /// Reviews now, whatever the mode and any cooldown. A pass counts for the gate.
+    pub fn review(&self, options: &ReviewOptions, observer: &dyn Observer) -> Result<ReviewResult> {
+        let (contract, base) = self.check_review(options)?;
+        let (store, deadline) = (self.bridge.store()?, Instant::now() + contract.reviewer.timeout.get());
+        let seen = store.last_review(self)?.map(|(id, _)| id);
+        let (turn, notes) = (Turn { id: "requested", ..Turn::default() }, &options.notes);
+        let mut driver = Driver {
+            project: self,
+            store: &store,
+            contract,
+            turn,
+            worker: None,
+            prompts: Vec::new(),
+            notes,
+            deadline,
+            observer,
+            notices: Vec::new(),
+        };
+        let lock =
+            driver.lock()?.ok_or_else(|| Error::Refused("another review of this worktree is still running".into()))?;
+
+        let snapshot = self.worktree.snapshot()?;
+        let reckoning = Reckoning::new(self, &driver.contract, &snapshot)?;
+        driver.prompts =
+            reckoning.turns.iter().filter(|turn| !turn.dormant).flat_map(|turn| turn.prompts.clone()).collect();
+        let debt = store.update(self, |books| reckoning.record_all(books).map(|()| books.ledger.debt()))?;
+        let change = if base.is_none() && !debt.is_empty() { debt.clone() } else { reckoning.since_commit(base)? };
+
+        // The review that we waited for may have done the job.
+        let covers = |review: &Review| {
+            review.change == change
+                || (base.is_none() && debt.is_empty() && review.outcome.is_pass() && !review.change.is_empty())
+        };
+        let finished = store
+            .last_review(self)?
+            .filter(|(id, review)| Some(*id) != seen && review.contract == driver.contract.hash() && covers(review));
+        let mut result = ReviewResult {
+            change: change.clone(),
+            language: driver.contract.language.clone(),
+            ..ReviewResult::default()
+        };
+        if let Some((_, review)) = finished {
+            result.message = format!("the review that was already running ended with: {}.", review.outcome);
+            result.proof = self
+                .proofs(Some(1))?
+                .pop()
+                .filter(|proof| proof.change == review.change && review.outcome.is_pass())
+                .map(|proof| proof.id);
+            return Ok(result.with(review));
+        }
+        if base.is_none() && debt.is_empty() && !self.is_git() {
+            return Ok(ReviewResult {
+                change: Change::default(),
+                message: "nothing to review: no turn has changed this folder.".into(),
+                ..result
+            });
+        }
+
+        let seen = store.last_review(self)?.map(|(id, _)| id);
+        let decision = driver.run_locked(&lock, Event::Requested(change))?;
+        if let Some((_, review)) = store.last_review(self)?.filter(|(id, _)| Some(*id) != seen) {
+            result = result.with(review);
+        }
+        result.conclude(decision, &driver.contract)?;
+        self.tidy()?;
+        Ok(ReviewResult { notices: driver.notices, ..result })
+    }
+
+    /// Refuses a review that cannot be run, and otherwise returns its contract and the commit that it starts from.
+    pub(crate) fn check_review(&self, options: &ReviewOptions) -> Result<(Contract, Option<gix::ObjectId>)> {
+        self.bridge.require_outside_agent()?;
+        self.bridge.require_writable(Some("review"))?;
+        self.refuse_home()?;
+        let base = options.base.as_deref().map(|revision| self.merge_base(revision, "HEAD")).transpose()?;
+        Ok((self.contract_or(options.contract.as_deref())?, base))
+    }
+
+    pub(crate) fn merge_base(&self, revision: &str, tip: &str) -> Result<gix::ObjectId> {
+        let trees = git::Trees::open(self.root())?;
+        let other = trees.commit(revision)?;
+        let base = trees.repository.merge_base(trees.commit(tip)?, other).ok().flatten();
+        let unrelated = || {
+            Error::Invalid(format!(
+                "`{tip}` shares no history with `{revision}`; a shallow clone needs `git fetch --unshallow`"
+            ))
+        };
+        base.map(gix::Id::detach).ok_or_else(unrelated)
+    }
+
+    /// Closes the findings `ids`, or with none every finding and the whole debt, and keeps the reason on record.
+    pub fn waive(&self, ids: &[FindingId], reason: &str) -> Result<Waiver> {
+        if reason.trim().is_empty() {
+            return Err(Error::Invalid("a waiver needs a reason".into()));
+        }
+        let contract = self.contract()?;
+        let (findings, proof) = self.settle_books(&contract, |books, snapshot| {
+            Ok(books.ledger.waive(&contract, ids, reason, snapshot, self.bridge.now())?)
+        })?;
+        Ok(Waiver { findings, proof })
+    }
+
+    /// Clears the alerts and returns them.
+    pub fn acknowledge(&self) -> Result<Vec<Alert>> {
+        self.bridge.require_writable(None)?;
+        self.notice_dead_review(&mut Vec::new())?;
+        self.bridge.store()?.update(self, |books| Ok(books.ledger.acknowledge()))
+    }
+
+    fn settle_books<T>(&self, contract: &Contract, change: impl FnOnce(&mut Books, u64) -> Result<T>) -> Result<T> {
+        self.bridge.require_writable(None)?;
+        self.refuse_home()?;
+        self.notice_dead_review(&mut Vec::new())?;
+        let snapshot = self.worktree.snapshot()?;
+        let reckoning = Reckoning::new(self, contract, &snapshot)?;
+        self.bridge
+            .store()?
+            .update(self, |books| reckoning.record_all(books).and_then(|()| change(books, snapshot.generation())))
+    }
+}
+
+impl ReviewResult {
+    fn with(self, review: Review) -> Self {
+        let findings = review.findings.into_iter().filter(|finding| !finding.state.is_closed()).collect();
+        Self {
+            outcome: Some(review.outcome),
+            summary: review.summary,
+            change: review.change,
+            findings,
+            checks: review.checks,
+            ..self
+        }
+    }
+
+    fn conclude(&mut self, decision: Decision, contract: &Contract) -> Result<()> {
+        self.message = match decision {
+            Decision::Cancelled => return Err(Error::Refused("the review was cancelled".into())),
+            Decision::Block(Block::Checks(failed)) => {
+                (self.outcome, self.checks) = (Some(Outcome::Fail), failed);
+                format!("NOT verified: {} failed, so no reviewer was asked.", count(self.checks.len(), "check"))
+            }
+            Decision::Block(_) => {
+                format!("NOT verified: the review failed with {}.", count(self.findings.len(), "finding"))
+            }
+            Decision::End(ending) => {
+                match &ending {
+                    Ending::Passed { proof, .. } => self.proof.clone_from(proof),
+                    Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) => {
+                        self.outcome = Some(Outcome::Inconclusive)
+                    }
+                    _ => {}
+                }
+                ending.for_user(contract).unwrap_or_else(|| "nothing to review.".into())
+            }
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! The loop between the pure decision and its effects.
+
+use std::time::Instant;
+
+use codex_peek_contract::{Action, Block, Contract, Ending, Event, Turn, Unverified, text::count};
+
+use super::{
+    Observer, Phase, Reckoning, Step, checks,
+    phase::ReviewLock,
+    turn::{Baseline, OpenTurn},
+};
+use crate::{Project, Snapshot, error::Result, store::Store};
+
+/// What the gate has decided, once nothing is left to do.
+pub(super) enum Decision {
+    Block(Block),
+    End(Ending),
+    Cancelled,
+}
+
+pub(super) struct Driver<'a> {
+    pub project: &'a Project,
+    pub store: &'a Store,
+    pub contract: Contract,
+    pub turn: Turn<'a>,
+    /// The turn whose work is recorded before each decision. A plan or a requested review has none.
+    pub worker: Option<OpenTurn>,
+    pub prompts: Vec<String>,
+    pub notes: &'a str,
+    pub deadline: Instant,
+    pub observer: &'a dyn Observer,
+    /// What the user should hear beside the decision.
+    pub notices: Vec<String>,
+}
+
+impl Driver<'_> {
+    /// Waits for the worktree's review lock, until the deadline.
+    pub fn lock(&mut self) -> Result<Option<ReviewLock>> {
+        let (observer, mut waiting) =
+            (self.observer, Some(Phase { step: Step::Waiting, since: self.project.bridge.now() }));
+        let keep_waiting = || {
+            waiting.take().inspect(|phase| observer.phase(phase));
+            observer.keep_going()
+        };
+        self.project.lock_review(self.deadline, keep_waiting, &mut self.notices)
+    }
+
+    /// Waits for the lock, then decides and acts until the turn is blocked or ended.
+    pub fn run(&mut self, event: Event) -> Result<Decision> {
+        if let Some(lock) = self.lock()? {
+            return self.run_locked(&lock, event);
+        }
+        let (cause, remedy) = ("another review of this worktree took all the time".into(), "Let it end".into());
+        let reason = Unverified::Unavailable { cause, remedy };
+        self.reckon(&self.project.worktree.snapshot()?, |ledger, _, contract| ledger.raise(reason.alert(contract)))?;
+        Ok(if self.observer.keep_going() { Decision::End(Ending::Unverified(reason)) } else { Decision::Cancelled })
+    }
+
+    pub fn run_locked(&mut self, lock: &ReviewLock, mut event: Event) -> Result<Decision> {
+        loop {
+            let snapshot = self.project.worktree.snapshot()?;
+            if !self.observer.keep_going() {
+                self.reckon(&snapshot, |_, _, _| ())?;
+                return Ok(Decision::Cancelled);
+            }
+            event = match self.reckon(&snapshot, |ledger, turn, contract| ledger.decide(contract, turn, event))? {
+                Action::Block(block) => return Ok(Decision::Block(block)),
+                Action::End(ending) => return Ok(Decision::End(ending)),
+                Action::RunChecks(change) => {
+                    self.announce(lock, Step::Checks)?;
+                    Event::Checked(checks::run(
+                        &self.contract.gate.checks,
+                        &change,
+                        self.project,
+                        self.deadline,
+                        self.observer,
+                    ))
+                }
+                Action::Review(assignment) => {
+                    let agent = self.contract.reviewer.agent.to_string();
+                    self.announce(
+                        lock,
+                        Step::Review { agent, round: assignment.round, rounds: self.contract.gate.rounds },
+                    )?;
+                    Event::Reviewed(self.review(&assignment, &snapshot)?.into())
+                }
+            };
+        }
+    }
+
+    fn announce(&self, lock: &ReviewLock, step: Step) -> Result<()> {
+        let phase = Phase { step, since: self.project.bridge.now() };
+        self.observer.phase(&phase);
+        lock.announce(&phase)
+    }
+
+    /// Records the worker's new work and runs `then` in the same transaction. Only once that is stored does the
+    /// baseline move, so a crash in between records the work again rather than never.
+    pub fn reckon<T>(
+        &mut self,
+        snapshot: &Snapshot,
+        then: impl FnOnce(&mut codex_peek_contract::Ledger, &Turn<'_>, &Contract) -> T,
+    ) -> Result<T> {
+        let (project, now) = (self.project, self.project.bridge.now());
+        let reckoning = Reckoning::new(project, &self.contract, snapshot)?;
+        let result = self.store.update(project, |books| {
+            if let Some(worker) = &self.worker {
+                let work = reckoning.work(worker, books)?;
+                let left = work.change.iter().filter(|(path, edit)| edit.after != snapshot.get(path)).count();
+                self.notices.extend((left > 0).then(|| {
+                    format!("NOT verified: {} in commits on a branch that the turn has left. Switch back and run `codex-peek review`.", count(left, "file"))
+                }));
+                books.ledger.record(&worker.id, work);
+            }
+            reckoning.observe(books);
+            reckoning.forget_closed_turns(books, self.turn.id);
+            Ok(then(&mut books.ledger, &Turn { snapshot: snapshot.generation(), now, ..self.turn }, &self.contract))
+        })?;
+        if let Some(worker) = self
+            .worker
+            .as_mut()
+            .filter(|worker| worker.baseline(project).is_some_and(|old| old.generation != snapshot.generation()))
+        {
+            let baseline = Ok(Baseline::of(snapshot, now));
+            worker.baselines.insert(project.root().to_owned(), baseline.clone());
+            project.bridge.session(&worker.session).update(|stored| {
+                stored
+                    .iter_mut()
+                    .filter(|stored| stored.id == worker.id)
+                    .for_each(|stored| _ = stored.baselines.insert(project.root().to_owned(), baseline.clone()));
+            })?;
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,177 @@
+//! The hook's entry, and the events that open a turn and take notes on it.
+
+use std::path::{Path, PathBuf};
+
+use codex_peek_contract::{Contract, Mode, text::count};
+use codex_peek_hook_protocol::{Event, HookInput, Host, Tool, event::UserPromptSubmit};
+
+use super::{
+    OpenTurn, guard,
+    reply::{Reply, TEXT_LIMIT},
+    turn::Session,
+};
+use crate::{Bridge, Project, error::Result, project::canonical};
+
+/// One call of the hook.
+pub(super) struct Hook<'a> {
+    pub bridge: &'a Bridge,
+    pub host: Host,
+    pub input: &'a HookInput,
+    pub session: Session,
+    pub reply: Reply,
+}
+
+impl Bridge {
+    /// Handles one hook event and returns what to print: nothing, or one JSON value that `host` accepts.
+    ///
+    /// At a Stop it runs the checks and the review, and so may take as long as `reviewer.timeout`. It never fails:
+    /// when it cannot do its job, its output says so to the user.
+    pub fn hook(&self, host: Host, input: &HookInput) -> String {
+        // Other editors run Claude Code's hooks too, with no session or folder.
+        if self.environment().is_inside_agent() || input.session_id.is_empty() || !input.cwd.is_absolute() {
+            return String::new();
+        }
+        if let Some(kind) = input.event.kind() {
+            let _ = std::fs::File::create(self.fired_marker(host, kind.name()));
+        }
+        let mut hook =
+            Hook { bridge: self, host, input, session: self.session(&input.session_id), reply: Reply::default() };
+        let result = match &input.event {
+            Event::UserPromptSubmit(prompt) => hook.prompt(prompt),
+            Event::SessionStart(start) if start.source.as_deref() == Some("compact") => hook.compacted(),
+            Event::PreToolUse(call) => hook.before_tool(call.tool()),
+            Event::PreSkillShellCommand(call) => hook.before_tool(call.tool()),
+            Event::Stop(stop) => hook.stop(stop),
+            Event::Interrupt(_) | Event::StopFailure(_) | Event::SessionEnd(_) if input.agent_id.is_none() => {
+                hook.interrupt()
+            }
+            _ => Ok(()),
+        };
+        result.unwrap_or_else(|error| hook.reply.failure(error));
+        hook.reply.render(host, &input.event)
+    }
+
+    /// An empty file whose time says when the event last reached us. Its folder exists once `setup` has run.
+    pub(crate) fn fired_marker(&self, host: Host, event: &str) -> PathBuf {
+        self.state().join("fired").join(format!("{}-{event}", host.name()))
+    }
+}
+
+impl Hook<'_> {
+    /// The configured project around the real path `place`, with its contract.
+    fn project_at(&self, place: &Path) -> Result<Option<(Project, Contract)>> {
+        self.bridge.configured_project(place).map(|project| Ok((project.clone(), project.contract()?))).transpose()
+    }
+
+    pub fn project_here(&self) -> Result<Option<(Project, Contract)>> {
+        self.project_at(&real_path(self.input.cwd.as_std_path()))
+    }
+
+    fn prompt(&mut self, prompt: &UserPromptSubmit) -> Result<()> {
+        let here = self.project_here()?;
+        let is_notification = prompt.is_task_notification();
+        let is_person = !is_notification && self.input.agent_id.is_none();
+        let in_plan_mode = self.input.permission_mode.as_deref() == Some("plan");
+        if let Some((_, contract)) = here.as_ref().filter(|_| !is_notification) {
+            self.inject(contract, in_plan_mode);
+        }
+        let gated = here.filter(|(_, contract)| contract.verify != Mode::Off).map(|(project, _)| project);
+        if gated.is_none() && self.session.read().is_ok_and(|turn| turn.is_none()) {
+            return Ok(());
+        }
+        let (host, input, now) = (self.host, self.input, self.bridge.now());
+        self.update_turn(|turn| {
+            // A turn that never got its Stop, and could not have changed anything, need not go on.
+            let is_over =
+                |turn: &mut OpenTurn| turn.dormant || (turn.host_turn.as_deref() != input.turn() && !turn.can_write());
+            turn.take_if(|turn| is_person && is_over(turn));
+            let turn = turn.get_or_insert_with(|| OpenTurn::new(host, input, now));
+            turn.used_writing_tool |= std::mem::take(&mut turn.dormant);
+            turn.active = now;
+            if is_person {
+                (turn.host_turn, turn.in_plan_mode) = (input.turn().map(str::to_owned), in_plan_mode);
+                turn.hear_person(&prompt.prompt);
+            }
+            gated.iter().filter_map(|project| turn.watch(project)).collect()
+        })?;
+        gated.map_or(Ok(()), |project| project.notice_dead_review(&mut self.reply.for_user))
+    }
+
+    fn compacted(&mut self) -> Result<()> {
+        if let Some((_, contract)) = self.project_here()? {
+            let was_planning = self.session.read().is_ok_and(|turn| turn.is_some_and(|turn| turn.in_plan_mode));
+            self.inject(&contract, self.input.permission_mode.as_deref().map_or(was_planning, |mode| mode == "plan"));
+        }
+        Ok(())
+    }
+
+    fn inject(&mut self, contract: &Contract, in_plan_mode: bool) {
+        if let Some(injection) = contract.injection(in_plan_mode, TEXT_LIMIT) {
+            let left_out = (injection.left_out > 0).then(|| count(injection.left_out, "rule"));
+            self.reply.for_user.extend(
+                left_out.map(|rules| format!("the last {rules} did not fit in {TEXT_LIMIT} bytes and reached no one.")),
+            );
+            self.reply.for_model.push(injection.text);
+        }
+    }
+
+    fn before_tool(&mut self, tool: Tool<'_>) -> Result<()> {
+        if !tool.can_write() && !matches!(tool, Tool::Plan { .. }) {
+            return Ok(());
+        }
+        let is_on = |(_, contract): &(Project, Contract)| contract.verify != Mode::Off;
+        let here = self.project_here()?.filter(is_on);
+        match (tool, &here) {
+            (Tool::Plan { plan, .. }, Some((project, contract))) => {
+                return self.plan(project, contract, plan.unwrap_or_default());
+            }
+            (Tool::Plan { .. }, None) => return Ok(()),
+            (Tool::Shell { command }, Some((_, contract))) if contract.gate.guard => {
+                if let Some(reason) = guard::objection(command, contract.verify) {
+                    self.reply.for_model.push(reason);
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        let named: Vec<_> =
+            tool.written_paths().iter().map(|path| real_path(self.input.cwd.join(path).as_std_path())).collect();
+        let mut projects = Vec::from_iter(here.map(|(project, _)| project));
+        for path in &named {
+            projects.extend(self.project_at(path.parent().unwrap_or(path))?.filter(is_on).map(|(project, _)| project));
+        }
+        let is_noted = |turn: &OpenTurn| {
+            turn.used_writing_tool
+                && !turn.dormant
+                && named.is_empty()
+                && projects.iter().all(|project| turn.baselines.contains_key(project.root()))
+        };
+        if self.session.read().is_ok_and(|turn| turn.map_or(projects.is_empty(), |turn| is_noted(&turn))) {
+            return Ok(());
+        }
+        let (host, input, now) = (self.host, self.input, self.bridge.now());
+        self.update_turn(|turn| {
+            turn.take_if(|turn| turn.dormant && input.agent_id.is_none());
+            let turn = turn.get_or_insert_with(|| OpenTurn::new(host, input, now));
+            (turn.used_writing_tool, turn.dormant, turn.active) = (true, false, now);
+            turn.edited.extend(named.iter().map(|path| (path.clone(), now)));
+            projects.iter().filter_map(|project| turn.watch(project)).collect()
+        })
+    }
+
+    /// Applies `change`, which returns the baselines that failed. After a damaged turn it starts a new one.
+    pub fn update_turn(&mut self, change: impl Fn(&mut Option<OpenTurn>) -> Vec<String>) -> Result<()> {
+        let failures = self.session.update(&change).or_else(|error| {
+            self.reply.failure(error);
+            self.session.update(&change)
+        })?;
+        failures.into_iter().for_each(|failure| self.reply.failure(failure));
+        Ok(())
+    }
+}
+
+/// `path` with its links resolved as far as it exists.
+fn real_path(path: &Path) -> PathBuf {
+    let resolved = |ancestor: &Path| Some(canonical(ancestor).ok()?.join(path.strip_prefix(ancestor).ok()?));
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned()).components().collect()
+}

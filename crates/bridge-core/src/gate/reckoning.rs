@@ -1,0 +1,142 @@
+//! Whose change is it? From two snapshots to a turn's work, and from there to the debt.
+
+use std::collections::BTreeSet;
+
+use codex_peek_contract::{Change, Contract, Edit, Observed, RepoPath, Work};
+use jiff::Timestamp;
+
+use super::turn::{Baseline, OpenTurn};
+use crate::{
+    Project, Snapshot,
+    error::Result,
+    git::{Marks, Patterns, Repositories},
+    store::Books,
+};
+
+/// A worktree at one moment, with the turns that are open in it.
+pub(crate) struct Reckoning<'a> {
+    project: &'a Project,
+    pub snapshot: &'a Snapshot,
+    pub repositories: Repositories<'a>,
+    ignored: Patterns,
+    pub turns: Vec<OpenTurn>,
+}
+
+impl<'a> Reckoning<'a> {
+    pub fn new(project: &'a Project, contract: &Contract, snapshot: &'a Snapshot) -> Result<Self> {
+        let (repositories, ignored) =
+            (Repositories::new(project.root(), snapshot), Patterns::new(&contract.gate.ignore));
+        Ok(Self { project, snapshot, repositories, ignored, turns: project.turns()? })
+    }
+
+    /// What `turn` has changed here since its baseline.
+    pub fn work(&self, turn: &OpenTurn, books: &Books) -> Result<Work> {
+        let Some(Baseline { generation, marks }) = turn.baseline(self.project) else { return Ok(Work::default()) };
+        let mut work = Work { from: *generation, to: self.snapshot.generation(), ..Work::default() };
+        if work.from == work.to || !turn.can_write() {
+            return Ok(work);
+        }
+        let baseline = self.project.worktree.stored(work.from)?;
+        let on_disk = self.snapshot.since(&baseline);
+        let left =
+            self.repositories.committed_and_left(marks).into_iter().filter(|(path, _)| on_disk.get(path).is_none());
+        let left = left.map(|(path, after)| (path.clone(), Edit { before: baseline.get(&path), after }));
+        work.change = on_disk.iter().map(|(path, edit)| (path.clone(), *edit)).chain(left).collect();
+        work.edited = self.named_by(turn, Timestamp::MIN).collect();
+
+        let others = || self.turns.iter().filter(|other| other.id != turn.id && !other.dormant);
+        let younger: BTreeSet<_> =
+            others().filter_map(|other| Some(other.baseline(self.project)?.generation)).collect();
+        for passing in younger
+            .range(work.from + 1..work.to.max(work.from + 1))
+            .filter_map(|generation| self.project.worktree.stored(*generation).ok())
+        {
+            let caught = passing.since(&baseline);
+            work.undone.extend(
+                caught
+                    .iter()
+                    .filter(|(path, _)| on_disk.get(path).is_none())
+                    .map(|(path, edit)| (path.clone(), edit.before)),
+            );
+        }
+        books.ledger.rebase(&mut work, |path| self.snapshot.get(path));
+
+        // An edit that was named before our baseline cannot explain a change after it.
+        let theirs: BTreeSet<_> = others().flat_map(|other| self.named_by(other, marks.time)).collect();
+        work.change
+            .retain(|path, _| !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path)));
+        self.repositories.drop_imports(marks, &mut work.change);
+
+        let (debt, mut is_restored) = (books.ledger.debt(), self.repositories.restored_test(&books.marks));
+        let moved_on =
+            work.change.iter().filter(|(path, edit)| debt.get(path).is_some_and(|owed| owed.after != edit.before));
+        work.restored =
+            moved_on.filter(|(path, edit)| is_restored(path, edit.before)).map(|(path, _)| path.clone()).collect();
+        Ok(work)
+    }
+
+    fn named_by(&self, turn: &OpenTurn, since: Timestamp) -> impl Iterator<Item = RepoPath> {
+        let paths = turn
+            .edited
+            .iter()
+            .filter(move |(_, time)| **time >= since)
+            .filter_map(|(path, _)| path.strip_prefix(self.project.root()).ok());
+        paths.map(|path| path.iter().map(|part| part.as_encoded_bytes()).collect::<Vec<_>>().join(&b'/').into())
+    }
+
+    /// Adds the work of every open turn to the debt.
+    pub fn record_all(&self, books: &mut Books) -> Result<()> {
+        for turn in self.turns.iter().filter(|turn| !turn.dormant) {
+            let work = self.work(turn, books)?;
+            books.ledger.record(&turn.id, work);
+        }
+        self.observe(books);
+        Ok(())
+    }
+
+    /// Brings the debt up to date with the files, and forgets the turns that are over.
+    pub fn observe(&self, books: &mut Books) {
+        let (debt, marks) = (books.ledger.debt(), books.marks.clone());
+        let mut is_restored = self.repositories.restored_test(&marks);
+        books.ledger.observe(self.snapshot.generation(), |path| {
+            let content = self.snapshot.get(path);
+            let has_moved = debt.get(path).is_some_and(|owed| ![owed.before, owed.after].contains(&content));
+            Observed { content, restored: has_moved && is_restored(path, content) }
+        });
+        books.marks = Marks::now(self.snapshot, self.project.bridge.now());
+    }
+
+    /// Leaves in the ledger only what the open turns, and the one called `also`, can still need.
+    pub fn forget_closed_turns(&self, books: &mut Books, also: &str) {
+        let oldest = self.turns.iter().filter_map(|turn| Some(turn.baseline(self.project)?.generation)).min();
+        books
+            .ledger
+            .forget_turns(|id| id == also || self.turns.iter().any(|turn| turn.id == id), oldest.unwrap_or(u64::MAX));
+    }
+
+    /// From the commit `base`, or else HEAD, to the files as they are, less what the contract ignores.
+    pub fn since_commit(&self, base: Option<gix::ObjectId>) -> Result<Change> {
+        let mut before = std::collections::BTreeMap::new();
+        let mut pinned = std::collections::BTreeMap::from([(Vec::new(), base)]);
+        for repository in self.repositories.each() {
+            let Some(trees) = self.repositories.trees(repository) else { continue };
+            // A submodule starts from the commit that the outer one names, if it has that commit.
+            let named =
+                pinned.get(&repository.prefix).copied().flatten().filter(|commit| trees.repository.has_object(commit));
+            let (files, submodules) = trees.difference(&repository.prefix, [None, named.or_else(|| trees.head())])?;
+            before.extend(files.into_iter().map(|(path, edit)| (path, edit.after)));
+            pinned.extend(submodules.into_iter().map(|(path, [_, commit])| (path, commit)));
+        }
+        let present: Vec<_> = self
+            .snapshot
+            .files()
+            .map(|(path, entry)| (Edit { before: before.remove(&path).flatten(), after: Some(entry) }, path))
+            .collect();
+        let deleted = before.into_iter().map(|(path, before)| (Edit { before, after: None }, path));
+        let edits = present
+            .into_iter()
+            .chain(deleted)
+            .filter(|(edit, path)| edit.before != edit.after && !self.ignored.matches(path));
+        Ok(edits.map(|(edit, path)| (path, edit)).collect())
+    }
+}

@@ -1,0 +1,255 @@
+//! The events that put a turn or a plan to the gate, and those that end a turn without it.
+
+use std::{path::Path, time::Instant};
+
+use codex_peek_contract::{Alert, AlertKind, Contract, Event, Mode, Turn};
+use codex_peek_hook_protocol::{Host, Tool, event::Stop};
+use codex_peek_rollout::Step;
+
+use super::{
+    Observer, OpenTurn, Reckoning,
+    driver::{Decision, Driver},
+    hook::Hook,
+    reply::TEXT_LIMIT,
+    turn::{Baseline, log},
+};
+use crate::{Bridge, Project, Snapshot, error::Result, store::Store};
+
+/// Cancels a review as soon as the user turns the gate off.
+struct WhileOn<'a>(&'a Project);
+
+impl Observer for WhileOn<'_> {
+    fn keep_going(&self) -> bool {
+        !self.0.contract().is_ok_and(|contract| contract.verify == Mode::Off)
+    }
+}
+
+impl Hook<'_> {
+    pub fn stop(&mut self, stop: &Stop) -> Result<()> {
+        let started = Instant::now();
+        let Some(mut turn) = self.session.read_or_discard()?.filter(|turn| !turn.dormant) else {
+            return self.stop_without_turn();
+        };
+        // The transcript moves when the session enters a worktree.
+        if let (Some((path, _)), Some(current)) = (&mut turn.transcript, &self.input.transcript_path) {
+            *path = current.into();
+        }
+        let waiting = stop.running_tasks().any(|task| task.r#type == "subagent");
+        let message = stop.last_assistant_message.as_deref().unwrap_or_default();
+        let mut snapshots = Vec::new();
+        for (root, baseline) in &turn.baselines {
+            match (baseline, self.bridge.configured_at(root)) {
+                (Ok(_), Some(project)) => match self.gate(&project, &turn, message, waiting, started) {
+                    Ok(snapshot) => snapshots.push((project, snapshot)),
+                    Err(error) => self.reply.failure(error),
+                },
+                _ if !turn.can_write() => {}
+                (Err(reason), _) => self.reply.failure(reason),
+                (Ok(_), None) => {
+                    self.reply.failure(format_args!("{} or its contract was removed during the turn", root.display()))
+                }
+            }
+        }
+        if self.reply.for_model.is_empty() && !waiting {
+            self.close(&turn, stop.running_tasks().next().is_some(), &snapshots)?;
+        }
+        snapshots.iter().try_for_each(|(project, _)| project.tidy())
+    }
+
+    /// Puts the turn's work in one worktree to the gate. Returns the snapshot if nothing had to be recorded.
+    fn gate(
+        &mut self,
+        project: &Project,
+        turn: &OpenTurn,
+        message: &str,
+        waiting: bool,
+        started: Instant,
+    ) -> Result<Option<Snapshot>> {
+        let (contract, snapshot) = (project.contract()?, project.worktree.snapshot()?);
+        let existing = self.bridge.existing_store()?;
+        let books = existing.as_ref().map(|store| store.books(project)).transpose()?.unwrap_or_default();
+        let is_same = turn.baseline(project).is_some_and(|baseline| baseline.generation == snapshot.generation());
+        let work = if is_same {
+            Default::default()
+        } else {
+            Reckoning::new(project, &contract, &snapshot)?.work(turn, &books)?
+        };
+        // With several worktrees, the answer is reviewed in that of the session's folder.
+        let reviews_answer = contract.verify == Mode::Always
+            && self.project_here()?.is_none_or(|(here, _)| here.root() == project.root());
+        let is_held = books.ledger.holds(&turn.id, false) || (books.ledger.holds(&turn.id, true) && turn.can_write());
+        let is_due = contract.verify != Mode::Off && (!work.change.is_empty() || is_held || reviews_answer);
+        if !is_due && work.change.is_empty() && work.undone.is_empty() && !books.ledger.knows(&turn.id) {
+            return Ok(Some(snapshot));
+        }
+        let (store, observer) = (existing.map_or_else(|| self.bridge.store(), Ok)?, WhileOn(project));
+        let facts = Turn { can_write: turn.can_write(), waiting, message, ..facts(turn) };
+        let mut driver =
+            Driver { worker: Some(turn.clone()), ..driver(project, &store, contract, turn, facts, started, &observer) };
+        if is_due {
+            if let Some(alert) = self.implementer_drift(&driver.contract) {
+                driver.notices.push(alert.message.clone());
+                store.update(project, |books| {
+                    books.ledger.raise(alert);
+                    Ok(())
+                })?;
+            }
+            let decision = driver.run(Event::Stop)?;
+            let place = (turn.baselines.len() > 1).then(|| project.root());
+            self.say(decision, driver, place, TEXT_LIMIT / turn.baselines.len());
+        } else {
+            driver.reckon(&snapshot, |_, _, _| ())?;
+        }
+        Ok(None)
+    }
+
+    pub fn plan(&mut self, project: &Project, contract: &Contract, plan: &str) -> Result<()> {
+        if contract.verify < Mode::PlanCode {
+            return Ok(());
+        }
+        let (host, input, now, started) = (self.host, self.input, self.bridge.now(), Instant::now());
+        self.update_turn(|turn| {
+            turn.take_if(|turn| turn.dormant);
+            Vec::from_iter(turn.get_or_insert_with(|| OpenTurn::new(host, input, now)).watch(project))
+        })?;
+        let Some(turn) = self.session.read()? else { return Ok(()) };
+        let (store, observer) = (self.bridge.store()?, WhileOn(project));
+        let mut driver = driver(
+            project,
+            &store,
+            contract.clone(),
+            &turn,
+            Turn { message: plan, ..facts(&turn) },
+            started,
+            &observer,
+        );
+        let decision = driver.run(Event::Plan)?;
+        self.say(decision, driver, None, TEXT_LIMIT);
+        Ok(())
+    }
+
+    fn say(&mut self, decision: Decision, driver: Driver<'_>, place: Option<&Path>, limit: usize) {
+        let place = place.map(|root| format!("In {}: ", root.display())).unwrap_or_default();
+        let for_user = match decision {
+            Decision::Block(block) => {
+                self.reply.for_model.push(format!(
+                    "{place}{}",
+                    block.for_implementer(&driver.contract, limit.saturating_sub(place.len()))
+                ));
+                Some(block.for_user(&driver.contract))
+            }
+            Decision::End(ending) => ending.for_user(&driver.contract),
+            Decision::Cancelled => Some("the gate was turned off, so this work is NOT verified.".into()),
+        };
+        self.reply.for_user.extend(for_user.map(|line| place + &line).into_iter().chain(driver.notices));
+    }
+
+    /// Ends the turn. A prompt that came during the review keeps it open, and a running task leaves it dormant.
+    fn close(&self, turn: &OpenTurn, has_tasks: bool, snapshots: &[(Project, Option<Snapshot>)]) -> Result<()> {
+        let stays = self.session.update(|stored| {
+            stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts && !has_tasks);
+            let Some(stored) = stored else { return false };
+            stored.dormant = stored.person_prompts == turn.person_prompts;
+            for (project, snapshot) in
+                snapshots.iter().filter_map(|(project, snapshot)| Some((project, snapshot.as_ref()?)))
+            {
+                stored.baselines.insert(project.root().to_owned(), Ok(Baseline::of(snapshot, self.bridge.now())));
+            }
+            true
+        })?;
+        let mut recorded = snapshots.iter().filter(|(_, snapshot)| snapshot.is_none() && !stays);
+        recorded.try_for_each(|(project, _)| {
+            self.bridge.store()?.update(project, |books| {
+                books.ledger.forget_turns(|id| id != turn.id, 0);
+                Ok(())
+            })
+        })
+    }
+
+    /// The gate was turned on during the turn, or the hooks before this one did not run.
+    fn stop_without_turn(&mut self) -> Result<()> {
+        if self.session.is_known() || self.project_here()?.is_none_or(|(_, contract)| contract.verify == Mode::Off) {
+            return Ok(());
+        }
+        let last_turn =
+            self.input.transcript_path.as_ref().and_then(|path| log(self.host, path).last_turn().ok()?.turns.pop());
+        let wrote = |step: &Step| matches!(step, Step::Tool(call) if Tool::new(&call.name, &call.input).can_write());
+        if last_turn.is_some_and(|turn| turn.steps.iter().any(wrote)) {
+            self.reply
+                .for_user
+                .push("NOT verified: this turn began before the gate saw it. Run `codex-peek review`.".into());
+        }
+        self.session.update(|_| ())
+    }
+
+    fn implementer_drift(&self, contract: &Contract) -> Option<Alert> {
+        // Another provider's name for a model says nothing about the name in the transcript.
+        let chosen = self
+            .input
+            .model
+            .as_deref()
+            .filter(|model| self.host == Host::Claude && model.starts_with("claude-") && !model.contains('@'));
+        let asked = [contract.implementer.model.as_deref().or(chosen), contract.implementer.effort.as_deref()];
+        let logged = self
+            .input
+            .transcript_path
+            .as_ref()
+            .filter(|_| asked != [None; 2])
+            .and_then(|path| log(self.host, path).last_turn().ok())
+            .unwrap_or_default();
+        let effort = self.input.effort.as_ref().map(|effort| effort.level.as_str());
+        Alert::drift(
+            AlertKind::ImplementerDrift,
+            asked,
+            [logged.model.as_deref().or(self.input.model.as_deref()), effort.or(logged.effort.as_deref())],
+        )
+    }
+
+    pub fn interrupt(&mut self) -> Result<()> {
+        self.session.read_or_discard()?.map_or(Ok(()), |turn| self.bridge.abandon(&turn))
+    }
+}
+
+impl Bridge {
+    /// Closes a turn that will get no Stop, and moves its change to the debt.
+    pub(crate) fn abandon(&self, turn: &OpenTurn) -> Result<()> {
+        let projects = turn.baselines.keys().filter(|root| !turn.dormant && root.is_dir() && turn.can_write());
+        for project in projects.filter_map(|root| self.configured_at(root)) {
+            let (store, snapshot) = (self.store()?, project.worktree.snapshot()?);
+            let driver = driver(&project, &store, project.contract()?, turn, facts(turn), Instant::now(), &());
+            Driver { worker: Some(turn.clone()), ..driver }
+                .reckon(&snapshot, |ledger, turn, _| ledger.interrupt(turn.id))?;
+        }
+        self.session(&turn.session).update(|stored| {
+            _ = stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts)
+        })
+    }
+}
+
+fn facts(turn: &OpenTurn) -> Turn<'_> {
+    Turn { id: &turn.id, prompts: turn.person_prompts, ..Turn::default() }
+}
+
+fn driver<'a>(
+    project: &'a Project,
+    store: &'a Store,
+    contract: Contract,
+    open: &OpenTurn,
+    turn: Turn<'a>,
+    started: Instant,
+    observer: &'a dyn Observer,
+) -> Driver<'a> {
+    let deadline = started + contract.reviewer.timeout.get();
+    Driver {
+        project,
+        store,
+        contract,
+        turn,
+        worker: None,
+        prompts: open.prompts.clone(),
+        notes: "",
+        deadline,
+        observer,
+        notices: Vec::new(),
+    }
+}

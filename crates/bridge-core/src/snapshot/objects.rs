@@ -1,0 +1,90 @@
+//! The private store of content that git does not have, so that a diff can show what a file held before.
+
+use std::{collections::HashSet, io, path::PathBuf, time::Duration};
+
+use codex_peek_contract::BlobId;
+
+use crate::files;
+
+/// A longer text is not kept or shown.
+pub(crate) const TEXT_LIMIT: u64 = 4 << 20;
+pub(super) const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
+
+/// A file's content if a person could read it in a diff, else why not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Blob {
+    Text(Vec<u8>),
+    Binary,
+    LongText,
+    /// Git stores it encrypted.
+    Secret,
+    OverLimit,
+    Unreadable,
+}
+
+/// A stored object is its kind's letter, followed by the text if it has one.
+const KINDS: [(u8, Blob); 5] = [
+    (b'B', Blob::Binary),
+    (b'L', Blob::LongText),
+    (b'S', Blob::Secret),
+    (b'O', Blob::OverLimit),
+    (b'U', Blob::Unreadable),
+];
+
+/// Git's own test.
+pub(super) fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8000)].contains(&0)
+}
+
+impl From<Vec<u8>> for Blob {
+    fn from(bytes: Vec<u8>) -> Self {
+        if is_binary(&bytes) || bytes.starts_with(LFS_POINTER) {
+            Self::Binary
+        } else if bytes.len() as u64 > TEXT_LIMIT {
+            Self::LongText
+        } else {
+            Self::Text(bytes)
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Objects {
+    pub folder: PathBuf,
+    pub read_only: bool,
+}
+
+impl Objects {
+    pub fn keep(&self, id: BlobId, blob: &Blob) -> io::Result<()> {
+        let path = self.folder.join(id.to_string());
+        // An object that is in use again must look new to `prune`.
+        if self.read_only
+            || std::fs::File::open(&path).and_then(|file| file.set_modified(std::time::SystemTime::now())).is_ok()
+        {
+            return Ok(());
+        }
+        let stored = match blob {
+            Blob::Text(text) => [b"T", text.as_slice()].concat(),
+            _ => KINDS.iter().filter(|(_, kind)| kind == blob).map(|(letter, _)| *letter).collect(),
+        };
+        files::replace(&path, &stored)
+    }
+
+    pub fn get(&self, id: BlobId) -> Option<Blob> {
+        match std::fs::read(self.folder.join(id.to_string())).ok()?.split_first()? {
+            (b'T', text) => Some(Blob::Text(text.to_vec())),
+            (letter, _) => KINDS.into_iter().find(|(kind, _)| kind == letter).map(|(_, blob)| blob),
+        }
+    }
+
+    /// Removes what is not `needed`, unless a snapshot that is being taken may be about to need it.
+    pub fn prune(&self, needed: &HashSet<BlobId>, grace: Duration) -> io::Result<()> {
+        for path in files::list(&self.folder)? {
+            let id = path.file_name().and_then(|name| name.to_str()?.parse().ok());
+            if id.is_none_or(|id| !needed.contains(&id)) && files::is_older_than(&path, grace) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+}

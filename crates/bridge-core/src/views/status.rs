@@ -1,0 +1,129 @@
+use std::{fmt, path::PathBuf};
+
+use codex_peek_contract::{Alert, Finding, Mode, Outcome, RepoPath, ReviewerKind, Standing, Subject};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Link, Phase, Project, error::Result, gate::Reckoning};
+
+/// A worktree in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// The gate is off.
+    Off,
+    /// Nothing is owed.
+    Clean,
+    /// A review is running.
+    Reviewing,
+    /// Nothing is owed, and what last passed is still in place.
+    Verified,
+    /// Some work has no pass.
+    Unverified,
+}
+
+impl State {
+    /// Whether the gate is on and nothing is owed.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Clean | Self::Verified)
+    }
+
+    pub(crate) fn of(mode: Mode, phase: Option<&Phase>, standing: Standing) -> Self {
+        match standing {
+            _ if phase.is_some() => Self::Reviewing,
+            _ if mode == Mode::Off => Self::Off,
+            Standing::Clean => Self::Clean,
+            Standing::Verified => Self::Verified,
+            Standing::Unverified => Self::Unverified,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Where a worktree stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// In one word.
+    pub state: State,
+    /// The worktree's top.
+    pub root: PathBuf,
+    /// What the gate reviews.
+    pub mode: Mode,
+    /// Who reviews.
+    pub reviewer: ReviewerKind,
+    /// The language of labels.
+    pub language: String,
+    /// The linked session.
+    pub link: Option<Link>,
+    /// What the running review is doing.
+    pub phase: Option<Phase>,
+    /// How many sessions have a turn open here.
+    pub open_turns: usize,
+    /// The changed paths that no pass covers, those of open turns included.
+    pub debt: Vec<RepoPath>,
+    /// The findings that have not ended.
+    pub findings: Vec<Finding>,
+    /// The alerts, red before yellow.
+    pub alerts: Vec<Alert>,
+    /// The newest review.
+    pub last_review: Option<LastReview>,
+}
+
+/// The newest review in brief.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LastReview {
+    /// When it ended.
+    pub time: Timestamp,
+    /// What it looked at.
+    pub subject: Subject,
+    /// Its round.
+    pub round: u32,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The reviewer's summary.
+    pub summary: String,
+}
+
+impl Project {
+    /// Where the worktree stands, as its files are now.
+    pub fn status(&self) -> Result<Status> {
+        let contract = self.contract()?;
+        let (mut books, last) = self.bridge.read(|store| Ok((store.books(self)?, store.last_review(self)?)))?;
+        let open_turns = self.turns()?.iter().filter(|turn| !turn.dormant).count();
+        let mut standing = Standing::Clean;
+        if open_turns > 0 || last.is_some() || books.ledger.contents().next().is_some() {
+            let snapshot = self.snapshot_for_reading()?;
+            Reckoning::new(self, &contract, &snapshot)?.record_all(&mut books)?;
+            standing = books.ledger.standing(|path| snapshot.get(path));
+        }
+        self.dead_review().into_iter().for_each(|alert| books.ledger.raise(alert));
+        let phase = self.phase();
+        Ok(Status {
+            state: State::of(contract.verify, phase.as_ref(), standing),
+            root: self.root().to_owned(),
+            mode: contract.verify,
+            reviewer: contract.reviewer.agent,
+            language: contract.language,
+            link: self.link()?,
+            phase,
+            open_turns,
+            debt: books.ledger.debt().paths().cloned().collect(),
+            findings: books.ledger.findings().cloned().collect(),
+            alerts: books.ledger.alerts().to_vec(),
+            last_review: last.map(|(_, review)| LastReview {
+                time: review.time,
+                subject: review.subject,
+                round: review.round,
+                outcome: review.outcome,
+                summary: review.summary,
+            }),
+        })
+    }
+}

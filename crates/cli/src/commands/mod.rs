@@ -1,0 +1,103 @@
+//! One function for each command: call the library, and say what came back.
+
+mod contract;
+mod export;
+pub mod jobs;
+mod node_tool;
+mod proof;
+pub mod review;
+mod sessions;
+mod setup;
+mod status;
+mod statusline;
+mod usage;
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use codex_peek_bridge_core::{Bridge, Environment, Project};
+use codex_peek_contract::Mode;
+
+use crate::{
+    arguments::Command,
+    help,
+    output::{Report, Result, safe},
+};
+
+#[derive(Clone)]
+pub struct Context {
+    pub bridge: Bridge,
+    pub cwd: PathBuf,
+    pub json: bool,
+}
+
+impl Context {
+    pub fn project(&self) -> Result<Project> {
+        self.bridge.project(&self.cwd)
+    }
+
+    /// A path for people, with `~` for the home folder.
+    fn short(&self, path: impl AsRef<Path>) -> String {
+        let path = path.as_ref();
+        let short = path
+            .strip_prefix(self.bridge.environment().home())
+            .map_or(path.to_owned(), |rest| Path::new("~").join(rest));
+        safe(short.components().collect::<PathBuf>().display()).replace('\n', " ")
+    }
+}
+
+pub fn run(command: Command, json: bool) -> Result {
+    let context = &Context { bridge: Bridge::new(Environment::new(env::vars_os())?), cwd: env::current_dir()?, json };
+    match command {
+        Command::Setup(options) => setup::setup(context, &options),
+        Command::Uninstall { yes, purge } => setup::uninstall(context, yes, purge),
+        Command::Doctor { fix } => setup::doctor(context, fix),
+        Command::On { mode } => contract::set_mode(context, mode),
+        Command::Off => contract::set_mode(context, Mode::Off),
+        Command::Config(action) => contract::config(context, action),
+        Command::Rule(action) => contract::rule(context, action),
+        Command::Review(options) => review::review(context, options),
+        Command::Findings { all } => review::findings(context, all),
+        Command::Waive { words } => review::waive(context, &words),
+        Command::Proof(action) => proof::proof(context, action),
+        Command::Ask { question, background } => jobs::perform(context, jobs::question(question)?, background),
+        Command::Link { id, .. } => sessions::link(context, id.as_deref()),
+        Command::Unlink => sessions::unlink(context),
+        Command::Job(action) => jobs::job(context, action, &crate::progress::Spinner::new("waiting")),
+        Command::Status(options) => status::status(context, &options),
+        Command::Statusline { folder, tmux } => Ok(statusline::statusline(context, folder, tmux)),
+        Command::Stats { all, since } => usage::stats(context, all, since),
+        Command::Usage(options) => usage::usage(context, &options),
+        Command::Find { word, agent, limit } => sessions::find(context, word, agent, limit),
+        Command::Show { id, follow } => sessions::show(context, id.as_deref(), follow),
+        Command::Hook { host } => {
+            crate::hook::run(host);
+            Ok(Report::raw(""))
+        }
+        Command::Mcp => crate::mcp::serve(context.clone()).map(|()| Report::raw("")),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut help::command(), "codex-peek", &mut script);
+            Ok(Report::raw(String::from_utf8_lossy(&script)))
+        }
+        Command::Man { folder } => manual(folder),
+        Command::Worker { id } => context.bridge.work(&id).map(|()| Report::raw("")),
+        Command::AskStart(question) => node_tool::ask_start(context, question),
+        Command::AskWait { id } => node_tool::ask_wait(context, &id),
+        Command::AskActive { .. } => node_tool::ask_active(context),
+        Command::Timeout => node_tool::timeout(context),
+    }
+}
+
+fn manual(folder: Option<PathBuf>) -> Result {
+    let mut page = Vec::new();
+    match folder {
+        Some(folder) => {
+            fs_err::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(help::command(), &folder))?
+        }
+        None => clap_mangen::Man::new(help::command()).render(&mut page)?,
+    }
+    Ok(Report::raw(String::from_utf8_lossy(&page)))
+}

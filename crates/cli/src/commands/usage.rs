@@ -1,0 +1,100 @@
+//! `usage` and `stats`.
+
+use std::fmt::Display;
+
+use codex_peek_bridge_core::{Error, Grouping, Spread, UsageQuery};
+use codex_peek_contract::text::{count, one_line};
+use codex_peek_rollout::Tokens;
+use console::style;
+use jiff::{civil::Date, tz::TimeZone};
+
+use super::Context;
+use crate::{
+    arguments::{self, By},
+    output::{Report, Result, bar, indented, lines, number, safe, table},
+    progress,
+};
+
+pub fn usage(context: &Context, arguments: &arguments::Usage) -> Result {
+    let (by, title) = match arguments.by {
+        By::Day => (Grouping::Day, "Day"),
+        By::Model => (Grouping::Model, "Model"),
+        By::Project => (Grouping::Project, "Project"),
+        By::Session => (Grouping::Session, "Session"),
+    };
+    let query = UsageQuery {
+        agent: arguments.agent,
+        by,
+        since: arguments.since,
+        until: arguments.until,
+        zone: TimeZone::system(),
+    };
+    let progress = progress::scan_bar();
+    let report = context.bridge.usage(&query, |logs| {
+        progress.update(|state| state.set_len(logs as u64));
+        progress.inc(1);
+    })?;
+    drop(progress);
+
+    let most = report.rows.iter().map(|row| row.total.total()).max().unwrap_or(0);
+    let cells = |name: String, total: &Tokens, reviewer: &Tokens, bar: String| {
+        let numbers = [total.input, total.cache_read, total.cache_write, total.output, total.total(), reviewer.total()];
+        [name].into_iter().chain(numbers.map(number)).chain([bar]).collect()
+    };
+    let rows = report.rows.iter().map(|row| {
+        cells(one_line(&context.short(&row.key), 200), &row.total, &row.reviewer, bar(row.total.total(), most))
+    });
+    let sum = cells(style("Total").bold().to_string(), &report.total, &report.reviewer, String::new());
+    let mut text = match report.rows.is_empty() {
+        true => "No usage in the logs of Codex, Claude Code or DSH.\n".into(),
+        false => table(
+            &[title, ">Input", ">Cache read", ">Cache write", ">Output", ">Total", ">By reviewer", ""],
+            rows.chain([sum]),
+        ),
+    };
+    if report.lower_bound {
+        let reasons = lines(report.caveats.iter().take(3).map(safe));
+        text += &format!(
+            "\nThis is a lower bound, for {} (--json lists all):\n{}",
+            count(report.caveats.len(), "reason"),
+            indented(&reasons, "  ")
+        );
+    }
+    Ok(Report::new(text, report))
+}
+
+pub fn stats(context: &Context, all: bool, since: Option<Date>) -> Result {
+    let start = since
+        .map(|day| TimeZone::system().to_timestamp(day.into()).map_err(|error| Error::Invalid(error.to_string())))
+        .transpose()?;
+    let stats = context.bridge.stats((!all).then(|| context.project()).transpose()?.as_ref(), start)?;
+    if stats.reviews == 0 {
+        return Ok(Report::new(
+            if all { "No reviews yet." } else { "No reviews in this project yet. --all shows every project." },
+            stats,
+        ));
+    }
+    let cost = |name: &str, spread: Spread, show: fn(u64) -> String| {
+        [name.to_owned()].into_iter().chain([spread.median, spread.most, spread.total].map(show)).collect()
+    };
+    let costs = [
+        cost("Time", stats.milliseconds, |milliseconds| format!("{:.1}s", milliseconds as f64 / 1000.0)),
+        cost("Tokens", stats.tokens, number),
+    ];
+    let sections = [
+        shares("Outcome", &stats.outcomes),
+        shares("Passed in round", &stats.rounds_to_pass),
+        shares("Findings", &stats.findings),
+        table(&["For each review", ">Median", ">Most", ">Total"], costs),
+    ];
+    let text = sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n");
+    Ok(Report::new(format!("{}\n\n{text}", count(stats.reviews as usize, "review")), stats))
+}
+
+fn shares(title: &str, counts: &std::collections::BTreeMap<impl Display, u64>) -> String {
+    let total: u64 = counts.values().sum();
+    let rows = counts.iter().map(|(name, &count)| {
+        vec![safe(name), number(count), format!("{}%", (count * 100 + total / 2) / total.max(1)), bar(count, total)]
+    });
+    if counts.is_empty() { String::new() } else { table(&[title, ">", ">", ""], rows) }
+}

@@ -1,0 +1,45 @@
+//! The front page of `--help`, on which the commands are grouped.
+
+use clap::{Command, CommandFactory, builder::Styles};
+
+use crate::arguments::Arguments;
+
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Set up", &["setup", "doctor", "uninstall"]),
+    ("The gate", &["on", "off", "config", "rule"]),
+    ("Reviews", &["review", "findings", "waive", "proof"]),
+    ("The reviewer's session", &["ask", "link", "unlink", "job"]),
+    ("What is going on", &["status", "statusline", "stats", "usage", "find", "show"]),
+    ("For other programs", &["hook", "mcp", "completions", "man"]),
+];
+
+const EXAMPLES: &str = "  codex-peek setup
+  codex-peek config set gate.checks '[\"cargo test\"]'
+  codex-peek rule add --reviewer \"Every new option is documented.\"
+  codex-peek proof verify origin/main...HEAD";
+
+pub fn command() -> Command {
+    let (command, styles) = (Arguments::command(), Styles::default());
+    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let mut page = "{about}\n\n{usage-heading} {usage}\n".to_owned();
+    for (title, names) in GROUPS {
+        page += &format!("\n{header}{title}:{header:#}\n");
+        for found in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            page +=
+                &format!("  {literal}{:<12}{literal:#} {}\n", found.get_name(), found.get_about().unwrap_or_default());
+        }
+    }
+    page += &format!("\n{header}Options:{header:#}\n{{options}}\n\n{header}Examples:{header:#}\n{EXAMPLES}\n");
+    command.help_template(page + "\nExit codes: 0 yes, 1 no, 2 usage, 3 refused, 4 could not tell.\n")
+}
+
+#[test]
+fn every_command_is_in_a_group() {
+    let mut visible: Vec<_> =
+        command().get_subcommands().filter(|each| !each.is_hide_set()).map(|each| each.get_name().to_owned()).collect();
+    let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+    visible.sort();
+    grouped.sort();
+    assert_eq!(visible, grouped);
+    command().debug_assert();
+}

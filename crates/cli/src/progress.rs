@@ -1,0 +1,45 @@
+//! Signs of life on stderr, shown only on a terminal.
+
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use codex_peek_bridge_core::{Observer, Phase};
+use codex_peek_contract::text::one_line;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+fn with_template(template: &str) -> ProgressBar {
+    if !io::stderr().is_terminal() {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+pub fn scan_bar() -> ProgressBar {
+    with_template("reading logs {bar:30} {pos}/{len}")
+}
+
+pub struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub fn new(doing: &'static str) -> Self {
+        let bar = with_template("{spinner} {prefix} ({elapsed}) {wide_msg:.dim}").with_prefix(doing);
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        Self(bar)
+    }
+}
+
+impl Observer for Spinner {
+    fn phase(&self, phase: &Phase) {
+        self.0.set_prefix(phase.step.to_string());
+        self.0.set_message("");
+    }
+
+    fn activity(&self, what: &str) {
+        self.0.set_message(one_line(what, 200));
+    }
+}
