@@ -4,14 +4,14 @@ use std::{
     env,
     io::{self, Write},
     panic,
-    sync::mpsc,
-    thread,
     time::Duration,
 };
 
 use codex_peek_bridge_core::{Bridge, Environment};
 use codex_peek_contract::text::one_line;
 use codex_peek_hook_protocol::{Host, notice, read_input};
+
+use crate::input::TimedStdin;
 
 const INPUT_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -27,15 +27,7 @@ pub fn run(host: Host) {
 }
 
 fn answer(host: Host) -> Result<String, String> {
-    let input =
-        within(INPUT_DEADLINE, || read_input(io::stdin().lock())).ok_or("the host sent no whole input in time")?;
+    let input = read_input(TimedStdin::new(INPUT_DEADLINE)).map_err(|error| error.to_string())?;
     let environment = Environment::new(env::vars_os()).map_err(|error| error.to_string())?;
-    Ok(Bridge::new(environment).hook(host, &input.map_err(|error| error.to_string())?))
-}
-
-/// The result of `read`, unless it takes longer than `limit`.
-pub fn within<T: Send + 'static>(limit: Duration, read: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(read()));
-    receiver.recv_timeout(limit).ok()
+    Ok(Bridge::new(environment).hook(host, &input))
 }

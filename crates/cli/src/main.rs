@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod help;
 mod hook;
+mod input;
 mod mcp;
 mod output;
 mod progress;

@@ -1,23 +1,22 @@
 //! Finding logs below an agent's home folder.
 
 use std::{
-    ffi::OsString,
-    fs,
+    collections::HashSet,
+    fs::{self, DirEntry},
     io::ErrorKind,
-    ops::ControlFlow,
     path::{Path, PathBuf},
 };
 
-use crate::{Agent, Error, Log};
+use crate::{Agent, Error, Log, parallel};
 
 /// Deep enough for the subagents of a workflow, and a bound on loops of symlinks.
-const MAX_DEPTH: usize = 6;
+const MAX_DEPTH: usize = 7;
 
 /// The logs of an agent, and the folders that could not be listed.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Found {
-    /// One log for each session.
+    /// One log for each session, most recently written first.
     pub logs: Vec<Log>,
     /// What may be missing.
     pub errors: Vec<Error>,
@@ -26,69 +25,88 @@ pub struct Found {
 /// Every log below `home`, which is `~/.codex`, `~/.claude` or `~/.dsh`, with archived, compressed and subagent
 /// ones. A session that exists in two forms is listed once. A missing folder has no logs.
 pub fn discover(agent: Agent, home: &Path) -> Found {
-    let mut found = Found::default();
-    let _ = walk_home(agent, home, &mut found.errors, &mut |log| {
-        found.logs.push(log);
-        ControlFlow::Continue(())
-    });
+    let (mut found, mut folders) = (Found::default(), roots(agent, home));
+    for _ in 0..MAX_DEPTH {
+        let dated = |folder: &PathBuf| Listing::of(agent, folder, |entry| Some(Log::listed(agent, entry)));
+        for listing in parallel::map(&std::mem::take(&mut folders), dated) {
+            found.logs.extend(listing.logs);
+            found.errors.extend(listing.error);
+            folders.extend(listing.folders);
+        }
+    }
     // Claude Code's files are not keyed by id: a session can leave one in several project folders.
     if agent != Agent::Claude {
-        let mut seen = std::collections::HashSet::new();
-        found.logs.retain(|log| seen.insert(log.id().to_owned()));
+        let mut seen = HashSet::with_capacity(found.logs.len());
+        let mut is_first = found.logs.iter().rev().map(|log| seen.insert(log.id())).collect::<Vec<_>>();
+        found.logs.retain(|_| is_first.pop().unwrap_or(true));
     }
+    found.logs.sort_by_key(|log| std::cmp::Reverse(log.modified));
     found
 }
 
 /// The log of the session with exactly this id. It looks at the newest days first.
 pub fn find(agent: Agent, home: &Path, id: &str) -> Option<Log> {
-    let mut visit = |log: Log| if log.id() == id { ControlFlow::Break(log) } else { ControlFlow::Continue(()) };
-    walk_home(agent, home, &mut Vec::new(), &mut visit).break_value()
+    let mut pending: Vec<_> = roots(agent, home).into_iter().rev().map(|root| (root, 1)).collect();
+    while let Some((folder, depth)) = pending.pop() {
+        let mut listing =
+            Listing::of(agent, &folder, |entry| Some(Log::new(agent, entry.path())).filter(|log| log.id() == id));
+        if let Some(log) = listing.logs.pop() {
+            return Some(log);
+        }
+        pending.extend(listing.folders.into_iter().filter(|_| depth < MAX_DEPTH).map(|folder| (folder, depth + 1)));
+    }
+    None
 }
 
-type Visit<'a> = dyn FnMut(Log) -> ControlFlow<Log> + 'a;
-
-fn walk_home(agent: Agent, home: &Path, errors: &mut Vec<Error>, visit: &mut Visit<'_>) -> ControlFlow<Log> {
-    let folders: &[&str] = match agent {
+fn roots(agent: Agent, home: &Path) -> Vec<PathBuf> {
+    let names: &[&str] = match agent {
         Agent::Codex => &["sessions", "archived_sessions"],
         Agent::Claude => &["projects"],
         Agent::Dsh => &["sessions"],
     };
-    folders.iter().try_for_each(|folder| walk(agent, &home.join(folder), MAX_DEPTH, errors, visit))
+    names.iter().map(|name| home.join(name)).collect()
 }
 
-fn walk(agent: Agent, folder: &Path, depth: usize, errors: &mut Vec<Error>, visit: &mut Visit<'_>) -> ControlFlow<Log> {
-    let (mut logs, mut folders) = (Vec::<OsString>::new(), Vec::<PathBuf>::new());
-    let listed = fs::read_dir(folder).and_then(|entries| {
-        for entry in entries {
-            let entry = entry?;
-            let name = entry.file_name();
-            if name.to_str().is_some_and(|name| is_log(agent, name)) {
-                logs.push(name);
-            } else if depth > 0 && !entry.file_type()?.is_file() {
-                folders.push(entry.path());
+#[derive(Default)]
+struct Listing {
+    /// Of two forms of one session, that in use comes last: the plain rollout, or DSH's newest format.
+    logs: Vec<Log>,
+    folders: Vec<PathBuf>,
+    error: Option<Error>,
+}
+
+impl Listing {
+    fn of(agent: Agent, folder: &Path, log: impl Fn(&DirEntry) -> Option<Log>) -> Self {
+        let mut listing = Self::default();
+        let listed = fs::read_dir(folder).and_then(|entries| {
+            for entry in entries {
+                let entry = entry?;
+                if entry.file_name().to_str().is_some_and(|name| is_log(agent, name)) {
+                    listing.logs.extend(log(&entry));
+                } else if !entry.file_type()?.is_file() {
+                    listing.folders.push(entry.path());
+                }
             }
+            Ok(())
+        });
+        listing.error = listed
+            .err()
+            .filter(|error| !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+            .map(Error::at(folder));
+        listing.folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        listing.logs.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        if agent == Agent::Codex {
+            listing.logs.reverse();
         }
-        Ok(())
-    });
-    if let Err(error) = listed
-        && !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-    {
-        errors.push(Error::at(folder)(error));
+        listing
     }
-    // The form that is in use comes first: a plain rollout before its compressed twin, DSH's newest format.
-    logs.sort_unstable();
-    if agent == Agent::Dsh {
-        logs.reverse();
-    }
-    logs.into_iter().try_for_each(|name| visit(Log::new(agent, folder.join(name))))?;
-    folders.sort_unstable_by(|a, b| b.as_os_str().cmp(a.as_os_str()));
-    folders.iter().try_for_each(|folder| walk(agent, folder, depth - 1, errors, visit))
 }
 
 fn is_log(agent: Agent, name: &str) -> bool {
+    let plain = name.strip_suffix(if agent == Agent::Dsh { ".zstd" } else { ".zst" }).unwrap_or(name);
     match agent {
-        Agent::Codex => name.starts_with("rollout-") && name.trim_end_matches(".zst").ends_with(".jsonl"),
+        Agent::Codex => name.starts_with("rollout-") && plain.ends_with(".jsonl"),
         Agent::Claude => name.ends_with(".jsonl"),
-        Agent::Dsh => name.starts_with("session.") && name.trim_end_matches(".zstd").ends_with(".jsonl"),
+        Agent::Dsh => name.starts_with("session.") && plain.ends_with(".jsonl"),
     }
 }

@@ -9,6 +9,7 @@ mod format;
 mod json;
 mod lines;
 mod log;
+mod parallel;
 mod reader;
 mod usage;
 
@@ -18,5 +19,6 @@ pub use event::{Entry, Event, Header, RateLimit, Tokens};
 pub use follow::{Follower, Update};
 pub use format::{Record, claude, codex, dsh};
 pub use log::{Agent, Error, Log, Summary};
+pub use parallel::map as map_in_parallel;
 pub use reader::{Entries, Records, SkipReason, Skipped};
 pub use usage::{Caveat, Doubt, Response, SessionUsage, Usage};

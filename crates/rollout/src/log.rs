@@ -1,6 +1,6 @@
 use std::{
     fmt,
-    fs::File,
+    fs::{DirEntry, File, Metadata},
     io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     str::FromStr,
@@ -86,6 +86,8 @@ pub struct Log {
     pub agent: Agent,
     /// Where it is.
     pub path: PathBuf,
+    #[serde(skip)]
+    pub(crate) modified: Option<Timestamp>,
 }
 
 pub(crate) type Source = Box<dyn Read + Send>;
@@ -93,14 +95,25 @@ pub(crate) type Source = Box<dyn Read + Send>;
 impl Log {
     /// The log of `agent` at `path`.
     pub fn new(agent: Agent, path: impl Into<PathBuf>) -> Self {
-        Self { agent, path: path.into() }
+        Self { agent, path: path.into(), modified: None }
+    }
+
+    /// Asking the open folder about a name is much cheaper than looking its path up later.
+    pub(crate) fn listed(agent: Agent, entry: &DirEntry) -> Self {
+        let modified = entry
+            .metadata()
+            .ok()
+            .filter(Metadata::is_file)
+            .and_then(|metadata| metadata.modified().ok()?.try_into().ok());
+        Self { agent, path: entry.path(), modified }
     }
 
     /// The session's id, as the path gives it.
     pub fn id(&self) -> &str {
         let named = if self.agent == Agent::Dsh { self.path.parent().unwrap_or(&self.path) } else { &self.path };
         let name = named.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        let stem = name.trim_end_matches(".zst").trim_end_matches(".jsonl");
+        let stem = name.strip_suffix(".zst").unwrap_or(name);
+        let stem = stem.strip_suffix(".jsonl").unwrap_or(stem);
         match self.agent {
             Agent::Codex => stem.strip_prefix("rollout-").and_then(|rest| rest.get("2027-01-02T07-03-18-".len()..)),
             _ => stem.strip_prefix("agent-"),
@@ -108,8 +121,11 @@ impl Log {
         .unwrap_or(stem)
     }
 
-    /// When it was last written to.
+    /// When it was last written to; for a log from [`discover`](crate::discover), as of that call.
     pub fn modified(&self) -> Result<Timestamp, Error> {
+        if let Some(time) = self.modified {
+            return Ok(time);
+        }
         let modified = self.path.metadata().and_then(|metadata| metadata.modified()).map_err(Error::at(&self.path))?;
         Ok(Timestamp::try_from(modified).unwrap_or_default())
     }
@@ -159,8 +175,8 @@ impl Log {
         while (summary.first_prompt.is_none() || summary.model.is_none()) && entries.line() < 500 {
             match entries.next().map(|entry| entry.map(|entry| entry.event)) {
                 Some(Ok(Event::Session(header))) => summary.header = header,
-                Some(Ok(Event::Prompt(text))) => drop(summary.first_prompt.get_or_insert(text)),
-                Some(Ok(Event::Model { name, .. })) => drop(summary.model.get_or_insert(name)),
+                Some(Ok(Event::Prompt(text))) => _ = summary.first_prompt.get_or_insert(text),
+                Some(Ok(Event::Model { name, .. })) => _ = summary.model.get_or_insert(name),
                 Some(_) => {}
                 None => break,
             }

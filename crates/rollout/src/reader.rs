@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, fmt, io::Read};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::packed::Searcher;
 use serde::Serialize;
 
 use crate::{Agent, Entry, Record, format::Translator, json::mend_surrogates, lines::Lines};
@@ -51,7 +51,7 @@ pub struct Records<R> {
     agent: Agent,
     pub(crate) lines: Lines<R>,
     /// If set, a well-formed line that holds none of these is passed over unparsed.
-    pub(crate) wanted: Option<&'static AhoCorasick>,
+    pub(crate) wanted: Option<&'static Searcher>,
     /// Whether a last line without a line end is left for later.
     pub(crate) only_complete: bool,
     /// The lines and bytes up to the end of the last complete line.
@@ -112,7 +112,7 @@ impl<R: Read> Records<R> {
             if bytes.is_empty() && line.shortened {
                 return Some(Err(SkipReason::TooLong));
             }
-            if bytes.is_empty() || (looks_whole && self.wanted.is_some_and(|wanted| !wanted.is_match(bytes))) {
+            if bytes.is_empty() || (looks_whole && self.wanted.is_some_and(|wanted| wanted.find(bytes).is_none())) {
                 continue;
             }
             // Validating first is several times as fast as the lossy conversion alone.

@@ -271,10 +271,14 @@ fn a_session_in_two_forms_is_found_once() {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, "").unwrap();
     }
-    let logs = discover(Agent::Codex, home.path()).logs;
+    let mut logs = discover(Agent::Codex, home.path()).logs;
+    logs.sort_by(|a, b| a.id().cmp(b.id()));
     assert_eq!(logs.iter().map(Log::id).collect::<Vec<_>>(), ["a", "b"]);
     assert!(logs[0].path.ends_with(name("a")));
-    assert_eq!(find(Agent::Codex, home.path(), "b").as_ref(), Some(&logs[1]));
+    assert_eq!(
+        ["a", "b"].map(|id| find(Agent::Codex, home.path(), id).unwrap().path),
+        [0, 1].map(|at| logs[at].path.clone())
+    );
 }
 
 proptest! {

@@ -267,9 +267,9 @@ impl<'a> Scan<'a> {
         for (name, tracked) in tracked {
             match tracked {
                 Tracked::File(file) if file.skips_worktree => {
-                    drop(is_folder_by_name.entry(name.clone()).or_insert(false))
+                    _ = is_folder_by_name.entry(name.clone()).or_insert(false)
                 }
-                Tracked::Folder { is_sparse: true } => drop(is_folder_by_name.entry(name.clone()).or_insert(true)),
+                Tracked::Folder { is_sparse: true } => _ = is_folder_by_name.entry(name.clone()).or_insert(true),
                 _ => {}
             }
         }

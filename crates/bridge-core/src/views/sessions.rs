@@ -1,7 +1,7 @@
-use std::{cmp::Reverse, path::Path, thread};
+use std::{cmp::Reverse, path::Path};
 
 use codex_peek_contract::{secrets::mask, text::head};
-use codex_peek_rollout::{Agent, Log, Summary, discover, find};
+use codex_peek_rollout::{Agent, Log, Summary, discover, find, map_in_parallel};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -52,11 +52,7 @@ impl Bridge {
             .into_iter()
             .filter(|log| log.agent != Agent::Claude || !log.path.iter().any(|part| part == "subagents"))
             .collect();
-        let mut dated: Vec<_> = in_parallel(&logs, |log| log.modified().ok())
-            .into_iter()
-            .zip(&logs)
-            .filter_map(|(time, log)| Some((time?, log)))
-            .collect();
+        let mut dated: Vec<_> = logs.iter().filter_map(|log| Some((log.modified().ok()?, log))).collect();
         dated.sort_by_key(|(time, _)| Reverse(*time));
 
         let search = query.search.as_deref().map(str::to_lowercase);
@@ -81,13 +77,14 @@ impl Bridge {
         // Logs are opened in growing batches, so that a project with many recent sessions never reads the old ones.
         let (mut found, mut elsewhere) = (Vec::new(), Vec::new());
         in_batches(&dated, query.limit, &mut found, |batch| {
-            let is_here =
-                in_parallel(batch, |(_, log)| log.cwd().is_ok_and(|cwd| cwd.is_some_and(|cwd| cwd.starts_with(root))));
+            let is_here = map_in_parallel(batch, |(_, log)| {
+                log.cwd().is_ok_and(|cwd| cwd.is_some_and(|cwd| cwd.starts_with(root)))
+            });
             let (here, others): (Vec<_>, Vec<_>) = batch.iter().zip(is_here).partition(|(_, is_here)| *is_here);
             elsewhere.extend(others.into_iter().map(|(dated, _)| *dated));
-            in_parallel(&here, |(dated, _)| describe(dated))
+            map_in_parallel(&here, |(dated, _)| describe(dated))
         });
-        in_batches(&elsewhere, query.limit, &mut found, |batch| in_parallel(batch, describe));
+        in_batches(&elsewhere, query.limit, &mut found, |batch| map_in_parallel(batch, describe));
         found
     }
 
@@ -117,17 +114,4 @@ fn in_batches<T, U>(mut items: &[T], limit: usize, found: &mut Vec<U>, mut look:
         size = size.saturating_mul(3);
     }
     found.truncate(limit);
-}
-
-fn in_parallel<T: Sync, U: Send>(items: &[T], each: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let threads = if items.len() < 16 { 1 } else { thread::available_parallelism().map_or(1, usize::from).min(8) };
-    let work = |share: &[T]| share.iter().map(&each).collect::<Vec<_>>();
-    thread::scope(|scope| {
-        let mut shares = items.chunks(items.len().div_ceil(threads).max(1));
-        let first = shares.next().unwrap_or_default();
-        let helpers: Vec<_> = shares.map(|share| scope.spawn(|| work(share))).collect();
-        let mut results = work(first);
-        results.extend(helpers.into_iter().flat_map(|helper| helper.join().expect("reading a log does not panic")));
-        results
-    })
 }

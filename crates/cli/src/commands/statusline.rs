@@ -1,7 +1,7 @@
 //! `statusline`.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, BufReader, IsTerminal},
     path::PathBuf,
     time::Duration,
 };
@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::{
-    hook::within,
+    input::TimedStdin,
     output::{Report, age},
 };
 
@@ -28,11 +28,13 @@ struct FromClaude {
 
 /// It always prints a line, since a host shows nothing for a command that fails.
 pub fn statusline(context: &Context, folder: Option<PathBuf>, tmux: bool) -> Report {
-    let read = || FromClaude::deserialize(&mut serde_json::Deserializer::from_reader(io::stdin().lock())).ok();
-    let from_claude = (folder.is_none() && !tmux && !io::stdin().is_terminal())
-        .then(|| within(Duration::from_millis(200), read))
-        .flatten()
-        .flatten();
+    let read = || {
+        FromClaude::deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(TimedStdin::new(
+            Duration::from_millis(200),
+        ))))
+        .ok()
+    };
+    let from_claude = (folder.is_none() && !tmux && !io::stdin().is_terminal()).then(read).flatten();
     // Claude Code renders colour although it reads from a pipe.
     let coloured = context.bridge.environment().get("NO_COLOR").is_none()
         && (tmux || from_claude.is_some() || console::colors_enabled());

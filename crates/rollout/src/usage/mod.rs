@@ -3,26 +3,15 @@
 mod copies;
 mod counter;
 
-use std::{
-    fmt,
-    path::PathBuf,
-    sync::{
-        LazyLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    thread,
-};
+use std::{fmt, path::PathBuf, sync::LazyLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::packed::Searcher;
 use jiff::Timestamp;
 use serde::Serialize;
 
 pub(crate) use self::counter::Counter;
 use self::counter::Tally;
 use crate::{Agent, Header, Log, Skipped, Tokens};
-
-/// Reading is bound by memory bandwidth long before this many threads.
-const MAX_THREADS: usize = 8;
 
 /// The usage in a set of logs.
 #[derive(Debug, Default)]
@@ -104,22 +93,7 @@ impl Usage {
 
     /// The same, calling `one_done` after each log.
     pub fn count_with_progress(logs: &[Log], one_done: impl Fn() + Sync) -> Self {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut scanned = Vec::new();
-            while let Some(log) = logs.get(next.fetch_add(1, Ordering::Relaxed)) {
-                scanned.push(scan(log));
-                one_done();
-            }
-            scanned
-        };
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(logs.len());
-        let scanned = thread::scope(|scope| {
-            let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-            let mut scanned = work();
-            scanned.extend(helpers.into_iter().flat_map(|helper| helper.join().expect("scanning does not panic")));
-            scanned
-        });
+        let scanned = crate::parallel::map(logs, |log| (scan(log), one_done()).0);
         let mut usage = Self::default();
         for result in scanned {
             match result {
@@ -170,7 +144,7 @@ impl SessionUsage {
 
 fn scan(log: &Log) -> Result<SessionUsage, crate::Error> {
     let (mut records, mut counter) = (log.records()?, Counter::default());
-    records.wanted = Some(markers(log.agent));
+    records.wanted = markers(log.agent);
     for record in records {
         match record {
             Ok(record) => counter.count(&record),
@@ -187,18 +161,18 @@ fn scan(log: &Log) -> Result<SessionUsage, crate::Error> {
 }
 
 /// Text that any line which matters for usage must hold. JSON may spell a letter as an escape, hence the last three.
-fn markers(agent: Agent) -> &'static AhoCorasick {
-    fn any_of(words: &[&str]) -> AhoCorasick {
-        AhoCorasick::new(words.iter().chain(&["\\u005", "\\u006", "\\u007"])).expect("a few short words")
+/// A processor without the vector instructions for this search parses every line instead.
+fn markers(agent: Agent) -> Option<&'static Searcher> {
+    fn any_of(words: &[&str]) -> Option<Searcher> {
+        Searcher::new(words.iter().chain(&["\\u005", "\\u006", "\\u007"]))
     }
-    static CODEX: LazyLock<AhoCorasick> =
+    static CODEX: LazyLock<Option<Searcher>> =
         LazyLock::new(|| any_of(&["\"token_", "\"turn_context", "\"task_started", "\"session_meta", "\"compacted"]));
-    static CLAUDE: LazyLock<AhoCorasick> = LazyLock::new(|| any_of(&["\"usage\""]));
-    static DSH: LazyLock<AhoCorasick> =
-        LazyLock::new(|| any_of(&["\"session", "\"assistant/m", "\"compaction", "\\/"]));
+    static CLAUDE: LazyLock<Option<Searcher>> = LazyLock::new(|| any_of(&["\"usage\""]));
+    static DSH: LazyLock<Option<Searcher>> = LazyLock::new(|| any_of(&["\"session", "\"assistant", "\"compaction"]));
     match agent {
-        Agent::Codex => &CODEX,
-        Agent::Claude => &CLAUDE,
-        Agent::Dsh => &DSH,
+        Agent::Codex => CODEX.as_ref(),
+        Agent::Claude => CLAUDE.as_ref(),
+        Agent::Dsh => DSH.as_ref(),
     }
 }

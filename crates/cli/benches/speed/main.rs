@@ -1,0 +1,239 @@
+//! Whole-process speed, as ratios to references that run in turn with it. See docs/performance.md.
+
+#[path = "../../tests/support/mod.rs"]
+pub mod support;
+
+mod inputs;
+
+use std::{
+    fs::File,
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+use support::{
+    Lab,
+    agents::{CLAUDE, CODEX, Pinned, seal},
+    host::Session,
+    model::Step,
+    on_path, pass,
+};
+
+const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "@tokscale/*/bin/tokscale");
+const GROUPS: [(&str, fn()); 6] =
+    [("hooks", hooks), ("large", large), ("review", review), ("usage", usage), ("find", find), ("history", history)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if seal(&[CODEX, CLAUDE, TOKSCALE], &wanted) {
+        println!("| Case | Ours | Reference | Times as fast | Goal |\n|---|--:|---|--:|--:|");
+        GROUPS
+            .iter()
+            .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+            .for_each(|(_, run)| run());
+    }
+}
+
+/// The milliseconds of one run. `program` is a name in the lab's `bin`, or a path.
+fn time(lab: &Lab, program: impl AsRef<std::path::Path>, arguments: &str, input: &str) -> f64 {
+    lab.write("stdin", input);
+    let mut command = lab.command(lab.home.join("bin").join(program), &lab.repo);
+    command
+        .args(arguments.split_whitespace())
+        .stdin(File::open(lab.home.join("stdin")).unwrap())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let started = Instant::now();
+    assert!(command.status().unwrap().success(), "{command:?}");
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+fn peek(lab: &Lab, arguments: &str) -> f64 {
+    time(lab, "codex-peek", arguments, "")
+}
+
+fn hook(lab: &Lab, session: &Session<'_>, event: &str, fields: Value) -> f64 {
+    time(lab, "codex-peek", "hook claude", &session.payload(event, fields))
+}
+
+fn node(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
+    ("`node -e 0`", || time(lab, on_path("node"), "-e 0", ""))
+}
+
+fn git_status(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
+    ("`git status`", || time(lab, "git", "status --porcelain", ""))
+}
+
+/// Medians, after one run of each to warm up.
+fn race(
+    case: &str,
+    runs: usize,
+    goal: Option<f64>,
+    mut ours: impl FnMut() -> f64,
+    (name, mut theirs): (&str, impl FnMut() -> f64),
+) {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..=runs).map(|_| (ours(), theirs())).skip(1).unzip();
+    let [ours, theirs] = [ours, theirs].map(|mut times| (times.sort_by(f64::total_cmp), times[runs / 2]).1);
+    let goal =
+        goal.map(|goal| format!("{goal}{}", if theirs / ours < goal { ", missed" } else { "" })).unwrap_or_default();
+    println!("| {case} | {ours:.1} ms | {name}, {theirs:.1} ms | {:.2} | {goal} |", theirs / ours);
+}
+
+fn memory(lab: &Lab, case: &str, arguments: &str, input: &str, goal: Option<f64>) {
+    time(lab, "/usr/bin/time", &format!("-f %M -o ../peak codex-peek {arguments}"), input);
+    let megabytes = lab.read("peak").trim().parse::<f64>().unwrap() / 1024.0;
+    let goal =
+        goal.map(|goal| format!("{goal} MB{}", if megabytes > goal { ", missed" } else { "" })).unwrap_or_default();
+    println!("| {case}: peak memory | {megabytes:.1} MB | | | {goal} |");
+}
+
+/// The slower of the two snapshots of a turn that changes nothing.
+fn quiet_turn(lab: &Lab, session: &Session<'_>) -> f64 {
+    let opening = hook(lab, session, "UserPromptSubmit", json!({"prompt": "Hello"}));
+    session.shell("true");
+    opening.max(hook(lab, session, "Stop", json!({})))
+}
+
+fn hooks() {
+    let lab = &inputs::repository(1000, 50);
+    let session = lab.turn();
+    let call = |command: &str| json!({"tool_name": "Bash", "tool_input": {"command": command}});
+    race(
+        "Before a shell command",
+        51,
+        Some(10.0),
+        || hook(lab, &session, "PreToolUse", call("cargo test | tail")),
+        node(lab),
+    );
+    race(
+        "The same, when the guard parses it",
+        51,
+        Some(10.0),
+        || hook(lab, &session, "PreToolUse", call("grep -r codex . | tail")),
+        node(lab),
+    );
+    let edit =
+        json!({"tool_name": "Write", "tool_input": {"file_path": "new.rs", "content": "let x = 1;\n".repeat(2000)}});
+    race("Before an edit of 22 kB", 51, Some(10.0), || hook(lab, &session, "PreToolUse", edit.clone()), node(lab));
+    (0..100).for_each(|_| _ = session.log("assistant", "word ".repeat(200_000).into()));
+    race("Snapshot of 1,000 files, 100 MB transcript", 51, Some(4.0), || quiet_turn(lab, &session), node(lab));
+    memory(
+        lab,
+        "The same",
+        "hook claude",
+        &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})),
+        Some(16.0),
+    );
+    race("The same after an edit by hand", 51, Some(4.0), || after_an_edit(lab, &session), node(lab));
+    lab.peek("off");
+    let session = lab.session();
+    race(
+        "A prompt with the gate off",
+        51,
+        Some(10.0),
+        || hook(lab, &session, "UserPromptSubmit", json!({"prompt": "Hello"})),
+        node(lab),
+    );
+}
+
+fn after_an_edit(lab: &Lab, session: &Session<'_>) -> f64 {
+    lab.sh("echo x >> a.txt");
+    std::thread::sleep(Duration::from_millis(30));
+    quiet_turn(lab, session)
+}
+
+fn large() {
+    for (name, files, per_folder) in
+        [("50,000 files", 50_000, 50), ("50,000 files, 4 in each folder", 50_000, 4), ("500,000 files", 500_000, 50)]
+    {
+        let lab = &inputs::repository(files, per_folder);
+        let session = lab.session();
+        race(&format!("Snapshot of {name}"), 15, Some(1.4), || quiet_turn(lab, &session), git_status(lab));
+        memory(lab, "The same", "hook claude", &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})), None);
+        race("The same after an edit by hand", 15, Some(1.4), || after_an_edit(lab, &session), git_status(lab));
+        let first = || (lab.sh("rm -r ~/.codex-peek/worktrees"), peek(lab, "on")).1;
+        race("The first snapshot, at `on`", 3, None, first, git_status(lab));
+    }
+}
+
+fn review() {
+    let (lab, model) = Lab::real(CODEX);
+    let session = lab.session();
+    let ours = || {
+        model.reviewer([Step::Answer(pass())]);
+        hook(&lab, &session, "UserPromptSubmit", json!({"prompt": "Hello"}));
+        hook(&lab, session.shell("echo x >> a.txt"), "Stop", json!({}))
+    };
+    race(
+        "A Stop with a review",
+        21,
+        Some(0.77),
+        ours,
+        ("bare `codex exec`", || time(&lab, CODEX.path(), "exec -s read-only -", "Hello")),
+    );
+    assert_eq!((model.reviewer_requests().len(), &*lab.state()), (22, "verified"));
+    race("`statusline`", 51, Some(5.0), || peek(&lab, "statusline ."), node(&lab));
+}
+
+fn usage() {
+    for (agent, write) in
+        [("codex", inputs::rollouts as fn(&Lab, usize, usize) -> u64), ("claude", inputs::transcripts)]
+    {
+        let mut lab = Lab::empty();
+        lab.set("TOKSCALE_PRICING_CACHE_ONLY", "1");
+        let (lab, arguments) = (&lab, &format!("usage --json --agent {agent}"));
+        assert_eq!(write(lab, 200, 200), lab.json("usage")["total"]["total"]);
+        let tokscale = || {
+            (
+                lab.sh("rm -rf ~/.config ~/.cache"),
+                time(lab, TOKSCALE.path(), &format!("--json --no-spinner -c {agent}"), ""),
+            )
+                .1
+        };
+        race(
+            &format!("`usage` of 200 MB from {agent}"),
+            7,
+            Some(6.0),
+            || peek(lab, arguments),
+            ("tokscale 4.17", tokscale),
+        );
+        memory(lab, "The same", arguments, "", Some(32.0));
+        let large = &Lab::empty();
+        assert_eq!(write(large, 2000, 200), large.json("usage")["total"]["total"]);
+        race(
+            &format!("`usage` of 2 GB from {agent}"),
+            5,
+            Some(0.1),
+            || peek(large, arguments),
+            ("ours of 200 MB", || peek(lab, arguments)),
+        );
+        memory(large, "The same", arguments, "", None);
+    }
+}
+
+fn find() {
+    let mut lab = Lab::empty().project("");
+    inputs::rollouts(&lab, 2000, 2);
+    race("`find` among 2,000 rollouts", 31, Some(2.0), || peek(&lab, "find"), node(&lab));
+    race("`find` with a word that none has", 31, None, || peek(&lab, "find nothing"), node(&lab));
+    lab.repo = lab.home.join("tmp");
+    race("`find` in a project that has none of them", 31, None, || peek(&lab, "find"), node(&lab));
+}
+
+fn history() {
+    let lab = &inputs::repository(1000, 50);
+    lab.sh("git tag start; codex-peek config set reviewer.agent none; codex-peek config set gate.checks '[\"true\"]'");
+    (0..1000).for_each(|turn| {
+        lab.turn()
+            .shell(&format!("echo {turn} >> d0/e{}/f{}.txt", turn % 20, turn % 20 * 50))
+            .stop()
+            .assert_ends_with("verified")
+    });
+    lab.sh("git commit -qm work d0");
+    for command in ["status", "findings", "stats", "proof list", "proof verify start"] {
+        race(&format!("`{command}` after 1,000 passes"), 21, None, || peek(lab, command), node(lab));
+    }
+    let session = lab.session();
+    race("Snapshot of 1,000 files after those", 51, Some(4.0), || quiet_turn(lab, &session), node(lab));
+}

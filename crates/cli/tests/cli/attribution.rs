@@ -1,0 +1,224 @@
+//! Whose change is it?
+
+use serde_json::json;
+
+use crate::support::{Lab, Reply, fail, pass, replay::codex};
+
+const OTHER_BRANCH: &str = "git switch -qc other; echo theirs >> b.txt; git commit -qam theirs; git switch -q main";
+const UPSTREAM: &str = "git clone -q . ../up; git remote add origin ../up; git fetch -q; git branch -qu origin/main
+    (cd ../up; echo theirs >> b.txt; git commit -qam theirs)";
+const SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo x > x.txt; git add .; git commit -qm x); git submodule add -q ../lib lib; git commit -qm lib";
+const REFTABLE: &str = "rm -rf .git; git init -q --ref-format=reftable; git add -A; git commit -qm start";
+
+fn failing(prepare: &str) -> Lab {
+    Lab::replaying(prepare, &[codex(fail())])
+}
+
+fn passing(prepare: &str) -> Lab {
+    Lab::replaying(prepare, &[codex(pass())])
+}
+
+/// Each row: what is there before, what the turn runs, what the request must hold, and what it must not.
+macro_rules! reviewed {
+    ($($name:ident: $prepare:expr, $command:expr => $seen:expr, not $unseen:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            let lab = failing(&$prepare);
+            lab.turn().shell($command).stop().assert_held_by("F1");
+            let [request] = lab.requests();
+            assert!(request.contains($seen) && !request.contains($unseen), "{request}");
+        }
+    )*};
+}
+
+reviewed! {
+    committed_work: "echo yesterday >> b.txt", "echo mine >> a.txt; git commit -qm x a.txt" => "+mine", not "yesterday";
+    discarded_work_of_the_user: "echo precious >> a.txt", "git checkout -q a.txt" => "-precious", not "b.txt";
+    a_forced_switch: format!("{OTHER_BRANCH}; echo precious >> b.txt"), "git switch -qf other" => "-precious", not "a.txt";
+    a_hard_reset: "echo precious >> a.txt; git commit -qam x", "git reset -q --hard HEAD~" => "-precious", not "b.txt";
+    an_edit_after_a_switch: OTHER_BRANCH, "git switch -q other; echo mine >> b.txt" => "+mine", not "+theirs";
+    a_commit_then_a_rebasing_pull: UPSTREAM, "echo mine >> a.txt; git commit -qam x; git pull -q --rebase" => "+mine", not "theirs";
+    a_merge_of_its_own_branch: "", "git switch -qc x; echo mine >> a.txt; git commit -qam x; git switch -q main; git merge -q x" => "+mine", not "b.txt";
+    a_merge_from_another_worktree: "", "git worktree add -q ../x; (cd ../x; echo mine >> a.txt; git commit -qam x); git merge -q x" => "+mine", not "b.txt";
+    a_resolved_conflict: format!("{OTHER_BRANCH}; git switch -q other; echo other >> a.txt; git commit -qam x; git switch -q main; echo main >> a.txt; git commit -qam x"),
+        "git merge -q other || true; echo resolved > a.txt; git commit -qam x" => "+resolved", not "theirs";
+    an_edit_in_a_reftable_repository: format!("{REFTABLE}; {OTHER_BRANCH}"), "git switch -q other; echo mine >> a.txt" => "+mine", not "theirs";
+    an_edit_in_a_submodule: SUBMODULE, "cd lib; echo mine >> x.txt; git commit -qam x" => "lib/x.txt", not "+x";
+    a_new_nested_repository: SUBMODULE, "git clone -q ../lib vendor" => "vendor/x.txt", not "lib/x.txt";
+    a_name_that_is_not_utf8: "", "printf 'caf\\351\\n' > \"$(printf 'n\\377\\nx')\"" => "\"n\\377\\012x\" (added)\n@@ -0,0 +1 @@\n+caf\\xe9", not "\u{fffd}";
+    a_binary_file: "", "printf 'hidden\\0' > x.bin" => "x.bin (added, binary)", not "hidden";
+    a_generated_file: "echo 'gen.rs linguist-generated' > .gitattributes", "echo hidden > gen.rs" => "gen.rs (added, generated)", not "hidden";
+    a_link_to_a_secret: "echo hidden > ../key", "ln -s ../key key" => "+../key", not "hidden";
+    all_but_what_the_contract_ignores: "codex-peek config set gate.ignore '[\"sub/\"]'", "echo x >> a.txt; echo x >> sub/c.txt" => "a.txt", not "sub/c.txt";
+}
+
+macro_rules! quiet {
+    ($($name:ident: $prepare:expr, $command:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            let lab = failing(&$prepare);
+            lab.turn().shell($command).stop().assert_silent();
+            assert_eq!((lab.requests(), &*lab.state()), ([], "clean"));
+        }
+    )*};
+}
+
+quiet! {
+    reading_is_quiet: "echo dirty >> a.txt", "cat a.txt; touch a.txt b.txt; echo x > run.log";
+    undoing_its_own_edit_is_quiet: "", "echo x >> a.txt; git checkout -q a.txt";
+    committing_the_users_work_is_quiet: "echo dirty >> a.txt", "git commit -qam x";
+    a_pull_is_quiet: UPSTREAM, "git pull -q";
+    a_true_merge_is_quiet: format!("{OTHER_BRANCH}; echo x >> a.txt; git commit -qam x"), "git merge -q --no-edit other";
+    a_rebase_of_old_commits_is_quiet: format!("{OTHER_BRANCH}; echo x >> a.txt; git commit -qam x"), "git rebase -q other";
+    checking_out_a_submodule_is_quiet: format!("{SUBMODULE}; git submodule deinit -q -f lib; rm -rf .git/modules"), "git submodule update -q --init";
+    a_new_worktree_inside_is_quiet: "", "git worktree add -q inside";
+    a_sparse_checkout_is_quiet: "", "git sparse-checkout set --sparse-index nothing";
+    line_ending_conversion_is_quiet: "git config core.autocrlf true", "rm a.txt; git checkout -q a.txt; grep -q \"$(printf '\\r')\" a.txt";
+    no_filter_is_run_or_mistaken_for_a_change: "git config filter.up.clean 'touch ../ran; tr a-z A-Z'; echo 'a.txt filter=up' > .gitattributes; git add --renormalize .; rm ../ran",
+        "touch a.txt; test ! -e ../ran";
+}
+
+#[test]
+fn a_turn_that_cannot_write_is_not_charged_with_the_users_edit() {
+    let lab = failing("");
+    let session = lab.turn();
+    session.tool("Read", json!({"file_path": "a.txt"}));
+    lab.sh("echo by-hand >> a.txt");
+    session.stop().assert_silent();
+}
+
+#[test]
+fn a_call_that_only_the_transcript_shows_still_counts() {
+    let lab = failing("");
+    let session = lab.turn();
+    session.log("assistant", json!([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "make"}}]));
+    lab.sh("echo x >> a.txt");
+    session.stop().assert_held_by("F1");
+}
+
+#[test]
+fn another_sessions_edit_is_its_own_before_and_after_its_turn_ends() {
+    let lab = failing("");
+    let [worker, early, late] = [(); 3].map(|()| lab.turn());
+    worker.write("repo/a.txt", "changed\n");
+    early.shell("ls").stop().assert_silent();
+    worker.stop().assert_held_by("F1");
+    worker.say("F1 parked: later").assert_ends_with("NOT verified");
+    late.shell("ls").stop().assert_silent();
+    let [_] = lab.requests();
+}
+
+#[test]
+fn a_stale_claim_hides_nothing() {
+    let lab = failing("");
+    lab.turn().write("repo/a.txt", "abandoned\n");
+    lab.turn().shell("echo mine >> a.txt").stop().assert_held_by("F1");
+}
+
+#[test]
+fn two_sessions_that_stop_at_once_share_one_review() {
+    for (answer, is_held) in [(pass(), false), (fail(), true)] {
+        let lab = Lab::replaying("", &[format!("sleep 0.5\n{}", codex(answer))]);
+        let sessions = [(); 2].map(|()| lab.turn());
+        sessions[0].shell("true");
+        sessions[1].shell("echo x >> a.txt");
+        let replies = sessions.each_ref().map(|session| session.begin("Stop", json!({}))).map(Reply::of);
+        assert_eq!(replies.map(|reply| reply.held().contains("F1")), [is_held; 2]);
+        let [_] = lab.requests();
+    }
+}
+
+#[test]
+fn an_edit_in_another_worktree_is_reviewed_there() {
+    let lab = failing("git worktree add -q ../tree");
+    lab.turn().write("tree/a.txt", "changed\n").stop().assert_held_by("/tree: The review failed");
+    assert_eq!(lab.state(), "clean");
+}
+
+#[test]
+fn interrupted_work_waits_for_a_turn_that_can_write() {
+    let lab = failing("");
+    let mut session = lab.turn();
+    session.shell("echo half >> a.txt").send("StopFailure", json!({})).assert_silent();
+    lab.sh("echo by-hand >> b.txt");
+    session.again().stop().assert_silent();
+    assert_eq!(lab.json("status")["debt"], json!(["a.txt"]));
+    session.again().shell("true").stop().assert_held_by("F1");
+    assert!(!lab.requests::<1>()[0].contains("by-hand"));
+}
+
+#[test]
+fn a_background_command_is_reviewed_with_its_notification() {
+    let lab = failing("");
+    let mut session = lab.turn();
+    session.shell("true").stop_with_task("shell").assert_silent();
+    lab.sh("echo late >> a.txt");
+    session.prompt("<task-notification>done</task-notification>");
+    session.stop().assert_held_by("F1");
+    assert!(lab.requests::<1>()[0].contains("Make the change"));
+}
+
+#[test]
+fn a_running_server_neither_delays_the_review_nor_takes_the_users_edits() {
+    let lab = passing("");
+    let mut session = lab.turn();
+    session.shell("echo x >> a.txt").stop_with_task("shell").assert_ends_with("verified");
+    lab.sh("echo by-hand >> b.txt");
+    session.again().shell("ls").stop_with_task("shell").assert_silent();
+}
+
+#[test]
+fn a_subagent_delays_the_review_but_not_for_ever() {
+    let lab = failing("");
+    let session = lab.turn();
+    session.shell("echo x >> a.txt");
+    (0..3).for_each(|_| session.stop_with_task("subagent").assert_ends_with("waits for a background agent"));
+    session.stop_with_task("subagent").assert_held_by("F1");
+}
+
+#[test]
+fn debt_sleeps_through_a_stash_or_a_switch_but_follows_an_edit() {
+    let lab = Lab::replaying(OTHER_BRANCH, &["exit 1".into()]);
+    lab.turn().shell("echo owed >> b.txt").stop().assert_ends_with("NOT verified");
+    let steps = [
+        "git stash -q",
+        "git switch -q other",
+        "git switch -q main; git stash pop -q",
+        "git commit -qam x; git switch -q other",
+        "git switch -q main",
+    ];
+    let states = steps.map(|step| (lab.sh(step), lab.state()).1);
+    assert_eq!(states, ["clean", "clean", "unverified", "clean", "unverified"]);
+    lab.sh("echo on-top >> b.txt; git commit -qam x");
+    assert_eq!(lab.state(), "unverified");
+}
+
+#[test]
+fn work_left_on_another_branch_is_reported_and_owed_there() {
+    let lab = failing("");
+    lab.turn()
+        .shell("git switch -qc x; echo mine >> a.txt; git commit -qam x; git switch -q main")
+        .stop()
+        .assert_ends_with("a branch that the turn has left");
+    lab.sh("git switch -q x");
+    assert_eq!(lab.state(), "unverified");
+}
+
+#[test]
+fn secrets_reach_neither_the_reviewer_nor_our_state() {
+    let token = format!("ghp_{}", "Zx9Kq2".repeat(6));
+    let lab = Lab::replaying(
+        "echo OLD=hunter2 > .env; codex-peek config set gate.checks '[\"cat a.txt\"]'",
+        &[codex(pass())],
+    );
+    let mut session = lab.session();
+    session.prompt(&format!("Use {token}"));
+    session
+        .shell(&format!("echo NEW=hunter2 > .env; echo {token} >> a.txt; git commit -qm x a.txt"))
+        .say(&token)
+        .assert_ends_with("verified");
+    let [request] = lab.requests();
+    assert!(request.contains(".env (modified") && !request.contains("hunter2") && !request.contains(&token));
+    assert_eq!(lab.run(&format!("grep -rlE 'hunter2|{token}' ~/.codex-peek")).stdout, "");
+    assert_eq!(lab.sh("find ~/.codex-peek -perm /077 ! -name tidied"), "");
+}

@@ -1,0 +1,15 @@
+//! The built program in a throwaway home. The agents are stand-ins that replay recorded output.
+#![cfg(unix)]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod attribution;
+mod commands;
+mod faults;
+mod jobs;
+mod logs;
+mod mcp;
+mod proofs;
+mod rounds;
+mod setup;

@@ -1,0 +1,23 @@
+//! The real Codex and Claude Code against a scripted model. See "Test" in the README for the command.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+/// Each test installs the agents, then runs itself again in a network namespace.
+macro_rules! sealed_tests {
+    ($($name:ident => $body:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            use crate::support::agents::{CLAUDE, CODEX, OLD_CODEX, seal};
+            let name = concat!(module_path!(), "::", stringify!($name)).split_once("::").unwrap().1;
+            if seal(&[CODEX, OLD_CODEX, CLAUDE], &["--exact".into(), "--quiet".into(), name.into()]) {
+                $body
+            }
+        }
+    )*};
+}
+
+mod gate;
+mod inside_hosts;
+mod links;
+mod outputs;

@@ -1,0 +1,181 @@
+//! A scripted model on loopback that speaks the APIs of both vendors.
+
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response, Server};
+
+/// One response of the model.
+#[derive(Clone, Debug)]
+pub enum Step {
+    Say(String),
+    /// A reviewer's structured answer.
+    Answer(Value),
+    Shell(String),
+    /// A tool's name, which for Codex may be `namespace/name`, and its input.
+    Call(String, Value),
+    Fail(u16, Value),
+    After(Duration, Box<Step>),
+}
+
+pub fn say(text: &str) -> Step {
+    Step::Say(text.into())
+}
+
+pub fn shell(line: &str) -> Step {
+    Step::Shell(line.into())
+}
+
+#[derive(Default)]
+struct Role {
+    steps: VecDeque<Step>,
+    requests: Vec<Value>,
+}
+
+/// A request that carries an answer schema is the reviewer's. Any other is the implementer's.
+pub struct Model {
+    pub url: String,
+    server: Arc<Server>,
+    roles: Arc<Mutex<[Role; 2]>>,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        let model =
+            Self { url: format!("http://{}", server.server_addr()), server: server.clone(), roles: Arc::default() };
+        let roles = model.roles.clone();
+        thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let roles = roles.clone();
+                thread::spawn(move || respond(request, &roles));
+            }
+        });
+        model
+    }
+
+    pub fn implementer(&self, steps: impl IntoIterator<Item = Step>) {
+        self.roles.lock().unwrap()[0].steps.extend(steps);
+    }
+
+    pub fn reviewer(&self, steps: impl IntoIterator<Item = Step>) {
+        self.roles.lock().unwrap()[1].steps.extend(steps);
+    }
+
+    pub fn implementer_requests(&self) -> Vec<Value> {
+        self.roles.lock().unwrap()[0].requests.clone()
+    }
+
+    pub fn reviewer_requests(&self) -> Vec<Value> {
+        self.roles.lock().unwrap()[1].requests.clone()
+    }
+
+    /// All that the implementer has been sent.
+    pub fn heard(&self) -> String {
+        json!(self.implementer_requests()).to_string()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn respond(mut request: Request, roles: &Mutex<[Role; 2]>) {
+    let body: Value = serde_json::from_reader(std::io::BufReader::new(request.as_reader())).unwrap_or_default();
+    let events = match request.url().split('?').next() {
+        Some("/v1/responses") => openai,
+        Some("/v1/messages") => anthropic,
+        _ => return drop(request.respond(Response::empty(404))),
+    };
+    let has_schema_tool =
+        body["tools"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool["name"] == "StructuredOutput"));
+    let mut step = {
+        let role =
+            &mut roles.lock().unwrap()[usize::from(has_schema_tool || body["text"]["format"]["type"] == "json_schema")];
+        role.requests.push(body.clone());
+        role.steps.pop_front().unwrap_or_else(|| say("Done."))
+    };
+    while let Step::After(delay, next) = step {
+        thread::sleep(delay);
+        step = *next;
+    }
+    let (status, kind, text) = match step {
+        Step::Fail(status, error) => (status, "application/json", json!({ "error": error }).to_string()),
+        step => (
+            200,
+            "text/event-stream",
+            events(step, &body)
+                .iter()
+                .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+                .collect(),
+        ),
+    };
+    let _agent_was_stopped = request.respond(
+        Response::from_string(text)
+            .with_status_code(status)
+            .with_header(Header::from_bytes("content-type", kind).unwrap()),
+    );
+}
+
+fn id(prefix: &str) -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    format!("{prefix}_{}", COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+fn openai(step: Step, body: &Value) -> Vec<Value> {
+    let item = match step {
+        Step::Answer(answer) => return openai(Step::Say(answer.to_string()), body),
+        Step::Shell(line) => return openai(Step::Call("exec_command".into(), json!({ "cmd": line })), body),
+        Step::Say(text) => {
+            json!({"type": "message", "id": id("msg"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+        }
+        Step::Call(name, input) => {
+            let mut call = json!({"type": "function_call", "id": id("fc"), "call_id": id("call"), "name": name.rsplit('/').next(), "arguments": input.to_string()});
+            name.split_once('/').into_iter().for_each(|(namespace, _)| call["namespace"] = namespace.into());
+            call
+        }
+        Step::Fail(..) | Step::After(..) => unreachable!(),
+    };
+    let usage = json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 50, "total_tokens": 1050});
+    let response = id("resp");
+    vec![
+        json!({"type": "response.created", "response": {"id": response}}),
+        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
+        json!({"type": "response.completed", "response": {"id": response, "usage": usage}}),
+    ]
+}
+
+fn anthropic(step: Step, body: &Value) -> Vec<Value> {
+    let (block, delta, stop) = match step {
+        Step::Answer(answer) => return anthropic(Step::Call("StructuredOutput".into(), answer), body),
+        Step::Shell(line) => return anthropic(Step::Call("Bash".into(), json!({ "command": line })), body),
+        Step::Say(text) => {
+            (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
+        }
+        Step::Call(name, input) => (
+            json!({"type": "tool_use", "id": id("toolu"), "name": name, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            "tool_use",
+        ),
+        Step::Fail(..) | Step::After(..) => unreachable!(),
+    };
+    let usage = json!({"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 1});
+    vec![
+        json!({"type": "message_start", "message": {"id": id("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 50}}),
+        json!({"type": "message_stop"}),
+    ]
+}
