@@ -9,7 +9,7 @@ use codex_peek_contract::Mode;
 use codex_peek_hook_protocol::Host;
 use serde_json::{Value, json};
 
-const CHECK: &str = r#"['test "$(sh add.sh 2 3)" = 5 || { echo "2 + 3 gave $(sh add.sh 2 3)"; exit 1; }']"#;
+const TEST: &str = r#"sum=$(sh add.sh 2 3); [ "$sum" = 5 ] || { echo "2 + 3 gave $sum"; exit 1; }"#;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let reviewer = match &env::args().skip(1).collect::<Vec<_>>()[..] {
@@ -19,13 +19,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let (repository, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
     assert!(Command::new("git").args(["init", "--quiet"]).arg(repository.path()).status()?.success());
+    fs::write(repository.path().join("test.sh"), TEST)?;
     let bridge =
         Bridge::new(Environment::new(env::vars_os().chain([("CODEX_PEEK_HOME".into(), state.path().into())]))?);
     let project = bridge.project(repository.path())?;
     project.set_mode(Mode::Code)?;
     project.edit_contract(|contract| {
         contract.set("reviewer.agent", &reviewer)?;
-        Ok(contract.set("gate.checks", if reviewer == "none" { CHECK } else { "[]" })?)
+        Ok(contract.set("gate.checks", if reviewer == "none" { r#"["sh test.sh"]"# } else { "[]" })?)
     })?;
 
     // This plays Claude Code: it sends the events that the installed hook would get, and shows the answers.

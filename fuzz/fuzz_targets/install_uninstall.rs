@@ -6,7 +6,8 @@ use std::fs;
 use camino::Utf8Path;
 use codex_peek_installer::{EventKind, Hook, Host, Installer, Manifest, McpServer, Target};
 
-const FILES: [(Host, &str); 3] = [(Host::Claude, "settings.json"), (Host::Codex, "hooks.json"), (Host::Codex, "config.toml")];
+const FILES: [(Host, &str); 3] =
+    [(Host::Claude, "settings.json"), (Host::Codex, "hooks.json"), (Host::Codex, "config.toml")];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for (host, name) in FILES {
@@ -17,7 +18,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let tool = format!("tool{}", home.file_name().unwrap());
         let mut manifest = Manifest::new(&tool, home.join(&tool)).hook(Hook::new(EventKind::Stop, ["hook"]));
         manifest.mcp_servers.push(McpServer { name: tool, ..McpServer::default() });
-        let installer = Installer::new(manifest, home.join("backups")).target(Target::user(host, home, Some(home))).trust(true);
+        let installer =
+            Installer::new(manifest, home.join("backups")).target(Target::user(host, home, Some(home))).trust(true);
         if let Ok(plan) = installer.plan_install() {
             plan.apply().unwrap();
             assert_eq!(installer.plan_install().unwrap().diff(), "");

@@ -26,7 +26,7 @@ impl Project {
             return Ok(());
         }
         let is_first = !stamp.exists();
-        fs_err::write(&stamp, self.root().as_os_str().as_encoded_bytes())?;
+        files::replace(&stamp, self.root().as_os_str().as_encoded_bytes())?;
         if is_first { Ok(()) } else { self.sweep() }
     }
 

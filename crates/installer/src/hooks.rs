@@ -74,7 +74,7 @@ pub(crate) fn handlers(document: &Document) -> Vec<(Place, &Value)> {
     fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
         list.as_array().into_iter().flatten().enumerate()
     }
-    let events = document.get(&keys!["hooks"]).and_then(Value::as_object).into_iter().flatten();
+    let events = document.get(&["hooks".into()]).and_then(Value::as_object).into_iter().flatten();
     let groups = events.flat_map(|(event, groups)| items(groups).map(move |(group, value)| (event, group, value)));
     let all = groups.flat_map(|(event, group, value)| {
         items(&value["hooks"]).map(move |(handler, value)| (Place { event: event.clone(), group, handler }, value))

@@ -6,7 +6,7 @@ use codex_peek_hook_protocol::Host;
 use crate::{
     Entry, EntryState, Error, FileChange, Manifest, Plan, Platform, Status, Target,
     command::Command,
-    document::{Document, keys},
+    document::Document,
     files,
     hooks::{self, Place, Wanted},
     plan::Backup,
@@ -90,8 +90,8 @@ impl Installer {
             let (hooks, config) =
                 (&settings.open[&file], settings.open.get(&target.config_file).filter(|_| target.host == Host::Codex));
             let all_off = match config {
-                Some(config) => config.get(&keys!["features", "hooks"]).is_some_and(|on| on == false),
-                None => hooks.get(&keys!["disableAllHooks"]).is_some_and(|off| off == true),
+                Some(config) => config.get(&["features".into(), "hooks".into()]).is_some_and(|on| on == false),
+                None => hooks.get(&["disableAllHooks".into()]).is_some_and(|off| off == true),
             };
             for (hook, place) in wanted.iter().zip(hooks::pair(hooks, &wanted, &mut owned)) {
                 let state = match place {

@@ -16,7 +16,7 @@ const LIST: Shape = (Value::is_array, "a list");
 const FLAG: Shape = (Value::is_boolean, "true or false");
 
 pub(crate) fn settings(host: Host, document: &Document) -> Result<(), Error> {
-    expect(document, &keys!["hooks"], OBJECT)?;
+    expect(document, &["hooks".into()], OBJECT)?;
     match host {
         Host::Claude => claude(document),
         Host::Codex => codex(document),

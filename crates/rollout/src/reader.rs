@@ -119,7 +119,9 @@ impl<R: Read> Records<R> {
             let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
             return Some(parse(self.agent, &text).map_err(|error| {
                 self.rescued = appended_record(self.agent, &text);
-                if line.complete { SkipReason::Damaged(error.to_string()) } else { SkipReason::Unfinished }
+                // Each line is parsed alone, so the parser's own line number would mislead.
+                let fault = error.to_string().replace(" at line 1 column ", " at column ");
+                if line.complete { SkipReason::Damaged(fault) } else { SkipReason::Unfinished }
             }));
         }
     }

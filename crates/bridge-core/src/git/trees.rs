@@ -30,6 +30,8 @@ pub(crate) struct Trees {
 /// The commit of a submodule before and after.
 pub(crate) type SubmoduleMove = (Vec<u8>, [Option<ObjectId>; 2]);
 
+type Difference = (Vec<(RepoPath, Edit)>, Vec<SubmoduleMove>);
+
 impl Trees {
     pub fn open(root: &Path) -> Result<Self> {
         Ok(Self { repository: open(root)?, parsed: RefCell::default(), head: OnceCell::new() })
@@ -69,11 +71,7 @@ impl Trees {
     }
 
     /// The files that differ between two commits, with `prefix` before each, and the submodules that do.
-    pub fn difference(
-        &self,
-        prefix: &[u8],
-        commits: [Option<ObjectId>; 2],
-    ) -> Result<(Vec<(RepoPath, Edit)>, Vec<SubmoduleMove>)> {
+    pub fn difference(&self, prefix: &[u8], commits: [Option<ObjectId>; 2]) -> Result<Difference> {
         let (mut edits, mut submodules, mut pending) = (Vec::new(), Vec::new(), vec![(prefix.to_vec(), commits)]);
         while let Some((folder, [old, new])) = pending.pop() {
             let (old, new) = (self.tree(old)?, self.tree(new)?);

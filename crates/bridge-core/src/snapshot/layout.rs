@@ -1,7 +1,7 @@
 //! A snapshot as bytes. It is read in place, so that checking one costs little more than a `stat` for each file.
 //!
 //! ```text
-//! file:   MAGIC, generation, watched paths, repositories, folders (sorted by path), MAGIC
+//! file:   MAGIC, generation, watched paths, repositories, folders (sorted by path), CRC-32 of all that
 //! folder: path, three stamps, three keys, role, subfolder names, files (sorted by name)
 //! entry:  name, stamp, mode, id
 //! ```
@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
-    let body = bytes.strip_suffix(MAGIC)?;
+    let (body, _) = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
     let mut reader = Reader(body.strip_prefix(MAGIC)?);
     let generation = reader.number()?;
     let watched = Reader(reader.bytes()?).all(|list| Some((list.path()?, list.stamp()?))).collect();
@@ -225,6 +225,6 @@ pub(super) fn write(
             record.bytes(files);
         });
     }
-    writer.0.extend(MAGIC);
+    writer.0.extend(crc32fast::hash(&writer.0).to_le_bytes());
     writer.0
 }

@@ -115,7 +115,7 @@ impl Worktree {
     pub(crate) fn prune_snapshots(&self, in_use: impl FnOnce() -> Result<BTreeSet<u64>>) -> Result<()> {
         let generations = Vec::from_iter(self.generations()?);
         // An old snapshot may have been handed out a moment ago, so its grace runs from when it was replaced.
-        let replaced = generations.windows(2).filter(|pair| files::is_older_than(&self.path(pair[1]), GRACE));
+        let replaced = generations.windows(2).take_while(|pair| files::is_older_than(&self.path(pair[1]), GRACE));
         let replaced: Vec<_> = replaced.map(|pair| pair[0]).collect();
         if !replaced.is_empty() {
             let in_use = in_use()?;

@@ -93,7 +93,7 @@ impl Drop for Model {
 fn respond(mut request: Request, roles: &Mutex<[Role; 2]>) {
     let body: Value = serde_json::from_reader(std::io::BufReader::new(request.as_reader())).unwrap_or_default();
     let events = match request.url().split('?').next() {
-        Some("/v1/responses") => openai,
+        Some("/v1/responses") => |step, _: &Value| openai(step),
         Some("/v1/messages") => anthropic,
         _ => return drop(request.respond(Response::empty(404))),
     };
@@ -132,10 +132,10 @@ fn id(prefix: &str) -> String {
     format!("{prefix}_{}", COUNT.fetch_add(1, Ordering::Relaxed))
 }
 
-fn openai(step: Step, body: &Value) -> Vec<Value> {
+fn openai(step: Step) -> Vec<Value> {
     let item = match step {
-        Step::Answer(answer) => return openai(Step::Say(answer.to_string()), body),
-        Step::Shell(line) => return openai(Step::Call("exec_command".into(), json!({ "cmd": line })), body),
+        Step::Answer(answer) => return openai(Step::Say(answer.to_string())),
+        Step::Shell(line) => return openai(Step::Call("exec_command".into(), json!({ "cmd": line }))),
         Step::Say(text) => {
             json!({"type": "message", "id": id("msg"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
