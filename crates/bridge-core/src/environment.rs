@@ -106,11 +106,19 @@ impl Environment {
     }
 
     /// The program of `agent`: `CODEX_BIN` and the like, else its name on `PATH`, where npm's `.cmd` shims count too.
-    pub(crate) fn agent(&self, agent: Agent, folder: &Path) -> Result<Command, AgentError> {
+    pub(crate) fn agent(&self, agent: impl ToString, folder: &Path) -> Result<Command, AgentError> {
         let default = agent.to_string();
         let name = self.get(&format!("{}_BIN", default.to_uppercase())).unwrap_or(default.as_ref());
         let program = which::which_in(name, self.get("PATH"), folder);
         Ok(self.command(program.map_err(|_| AgentError::Missing(name.to_string_lossy().into_owned()))?, folder))
+    }
+
+    /// The same with only the variables whose name `keep` accepts.
+    #[cfg(feature = "handoff")]
+    pub(crate) fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.variables.retain(|name, _| name.to_str().is_some_and(&keep));
+        narrowed
     }
 
     /// A command line for the shell.

@@ -51,11 +51,18 @@ pub(crate) fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    in_folder(path, |folder| {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    })
+    in_folder(path, |folder| Ok(filled(folder, content)?.persist(path).map(drop)?))
+}
+
+/// Fails if `path` exists.
+#[cfg(feature = "handoff")]
+pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+    in_folder(path, |folder| Ok(filled(folder, content)?.persist_noclobber(path).map(drop)?))
+}
+
+fn filled(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content).map(|()| file)
 }
 
 pub(crate) fn remove(path: &Path) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Questions and reviews that run in a process of their own and outlive their caller.
+//! Questions, reviews and delegated tasks that run in a process of their own and outlive their caller.
 
 use std::{
     ffi::OsStr,
@@ -34,6 +34,9 @@ pub enum Task {
     Ask(Question),
     /// [`Project::review`].
     Review(ReviewOptions),
+    /// [`Project::delegate_all`].
+    #[cfg(feature = "handoff")]
+    Delegate(crate::handoff::Batch),
 }
 
 /// How a job ended.
@@ -45,6 +48,9 @@ pub enum JobResult {
     Answer(Answer),
     /// The review came to an outcome.
     Review(ReviewResult),
+    /// Each task came to an end.
+    #[cfg(feature = "handoff")]
+    Delegated(Vec<crate::handoff::Delegated>),
     /// It was refused, for this reason.
     Refused(String),
     /// It could not be done, for this reason.
@@ -100,6 +106,10 @@ impl Task {
             Self::Ask(question) => format!("ask: {}", one_line(&question.text, 60)),
             Self::Review(ReviewOptions { base: Some(base), .. }) => format!("review since {}", one_line(base, 60)),
             Self::Review(_) => "review".into(),
+            #[cfg(feature = "handoff")]
+            Self::Delegate(batch) => {
+                format!("delegate: {}", one_line(batch.tasks.first().map_or("", |task| &task.brief.task), 60))
+            }
         }
     }
 }
@@ -110,17 +120,23 @@ impl Project {
         match task {
             Task::Ask(question) => self.ask(question, observer).map(JobResult::Answer),
             Task::Review(options) => self.review(options, observer).map(JobResult::Review),
+            #[cfg(feature = "handoff")]
+            Task::Delegate(batch) => self.delegate_all(batch, observer).map(JobResult::Delegated),
         }
     }
 
     /// Starts `task` in the background. `worker` is a program with its first arguments; it gets the job's id as
     /// one more, and must pass that to [`Bridge::work`].
     pub fn start_job(&self, mut task: Task, worker: &[impl AsRef<OsStr>]) -> Result<Job> {
-        let text = match &mut task {
-            Task::Ask(question) => self.check_question(question).map(|_| &mut question.text)?,
-            Task::Review(options) => self.check_review(options).map(|_| &mut options.notes)?,
+        let texts = match &mut task {
+            Task::Ask(question) => self.check_question(question).map(|_| vec![&mut question.text])?,
+            Task::Review(options) => self.check_review(options).map(|_| vec![&mut options.notes])?,
+            #[cfg(feature = "handoff")]
+            Task::Delegate(batch) => {
+                self.prepare_all(batch).map(|_| batch.tasks.iter_mut().flat_map(|task| task.brief.texts()).collect())?
+            }
         };
-        *text = mask(text).into_owned();
+        texts.into_iter().for_each(|text| *text = mask(text).into_owned());
         let (bridge, store, now) = (&self.bridge, self.bridge.store()?, self.bridge.now());
         let id =
             files::key("", format!("{now} {:?} {}", Instant::now(), std::process::id()).as_bytes())[1..9].to_owned();
@@ -180,6 +196,8 @@ impl Bridge {
             (Lock::acquire(&self.job_file(id, "lock"))?, UntilCancelled(self.job_file(id, "cancel")));
         if self.job(id)?.result.is_none() {
             let result = match self.project(&job.root).and_then(|project| project.perform(&job.task, &observer)) {
+                #[cfg(feature = "handoff")]
+                Ok(JobResult::Delegated(_)) if !observer.keep_going() => JobResult::Cancelled,
                 Ok(result) => result,
                 Err(_) if !observer.keep_going() => JobResult::Cancelled,
                 Err(Error::Refused(reason)) => JobResult::Refused(reason),

@@ -3,11 +3,15 @@
 
 mod agent;
 mod bridge;
+#[cfg(feature = "handoff")]
+pub mod dsh;
 mod environment;
 mod error;
 mod files;
 mod gate;
 mod git;
+#[cfg(feature = "handoff")]
+pub mod handoff;
 mod jobs;
 mod link;
 mod process;
@@ -30,5 +34,5 @@ pub use project::Project;
 pub use proofs::{ProofSource, Verification, VerifiedPath};
 pub use setup::{Diagnosis, Health, HostInfo, Imported, Setup, SetupOptions};
 pub use snapshot::{Snapshot, Worktree};
-pub use store::{Spread, Stats};
+pub use store::{LaneStats, Spread, Stats};
 pub use views::*;

@@ -38,18 +38,30 @@ pub(crate) struct Finished {
     pub tail: String,
 }
 
+/// Gets every byte of output, and whether it is from stdout.
+type Tap<'a> = &'a mut dyn FnMut(bool, &[u8]);
+
 pub(crate) struct Process<'a> {
     command: Command,
     deadline: Instant,
     input: Vec<u8>,
     on_line: Option<&'a mut dyn FnMut(&str)>,
+    tap: Option<Tap<'a>>,
     keep_going: &'a dyn Fn() -> bool,
     spare_daemons: bool,
 }
 
 impl<'a> Process<'a> {
     pub fn new(command: Command, deadline: Instant) -> Self {
-        Self { command, deadline, input: Vec::new(), on_line: None, keep_going: &|| true, spare_daemons: false }
+        Self {
+            command,
+            deadline,
+            input: Vec::new(),
+            on_line: None,
+            tap: None,
+            keep_going: &|| true,
+            spare_daemons: false,
+        }
     }
 
     /// What it reads on stdin, which is then closed.
@@ -60,6 +72,11 @@ impl<'a> Process<'a> {
     /// Passes on each line of stdout. Without this, stdout goes to the tail together with stderr.
     pub fn lines(self, on_line: &'a mut dyn FnMut(&str)) -> Self {
         Self { on_line: Some(on_line), ..self }
+    }
+
+    #[cfg(feature = "handoff")]
+    pub fn tap(self, tap: Tap<'a>) -> Self {
+        Self { tap: Some(tap), ..self }
     }
 
     /// Asked twenty times a second.
@@ -77,7 +94,8 @@ impl<'a> Process<'a> {
             .replace(|c: char| !c.is_ascii_digit() && c != '-', "");
         let (sender, chunks) = mpsc::sync_channel(16);
         let (rest, rest_writer) = io::pipe()?;
-        let stdout = if self.on_line.is_some() { Stdio::piped() } else { rest_writer.try_clone()?.into() };
+        let stdout =
+            if self.on_line.is_some() || self.tap.is_some() { Stdio::piped() } else { rest_writer.try_clone()?.into() };
         self.command.env(RUN_MARK, &mark).stdin(Stdio::piped()).stdout(stdout).stderr(rest_writer);
         let mut tree = Tree::spawn(self.command, mark)?;
         if let Some(mut stdin) = tree.child.stdin().take() {
@@ -90,16 +108,19 @@ impl<'a> Process<'a> {
         forward(rest, false, sender);
 
         let (mut line, mut tail) = (Vec::new(), Vec::new());
-        let mut take = |(is_stdout, chunk): (bool, Vec<u8>)| match self.on_line.as_mut().filter(|_| is_stdout) {
-            Some(on_line) => chunk.split_inclusive(|&byte| byte == b'\n').for_each(|piece| {
-                line.extend(if line.len() < LINE_LIMIT { piece } else { &[] });
-                if piece.ends_with(b"\n") {
-                    on_line(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end_matches(['\r', '\n']));
+        let mut take = |(is_stdout, chunk): (bool, Vec<u8>)| {
+            self.tap.iter_mut().for_each(|tap| tap(is_stdout, &chunk));
+            match self.on_line.as_mut().filter(|_| is_stdout) {
+                Some(on_line) => chunk.split_inclusive(|&byte| byte == b'\n').for_each(|piece| {
+                    line.extend(if line.len() < LINE_LIMIT { piece } else { &[] });
+                    if piece.ends_with(b"\n") {
+                        on_line(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end_matches(['\r', '\n']));
+                    }
+                }),
+                None => {
+                    tail.extend(chunk);
+                    tail.drain(..tail.len().saturating_sub(TAIL));
                 }
-            }),
-            None => {
-                tail.extend(chunk);
-                tail.drain(..tail.len().saturating_sub(TAIL));
             }
         };
         let (mut asked, mut pause) = (Instant::now(), Duration::from_micros(200));

@@ -73,6 +73,18 @@ pub(crate) fn canonical(path: &Path) -> Result<PathBuf> {
     Ok(dunce::simplified(&fs_err::canonicalize(path)?).to_owned())
 }
 
+/// `path` with its links resolved as far as it exists.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let resolved = |ancestor: &Path| Some(canonical(ancestor).ok()?.join(path.strip_prefix(ancestor).ok()?));
+    let mut real = PathBuf::new();
+    for part in path.ancestors().find_map(resolved).as_deref().unwrap_or(path).components() {
+        if part != std::path::Component::ParentDir || !real.pop() {
+            real.push(part);
+        }
+    }
+    real
+}
+
 fn read_contract(path: &Path) -> Result<ContractFile> {
     let text = String::from_utf8(fs_err::read(path)?)
         .map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;

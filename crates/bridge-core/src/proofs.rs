@@ -76,7 +76,10 @@ impl Project {
         let mut proofs = if sources.is_empty() { self.proofs_touching(&range.change)? } else { Vec::new() };
         for source in sources {
             proofs.extend(match source {
-                ProofSource::File(path) => parse(path, &fs_err::read(path)?)?,
+                ProofSource::File(path) => match fs_err::read(path)? {
+                    bytes if bytes.trim_ascii().is_empty() => return Err(Error::damaged(path, "it is empty")),
+                    bytes => parse(path, &bytes)?,
+                },
                 ProofSource::Notes => parse(Path::new(NOTES), self.notes(&range)?.as_bytes())?,
             });
         }

@@ -12,9 +12,7 @@ const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 impl Project {
     pub(crate) fn prune_snapshots(&self) -> Result<()> {
-        self.worktree.prune_snapshots(|| {
-            Ok(self.turns()?.iter().filter_map(|turn| Some(turn.baseline(self)?.generation)).collect())
-        })
+        self.worktree.prune_snapshots(|| Ok(self.turns()?.iter().flat_map(|turn| turn.generations(self)).collect()))
     }
 
     /// Removes old snapshots, and about once an hour all else that nothing needs.

@@ -9,6 +9,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("The gate", &["on", "off", "config", "rule"]),
     ("Reviews", &["review", "findings", "waive", "proof"]),
     ("The reviewer's session", &["ask", "link", "unlink", "job"]),
+    ("Work for other agents", &["delegate", "run", "dsh"]),
     ("What is going on", &["status", "statusline", "stats", "usage", "find", "show"]),
     ("For other programs", &["hook", "mcp", "completions", "man"]),
 ];

@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use codex_peek_bridge_core::{Error, Observer, Phase, Question, ReviewOptions, Task};
+use codex_peek_bridge_core::{
+    Error, Observer, Phase, Question, ReviewOptions, Task,
+    handoff::{Batch, Brief, Delegation},
+};
 use jiff::SignedDuration;
 use rmcp::{
     RoleServer, ServerHandler, ServiceExt,
@@ -73,6 +76,36 @@ struct Review {
     background: bool,
 }
 
+/// It has no checks and no skills: those would run commands, or read files, outside the caller's sandbox.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(description = "", extend("required" = ["task"]))]
+struct Delegate {
+    /// What to do.
+    task: String,
+    /// How to tell that it is done.
+    expected_outcome: Vec<String>,
+    /// What the agent should know. It sees the project but not this conversation, so name files.
+    context: Vec<String>,
+    /// Limits on the solution.
+    constraints: Vec<String>,
+    /// What must happen.
+    must_do: Vec<String>,
+    /// What must not.
+    must_not_do: Vec<String>,
+    /// What its last message should look like.
+    output_format: Vec<String>,
+    /// ultrabrain, deep, unspecified-high, unspecified-low, quick, visual-engineering, artistry, writing, or a route
+    /// or lane of the user's.
+    category: Option<String>,
+    /// Globs of the paths that may change, such as `src/**`. With none, all may.
+    allowed_paths: Vec<String>,
+    /// Plan first, and have the patch reviewed.
+    deep: bool,
+    /// Return a job id at once.
+    background: bool,
+}
+
 #[derive(Deserialize, JsonSchema)]
 struct Jobs {
     /// `wait` returns within a minute and can be repeated.
@@ -125,13 +158,32 @@ impl Server {
         .await
     }
 
+    /// Hand a coding task to another agent. It works in a worktree of its own, and you get an audited patch to apply.
+    #[tool(annotations(destructive_hint = false))]
+    async fn delegate(
+        &self,
+        Parameters(given): Parameters<Delegate>,
+        request: RequestContext<RoleServer>,
+    ) -> CallToolResult {
+        let Delegate { task, expected_outcome, context, constraints, must_do, must_not_do, output_format, .. } = given;
+        let brief = Brief { task, expected_outcome, context, constraints, must_do, must_not_do, output_format };
+        let task = Delegation {
+            brief,
+            to: given.category,
+            allowed: given.allowed_paths,
+            deep: given.deep,
+            ..Delegation::default()
+        };
+        self.perform(Task::Delegate(Batch { tasks: vec![task], jobs: 1 }), given.background, request).await
+    }
+
     /// List the review findings that have not ended, in full.
     #[tool(annotations(read_only_hint = true))]
     async fn findings(&self, request: RequestContext<RoleServer>) -> CallToolResult {
         self.run(request, |context, _| review::findings(context, false)).await
     }
 
-    /// List, wait for, read or cancel the jobs that `ask` and `review` start in the background.
+    /// List, wait for, read or cancel the jobs that were started in the background.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn jobs(
         &self,

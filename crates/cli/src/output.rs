@@ -55,6 +55,12 @@ impl Report {
         Self::new(text, ())
     }
 
+    /// For the commands that print JSON whether or not it is asked for.
+    pub fn only_json(json: impl Serialize) -> Self {
+        let report = Self::new("", json);
+        Self { text: format!("{:#}", report.json), ..report }
+    }
+
     pub fn exit(self, exit: Exit) -> Self {
         Self { exit, ..self }
     }

@@ -1,13 +1,21 @@
-//! Signs of life on stderr, shown only on a terminal.
+//! Signs of life on stderr. Bars and spinners are shown only on a terminal.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use codex_peek_bridge_core::{Observer, Phase};
 use codex_peek_contract::text::one_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag,
+};
 
 fn with_template(template: &str) -> ProgressBar {
     if !io::stderr().is_terminal() {
@@ -41,5 +49,35 @@ impl Observer for Spinner {
 
     fn activity(&self, what: &str) {
         self.0.set_message(one_line(what, 200));
+    }
+}
+
+/// A line for each step of a long run. Ctrl-C cancels that run, so that its report is still written.
+pub struct Journal {
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Journal {
+    pub fn new() -> io::Result<Self> {
+        let interrupted = Arc::<AtomicBool>::default();
+        for signal in [SIGINT, SIGTERM] {
+            flag::register(signal, interrupted.clone())?;
+        }
+        Ok(Self { interrupted })
+    }
+}
+
+impl Observer for Journal {
+    fn activity(&self, what: &str) {
+        let _ = writeln!(
+            io::stderr(),
+            "[{}] {}",
+            jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%T"),
+            one_line(what, 300)
+        );
+    }
+
+    fn keep_going(&self) -> bool {
+        !self.interrupted.load(Ordering::Relaxed)
     }
 }

@@ -182,6 +182,15 @@ impl Debt {
         self.asleep.retain(|_, sleepers| !sleepers.is_empty());
     }
 
+    pub fn sleeping(&self) -> Vec<(RepoPath, Edit)> {
+        self.asleep.iter().flat_map(|(path, all)| all.iter().map(move |owed| (path.clone(), owed.edit))).collect()
+    }
+
+    pub fn wake(&mut self, path: &RepoPath, sleeper: Edit, edit: Edit, at: u64) {
+        self.asleep.get_mut(path).into_iter().for_each(|all| all.retain(|owed| owed.edit != sleeper));
+        self.awake.entry(path.clone()).or_insert(Owed { edit, from: at, to: at }).edit = edit;
+    }
+
     /// Ends the debt that `covered`, as it stood at `at`, accounts for. What moved on since then stays owed.
     pub fn settle(&mut self, covered: &Change, at: u64) {
         for (path, &edit) in covered.iter() {

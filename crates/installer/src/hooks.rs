@@ -12,6 +12,8 @@ use crate::{
 /// Both hosts ignore unknown keys in a handler, and this one does not enter Codex's trust hash.
 const OWNER: &str = "installedBy";
 
+const PLACEHOLDER: &str = "Holds this place, since Codex trusts hooks by position.";
+
 /// Where a handler is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
@@ -132,12 +134,17 @@ pub(crate) fn remove(document: &mut Document, host: Host, place: &Place) -> Resu
         document.remove(&place.path())?;
     } else if host == Host::Codex && place.group + 1 < document.length(&group[..2]) {
         // Codex keys trust by position, so an empty group holds the place for the groups after it.
-        document
-            .set(&child(&group, "description"), "Holds this place, since Codex trusts hooks by position.".into())?;
+        document.set(&child(&group, "description"), PLACEHOLDER.into())?;
         document.remove(&list)?;
         document.set(&list, json!([]))?;
     } else {
         document.remove(&group)?;
+        for earlier in (0..place.group).rev().map(|index| child(&group[..2], index)) {
+            if document.get(&child(&earlier, "description")).is_none_or(|text| text != PLACEHOLDER) {
+                break;
+            }
+            document.remove(&earlier)?;
+        }
     }
     Ok(length - place.handler - 1)
 }

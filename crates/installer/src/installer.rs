@@ -124,7 +124,7 @@ impl Installer {
     }
 
     pub(crate) fn changes(&self, goal: Goal) -> Result<Vec<FileChange>, Error> {
-        let mut settings = Settings::new(self)?;
+        let mut settings = Settings { validates: goal == Goal::Install, ..Settings::new(self)? };
         for target in &self.targets {
             let chosen = settings.hooks_file(target)?;
             for file in hook_files(target) {
@@ -182,12 +182,14 @@ fn hook_files(target: &Target) -> impl Iterator<Item = &Utf8PathBuf> {
 struct Settings<'a> {
     installer: &'a Installer,
     open: BTreeMap<Utf8PathBuf, Document>,
+    /// Leaving a file must not depend on the host accepting it.
+    validates: bool,
 }
 
 impl<'a> Settings<'a> {
     fn new(installer: &'a Installer) -> Result<Self, Error> {
         installer.manifest.check()?;
-        Ok(Self { installer, open: BTreeMap::new() })
+        Ok(Self { installer, open: BTreeMap::new(), validates: true })
     }
 
     fn document(&mut self, target: &Target, path: &Utf8Path) -> Result<&mut Document, Error> {
@@ -195,7 +197,7 @@ impl<'a> Settings<'a> {
             btree_map::Entry::Occupied(open) => open.into_mut(),
             btree_map::Entry::Vacant(vacant) => {
                 let mut document = Document::new(path, files::read(path)?)?;
-                if hook_files(target).any(|file| file == path) {
+                if self.validates && hook_files(target).any(|file| file == path) {
                     validate::settings(target.host, &document)?;
                 }
                 if let Some(original) = Backup::of(self.installer, path).original() {

@@ -40,16 +40,26 @@ impl Service {
         }
     }
 
+    /// Our fields, with the variables that the user has added.
+    fn wanted(&self, document: &Document) -> Map<String, Value> {
+        let mut fields = self.fields.clone();
+        let listed = document.get(&child(&self.path, "env_vars")).and_then(Value::as_array);
+        if let (Some(Value::Array(ours)), Some(listed)) = (fields.get_mut("env_vars"), listed) {
+            *ours = listed.iter().chain(ours.iter().filter(|name| !listed.contains(name))).cloned().collect();
+        }
+        fields
+    }
+
     pub fn state(&self, document: &Document) -> EntryState {
         let Some(entry) = document.get(&self.path) else { return EntryState::Missing };
         let command = entry["command"].as_str().unwrap_or_default();
         // An interpreter runs other people's status lines too, so there the arguments must match as well.
         let is_ours = if self.fields.contains_key("args") {
-            self.command.is_program(command)
+            self.command.is_program(command) && entry["args"][0] == self.fields["args"][0]
         } else {
             self.command.is_line(command)
         };
-        match self.fields.iter().all(|(key, value)| entry[key] == *value) {
+        match self.wanted(document).iter().all(|(key, value)| entry[key] == *value) {
             true => EntryState::Installed,
             false if is_ours => EntryState::Outdated,
             false => EntryState::Taken,
@@ -57,10 +67,21 @@ impl Service {
     }
 
     pub fn install(&self, document: &mut Document) -> Result<(), Error> {
-        if self.state(document) == EntryState::Taken { Ok(()) } else { document.update(&self.path, &self.fields, &[]) }
+        if self.state(document) == EntryState::Taken {
+            Ok(())
+        } else {
+            document.update(&self.path, &self.wanted(document), &[])
+        }
     }
 
     pub fn uninstall(&self, document: &mut Document) -> Result<(), Error> {
-        if self.state(document) == EntryState::Taken { Ok(()) } else { document.remove(&self.path) }
+        match (self.state(document), document.original(&self.path).cloned()) {
+            (EntryState::Taken | EntryState::Missing, _) => Ok(()),
+            // The user had it before we came.
+            (_, Some(Value::Object(own))) => {
+                document.update(&self.path, &own, &self.fields.keys().map(String::as_str).collect::<Vec<_>>())
+            }
+            _ => document.remove(&self.path),
+        }
     }
 }

@@ -15,6 +15,10 @@ const OBJECT: Shape = (Value::is_object, "an object");
 const LIST: Shape = (Value::is_array, "a list");
 const FLAG: Shape = (Value::is_boolean, "true or false");
 
+/// Versions differ in their modes, but all are spelled like this.
+const MODE: Shape =
+    (|mode| mode.as_str().is_some_and(|name| name.starts_with(char::is_lowercase)), "a mode, such as \"plan\"");
+
 pub(crate) fn settings(host: Host, document: &Document) -> Result<(), Error> {
     expect(document, &["hooks".into()], OBJECT)?;
     match host {
@@ -29,12 +33,19 @@ fn claude(document: &Document) -> Result<(), Error> {
         (keys!["env"], OBJECT),
         (keys!["statusLine"], OBJECT),
         (keys!["disableAllHooks"], FLAG),
+        (keys!["cleanupPeriodDays"], (Value::is_u64, "a whole number")),
         (keys!["permissions"], OBJECT),
+        (keys!["permissions", "defaultMode"], MODE),
         (keys!["permissions", "allow"], LIST),
         (keys!["permissions", "ask"], LIST),
         (keys!["permissions", "deny"], LIST),
     ];
     known.iter().try_for_each(|(path, shape)| expect(document, path, *shape))?;
+    if document.get(&["statusLine".into()]).is_some() {
+        for key in ["type", "command"] {
+            require(document, &["statusLine".into(), key.into()], TEXT)?;
+        }
+    }
     // Under other events Claude Code skips only the faulty entry.
     [EventKind::PreToolUse, EventKind::PermissionRequest]
         .into_iter()
@@ -43,6 +54,7 @@ fn claude(document: &Document) -> Result<(), Error> {
 
 fn codex(document: &Document) -> Result<(), Error> {
     if !document.is_toml() {
+        optional(Host::Codex, document, &["description".into()], TEXT)?;
         if document.has_bom() {
             return Err(document.fault(
                 &[],
@@ -57,6 +69,7 @@ fn codex(document: &Document) -> Result<(), Error> {
             }
         }
     }
+
     let mut events = EventKind::ALL.iter().filter(|event| event.since(Host::Codex).is_some());
     events.try_for_each(|&event| groups(Host::Codex, document, event))
 }
@@ -64,27 +77,50 @@ fn codex(document: &Document) -> Result<(), Error> {
 fn groups(host: Host, document: &Document, event: EventKind) -> Result<(), Error> {
     let list = keys!["hooks", event.name()];
     expect(document, &list, LIST)?;
+    once(host, document, &list)?;
     for group in (0..document.length(&list)).map(|index| child(&list, index)) {
         let handlers = child(&group, "hooks");
-        // Codex takes a null for an absent key.
-        let is_given = |path: &[Key]| host == Host::Claude || document.get(path).is_some_and(|value| !value.is_null());
-        let optional = |path: &[Key], shape| if is_given(path) { expect(document, path, shape) } else { Ok(()) };
         expect(document, &group, OBJECT)?;
-        optional(&child(&group, "matcher"), TEXT)?;
+        optional(host, document, &child(&group, "matcher"), TEXT)?;
         if host == Host::Claude { require(document, &handlers, LIST) } else { expect(document, &handlers, LIST) }?;
-        for handler in (0..document.length(&handlers)).map(|index| child(&handlers, index)) {
-            let is_known =
-                |kind: &Value| ["command", "prompt", "agent", "mcp_tool", "http"].iter().any(|known| kind == known);
-            require(document, &child(&handler, "type"), (is_known, "a handler type, such as \"command\""))?;
-            if document.get(&child(&handler, "type")).is_some_and(|kind| kind == "command") {
-                require(document, &child(&handler, "command"), TEXT)?;
-            }
-            let seconds: Shape = match host {
-                Host::Claude => (|value| value.as_f64().is_some_and(|seconds| seconds > 0.0), "a number above 0"),
-                Host::Codex => (Value::is_u64, "a whole number"),
-            };
-            optional(&child(&handler, "timeout"), seconds)?;
-        }
+        once(host, document, &handlers)?;
+        (0..document.length(&handlers)).try_for_each(|index| handler(host, document, &child(&handlers, index)))?;
+    }
+    Ok(())
+}
+
+fn handler(host: Host, document: &Document, path: &[Key]) -> Result<(), Error> {
+    let kind = child(path, "type");
+    require(document, &kind, TEXT)?;
+    let needed = match (document.get(&kind).and_then(Value::as_str).unwrap_or_default(), host) {
+        ("command", _) => Some("command"),
+        ("prompt" | "agent", Host::Claude) => Some("prompt"),
+        ("http", Host::Claude) => Some("url"),
+        ("prompt" | "agent" | "mcp_tool", _) => None,
+        _ => return expect(document, &kind, (|_| false, "a handler type of this host, such as \"command\"")),
+    };
+    needed.iter().try_for_each(|key| require(document, &child(path, *key), TEXT))?;
+    let seconds: Shape = match host {
+        Host::Claude => (|value| value.as_f64().is_some_and(|seconds| seconds > 0.0), "a number above 0"),
+        Host::Codex => (Value::is_u64, "a whole number"),
+    };
+    let known = [("type", TEXT), ("command", TEXT), ("timeout", seconds), ("async", FLAG), ("statusMessage", TEXT)];
+    known.into_iter().try_for_each(|(key, shape)| optional(host, document, &child(path, key), shape))
+}
+
+/// Codex takes a null for an absent key.
+fn optional(host: Host, document: &Document, path: &[Key], shape: Shape) -> Result<(), Error> {
+    once(host, document, path)?;
+    if host == Host::Codex && document.get(path).is_some_and(Value::is_null) {
+        Ok(())
+    } else {
+        expect(document, path, shape)
+    }
+}
+
+fn once(host: Host, document: &Document, path: &[Key]) -> Result<(), Error> {
+    if host == Host::Codex && document.repeats_key(path) {
+        return Err(document.fault(path, format!("Codex ignores this file because `{}` is repeated", dotted(path))));
     }
     Ok(())
 }

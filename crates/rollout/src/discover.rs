@@ -36,6 +36,10 @@ pub fn discover(agent: Agent, home: &Path) -> Found {
     }
     // Claude Code's files are not keyed by id: a session can leave one in several project folders.
     if agent != Agent::Claude {
+        // A rollout that was resumed is plain again, in whichever folder it lies.
+        found
+            .logs
+            .sort_by_key(|log| log.path.as_os_str().as_encoded_bytes().ends_with(b".jsonl") && agent == Agent::Codex);
         let mut seen = HashSet::with_capacity(found.logs.len());
         let mut is_first = found.logs.iter().rev().map(|log| seen.insert(log.id())).collect::<Vec<_>>();
         found.logs.retain(|_| is_first.pop().unwrap_or(true));

@@ -1,4 +1,4 @@
-//! `claude -p`, with tools that only read.
+//! `claude -p`, with only the tools that its access needs.
 
 use std::{collections::HashMap, process::Command};
 
@@ -6,7 +6,7 @@ use codex_peek_rollout::{self as rollout, claude::Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
+use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
 use crate::{Environment, environment::CLAUDE_KEYS};
 
 pub(crate) struct Claude<'a>(pub &'a Environment);
@@ -14,7 +14,7 @@ pub(crate) struct Claude<'a>(pub &'a Environment);
 impl Agent for Claude<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
         let mut open_calls = HashMap::new();
-        let mut exchange = converse("claude", self.command(call), &CLAUDE_KEYS, call, |stream, event| {
+        let mut exchange = converse("claude", self.command(call, Access::Read), &CLAUDE_KEYS, call, |stream, event| {
             hear(stream, &event, &mut open_calls, call)
         });
         // Only the transcript says which effort was really used.
@@ -27,17 +27,19 @@ impl Agent for Claude<'_> {
 }
 
 impl Claude<'_> {
-    fn command(&self, call: &Call<'_>) -> Result<Command, AgentError> {
+    pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent(rollout::Agent::Claude, call.folder)?;
         // By default it retries a refused login for three minutes.
         command.env("CLAUDE_CODE_MAX_RETRIES", "2");
-        command.args(["-p", "--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode", "dontAsk"]);
+        command.args(["-p", "--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode"]);
+        command.arg(if access == Access::Read { "dontAsk" } else { "acceptEdits" });
         command.args(["--output-format", "stream-json", "--verbose"]);
-        if call.settings.network {
-            command.args(["--tools=Read,Grep,Glob,WebFetch", "--allowedTools=WebFetch"]);
-        } else {
-            command.arg("--tools=Read,Grep,Glob");
-        }
+        command.args::<&[&str], _>(match access {
+            Access::Read if call.settings.network => &["--tools=Read,Grep,Glob,WebFetch", "--allowedTools=WebFetch"],
+            Access::Read => &["--tools=Read,Grep,Glob"],
+            Access::Write => &["--tools=Read,Grep,Glob,Edit,Write"],
+            Access::Shell => &["--tools=Read,Grep,Glob,Edit,Write,Bash", "--allowedTools=Bash"],
+        });
         command.args(call.settings.model.as_ref().map(|model| format!("--model={model}")));
         command.args(call.settings.effort.as_ref().map(|effort| format!("--effort={effort}")));
         // On one line, since Windows' shims cut an argument at its first line end.
@@ -51,7 +53,7 @@ impl Claude<'_> {
     }
 }
 
-fn hear(stream: &mut Stream, event: &Value, open_calls: &mut HashMap<String, String>, call: &Call<'_>) {
+pub(crate) fn hear(stream: &mut Stream, event: &Value, open_calls: &mut HashMap<String, String>, call: &Call<'_>) {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let blocks = event["message"]["content"].as_array().into_iter().flatten();
     match event["type"].as_str().unwrap_or_default() {

@@ -1,4 +1,4 @@
-//! `codex exec`, read-only.
+//! `codex exec`, always in its sandbox.
 
 use std::{
     path::{Path, PathBuf},
@@ -10,7 +10,7 @@ use codex_peek_rollout::{self as rollout, Conversation, Tokens, codex::Counters}
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
+use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
 use crate::{Environment, environment::CODEX_KEYS, files, process};
 
 /// A resumed thread forgets some of these and keeps others, depending on the version, so every call has them all.
@@ -34,7 +34,7 @@ impl Agent for Codex<'_> {
             }
             Thread::New => Tokens::default(),
         };
-        let mut exchange = converse("codex", self.command(call), &CODEX_KEYS, call, |stream, event| {
+        let mut exchange = converse("codex", self.command(call, Access::Read), &CODEX_KEYS, call, |stream, event| {
             hear(stream, &event, used_before, call)
         });
         if let Some(turn) = exchange.run.thread.as_deref().and_then(|id| self.last_turn(id)) {
@@ -45,7 +45,7 @@ impl Agent for Codex<'_> {
 }
 
 impl Codex<'_> {
-    fn command(&self, call: &Call<'_>) -> Result<Command, AgentError> {
+    pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent(rollout::Agent::Codex, call.folder)?;
         // A user's exec rule that allows a command would let it write despite the sandbox.
         command
@@ -56,7 +56,7 @@ impl Codex<'_> {
             settings.push(r#"default_permissions="codex-peek""#.into());
             settings.push(r#"permissions.codex-peek={extends=":read-only",network={enabled=true}}"#.into());
         } else {
-            command.args(["-s", "read-only"]);
+            command.args(["-s", if access == Access::Read { "read-only" } else { "workspace-write" }]);
         }
         settings.extend(
             call.settings.effort.as_deref().map(|effort| format!("model_reasoning_effort={}", Value::from(effort))),
@@ -116,13 +116,13 @@ impl Codex<'_> {
         Ok(servers.iter().filter_map(|server| Some(server["name"].as_str()?.to_owned())).collect())
     }
 
-    fn last_turn(&self, thread: &str) -> Option<Conversation> {
+    pub fn last_turn(&self, thread: &str) -> Option<Conversation> {
         rollout::find(rollout::Agent::Codex, &self.0.agent_home(rollout::Agent::Codex), thread)?.last_turn().ok()
     }
 }
 
 /// `error` events are mere retries or warnings. Only `turn.completed` and `turn.failed` end a turn.
-fn hear(stream: &mut Stream, event: &Value, used_before: Tokens, call: &Call<'_>) {
+pub(crate) fn hear(stream: &mut Stream, event: &Value, used_before: Tokens, call: &Call<'_>) {
     let (item, text) = (&event["item"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
     match (event["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
         ("thread.started", _) => stream.start(&text(&event["thread_id"]), call),

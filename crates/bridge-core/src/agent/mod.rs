@@ -1,7 +1,7 @@
 //! The one seam for every agent that we start.
 
-mod claude;
-mod codex;
+pub(crate) mod claude;
+pub(crate) mod codex;
 
 use std::{fmt, path::Path, process::Command, time::Instant};
 
@@ -89,7 +89,7 @@ pub enum AgentError {
 }
 
 impl AgentError {
-    fn from_message(message: &str) -> Self {
+    pub(crate) fn from_message(message: &str) -> Self {
         let (lower, text) = (message.to_lowercase(), one_line(&mask(message), 400));
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         if has(&["already has an active writer"]) {
@@ -98,7 +98,8 @@ impl AgentError {
             Self::ThreadArchived
         } else if has(&["no rollout found", "no conversation found", "paginated_threads is not supported"]) {
             Self::ThreadGone
-        } else if has(&["usage limit", "quota", "rate limit", "status: 429", "(429)", "hit your"]) {
+        } else if has(&["usage limit", "quota", "rate limit", "status: 429", "(429)", "resource_exhausted", "hit your"])
+        {
             Self::Quota(text)
         } else if has(&[
             "status 401",
@@ -107,6 +108,8 @@ impl AgentError {
             "not logged in",
             "failed to authenticate",
             "sign in again",
+            "missing_credential",
+            "api key not valid",
         ]) {
             Self::Login(text)
         } else {
@@ -157,25 +160,58 @@ impl fmt::Display for AgentError {
 
 impl std::error::Error for AgentError {}
 
+/// What an agent may do in its folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+pub(crate) enum Access {
+    Read,
+    /// Edit files, and run commands only inside a sandbox.
+    Write,
+    /// Also run commands that nothing confines.
+    Shell,
+}
+
 /// What an agent's event stream has said so far.
 #[derive(Default)]
-struct Stream {
-    run: ReviewerRun,
-    answer: String,
+pub(crate) struct Stream {
+    pub run: ReviewerRun,
+    pub answer: String,
     /// Set by the event that ends the turn. An exit code alone proves nothing.
-    ending: Option<Result<(), String>>,
+    pub ending: Option<Result<(), String>>,
 }
 
 impl Stream {
-    fn start(&mut self, thread: &str, call: &Call<'_>) {
+    pub fn start(&mut self, thread: &str, call: &Call<'_>) {
         self.run.thread = Some(thread.to_owned());
         call.observer.thread_started(thread);
     }
 
-    fn looked_at(&mut self, what: &str, call: &Call<'_>) {
+    pub fn looked_at(&mut self, what: &str, call: &Call<'_>) {
         let what = one_line(&mask(what), 300);
         call.observer.activity(&what);
         self.run.looked_at.extend((self.run.looked_at.len() < 200).then_some(what));
+    }
+
+    /// The answer, if both the events and the process say that the turn went well.
+    pub fn conclude(
+        &mut self,
+        Finished { exit, tail: stderr }: Finished,
+        thread: Thread<'_>,
+    ) -> Result<String, AgentError> {
+        match (exit, self.ending.take()) {
+            (Exit::TimedOut, _) => Err(AgentError::TimedOut),
+            (Exit::Cancelled, _) => Err(AgentError::Cancelled),
+            (_, Some(Err(message))) => Err(AgentError::from_message(&message)),
+            // Codex takes an id that it does not know as a name, and starts a new thread.
+            _ if matches!((thread, &self.run.thread), (Thread::Resume(asked), Some(used)) if asked != used) => {
+                Err(AgentError::ThreadGone)
+            }
+            (exit, Some(Ok(()))) if exit.is_success() => Ok(std::mem::take(&mut self.answer)),
+            (Exit::Exited(status), _) if stderr.trim().is_empty() => {
+                Err(AgentError::Failed(format!("it ended without an answer ({status})")))
+            }
+            _ => Err(AgentError::from_message(&tail(stderr.trim(), 400))),
+        }
     }
 }
 
@@ -198,28 +234,14 @@ fn converse(
             Process::new(command, call.deadline).input(call.prompt).lines(&mut on_line).while_true(&keep_going);
         process.run().map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
     });
-    let Stream { run, answer, ending } = stream;
-    let answer = finished.and_then(|Finished { exit, tail: stderr }| match (exit, ending) {
-        (Exit::TimedOut, _) => Err(AgentError::TimedOut),
-        (Exit::Cancelled, _) => Err(AgentError::Cancelled),
-        (_, Some(Err(message))) => Err(AgentError::from_message(&message)),
-        // Codex takes an id that it does not know as a name, and starts a new thread.
-        _ if matches!((call.thread, &run.thread), (Thread::Resume(asked), Some(used)) if asked != used) => {
-            Err(AgentError::ThreadGone)
-        }
-        (exit, Some(Ok(()))) if exit.is_success() => Ok(answer),
-        (Exit::Exited(status), _) if stderr.trim().is_empty() => {
-            Err(AgentError::Failed(format!("it ended without an answer ({status})")))
-        }
-        _ => Err(AgentError::from_message(&tail(stderr.trim(), 400))),
-    });
+    let answer = finished.and_then(|finished| stream.conclude(finished, call.thread));
     Exchange {
-        run: ReviewerRun { agent: agent.into(), milliseconds: started.elapsed().as_millis() as u64, ..run },
+        run: ReviewerRun { agent: agent.into(), milliseconds: started.elapsed().as_millis() as u64, ..stream.run },
         answer,
     }
 }
 
-fn tokens(counted: codex_peek_rollout::Tokens) -> Tokens {
+pub(crate) fn tokens(counted: codex_peek_rollout::Tokens) -> Tokens {
     Tokens {
         input: counted.input,
         cache_read: counted.cache_read,

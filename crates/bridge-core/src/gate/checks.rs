@@ -21,10 +21,7 @@ pub(super) fn run(
     deadline: Instant,
     observer: &dyn Observer,
 ) -> Vec<CheckResult> {
-    let applies = |check: &&Check| {
-        let patterns = Patterns::new(&check.paths);
-        check.paths.is_empty() || change.paths().any(|path| patterns.matches(path))
-    };
+    let applies = |check: &&Check| Patterns::any_or_none(&check.paths, change);
     let keep_going = || observer.keep_going();
     let results = checks.iter().filter(applies).take_while(|_| keep_going()).map(|check| {
         observer.activity(&check.run);

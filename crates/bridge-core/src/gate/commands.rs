@@ -11,8 +11,14 @@ use serde::{Deserialize, Serialize};
 use super::{
     Observer, Reckoning,
     driver::{Decision, Driver},
+    phase::ReviewLock,
 };
-use crate::{Error, Project, error::Result, git, store::Books};
+use crate::{
+    Error, Project,
+    error::Result,
+    git,
+    store::{Books, Store},
+};
 
 /// What [`Project::review`] looks at.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,23 +70,10 @@ impl Project {
     /// Reviews now, whatever the mode and any cooldown. A pass counts for the gate.
     pub fn review(&self, options: &ReviewOptions, observer: &dyn Observer) -> Result<ReviewResult> {
         let (contract, base) = self.check_review(options)?;
-        let (store, deadline) = (self.bridge.store()?, Instant::now() + contract.reviewer.timeout.get());
+        let store = self.bridge.store()?;
         let seen = store.last_review(self)?.map(|(id, _)| id);
-        let (turn, notes) = (Turn { id: "requested", ..Turn::default() }, &options.notes);
-        let mut driver = Driver {
-            project: self,
-            store: &store,
-            contract,
-            turn,
-            worker: None,
-            prompts: Vec::new(),
-            notes,
-            deadline,
-            observer,
-            notices: Vec::new(),
-        };
-        let lock =
-            driver.lock()?.ok_or_else(|| Error::Refused("another review of this worktree is still running".into()))?;
+
+        let (mut driver, lock) = self.requested_review(&store, contract, &options.notes, observer)?;
 
         let snapshot = self.worktree.snapshot()?;
         let reckoning = Reckoning::new(self, &driver.contract, &snapshot)?;
@@ -119,9 +112,60 @@ impl Project {
             });
         }
 
-        let seen = store.last_review(self)?.map(|(id, _)| id);
-        let decision = driver.run_locked(&lock, Event::Requested(change))?;
-        if let Some((_, review)) = store.last_review(self)?.filter(|(id, _)| Some(*id) != seen) {
+        self.finish_review(driver, &lock, result)
+    }
+
+    /// Reviews exactly `change`, which was made for `task`. Its checks have run already.
+    #[cfg(feature = "handoff")]
+    pub(crate) fn review_change(
+        &self,
+        mut contract: Contract,
+        change: Change,
+        task: &str,
+        observer: &dyn Observer,
+    ) -> Result<ReviewResult> {
+        contract.gate.checks.clear();
+        let (store, language) = (self.bridge.store()?, contract.language.clone());
+        let (mut driver, lock) = self.requested_review(&store, contract, "", observer)?;
+        driver.prompts.push(task.to_owned());
+        self.finish_review(driver, &lock, ReviewResult { change, language, ..ReviewResult::default() })
+    }
+
+    fn requested_review<'a>(
+        &'a self,
+        store: &'a Store,
+        contract: Contract,
+        notes: &'a str,
+        observer: &'a dyn Observer,
+    ) -> Result<(Driver<'a>, ReviewLock)> {
+        let (turn, deadline) =
+            (Turn { id: "requested", ..Turn::default() }, Instant::now() + contract.reviewer.timeout.get());
+        let mut driver = Driver {
+            project: self,
+            store,
+            contract,
+            turn,
+            worker: None,
+            prompts: Vec::new(),
+            notes,
+            deadline,
+            observer,
+            notices: Vec::new(),
+        };
+        let lock =
+            driver.lock()?.ok_or_else(|| Error::Refused("another review of this worktree is still running".into()))?;
+        Ok((driver, lock))
+    }
+
+    fn finish_review(
+        &self,
+        mut driver: Driver<'_>,
+        lock: &ReviewLock,
+        mut result: ReviewResult,
+    ) -> Result<ReviewResult> {
+        let seen = driver.store.last_review(self)?.map(|(id, _)| id);
+        let decision = driver.run_locked(lock, Event::Requested(result.change.clone()))?;
+        if let Some((_, review)) = driver.store.last_review(self)?.filter(|(id, _)| Some(*id) != seen) {
             result = result.with(review);
         }
         result.conclude(decision, &driver.contract)?;

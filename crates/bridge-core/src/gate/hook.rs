@@ -10,7 +10,7 @@ use super::{
     reply::{Reply, TEXT_LIMIT},
     turn::Session,
 };
-use crate::{Bridge, Project, error::Result, project::canonical};
+use crate::{Bridge, Project, error::Result, project::real_path};
 
 /// One call of the hook.
 pub(super) struct Hook<'a> {
@@ -84,8 +84,11 @@ impl Hook<'_> {
             // A turn that never got its Stop, and could not have changed anything, need not go on.
             let is_over =
                 |turn: &mut OpenTurn| turn.dormant || (turn.host_turn.as_deref() != input.turn() && !turn.can_write());
-            turn.take_if(|turn| is_person && is_over(turn));
-            let turn = turn.get_or_insert_with(|| OpenTurn::new(host, input, now));
+            let turn = OpenTurn::renew(turn, |turn| is_person && is_over(turn), || OpenTurn::new(host, input, now));
+            if is_notification && !turn.before_tasks.is_empty() {
+                turn.baselines.append(&mut turn.before_tasks);
+                turn.used_writing_tool = true;
+            }
             turn.used_writing_tool |= std::mem::take(&mut turn.dormant);
             turn.active = now;
             if is_person {
@@ -151,8 +154,11 @@ impl Hook<'_> {
         }
         let (host, input, now) = (self.host, self.input, self.bridge.now());
         self.update_turn(|turn| {
-            turn.take_if(|turn| turn.dormant && input.agent_id.is_none());
-            let turn = turn.get_or_insert_with(|| OpenTurn::new(host, input, now));
+            let turn = OpenTurn::renew(
+                turn,
+                |turn| turn.dormant && input.agent_id.is_none(),
+                || OpenTurn::new(host, input, now),
+            );
             (turn.used_writing_tool, turn.dormant, turn.active) = (true, false, now);
             turn.edited.extend(named.iter().map(|path| (path.clone(), now)));
             projects.iter().filter_map(|project| turn.watch(project)).collect()
@@ -168,10 +174,4 @@ impl Hook<'_> {
         failures.into_iter().for_each(|failure| self.reply.failure(failure));
         Ok(())
     }
-}
-
-/// `path` with its links resolved as far as it exists.
-fn real_path(path: &Path) -> PathBuf {
-    let resolved = |ancestor: &Path| Some(canonical(ancestor).ok()?.join(path.strip_prefix(ancestor).ok()?));
-    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned()).components().collect()
 }

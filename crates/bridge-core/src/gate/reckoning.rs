@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use codex_peek_contract::{Change, Contract, Edit, Observed, RepoPath, Work};
+use bstr::ByteSlice;
+use codex_peek_contract::{Change, Content, Contract, Edit, Observed, RepoPath, Work};
 use jiff::Timestamp;
 
 use super::turn::{Baseline, OpenTurn};
@@ -10,6 +11,7 @@ use crate::{
     Project, Snapshot,
     error::Result,
     git::{Marks, Patterns, Repositories},
+    snapshot::Blob,
     store::Books,
 };
 
@@ -68,10 +70,10 @@ impl<'a> Reckoning<'a> {
         self.repositories.drop_imports(marks, &mut work.change);
 
         let (debt, mut is_restored) = (books.ledger.debt(), self.repositories.restored_test(&books.marks));
-        let moved_on =
-            work.change.iter().filter(|(path, edit)| debt.get(path).is_some_and(|owed| owed.after != edit.before));
-        work.restored =
-            moved_on.filter(|(path, edit)| is_restored(path, edit.before)).map(|(path, _)| path.clone()).collect();
+        let is_replaced = |(path, edit): &(&RepoPath, &Edit)| {
+            debt.get(path).is_some_and(|owed| owed.after != edit.before && is_restored(path, owed.after, edit.before))
+        };
+        work.restored = work.change.iter().filter(is_replaced).map(|(path, _)| path.clone()).collect();
         Ok(work)
     }
 
@@ -100,15 +102,76 @@ impl<'a> Reckoning<'a> {
         let mut is_restored = self.repositories.restored_test(&marks);
         books.ledger.observe(self.snapshot.generation(), |path| {
             let content = self.snapshot.get(path);
-            let has_moved = debt.get(path).is_some_and(|owed| ![owed.before, owed.after].contains(&content));
-            Observed { content, restored: has_moved && is_restored(path, content) }
+            let moved = debt.get(path).filter(|owed| ![owed.before, owed.after].contains(&content));
+            Observed { content, restored: moved.is_some_and(|owed| is_restored(path, owed.after, content)) }
         });
+        self.follow_renames(&debt, books);
+        self.wake_merged(books);
         books.marks = Marks::now(self.snapshot, self.project.bridge.now());
+    }
+
+    /// Debt goes with a file that the user has moved.
+    fn follow_renames(&self, debt: &Change, books: &mut Books) {
+        let gone = debt.iter().filter(|(path, _)| self.snapshot.get(path).is_none());
+        let gone: BTreeSet<_> = gone
+            .filter_map(|(_, edit)| edit.after)
+            .filter(|entry| self.text(&"".into(), Some(*entry)).is_none_or(|text| !text.is_empty()))
+            .collect();
+        if gone.is_empty() {
+            return;
+        }
+        for (path, entry) in
+            self.snapshot.files().filter(|(path, entry)| gone.contains(entry) && !self.ignored.matches(path))
+        {
+            let edit = Edit { before: self.repositories.committed_at(&books.marks, &path), after: Some(entry) };
+            if edit.before != edit.after && debt.get(&path).is_none() {
+                books.ledger.wake(&path, edit, edit, self.snapshot.generation());
+            }
+        }
+    }
+
+    /// A sleeping change can come back merged with others, as when a stash is popped after a pull. It is then known
+    /// by the lines that it added.
+    fn wake_merged(&self, books: &mut Books) {
+        let debt = books.ledger.debt();
+        for (path, sleeper) in books.ledger.sleeping() {
+            let content = self.snapshot.get(&path);
+            if content.is_none() || content == sleeper.before {
+                continue;
+            }
+            let (Some(before), Some(after)) = (self.text(&path, sleeper.before), self.text(&path, sleeper.after))
+            else {
+                continue;
+            };
+            let added = &lines(&after) - &lines(&before);
+            let holds = |content| {
+                !added.is_empty() && self.text(&path, content).is_some_and(|text| added.is_subset(&lines(&text)))
+            };
+            if holds(content) {
+                // If the lines are new in what is owed already, that shows them.
+                let before =
+                    debt.get(&path).filter(|owed| !holds(owed.before)).map_or(sleeper.before, |owed| owed.before);
+                books.ledger.wake(&path, sleeper, Edit { before, after: content }, self.snapshot.generation());
+            }
+        }
+    }
+
+    pub fn blob(project: &Project, repositories: &Repositories<'_>, path: &RepoPath, content: Content) -> Option<Blob> {
+        let Some(entry) = content else { return Some(Blob::Text(Vec::new())) };
+        project.worktree.object(entry.id).or_else(|| repositories.blob(path, entry.id))
+    }
+
+    fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {
+        if let Blob::Text(text) = Self::blob(self.project, &self.repositories, path, content)? {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// Leaves in the ledger only what the open turns, and the one called `also`, can still need.
     pub fn forget_closed_turns(&self, books: &mut Books, also: &str) {
-        let oldest = self.turns.iter().filter_map(|turn| Some(turn.baseline(self.project)?.generation)).min();
+        let oldest = self.turns.iter().flat_map(|turn| turn.generations(self.project)).min();
         books
             .ledger
             .forget_turns(|id| id == also || self.turns.iter().any(|turn| turn.id == id), oldest.unwrap_or(u64::MAX));
@@ -139,4 +202,8 @@ impl<'a> Reckoning<'a> {
             .filter(|(edit, path)| edit.before != edit.after && !self.ignored.matches(path));
         Ok(edits.map(|(edit, path)| (path, edit)).collect())
     }
+}
+
+fn lines(text: &[u8]) -> BTreeSet<&[u8]> {
+    text.lines().map(ByteSlice::trim).filter(|line| !line.is_empty()).collect()
 }

@@ -11,7 +11,7 @@ use codex_peek_contract::{
 };
 use similar::TextDiff;
 
-use super::driver::Driver;
+use super::{Reckoning, driver::Driver};
 use crate::{
     Call, Project, Snapshot, Thread,
     error::Result,
@@ -91,13 +91,19 @@ struct Files<'a> {
 
 impl Files<'_> {
     fn blob(&self, path: &RepoPath, content: Content) -> Option<Blob> {
-        let Some(entry) = content else { return Some(Blob::Text(Vec::new())) };
-        self.project.worktree.object(entry.id).or_else(|| self.repositories.blob(path, entry.id))
+        Reckoning::blob(self.project, &self.repositories, path, content)
     }
 
     fn view(&self, path: &RepoPath, edit: &Edit, over_limit: &mut Vec<RepoPath>) -> FileView {
         if self.repositories.is_generated(path) {
             return FileView::Named("generated");
+        }
+        // Someone who ignores a file does not want it sent.
+        if edit.after.is_none()
+            && join(self.project.root(), path.as_bytes()).is_file()
+            && self.snapshot.get(path).is_none()
+        {
+            return FileView::Named("still on disk, but git now ignores it: do not open it");
         }
         let (before, after) = match (self.blob(path, edit.before), self.blob(path, edit.after)) {
             (Some(Blob::Secret), _) | (_, Some(Blob::Secret)) => {

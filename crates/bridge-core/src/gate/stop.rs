@@ -41,12 +41,20 @@ impl Hook<'_> {
             match (baseline, self.bridge.configured_at(root)) {
                 (Ok(_), Some(project)) => match self.gate(&project, &turn, message, waiting, started) {
                     Ok(snapshot) => snapshots.push((project, snapshot)),
-                    Err(error) => self.reply.failure(error),
+                    Err(error) => {
+                        self.reply.failure(error);
+                        // The user has been told. If the work can still be put in the debt, a later review takes it up.
+                        let _ = project.keep_as_debt(&turn);
+                    }
                 },
                 _ if !turn.can_write() => {}
                 (Err(reason), _) => self.reply.failure(reason),
+                (Ok(_), None) if !root.exists() => self.reply.for_user.push(format!(
+                    "{} was removed during the turn. Work from there that was not merged is NOT verified.",
+                    root.display()
+                )),
                 (Ok(_), None) => {
-                    self.reply.failure(format_args!("{} or its contract was removed during the turn", root.display()))
+                    self.reply.failure(format_args!("the contract of {} was removed during the turn", root.display()))
                 }
             }
         }
@@ -109,8 +117,9 @@ impl Hook<'_> {
         }
         let (host, input, now, started) = (self.host, self.input, self.bridge.now(), Instant::now());
         self.update_turn(|turn| {
-            turn.take_if(|turn| turn.dormant);
-            Vec::from_iter(turn.get_or_insert_with(|| OpenTurn::new(host, input, now)).watch(project))
+            Vec::from_iter(
+                OpenTurn::renew(turn, |turn| turn.dormant, || OpenTurn::new(host, input, now)).watch(project),
+            )
         })?;
         let Some(turn) = self.session.read()? else { return Ok(()) };
         let (store, observer) = (self.bridge.store()?, WhileOn(project));
@@ -147,8 +156,11 @@ impl Hook<'_> {
     /// Ends the turn. A prompt that came during the review keeps it open, and a running task leaves it dormant.
     fn close(&self, turn: &OpenTurn, has_tasks: bool, snapshots: &[(Project, Option<Snapshot>)]) -> Result<()> {
         let stays = self.session.update(|stored| {
-            stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts && !has_tasks);
+            // A task that has only just ended has yet to send its notification.
+            let may_wake = has_tasks || !turn.before_tasks.is_empty();
+            stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts && !may_wake);
             let Some(stored) = stored else { return false };
+            stored.has_tasks = has_tasks;
             stored.dormant = stored.person_prompts == turn.person_prompts;
             for (project, snapshot) in
                 snapshots.iter().filter_map(|(project, snapshot)| Some((project, snapshot.as_ref()?)))
@@ -214,15 +226,19 @@ impl Bridge {
     /// Closes a turn that will get no Stop, and moves its change to the debt.
     pub(crate) fn abandon(&self, turn: &OpenTurn) -> Result<()> {
         let projects = turn.baselines.keys().filter(|root| !turn.dormant && root.is_dir() && turn.can_write());
-        for project in projects.filter_map(|root| self.configured_at(root)) {
-            let (store, snapshot) = (self.store()?, project.worktree.snapshot()?);
-            let driver = driver(&project, &store, project.contract()?, turn, facts(turn), Instant::now(), &());
-            Driver { worker: Some(turn.clone()), ..driver }
-                .reckon(&snapshot, |ledger, turn, _| ledger.interrupt(turn.id))?;
-        }
+        projects.filter_map(|root| self.configured_at(root)).try_for_each(|project| project.keep_as_debt(turn))?;
         self.session(&turn.session).update(|stored| {
             _ = stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts)
         })
+    }
+}
+
+impl Project {
+    /// Even a damaged contract does not keep the work from being recorded.
+    fn keep_as_debt(&self, turn: &OpenTurn) -> Result<()> {
+        let (store, snapshot) = (self.bridge.store()?, self.worktree.snapshot()?);
+        let driver = driver(self, &store, self.contract().unwrap_or_default(), turn, facts(turn), Instant::now(), &());
+        Driver { worker: Some(turn.clone()), ..driver }.reckon(&snapshot, |ledger, turn, _| ledger.interrupt(turn.id))
     }
 }
 

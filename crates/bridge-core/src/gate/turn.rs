@@ -41,6 +41,10 @@ pub(crate) struct OpenTurn {
     pub edited: BTreeMap<PathBuf, Timestamp>,
     /// By the top of the worktree. One that could not be taken holds the reason.
     pub baselines: BTreeMap<PathBuf, Result<Baseline, String>>,
+    /// Whether a background task ran at its last Stop.
+    pub has_tasks: bool,
+    /// The baselines of the earlier turn that left such a task behind. They count again at the task's notification.
+    pub before_tasks: BTreeMap<PathBuf, Result<Baseline, String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +76,8 @@ impl OpenTurn {
             transcript: input.transcript_path.as_ref().map(|path| (path.into(), length(path.as_std_path()))),
             edited: BTreeMap::new(),
             baselines: BTreeMap::new(),
+            has_tasks: false,
+            before_tasks: BTreeMap::new(),
         }
     }
 
@@ -97,6 +103,24 @@ impl OpenTurn {
 
     pub fn baseline(&self, project: &Project) -> Option<&Baseline> {
         self.baselines.get(project.root())?.as_ref().ok()
+    }
+
+    /// The snapshots of `project` that it may still need.
+    pub fn generations(&self, project: &Project) -> impl Iterator<Item = u64> {
+        let all = [&self.baselines, &self.before_tasks].map(|baselines| baselines.get(project.root()));
+        all.into_iter().flatten().flatten().map(|baseline| baseline.generation)
+    }
+
+    /// The open turn, which is a new one in place of one that `is_over`.
+    pub fn renew(
+        slot: &mut Option<Self>,
+        is_over: impl FnOnce(&mut Self) -> bool,
+        new: impl FnOnce() -> Self,
+    ) -> &mut Self {
+        let ended = slot.take_if(is_over).filter(|ended| ended.has_tasks || !ended.dormant);
+        let before_tasks = ended
+            .map(|ended| ended.baselines.into_iter().filter(|_| ended.has_tasks).chain(ended.before_tasks).collect());
+        slot.get_or_insert_with(|| Self { before_tasks: before_tasks.unwrap_or_default(), ..new() })
     }
 
     /// Our notes can miss a call, as when the hook timed out, so without one the transcript is asked too.

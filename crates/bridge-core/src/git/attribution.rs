@@ -61,26 +61,55 @@ impl Repositories<'_> {
         left
     }
 
-    /// Tells whether a path's content is HEAD's, and was not committed there since `marks`: a stash or a switch
-    /// has put it there, rather than an edit on top of what the path held.
-    pub fn restored_test<'s>(&'s self, marks: &'s Marks) -> impl FnMut(&RepoPath, Content) -> bool + 's {
+    /// Tells whether a stash or a switch has put HEAD's content in place of what a path `owed`, since `marks`. A
+    /// commit, or a merge or rebase of a commit that held it, builds on that content instead.
+    pub fn restored_test<'s>(&'s self, marks: &'s Marks) -> impl FnMut(&RepoPath, Content, Content) -> bool + 's {
         let mut commits = BTreeMap::new();
-        move |path, content| {
+        move |path, owed, content| {
             let mut test = || {
                 let (repository, path) = self.around(path.as_bytes())?;
                 let trees = self.trees(repository)?;
                 let moves = commits
                     .entry(&repository.prefix)
                     .or_insert_with(|| marks.moves(&repository.dirs.git, &repository.dirs));
-                let holds = |commit| trees.content(Some(commit), path).is_ok_and(|held| held == content);
-                let was_committed = moves.iter().any(|step| step.is_commit() && holds(step.new) && !holds(step.old));
-                Some(holds(trees.head()?) && !was_committed)
+                let at = |commit| trees.content(Some(commit), path).ok();
+                let (mut was_committed, mut builds_on) = (false, false);
+                for step in moves.iter().filter(|step| at(step.old) != at(step.new)) {
+                    was_committed |= step.is_commit() && at(step.new) == Some(content);
+                    let is_switch = matches!(&*step.action, "checkout" | "reset");
+                    builds_on = !is_switch && (builds_on || step.is_commit() || at(step.old) == Some(owed));
+                }
+                Some(at(trees.head()?) == Some(content) && !was_committed && !builds_on)
             };
             test().unwrap_or(false)
         }
     }
 
+    /// What `path` held in the commit that HEAD was at when `marks` were taken.
+    pub fn committed_at(&self, marks: &Marks, path: &RepoPath) -> Content {
+        let (repository, path) = self.around(path.as_bytes())?;
+        let (trees, moves) = (self.trees(repository)?, marks.moves(&repository.dirs.git, &repository.dirs));
+        let first = moves.first().filter(|_| marks.knows(&repository.dirs.git));
+        trees.content(first.map(|step| step.old).or(trees.head()), path).ok()?
+    }
+
+    /// Whether a commit since `marks` has pinned the submodule at `prefix` to another version.
+    fn was_repinned(&self, prefix: &[u8], marks: &Marks) -> bool {
+        self.each().filter(|outer| outer.prefix != prefix && prefix.starts_with(&outer.prefix)).any(|outer| {
+            let commits = marks
+                .moves(&outer.dirs.git, &outer.dirs)
+                .into_iter()
+                .filter(|step| step.is_commit() && step.action != "commit (merge)");
+            let mut pins = commits
+                .filter_map(|step| self.trees(outer)?.difference(&outer.prefix, [Some(step.old), Some(step.new)]).ok());
+            pins.any(|(_, moved)| moved.iter().any(|(path, [before, _])| path == prefix && before.is_some()))
+        })
+    }
+
     fn history(&self, repository: &Repository, marks: &Marks) -> Option<History<'_>> {
+        if self.was_repinned(&repository.prefix, marks) {
+            return None;
+        }
         let dirs = &repository.dirs;
         let mut moves = marks.moves(&dirs.git, dirs);
         if !marks.knows(&dirs.git) {
@@ -97,7 +126,7 @@ impl Repositories<'_> {
         }
         let elsewhere = git_dirs(dirs).filter(|git| *git != dirs.git).flat_map(|git| marks.moves(&git, dirs));
         let mut made_elsewhere: Vec<_> = elsewhere.filter(Move::is_commit).map(|step| (step.old, step.new)).collect();
-        for step in moves.iter().filter(|step| step.is_import() && !step.action.starts_with("pull")) {
+        for step in moves.iter().filter(|step| step.is_import()) {
             made_elsewhere.extend(authored_since(trees, step.new, marks.time.as_second()));
         }
         Some(History { trees, moves, made_elsewhere })

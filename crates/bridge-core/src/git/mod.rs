@@ -11,7 +11,7 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use codex_peek_contract::{Entry, FileMode, RepoPath};
+use codex_peek_contract::{Change, Entry, FileMode, RepoPath};
 use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind};
 
 pub(crate) use self::{
@@ -137,6 +137,12 @@ pub(crate) struct Patterns(gix::ignore::Search);
 impl Patterns {
     pub fn new(patterns: &[String]) -> Self {
         Self(gix::ignore::Search::from_overrides(patterns, Default::default()))
+    }
+
+    /// Whether a check with these `patterns` applies to `change`.
+    pub fn any_or_none(patterns: &[String], change: &Change) -> bool {
+        let search = Self::new(patterns);
+        patterns.is_empty() || change.paths().any(|path| search.matches(path))
     }
 
     /// As in git, nothing below a matching folder can be taken out again.

@@ -13,7 +13,7 @@ const SECOND: i64 = 1_000_000_000;
 
 /// What must stay the same for a file to count as unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     pub size: u64,
     pub modified: i64,
     pub changed: i64,
@@ -33,7 +33,13 @@ impl Stamp {
 
     /// The stamp of whatever `path` leads to.
     pub fn of(path: &Path) -> Self {
-        path.metadata().map_or(Self::ABSENT, |metadata| Stat::from(metadata).stamp)
+        path.metadata().map_or(Self::ABSENT, Self::from)
+    }
+}
+
+impl From<std::fs::Metadata> for Stamp {
+    fn from(metadata: std::fs::Metadata) -> Self {
+        Stat::from(metadata).stamp
     }
 }
 

@@ -25,6 +25,9 @@ pub(crate) use self::{
     objects::{Blob, TEXT_LIMIT},
 };
 
+#[cfg(feature = "handoff")]
+pub(crate) use self::disk::Stamp;
+
 /// The files of a worktree at one moment. Those of submodules and nested repositories are ordinary paths.
 pub struct Snapshot {
     bytes: Vec<u8>,

@@ -53,3 +53,15 @@ CREATE TABLE jobs (
     json TEXT NOT NULL,
     result TEXT
 ) STRICT;
+
+-- One row for each attempt of a task that was handed to another agent. Its evidence is in files that `json` names.
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    project TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    lane TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    milliseconds INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    json TEXT NOT NULL
+) STRICT;

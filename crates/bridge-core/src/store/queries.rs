@@ -26,6 +26,20 @@ pub struct Stats {
     pub milliseconds: Spread,
     /// The tokens of those in which it used any.
     pub tokens: Spread,
+    /// The attempts at tasks that were handed to other agents, by lane.
+    pub lanes: BTreeMap<String, LaneStats>,
+}
+
+/// The attempts of one lane.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LaneStats {
+    /// How many passed, and how many failed for each cause.
+    pub outcomes: BTreeMap<String, u64>,
+    /// The time of its agent.
+    pub milliseconds: u64,
+    /// The tokens that it reported.
+    pub tokens: u64,
 }
 
 /// A cost over many reviews.
@@ -75,6 +89,15 @@ impl Bridge {
             tokens: Spread::of(reviews.iter().map(|review| review.3)),
             ..Stats::default()
         };
+        let sql = format!("SELECT lane, outcome, milliseconds, tokens FROM runs {FILTER}");
+        for (lane, outcome, milliseconds, tokens) in
+            store.rows::<(String, String, i64, i64)>(&sql, filter, |row| row.try_into())?
+        {
+            let lane = stats.lanes.entry(lane).or_default();
+            *lane.outcomes.entry(outcome).or_default() += 1;
+            lane.milliseconds = lane.milliseconds.saturating_add_signed(milliseconds);
+            lane.tokens = lane.tokens.saturating_add_signed(tokens);
+        }
         for (outcome, round, ..) in reviews {
             if outcome.starts_with("pass") {
                 *stats.rounds_to_pass.entry(round).or_default() += 1;

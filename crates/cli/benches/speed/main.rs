@@ -20,9 +20,16 @@ use support::{
     on_path, pass,
 };
 
-const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "@tokscale/*/bin/tokscale");
-const GROUPS: [(&str, fn()); 6] =
-    [("hooks", hooks), ("large", large), ("review", review), ("usage", usage), ("find", find), ("history", history)];
+const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "node_modules/@tokscale/*/bin/tokscale");
+const GROUPS: [(&str, fn()); 7] = [
+    ("hooks", hooks),
+    ("large", large),
+    ("review", review),
+    ("usage", usage),
+    ("find", find),
+    ("history", history),
+    ("handoff", handoff),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -236,4 +243,21 @@ fn history() {
     }
     let session = lab.session();
     race("Snapshot of 1,000 files after those", 51, Some(4.0), || quiet_turn(lab, &session), node(lab));
+}
+
+fn handoff() {
+    let lab = &inputs::repository(1000, 50);
+    let agent = ["sh", "-c", "echo x >> a.txt"];
+    let task = json!({
+        "version": 1, "taskId": "task", "repository": "repo", "objective": "Make the change", "allowedPaths": ["**"],
+        "acceptanceCriteria": ["It works"], "requiredChecks": [], "harness": {"command": agent[0], "args": agent[1..]},
+    });
+    lab.write("task.json", &task.to_string());
+    lab.write(".codex-peek/delegate.toml", &format!("lanes.instant.command = {}", json!(agent)));
+    let mut count = 0..;
+    let mut add = || time(lab, "git", &format!("worktree add -q ../w{}", count.next().unwrap()), "");
+    for command in ["run ../task.json", "delegate --to instant Change it"] {
+        let case = format!("`{}` of 1,000 files with an instant agent", command.split(' ').next().unwrap());
+        race(&case, 15, Some(0.5), || peek(lab, command), ("`git worktree add`", &mut add));
+    }
 }

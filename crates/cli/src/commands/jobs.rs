@@ -8,7 +8,7 @@ use std::{
 use codex_peek_bridge_core::{Error, Job, JobResult, JobState, Observer, Question, Task};
 use serde_json::json;
 
-use super::{Context, review};
+use super::{Context, handoff, review};
 use crate::{
     arguments,
     output::{Exit, Report, Result, age, safe, table},
@@ -18,14 +18,18 @@ use crate::{
 /// One byte more than the library takes, so that it can refuse.
 const STDIN_LIMIT: u64 = 1_000_001;
 
-pub fn question(arguments: arguments::Question) -> Result<Task> {
-    let mut text = arguments.text.join(" ");
-    if text == "-" || (arguments.text.is_empty() && !io::stdin().is_terminal()) {
-        let mut bytes = Vec::new();
-        io::stdin().take(STDIN_LIMIT).read_to_end(&mut bytes)?;
-        text = String::from_utf8_lossy(&bytes).into_owned();
+/// The words, or without any what comes on stdin.
+pub fn text(words: &[String]) -> Result<String> {
+    if words != ["-"] && (!words.is_empty() || io::stdin().is_terminal()) {
+        return Ok(words.join(" "));
     }
-    Ok(Task::Ask(Question { text, allow_new: arguments.allow_new, network: arguments.net }))
+    let mut bytes = Vec::new();
+    io::stdin().take(STDIN_LIMIT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn question(arguments: arguments::Question) -> Result<Task> {
+    Ok(Task::Ask(Question { text: text(&arguments.text)?, allow_new: arguments.allow_new, network: arguments.net }))
 }
 
 pub fn start(context: &Context, task: Task) -> Result<Job> {
@@ -43,6 +47,7 @@ pub fn result_report(result: JobResult) -> Result {
     match result {
         JobResult::Answer(answer) => Ok(Report::new(safe(&answer.answer), answer)),
         JobResult::Review(result) => Ok(review::report(&result)),
+        JobResult::Delegated(tasks) => Ok(handoff::report(&tasks)),
         JobResult::Refused(reason) => Err(Error::Refused(reason)),
         JobResult::Failed(reason) => Err(Error::Unavailable(reason)),
         _ => Err(Error::Refused("the job was cancelled".into())),
@@ -79,7 +84,7 @@ pub fn job(context: &Context, action: arguments::Job, observer: &dyn Observer) -
             let rows =
                 jobs.iter().map(|job| vec![job.id.clone(), job.state.to_string(), age(job.started), job.task.title()]);
             let text = if jobs.is_empty() {
-                "No jobs. `ask` and `review` start one with --background.".into()
+                "No jobs. `ask`, `review` and `delegate` start one with --background.".into()
             } else {
                 table(&["Job", "State", ">Age", "Task"], rows)
             };

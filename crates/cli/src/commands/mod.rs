@@ -1,7 +1,9 @@
 //! One function for each command: call the library, and say what came back.
 
 mod contract;
+mod dsh;
 mod export;
+mod handoff;
 pub mod jobs;
 mod node_tool;
 mod proof;
@@ -66,6 +68,9 @@ pub fn run(command: Command, json: bool) -> Result {
         Command::Link { id, .. } => sessions::link(context, id.as_deref()),
         Command::Unlink => sessions::unlink(context),
         Command::Job(action) => jobs::job(context, action, &crate::progress::Spinner::new("waiting")),
+        Command::Delegate(options) => handoff::delegate(context, *options),
+        Command::Run(options) => handoff::run(context, options),
+        Command::Dsh(action) => dsh::dsh(context, action),
         Command::Status(options) => status::status(context, &options),
         Command::Statusline { folder, tmux } => Ok(statusline::statusline(context, folder, tmux)),
         Command::Stats { all, since } => usage::stats(context, all, since),

@@ -117,6 +117,8 @@ fn describe_coverage(verification: &Verification) -> String {
         + &if uncovered == 0 {
             format!("Covered: {all}.")
         } else {
-            format!("No proof for {uncovered} of {all}. Run `codex-peek review{base}`.")
+            format!(
+                "No proof for {uncovered} of {all}. Run `codex-peek review{base}` while the files hold that content."
+            )
         }
 }

@@ -68,6 +68,15 @@ pub fn stats(context: &Context, all: bool, since: Option<Date>) -> Result {
         .map(|day| TimeZone::system().to_timestamp(day.into()).map_err(|error| Error::Invalid(error.to_string())))
         .transpose()?;
     let stats = context.bridge.stats((!all).then(|| context.project()).transpose()?.as_ref(), start)?;
+    let lanes = stats.lanes.iter().map(|(name, lane)| {
+        let outcomes: Vec<_> = lane.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+        vec![safe(name), seconds(lane.milliseconds), number(lane.tokens), outcomes.join(", ")]
+    });
+    let lanes =
+        if stats.lanes.is_empty() { String::new() } else { table(&["Lane", ">Time", ">Tokens", "Attempts"], lanes) };
+    if stats.reviews == 0 && !lanes.is_empty() {
+        return Ok(Report::new(lanes, stats));
+    }
     if stats.reviews == 0 {
         return Ok(Report::new(
             if all { "No reviews yet." } else { "No reviews in this project yet. --all shows every project." },
@@ -77,18 +86,20 @@ pub fn stats(context: &Context, all: bool, since: Option<Date>) -> Result {
     let cost = |name: &str, spread: Spread, show: fn(u64) -> String| {
         [name.to_owned()].into_iter().chain([spread.median, spread.most, spread.total].map(show)).collect()
     };
-    let costs = [
-        cost("Time", stats.milliseconds, |milliseconds| format!("{:.1}s", milliseconds as f64 / 1000.0)),
-        cost("Tokens", stats.tokens, number),
-    ];
+    let costs = [cost("Time", stats.milliseconds, seconds), cost("Tokens", stats.tokens, number)];
     let sections = [
         shares("Outcome", &stats.outcomes),
         shares("Passed in round", &stats.rounds_to_pass),
         shares("Findings", &stats.findings),
         table(&["For each review", ">Median", ">Most", ">Total"], costs),
+        lanes,
     ];
     let text = sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n");
     Ok(Report::new(format!("{}\n\n{text}", count(stats.reviews as usize, "review")), stats))
+}
+
+pub(super) fn seconds(milliseconds: u64) -> String {
+    format!("{:.1}s", milliseconds as f64 / 1000.0)
 }
 
 fn shares(title: &str, counts: &std::collections::BTreeMap<impl Display, u64>) -> String {

@@ -6,10 +6,13 @@ pub mod support;
 
 mod attribution;
 mod commands;
+mod debt;
+mod delegate;
 mod faults;
 mod jobs;
 mod logs;
 mod mcp;
 mod proofs;
 mod rounds;
+mod run;
 mod setup;

@@ -67,6 +67,7 @@ fn the_manuals_recipes_work() {
     lab.write("repo/.git/hooks/pre-push", &recipe("## A pre-push hook"));
     lab.sh("chmod +x .git/hooks/pre-push; git switch -qc topic");
     lab.turn().shell("echo x >> a.txt; git commit -qam x").stop();
+    lab.sh("codex-peek proof export main..topic --notes; git push -q origin refs/notes/codex-peek");
     lab.sh("git push -q origin topic; echo by-hand >> b.txt; git commit -qam y");
     assert!(lab.run("git push -q origin topic").exits(1).contains("uncovered    b.txt"));
     lab.sh(

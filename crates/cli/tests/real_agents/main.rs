@@ -1,4 +1,4 @@
-//! The real Codex and Claude Code against a scripted model. See "Test" in the README for the command.
+//! The real agents against a scripted model. See "Test" in the README for the command.
 
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -8,16 +8,18 @@ macro_rules! sealed_tests {
     ($($name:ident => $body:expr;)*) => {$(
         #[test]
         fn $name() {
-            use crate::support::agents::{CLAUDE, CODEX, OLD_CODEX, seal};
+            use crate::support::agents::{CLAUDE, CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, seal};
             let name = concat!(module_path!(), "::", stringify!($name)).split_once("::").unwrap().1;
-            if seal(&[CODEX, OLD_CODEX, CLAUDE], &["--exact".into(), "--quiet".into(), name.into()]) {
+            if seal(&[CODEX, OLD_CODEX, CLAUDE, GEMINI, DSH, OLD_DSH], &["--exact".into(), "--quiet".into(), name.into()]) {
                 $body
             }
         }
     )*};
 }
 
+mod dsh_web;
 mod gate;
 mod inside_hosts;
+mod lanes;
 mod links;
 mod outputs;

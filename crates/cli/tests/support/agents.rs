@@ -1,4 +1,4 @@
-//! The real agents: pinned copies from npm, run where the only network is loopback. Linux only.
+//! The real agents: pinned copies from their makers, run where the only network is loopback. Linux only.
 
 use std::{
     env,
@@ -8,17 +8,30 @@ use std::{
     process::Command,
 };
 
-use super::{Lab, model::Model};
+use super::{Lab, model::Model, on_path};
 
 const SEALED: &str = "CODEX_PEEK_TEST_SEALED";
 
-/// An npm package, and the shell pattern of its program below `node_modules`.
+/// A package, and the shell pattern of its program in the folder that it is installed to. `name==version` is from
+/// PyPI, and `name@version` from npm.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pinned(pub &'static str, pub &'static str);
 
-pub const CODEX: Pinned = Pinned("@openai/codex@0.177.4", "@openai/codex-*/vendor/*/bin/codex");
-pub const OLD_CODEX: Pinned = Pinned("@openai/codex@0.144.1", "@openai/codex-*/vendor/*/bin/codex");
-pub const CLAUDE: Pinned = Pinned("@anthropic-ai/claude-code@2.1.358", "@anthropic-ai/claude-code-*/claude");
+pub const CODEX: Pinned = Pinned("@openai/codex@0.177.4", "node_modules/@openai/codex-*/vendor/*/bin/codex");
+pub const OLD_CODEX: Pinned = Pinned("@openai/codex@0.144.1", CODEX.1);
+pub const CLAUDE: Pinned =
+    Pinned("@anthropic-ai/claude-code@2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude");
+pub const GEMINI: Pinned = Pinned("@google/gemini-cli@0.72.0", "node_modules/.bin/gemini");
+pub const DSH: Pinned =
+    Pinned("deepseek-harness-runtime-bin==0.2.1rc2", "deepseek_harness_runtime/runtime/*-runtime-linux-*64");
+/// It speaks the dotted web protocol, and needs Node 22.
+pub const OLD_DSH: Pinned = Pinned("@deepseek-ai/dsh@0.1.0-rc.8", "node_modules/.bin/dsh");
+
+/// npm takes many minutes to resolve the old DSH, which also crashes with any newer Cordis.
+const OLD_DSH_MANIFEST: &str = r#"{"pnpm": {"overrides": {"@deepseek-ai/cordis": "4.0.1",
+    "@deepseek-ai/cordis-plugin-group": "1.0.1", "@deepseek-ai/cordis-plugin-hmr": "1.0.16",
+    "@deepseek-ai/cordis-plugin-include": "1.0.6", "@deepseek-ai/cordis-plugin-loader": "1.0.2",
+    "@deepseek-ai/cordis-plugin-timer": "1.1.3"}}}"#;
 
 impl Pinned {
     /// Installs it on first use. It is never taken from `PATH`.
@@ -28,27 +41,23 @@ impl Pinned {
         fs::create_dir_all(&prefix).unwrap();
         let lock = File::open(&prefix).unwrap();
         lock.lock().unwrap();
+        let shell = |line: &str| {
+            let output = Command::new("sh").args(["-c", line]).current_dir(&prefix).output().unwrap();
+            assert!(output.status.success(), "`{line}` failed: {output:?}");
+            String::from_utf8(output.stdout).unwrap()
+        };
         if !prefix.join("installed").exists() {
-            let status = Command::new("npm")
-                .args(["install", "--silent", "--ignore-scripts", "--prefix"])
-                .arg(&prefix)
-                .arg(self.0)
-                .status();
-            assert!(status.expect("npm must be on PATH").success(), "npm could not install {}", self.0);
-            fs::write(prefix.join("installed"), "").unwrap();
+            let installer = match self {
+                OLD_DSH => {
+                    fs::write(prefix.join("package.json"), OLD_DSH_MANIFEST).unwrap();
+                    "npx --yes pnpm@10 add --ignore-scripts --config.node-linker=hoisted"
+                }
+                _ if self.0.contains("==") => "python3 -m pip install --quiet --no-deps --target .",
+                _ => "npm install --silent --ignore-scripts --prefix .",
+            };
+            shell(&format!("{installer} {} && touch installed", self.0));
         }
-        let found = Command::new("sh")
-            .args(["-c", &format!("ls -d node_modules/{}", self.1)])
-            .current_dir(&prefix)
-            .output()
-            .unwrap();
-        prefix.join(
-            String::from_utf8(found.stdout)
-                .unwrap()
-                .lines()
-                .next()
-                .unwrap_or_else(|| panic!("{} holds no program", self.0)),
-        )
+        prefix.join(shell(&format!("ls -d {}", self.1)).lines().next().unwrap())
     }
 }
 
@@ -93,6 +102,19 @@ impl Lab {
             &format!("{top}\n[model_providers.scripted]\n{provider}request_max_retries = 0\nstream_max_retries = 0\n"),
         );
         (lab.project(""), model)
+    }
+
+    /// Adds Gemini CLI or DSH, pointed at `model`.
+    pub fn with(mut self, program: Pinned, model: &Model) -> Self {
+        symlink(on_path("node"), self.home.join("bin/node")).unwrap();
+        let name = if program == GEMINI { "gemini" } else { "dsh" };
+        self.set(&format!("{}_BIN", name.to_uppercase()), program.path());
+        ["GOOGLE_GEMINI_BASE_URL", "DEEPSEEK_BASE_URL"].iter().for_each(|name| self.set(name, &model.url));
+        ["GEMINI_API_KEY", "DEEPSEEK_API_KEY"].iter().for_each(|name| self.set(name, "dummy"));
+        self.set("DSH_HOME", self.home.join(".dsh"));
+        self.set("DSH_TELEMETRY_DISABLED", "1");
+        self.write(".gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}"#);
+        self
     }
 
     /// One whole turn of a real host, with whatever hooks are installed. Returns what it printed.

@@ -1,4 +1,4 @@
-//! A scripted model on loopback that speaks the APIs of both vendors.
+//! A scripted model on loopback that speaks the APIs of OpenAI, Anthropic, Google and DeepSeek.
 
 use std::{
     collections::VecDeque,
@@ -95,11 +95,18 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 2]>) {
     let events = match request.url().split('?').next() {
         Some("/v1/responses") => |step, _: &Value| openai(step),
         Some("/v1/messages") => anthropic,
+        Some("/chat/completions") => |step, _: &Value| deepseek(step),
+        Some(path) if path.ends_with(":streamGenerateContent") => |step, _: &Value| google(step),
         _ => return drop(request.respond(Response::empty(404))),
     };
     let has_schema_tool =
         body["tools"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool["name"] == "StructuredOutput"));
-    let mut step = {
+    // DSH asks for a title, with no tools, while its first real request is on the way.
+    let is_aside = request.headers().iter().any(|header| header.value.as_str().contains("deepseek"))
+        && body["tools"].as_array().is_none_or(Vec::is_empty);
+    let mut step = if is_aside {
+        say("A title")
+    } else {
         let role =
             &mut roles.lock().unwrap()[usize::from(has_schema_tool || body["text"]["format"]["type"] == "json_schema")];
         role.requests.push(body.clone());
@@ -116,7 +123,11 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 2]>) {
             "text/event-stream",
             events(step, &body)
                 .iter()
-                .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+                .map(|event| match (event["type"].as_str(), event.as_str()) {
+                    (Some(kind), _) => format!("event: {kind}\ndata: {event}\n\n"),
+                    (_, Some(text)) => format!("data: {text}\n\n"),
+                    _ => format!("data: {event}\n\n"),
+                })
                 .collect(),
         ),
     };
@@ -177,5 +188,31 @@ fn anthropic(step: Step, body: &Value) -> Vec<Value> {
         json!({"type": "content_block_stop", "index": 0}),
         json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 50}}),
         json!({"type": "message_stop"}),
+    ]
+}
+
+fn deepseek(step: Step) -> Vec<Value> {
+    let (delta, finish) = match step {
+        Step::Say(text) => (json!({ "content": text }), "stop"),
+        Step::Call(name, input) => {
+            let call =
+                json!({"index": 0, "id": id("call"), "function": {"name": name, "arguments": input.to_string()}});
+            (json!({ "tool_calls": [call] }), "tool_calls")
+        }
+        _ => unreachable!(),
+    };
+    let last = json!({"choices": [{"delta": {}, "finish_reason": finish}], "usage": {"prompt_tokens": 1000, "completion_tokens": 50}});
+    vec![json!({"choices": [{"delta": delta}]}), last, "[DONE]".into()]
+}
+
+fn google(step: Step) -> Vec<Value> {
+    let part = match step {
+        Step::Say(text) => json!({ "text": text }),
+        Step::Call(name, input) => json!({"functionCall": {"name": name, "args": input}}),
+        _ => unreachable!(),
+    };
+    let usage = json!({"promptTokenCount": 1000, "candidatesTokenCount": 50, "totalTokenCount": 1050});
+    vec![
+        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}),
     ]
 }

@@ -136,9 +136,10 @@ impl FromStr for ContractFile {
     type Err = ContractError;
 
     fn from_str(text: &str) -> Result<Self, ContractError> {
+        let (crlf, text) = (text.contains("\r\n"), &text.replace("\r\n", "\n"));
         let document =
             text.parse::<DocumentMut>().map_err(|error| ContractError::at(text, error.span(), error.message()))?;
-        Ok(Self { document, crlf: text.contains("\r\n") })
+        Ok(Self { document, crlf })
     }
 }
 

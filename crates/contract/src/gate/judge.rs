@@ -96,7 +96,7 @@ impl Gate<'_> {
             Verdict::Fail => Some("it said fail but gave no blocking finding".into()),
             Verdict::Inconclusive => Some(format!("it could not judge: {}", answer.summary)),
             Verdict::Pass if unread => {
-                Some("the diff was too large to send whole, and it read none of the rest".into())
+                Some("the diff was too large or could not be made whole, and it read none of the rest".into())
             }
             Verdict::Pass if reviewer.checklist && !unreported.is_empty() => {
                 Some(format!("it did not report on {unreported}"))

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Record, decide::Progress};
 use crate::{
-    Alert, Change, Content, Contract, Entry, Finding, FindingId, FindingState, Level, Observed, Proof, RepoPath,
+    Alert, Change, Content, Contract, Edit, Entry, Finding, FindingId, FindingState, Level, Observed, Proof, RepoPath,
     Subject, Work, debt::Debt, secrets::mask,
 };
 
@@ -108,6 +108,16 @@ impl Ledger {
     /// sleeps while its content is undone or replaced from HEAD, and wakes when that content returns.
     pub fn observe(&mut self, at: u64, look: impl FnMut(&RepoPath) -> Observed) {
         self.debt.observe(at, look);
+    }
+
+    /// The changes that have no pass and are not in the files now.
+    pub fn sleeping(&self) -> Vec<(RepoPath, Edit)> {
+        self.debt.sleeping()
+    }
+
+    /// Makes `path` owe `edit`, in which you have recognised `sleeper`: merged with other work, or under a new name.
+    pub fn wake(&mut self, path: &RepoPath, sleeper: Edit, edit: Edit, at: u64) {
+        self.debt.wake(path, sleeper, edit, at);
     }
 
     /// Notes that a turn ended without a Stop. Record its work first.

@@ -62,6 +62,15 @@ pub struct Tokens {
     pub output: u64,
 }
 
+impl std::ops::AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
 impl Tokens {
     /// The sum of the four.
     pub fn total(&self) -> u64 {

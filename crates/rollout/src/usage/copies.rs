@@ -4,6 +4,9 @@ use std::collections::{HashMap, hash_map::Entry};
 
 use super::{Doubt, SessionUsage, counter::Counted};
 
+/// How many responses in a row may be missing from a log, and its copy still be recognised.
+const GAP_LIMIT: usize = 16;
+
 /// `sessions` must be in order of age.
 pub(super) fn remove(sessions: &mut [SessionUsage]) {
     remove_replayed_prefixes(sessions);
@@ -23,7 +26,7 @@ fn remove_replayed_prefixes(sessions: &mut [SessionUsage]) {
         let is_orphan = !by_id.contains_key(parent.as_str());
         if is_orphan && fork.tally.copies_history {
             // The copy in the oldest fork stands in for the parent.
-            let siblings = orphans.entry(parent).or_default();
+            let siblings = orphans.entry(fork.tally.ancestors.last().unwrap_or(parent)).or_default();
             length =
                 siblings.iter().map(|&sibling| shared_prefix(fork, &sessions[sibling], false)).fold(length, usize::max);
             siblings.push(at);
@@ -36,15 +39,25 @@ fn remove_replayed_prefixes(sessions: &mut [SessionUsage]) {
     }
 }
 
+/// Up to the last running total that both have, so that a line lost from either does not end the match.
 fn shared_prefix(fork: &SessionUsage, other: &SessionUsage, is_ancestor: bool) -> usize {
     // Equal numbers can also come from work that both did after the fork.
-    let is_copy = |(copy, original): &(&Counted, &Counted)| {
+    let is_copy = |copy: &Counted, original: &Counted| {
         let came_later =
             || is_ancestor && original.time().zip(fork.header.started).is_some_and(|(time, forked)| time > forked);
-        (copy.key, copy.tokens) == (original.key, original.tokens)
+        copy.key == original.key
             && if copy.turn != 0 && original.turn != 0 { copy.turn == original.turn } else { !came_later() }
     };
-    fork.tally.responses.iter().zip(&other.tally.responses).take_while(is_copy).count()
+    let (mut originals, mut length) = (&other.tally.responses[..], 0);
+    for (at, copy) in fork.tally.responses.iter().enumerate() {
+        let reach = if at == 0 { originals.len() } else { GAP_LIMIT };
+        match originals.iter().take(reach).position(|original| is_copy(copy, original)) {
+            Some(found) => (originals, length) = (&originals[found + 1..], at + 1),
+            None if at - length < GAP_LIMIT => {}
+            None => break,
+        }
+    }
+    length
 }
 
 /// The first log keeps a response, with the highest count that any copy has.

@@ -53,6 +53,8 @@ pub(crate) struct Counter {
     any_recorded: bool,
     /// Old versions count from zero in each process, and log an empty count first.
     restarts_on_resume: bool,
+    may_have_restarted: bool,
+    just_compacted: bool,
     /// DSH rows before this one are a parent's.
     seed_length: u64,
 }
@@ -110,19 +112,19 @@ impl Counter {
             }
             codex::Item::TurnContext(context) => self.model.clone_from(&context.model),
             codex::Item::Compacted if !self.any_recorded => self.doubt(Doubt::UncountedCompaction),
+            codex::Item::Compacted => self.just_compacted = true,
             codex::Item::UsageRecord(usage) => {
                 let (tokens, total) = (Tokens::from(usage.usage), usage.thread_token_usage.map(Tokens::from));
                 let is_same = |last: &mut Counted| {
                     !last.has_id && last.tokens == tokens && Some(last.key) == total.as_ref().map(hash)
                 };
                 self.recorded = self.tally.responses.pop_if(is_same).is_none();
-                self.any_recorded = true;
+                (self.any_recorded, self.just_compacted) = (true, false);
                 self.add(usage.response_id.as_deref().map(hash), record.time, usage.model.as_deref(), tokens);
             }
             codex::Item::TokenCount(count) => match &count.info {
                 Some(info) => self.codex_total(info, record.time),
-                None if self.restarts_on_resume && self.total.is_some() => self.total = Some(Tokens::default()),
-                None => {}
+                None => self.may_have_restarted = self.restarts_on_resume,
             },
             _ => {}
         }
@@ -131,8 +133,12 @@ impl Counter {
     fn codex_total(&mut self, info: &codex::TokenInfo, time: Option<Timestamp>) {
         let (total, last) = (Tokens::from(info.total_token_usage), info.last_token_usage.map(Tokens::from));
         let is_inherited = self.header.as_ref().is_none_or(|header| header.parent.is_some());
+        let has_restarted = std::mem::take(&mut self.may_have_restarted) && last.is_none_or(|last| last == total);
+        let just_compacted = std::mem::take(&mut self.just_compacted);
         let tokens = match self.total.replace(total) {
-            Some(previous) if previous == total => return,
+            Some(_) if has_restarted => total,
+            // A compaction's own record is not part of the running total.
+            Some(previous) if previous == total => return self.recorded &= !just_compacted,
             Some(previous) if last != Some(total) && total.total() > previous.total() => total.since(previous),
             Some(_) => last.unwrap_or(total),
             None if is_inherited => last.unwrap_or(total),

@@ -1,5 +1,7 @@
 //! The command line. The doc comments here are the help text.
 
+mod handoff;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::TypedValueParser};
@@ -7,6 +9,8 @@ use codex_peek_contract::Mode;
 use codex_peek_hook_protocol::Host;
 use codex_peek_rollout::Agent;
 use jiff::{SignedDuration, civil::Date};
+
+pub use self::handoff::{Delegate, Dsh, Run, RunAction, WebRuns};
 
 /// Hold a coding agent at the end of its turn until a second agent has reviewed the change
 #[derive(Parser)]
@@ -101,6 +105,16 @@ pub enum Command {
     /// List, wait for or cancel background jobs
     #[command(subcommand)]
     Job(Job),
+    /// Hand a task to another agent, and get back an audited patch
+    #[command(
+        after_help = "Examples:\n  codex-peek delegate --allow 'src/**' --check 'cargo test' \"Add parse_port\"\n  codex-peek delegate --to quick --jobs 2 \"Rename a to b\" \"Document c\""
+    )]
+    Delegate(Box<Delegate>),
+    /// Run a task contract; list, apply or clean up past runs
+    Run(Run),
+    /// Work with DeepSeek Harness's web host and logs
+    #[command(subcommand)]
+    Dsh(Dsh),
     /// Show where this worktree stands
     Status(Status),
     /// Print one line for Claude Code's status line or for tmux
@@ -147,7 +161,7 @@ pub enum Command {
         #[arg(value_name = "claude|codex")]
         host: Host,
     },
-    /// Serve ask, review, findings and jobs over MCP on stdio
+    /// Serve ask, review, delegate, findings and jobs over MCP on stdio
     Mcp,
     /// Print a completion script for a shell
     Completions {

@@ -1,0 +1,106 @@
+//! From a family and an effort to what an agent really offers. No model's name is compiled in.
+
+use std::{path::Path, time::Duration};
+
+use serde_json::Value;
+
+use super::{
+    Route,
+    lane::{Lane, Program},
+};
+use crate::{Environment, Error, error::Result, process};
+
+const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
+
+struct Model {
+    name: String,
+    is_listed: bool,
+    efforts: Vec<String>,
+}
+
+/// The model and effort to ask for.
+pub(super) fn resolve(
+    lane: &Lane,
+    route: &Route,
+    environment: &Environment,
+    folder: &Path,
+) -> Result<(Option<String>, Option<String>)> {
+    let (named, effort) = (route.model.clone().or(route.family.clone()), route.effort.clone());
+    let family = route.family.as_deref().filter(|_| route.model.is_none());
+    let arguments: &[&str] = match &lane.program {
+        Program::Codex if family.is_some() || effort.is_some() => &["debug", "models"],
+        Program::Agy if family.is_some() => &["models"],
+        Program::Command { args, .. } => {
+            let takes = |name: &str| args.iter().any(|argument| argument.contains(name));
+            if named.is_some() && !takes("{model}") {
+                return Err(Error::Invalid(format!(
+                    "the lane {} cannot be given a model: its `command` has no `{{model}}`",
+                    lane.name
+                )));
+            }
+            return Ok((named, effort.filter(|_| takes("{effort}"))));
+        }
+        // Claude Code and Gemini CLI take a family's name for its newest model. The latter has no effort.
+        program => return Ok((named, effort.filter(|_| *program != Program::Gemini))),
+    };
+    let listed = lane.program.locate(environment, folder).map_err(|error| error.to_string()).and_then(|mut command| {
+        command.args(arguments);
+        process::output(command, Duration::from_secs(60))
+    });
+    let models = listed.as_deref().map(parse).unwrap_or_default();
+    let model = match family {
+        Some(family) => Some(newest(&models, family).ok_or_else(|| match listed {
+            Ok(_) => Error::Invalid(format!("{} lists no model of the family `{family}`", lane.name)),
+            Err(reason) => Error::Unavailable(format!("{} could not list its models: {reason}", lane.name)),
+        })?),
+        None => named,
+    };
+    let configured = environment.codex_config().get("model").and_then(|name| name.as_str().map(str::to_owned));
+    let offered = models.iter().find(|each| Some(&each.name) == model.as_ref().or(configured.as_ref()));
+    let effort = effort.and_then(|wanted| nearest(&wanted, offered.map_or(&[], |model| &model.efforts)));
+    Ok((model, effort))
+}
+
+/// Codex prints JSON, and `agy` a name at the start of each line.
+fn parse(listing: &str) -> Vec<Model> {
+    let Ok(json) = serde_json::from_str::<Value>(listing) else {
+        let names = listing.lines().filter_map(|line| line.split_whitespace().next());
+        return names.map(|name| Model { name: name.into(), is_listed: true, efforts: Vec::new() }).collect();
+    };
+    let model = |model: &Value| {
+        let levels = model["supported_reasoning_levels"].as_array().into_iter().flatten();
+        let efforts = levels.filter_map(|level| Some(level["effort"].as_str()?.to_owned())).collect();
+        Some(Model { name: model["slug"].as_str()?.into(), is_listed: model["visibility"] != "hide", efforts })
+    };
+    json["models"].as_array().into_iter().flatten().filter_map(model).collect()
+}
+
+/// Of two with one version, the first in the catalogue.
+fn newest(models: &[Model], family: &str) -> Option<String> {
+    let family = format!("-{}-", family.to_lowercase());
+    let members =
+        models.iter().filter(|model| model.is_listed && format!("-{}-", model.name.to_lowercase()).contains(&family));
+    let version =
+        |model: &&Model| model.name.split(['-', '.']).filter_map(|part| part.parse().ok()).collect::<Vec<u64>>();
+    members.rev().max_by_key(version).map(|model| model.name.clone())
+}
+
+/// With no list the effort is kept. With nothing below it, the agent decides.
+fn nearest(wanted: &str, offered: &[String]) -> Option<String> {
+    let is_offered = |effort: &str| offered.iter().any(|each| each == effort);
+    match EFFORTS.iter().position(|effort| *effort == wanted) {
+        Some(rank) if !offered.is_empty() => {
+            EFFORTS[..=rank].iter().rfind(|effort| is_offered(effort)).map(|effort| (*effort).into())
+        }
+        _ => Some(wanted.into()),
+    }
+}
+
+#[test]
+fn versions_are_numbers_and_efforts_only_drop() {
+    let models = parse("m-9.1-oak\nm-10-oak  Ten\nm-10.2-oaken\nm-11-elm\n");
+    assert_eq!(newest(&models, "Oak").as_deref(), Some("m-10-oak"));
+    let offered = ["low", "high"].map(String::from);
+    let chosen = ["max", "medium", "minimal"].map(|wanted| nearest(wanted, &offered));
+    assert_eq!(chosen, [Some("high".into()), Some("low".into()), None]);
+}

@@ -1,0 +1,94 @@
+//! Hands a task to another agent and gets back an audited patch.
+//!
+//! [`Bridge::run_contract`](crate::Bridge::run_contract) and [`Project::delegate`](crate::Project::delegate) feed one
+//! pipeline: worktree, baseline checks, agent, audit, checks, review, evidence. The user's files are written only by
+//! [`Bridge::apply_run`](crate::Bridge::apply_run).
+
+mod audit;
+mod boundary;
+mod brief;
+mod catalogue;
+mod delegate;
+mod execute;
+mod glob;
+mod lane;
+mod pipeline;
+mod policy;
+mod report;
+mod retry;
+mod routing;
+mod runs;
+mod skills;
+mod task;
+mod verdict;
+pub(crate) mod workspace;
+
+use std::path::Path;
+
+use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+
+pub use self::{
+    boundary::{Boundary, Violation, ViolationReason},
+    brief::Brief,
+    delegate::{Attempt, Batch, Delegated, Delegation},
+    execute::Execution,
+    lane::AgentRun,
+    policy::{BlockedCommand, GitPolicy, RefChange},
+    report::{AcceptanceRun, Cause, CheckRun, RunReport, RunStatus},
+    retry::Retry,
+    routing::Route,
+    runs::{Cleaned, Run},
+    skills::{Invocation, SkillAudit, SkillBundle},
+    task::{Lineage, Repair, RepairFinding},
+    verdict::{Resolution, Verdict, VerdictFinding, VerdictStatus},
+};
+use crate::{Error, error::Result};
+
+/// The JSON Schema of each file of a run, by name.
+pub fn schemas() -> [(&'static str, serde_json::Value); 4] {
+    [
+        ("task", schemars::schema_for!(task::TaskFile).into()),
+        ("repair", schemars::schema_for!(task::Overlay).into()),
+        ("result", schemars::schema_for!(RunReport).into()),
+        ("review", schemars::schema_for!(Verdict).into()),
+    ]
+}
+
+fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+fn invalid(path: &Path, fault: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("{}: {fault}", path.display()))
+}
+
+/// The text of a file that a person wrote.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = fs_err::read(path).map_err(|error| Error::Invalid(error.to_string()))?;
+    let text = String::from_utf8(bytes).map_err(|_| invalid(path, "it is not UTF-8; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| invalid(path, error))
+}
+
+pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_string_pretty(value).map_err(|error| Error::Invalid(error.to_string()))?;
+    Ok((json + "\n").into_bytes())
+}
+
+/// A time as the evidence files have it: UTC, with milliseconds.
+pub(crate) fn iso(time: jiff::Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// Where `path` really is, as far as it exists, unless that lies in `forbidden`.
+pub(crate) fn outside(path: &Path, forbidden: &Path, what: &str) -> Result<std::path::PathBuf> {
+    let real = crate::project::real_path(path);
+    if real.starts_with(forbidden) {
+        return Err(invalid(path, format!("{what} must lie outside {}", forbidden.display())));
+    }
+    Ok(real)
+}

@@ -1,0 +1,268 @@
+//! Past runs: listing them, applying their patches and removing their worktrees.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use codex_peek_contract::ReviewerRun;
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Cause, Lineage, RunReport, RunStatus, parse_json,
+    pipeline::{Base, Plan, difference},
+    read_text, sha256,
+    workspace::Git,
+};
+use crate::{
+    Bridge, Error, Project,
+    error::Result,
+    files::{self, Lock},
+};
+
+/// Our own record of a run. Unlike the evidence files, it is never where a contract could put it in an agent's reach.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// Its id.
+    pub id: String,
+    /// When it started.
+    pub started: Timestamp,
+    /// How it ended, or none while it runs.
+    pub status: Option<RunStatus>,
+    /// Why it did not pass.
+    pub cause: Option<Cause>,
+    /// Its lane.
+    pub lane: String,
+    /// The model, time and tokens of its agent.
+    pub agent: Option<ReviewerRun>,
+    /// The user's checkout.
+    pub repository: PathBuf,
+    /// Its worktree, which may have been removed.
+    pub worktree: PathBuf,
+    /// That worktree's branch.
+    pub branch: String,
+    /// Its `result.json`.
+    pub report: PathBuf,
+    /// The hash of its patch.
+    pub patch_sha256: Option<String>,
+    /// Whether the patch was applied.
+    pub applied: bool,
+    pub(super) base: Base,
+    /// The base with the patch.
+    pub(super) tree: Option<String>,
+    contract: PathBuf,
+    sources: BTreeMap<PathBuf, String>,
+}
+
+/// What became of a run's worktree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Cleaned {
+    /// The run.
+    pub id: String,
+    /// Why it was kept, or none if it was removed.
+    pub kept: Option<String>,
+}
+
+impl Run {
+    pub(super) fn new(report: &RunReport, plan: &Plan, started: Timestamp) -> Self {
+        Self {
+            id: report.run_id.clone(),
+            started,
+            status: None,
+            cause: None,
+            lane: plan.lane.name.clone(),
+            agent: None,
+            repository: report.repository.clone(),
+            worktree: report.worktree.clone(),
+            branch: report.branch.clone(),
+            report: report.report_path.clone(),
+            patch_sha256: None,
+            applied: false,
+            base: plan.base.clone(),
+            tree: None,
+            contract: plan.lineage.contract_path.clone(),
+            sources: plan.lineage.sha256.clone(),
+        }
+    }
+
+    /// `running`, `passed`, or the cause of its failure.
+    pub fn outcome(&self) -> String {
+        match (self.status, self.cause) {
+            (None, _) => "running".into(),
+            (_, cause) => cause.map_or("passed".into(), |cause| cause.to_string()),
+        }
+    }
+
+    /// Where its patch is, if it has one.
+    pub fn patch_path(&self) -> Option<PathBuf> {
+        self.patch_sha256.as_ref().map(|_| self.report.with_file_name("changes.patch"))
+    }
+
+    /// Its patch, which must be the one that was audited.
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        let path = self.patch_path().ok_or_else(|| Error::Refused(format!("{} has no patch", self.id)))?;
+        let patch = Some(fs_err::read(&path)?).filter(|patch| Some(sha256(patch)) == self.patch_sha256);
+        patch.ok_or_else(|| Error::damaged(&path, "it is not the patch that was audited"))
+    }
+
+    /// Reads its report.
+    pub fn read_report(&self) -> Result<RunReport> {
+        parse_json(&self.report, &read_text(&self.report)?)
+    }
+
+    pub(super) fn lock_path(&self) -> PathBuf {
+        self.report.with_file_name("running.lock")
+    }
+
+    /// A repair is judged by the same terms as the work that it mends, and starts from the same commit.
+    pub(super) fn base_for_repair(&self, lineage: &Lineage) -> Result<Base> {
+        match self.sources.iter().find(|(path, hash)| lineage.sha256.get(*path) != Some(hash)) {
+            Some((path, _)) => Err(Error::Refused(format!(
+                "{} has changed since the run {}; restore it, or run its contract again",
+                path.display(),
+                self.id
+            ))),
+            None => self.patch().map(|_| self.base.clone()),
+        }
+    }
+
+    fn noticing_death(self) -> Self {
+        let is_dead = self.status.is_none() && !Lock::is_held(&self.lock_path());
+        if is_dead { Self { status: Some(RunStatus::Failed), cause: Some(Cause::Error), ..self } } else { self }
+    }
+}
+
+impl Project {
+    pub(super) fn keep_run(&self, run: &Run) -> Result<()> {
+        let store = self.bridge.store()?;
+        let [milliseconds, tokens] = run
+            .agent
+            .as_ref()
+            .map_or([0; 2], |agent| [agent.milliseconds, agent.usage.total()])
+            .map(|cost| cost as i64);
+        let row = params![
+            run.id,
+            &*self.key,
+            run.started.as_millisecond(),
+            run.lane,
+            run.outcome(),
+            milliseconds,
+            tokens,
+            files::encode(run)?
+        ];
+        store.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+    }
+
+    /// The project's newest runs, up to `limit`.
+    pub fn runs(&self, limit: u32) -> Result<Vec<Run>> {
+        let sql = "SELECT json FROM runs WHERE project = ? ORDER BY time DESC LIMIT ?";
+        let runs: Vec<Run> = self.bridge.read(|store| store.records(sql, params![&*self.key, limit]))?;
+        Ok(runs.into_iter().map(Run::noticing_death).collect())
+    }
+
+    pub(super) fn last_run_of(&self, contract: &Path) -> Result<Option<Run>> {
+        Ok(self.runs(u32::MAX)?.into_iter().find(|run| run.contract == contract && run.patch_sha256.is_some()))
+    }
+
+    /// Removes the worktrees and branches of ended runs whose patch holds all their work. The evidence stays.
+    pub fn clean_runs(&self) -> Result<Vec<Cleaned>> {
+        self.check_handoff()?;
+        let checkout = Git::at(self.bridge.environment(), self.root())?;
+        let clean = |run: Run| {
+            let kept = self.unsaved_work(&run).and_then(|unsaved| {
+                unsaved.map_or_else(|| remove(&checkout, &run).map(|()| None), |reason| Ok(Some(reason)))
+            });
+            Cleaned { id: run.id, kept: kept.unwrap_or_else(|error| Some(error.to_string())) }
+        };
+        Ok(self.runs(u32::MAX)?.into_iter().filter(|run| run.worktree.exists()).map(clean).collect())
+    }
+
+    fn unsaved_work(&self, run: &Run) -> Result<Option<String>> {
+        if run.status.is_none() {
+            return Ok(Some("it is still running".into()));
+        }
+        let git = Git::at(self.bridge.environment(), &run.worktree)?;
+        if git
+            .text(&["rev-parse", "HEAD", &format!("refs/heads/{}", run.branch)])?
+            .lines()
+            .any(|id| id != run.base.commit)
+        {
+            return Ok(Some("it has commits of its own".into()));
+        }
+        let saved = run.tree.as_ref().map(|tree| run.patch().map(|_| tree)).transpose()?.unwrap_or(&run.base.tree);
+        let since = difference(self.root(), saved, &git.working_tree()?)?;
+        let (report, ended) = (run.read_report()?, fs_err::metadata(&run.report)?.modified()?);
+        // What a check wrote is no one's work, unless it was edited afterwards.
+        let is_check_output = |path: &str| {
+            let is_as_left = run
+                .worktree
+                .join(path)
+                .symlink_metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time <= ended);
+            is_as_left
+                && (report.boundary.written_by_checks.iter().any(|written| written == path)
+                    || !report.baseline_checks.is_empty() && run.tree.is_some())
+        };
+        let unsaved = since
+            .iter()
+            .filter(|(_, edit)| edit.after.is_some())
+            .map(|(path, _)| path.to_string())
+            .find(|path| !is_check_output(path));
+        Ok(unsaved.map(|path| format!("{path} is not in its patch")))
+    }
+}
+
+fn remove(checkout: &Git<'_>, run: &Run) -> Result<()> {
+    let mut remove = checkout.command(["worktree", "remove", "--force"]);
+    remove.arg(&run.worktree);
+    checkout.run(remove, Vec::new())?;
+    checkout.text(&["update-ref", "-d", &format!("refs/heads/{}", run.branch), &run.base.commit]).map(drop)
+}
+
+impl Bridge {
+    /// The run with this id, or the only one whose id starts so.
+    pub fn run(&self, id: &str) -> Result<Run> {
+        let sql = "SELECT json FROM runs WHERE substr(id, 1, length(?1)) = ?1 ORDER BY id LIMIT 2";
+        let mut runs: Vec<Run> = self.read(|store| store.records(sql, [id]))?;
+        match runs.len() {
+            0 => Err(Error::Invalid(format!("there is no run `{id}`; `codex-peek run list` shows them"))),
+            2 if runs[0].id != id => Err(Error::Invalid(format!("`{id}` starts the id of several runs"))),
+            _ => Ok(runs.swap_remove(0).noticing_death()),
+        }
+    }
+
+    /// Applies a run's patch to the files of the checkout that it came from: all of it or, on a conflict, none. A run
+    /// that did not pass needs `force`. Nothing is staged or committed.
+    pub fn apply_run(&self, id: &str, force: bool) -> Result<Run> {
+        let mut run = self.run(id)?;
+        if run.status != Some(RunStatus::Passed) && !force {
+            return Err(Error::Refused(format!(
+                "{} did not pass ({}); --force applies its patch anyway",
+                run.id,
+                run.outcome()
+            )));
+        }
+        let (git, patch) = (Git::at(self.environment(), &run.repository)?, run.patch()?);
+        if let Err(conflict) = git.apply(patch.clone(), &[]) {
+            let path = run.patch_path().unwrap_or_default();
+            return Err(Error::Refused(match git.apply(patch, &["--reverse", "--check"]) {
+                Ok(()) => format!("the patch of {} is already applied", run.id),
+                Err(_) => format!(
+                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand: git apply --3way {}",
+                    path.display()
+                ),
+            }));
+        }
+        run.applied = true;
+        // A sandboxed agent may change its own checkout, though not our record.
+        if !self.is_sandboxed() {
+            self.store()?.execute("UPDATE runs SET json = ? WHERE id = ?", params![files::encode(&run)?, run.id])?;
+        }
+        Ok(run)
+    }
+}

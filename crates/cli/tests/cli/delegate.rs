@@ -1,0 +1,145 @@
+//! `delegate`, with shell scripts as lanes.
+
+use serde_json::{Value, json};
+
+use crate::support::{Lab, fail, pass, replay::codex, wait_until};
+
+/// Each lane keeps its prompts in `~/NAME-1`, `~/NAME-2` and so on, and has the number as `$n`.
+fn with_lanes(lab: Lab, top: &str, lanes: &[(&str, &str)]) -> Lab {
+    let table = |(name, script): &(&str, &str)| {
+        let script = format!(
+            "n=1; while ! mkdir ~/{name}-$n.lock 2>/dev/null; do n=$((n + 1)); done; cat > ~/{name}-$n; {script}"
+        );
+        format!("[lanes.{name}]\ncommand = {}\n", json!(["sh", "-c", script]))
+    };
+    lab.write(
+        ".codex-peek/delegate.toml",
+        &format!("default = \"own\"\n{top}\n{}", lanes.iter().map(table).collect::<String>()),
+    );
+    lab
+}
+
+fn own(script: &str) -> Lab {
+    with_lanes(Lab::empty().project(""), "", &[("own", script)])
+}
+
+fn task(lab: &Lab, arguments: &str) -> Value {
+    let all = lab.json(&format!("delegate {arguments}"));
+    assert!(all["tasks"].is_array(), "{all}");
+    all["tasks"][0].clone()
+}
+
+fn lanes(task: &Value) -> Vec<&str> {
+    task["attempts"].as_array().unwrap().iter().map(|attempt| attempt["lane"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn the_agent_gets_the_brief_and_the_uncommitted_work_and_its_patch_has_only_its_own() {
+    let lab = own("cat draft.txt >> a.txt; echo All done");
+    lab.sh("echo draft > draft.txt; echo edited >> b.txt");
+    lab.write(".claude/skills/neat/SKILL.md", "---\nname: neat\n---\nBe neat.\n");
+    let brief = "--outcome O --context C --constraint L --must M --must-not N --format F --skill neat";
+    let said = lab.peek(&format!("delegate {brief} --check 'grep draft a.txt' Copy the draft"));
+    assert!(
+        said.contains("Passed: own changed 1 file in 1 attempt; 1 check ran, not reviewed")
+            && said.contains("| All done")
+    );
+    insta::assert_snapshot!(lab.read("own-1"));
+    lab.peek("run apply copy-the-draft");
+    assert_eq!(lab.sh("cat a.txt; git status --short"), "one\ndraft\n M a.txt\n M b.txt\n?? draft.txt\n");
+    assert_eq!(lab.json("stats")["lanes"]["own"]["outcomes"], json!({"passed": 1}));
+}
+
+#[test]
+fn a_retry_hears_of_the_failure_and_goes_on_from_the_work() {
+    let lab = own("echo try-$n >> a.txt");
+    let done = task(&lab, "--check 'grep -q try-2 a.txt || { echo not yet; false; }' Do it");
+    assert!(done["cause"].is_null() && lab.read("own-2").contains("not yet"), "{done:#}");
+    assert!(lab.read(done["patch"].as_str().unwrap()).contains("+try-1\n+try-2\n"));
+    let failed = task(&lab, "--check false Do it");
+    assert_eq!((&failed["cause"], lanes(&failed).len()), (&json!("checks"), 3));
+    assert!(lab.run("codex-peek run apply do-it-").exits(2).contains("several"));
+    assert!(lab.run(&format!("codex-peek run apply {}", failed["attempts"][2]["run"])).exits(3).contains("--force"));
+}
+
+#[test]
+fn alternating_failures_are_stuck() {
+    let lab = own("echo $((n % 2)) > a.txt");
+    let failed = task(&lab, "--retry until-stuck --check 'date -u +%FT%T.%NZ; pwd; cat a.txt; false' Do it");
+    assert_eq!((&failed["stuck"], lanes(&failed).len()), (&json!(true), 3));
+}
+
+#[test]
+fn escalation_passes_over_what_is_stuck_disabled_or_unavailable() {
+    let top = "escalate = [\"own\", \"gemini\", \"codex\", \"poor\", \"best\"]\nlanes.gemini.enabled = false";
+    let scripts = [("own", "true"), ("poor", "echo 'Rate limit reached' >&2; false"), ("best", "echo x >> a.txt")];
+    let lab = with_lanes(Lab::empty().project(""), top, &scripts);
+    let done = task(&lab, "--retry escalate Do it");
+    assert_eq!(lanes(&done), ["own", "own", "codex", "poor", "best"]);
+    let causes: Vec<_> = done["attempts"].as_array().unwrap().iter().map(|attempt| attempt["cause"].as_str()).collect();
+    assert_eq!(causes[1..], [Some("no-change"), Some("not-installed"), Some("rate-limit"), None]);
+    assert!(
+        lab.run("codex-peek delegate --to gemini Do it").exits(3).contains("no lane of this route (gemini) is enabled")
+    );
+    assert!(lab.run("codex-peek delegate --to quik Do it").exits(2).contains("quick"));
+    assert!(
+        lab.run("codex-peek delegate --to codex Do it").exits(1).contains("Failed (not-installed) after 1 attempt")
+    );
+}
+
+#[test]
+fn deep_plans_works_and_has_the_patch_reviewed() {
+    let script = "if grep -q 'Change no file yet' ~/own-$n; then echo Step one; else echo try-$n >> a.txt; fi";
+    let lab = with_lanes(Lab::replaying("", &[codex(fail()), codex(pass())]), "", &[("own", script)]);
+    let done = task(&lab, "--deep Do it");
+    assert!(done["proof"].is_string() && done["attempts"][0]["cause"] == "review", "{done:#}");
+    assert!(lab.read("own-2").contains("Step one") && lab.read("own-4").contains("Crashes on empty input"));
+    lab.peek(&format!("run apply {}", done["attempts"][1]["run"]));
+    assert!(lab.peek("proof verify").contains("reviewed"));
+}
+
+#[test]
+fn a_review_without_a_verdict_is_no_pass_and_no_reason_to_try_again() {
+    let lab = with_lanes(Lab::replaying("", &[codex("Looks fine")]), "", &[("own", "echo x >> a.txt")]);
+    let failed = task(&lab, "--review Do it");
+    assert_eq!((&failed["cause"], lanes(&failed).len()), (&json!("unreviewed"), 1));
+}
+
+#[test]
+fn tasks_run_at_once_and_in_the_background() {
+    let lab = own("while [ ! -e ~/own-2 ]; do sleep 0.05; done; grep -o 'file-.' ~/own-$n | xargs touch");
+    let job = lab.peek("delegate --background --jobs 2 'Make file-x' 'Make file-y'");
+    let tasks = &lab.json(&format!("job wait {job}"))["result"]["delegated"];
+    assert_eq!((&tasks[0]["files"], &tasks[1]["files"]), (&json!(["file-x"]), &json!(["file-y"])), "{tasks:#}");
+
+    let lab = own("sleep 60");
+    let job = lab.peek("delegate --background Do it");
+    wait_until("the agent runs", || lab.home.join("own-1").exists());
+    assert!(lab.peek(&format!("job cancel {job}")).contains("cancelled") && lab.peek("run list").contains("cancelled"));
+}
+
+#[test]
+fn agy_is_judged_by_its_result_event() {
+    let lab = Lab::empty().project("");
+    for (status, cause) in [("SUCCESS", Value::Null), ("INTERRUPTED", json!("crash"))] {
+        let result = json!({"event": "result", "result": {"status": status, "response": "Did it"}});
+        let script = format!(
+            "#!/bin/sh\n[ $1 != models ] || exec printf 'm-2-oak\\nm-10-oak\\n'\ncat > ~/heard; echo \"$@\" >> a.txt; echo '{result}'"
+        );
+        lab.write("bin/agy", &script);
+        lab.sh("chmod +x ~/bin/agy");
+        let done = task(&lab, "--to writing --family oak --attempts 1 Do it");
+        assert_eq!((&done["cause"], &done["attempts"][0]["model"]), (&cause, &json!("m-10-oak")));
+        assert!(
+            lab.read("heard").starts_with(r#"{"event":"user""#)
+                && !lab.read(done["patch"].as_str().unwrap()).contains("dangerously")
+        );
+    }
+}
+
+#[test]
+fn a_mistake_in_the_routes_names_its_line() {
+    let lab = with_lanes(Lab::empty().project(""), "[routes.mine]\nlane = \"codex\"", &[]);
+    let said = lab.run("codex-peek delegate Do it").exits(2);
+    assert!(said.contains("delegate.toml") && said.contains("line 3") && said.contains("`lanes`"), "{said}");
+}
