@@ -226,6 +226,11 @@ fn a_file_that_its_host_would_ignore_stops_everything() {
         (SETTINGS, "{\"hooks\": {\n\"Stop\": {}}}"),
         (HOOKS, "{\"hooks\": {},\n\"version\": 1}"),
         (HOOKS, "\u{feff}{}"),
+        (HOOKS, r#"{"hooks": {"Stop": [{"hooks": [{"type": "http", "url": "x"}]}]}}"#),
+        (HOOKS, r#"{"hooks": {"Stop": [], "Stop": []}}"#),
+        (HOOKS, r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "x", "async": "no"}]}]}}"#),
+        (SETTINGS, r#"{"statusLine": {"command": "x"}}"#),
+        (SETTINGS, r#"{"permissions": {"defaultMode": "Plan"}}"#),
         (CONFIG, "a = 1\r\na = 2"),
         (CONFIG, "[hooks]\nStop = 3"),
     ];
@@ -252,6 +257,27 @@ fn the_users_own_status_line_and_a_later_edit_survive() {
             && settings["hooks"].is_object()
     );
     assert!(states(&installer).contains(&EntryState::Taken));
+}
+
+#[test]
+fn what_the_user_wrote_for_our_program_comes_back() {
+    let settings = r#"{"statusLine": {"type": "command", "command": "ours line", "padding": 2}}"#;
+    let config = "[mcp_servers.ours]\ncommand = \"ours\"\nargs = [\"another-server\"]\n";
+    let home = Home::with(&[(SETTINGS, settings), (CONFIG, config)]);
+    let installer = home.install(with_services(manifest("ours")));
+    assert!(home.read(CONFIG).unwrap().contains(config));
+    installer.plan_uninstall().unwrap().apply().unwrap();
+    assert_eq!([SETTINGS, CONFIG].map(|name| home.read(name).unwrap()), [settings, config]);
+}
+
+#[test]
+fn uninstalling_needs_no_sound_settings_and_leaves_no_placeholder() {
+    let home = Home::with(&[]);
+    let installers = ["first", "second"].map(|name| home.install(manifest(name)));
+    home.write(SETTINGS, &home.read(SETTINGS).unwrap().replacen('{', r#"{"model": 5,"#, 1));
+    installers.iter().for_each(|installer| drop(installer.plan_uninstall().unwrap().apply().unwrap()));
+    assert_eq!(home.json(SETTINGS), json!({"model": 5}));
+    assert!(!home.read(HOOKS).unwrap_or_default().contains("Stop"));
 }
 
 #[test]

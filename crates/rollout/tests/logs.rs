@@ -166,6 +166,26 @@ fn forks_add_only_their_own_work() {
 }
 
 #[test]
+fn a_replay_is_known_though_the_two_logs_differ() {
+    let fork = [meta("f", Some("p")), total(100, 100), total(300, 200), total(600, 300), total(650, 50)];
+    let torn = [meta("p", None), total(100, 100), total(600, 300)];
+    assert_eq!(codex_total(&[&torn, &fork]), 650);
+    let with_ids = [meta("p", None), response("a", 100, 100), response("b", 200, 300), response("c", 300, 600)];
+    assert_eq!(codex_total(&[&with_ids, &fork]), 650);
+}
+
+#[test]
+fn neither_a_compaction_nor_an_empty_count_swallows_or_repeats_a_response() {
+    let compacted = json!({"type": "compacted", "payload": {"message": ""}});
+    let rows = [meta("a", None), total(100, 100), response("r", 70, 170), compacted, total(100, 100), total(300, 200)];
+    assert_eq!(codex_total(&[&rows]), 370);
+    let (mut old, empty) = (meta("a", None), event(json!({"type": "token_count", "info": null})));
+    old["payload"]["cli_version"] = "0.100.0".into();
+    assert_eq!(codex_total(&[&[old.clone(), total(100, 100), empty.clone(), total(300, 200)]]), 300);
+    assert_eq!(codex_total(&[&[old, total(100, 100), empty, total(100, 100)]]), 200, "a resume");
+}
+
+#[test]
 fn a_claude_response_counts_once_with_its_final_output_and_its_advisor() {
     let row = |output: u64| {
         let steps = json!([{"type": "message", "output_tokens": output}, {"type": "advisor_message", "model": "big", "output_tokens": 5}]);

@@ -88,17 +88,17 @@ impl Turn<'_> {
             self.session.prompt_accepted = reply["accepted"] == true;
             self.follow(&mut socket, deadline, true)
         });
-        let result = followed.or_else(|error| {
+        let result = followed.map_err(|error| {
             let asked = self.client.call("session.cancel", json!({"sessionId": id}));
             let is_idle = asked.is_ok()
                 && (!self.session.prompt_accepted
                     || self.follow(&mut socket, Instant::now() + CANCEL_TIMEOUT, false).is_ok());
             let unsure = format!("{}; the session could not be stopped, and may still be running", error.message);
-            Err(if is_idle {
+            if is_idle {
                 error
             } else {
                 WebError::new(if asked.is_ok() { Some("cancel-unconfirmed") } else { error.code }, unsure)
-            })
+            }
         });
         let sessions = self.client.call("session.list", json!({})).unwrap_or_default();
         let listed = sessions["items"].as_array().into_iter().flatten().find(|item| item["sessionId"] == id);

@@ -10,12 +10,13 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use tungstenite::client::IntoClientRequest;
 
 use crate::{
     lanes::{needs_approval, write},
     support::{
         Finished, Lab,
-        agents::{CODEX, DSH, OLD_DSH, Pinned},
+        agents::{CODEX, DSH, Pinned},
         model::{Model, Step, say},
         wait_until,
     },
@@ -24,6 +25,8 @@ use crate::{
 sealed_tests! {
     slashed_turns_end_in_evidence => endings(DSH);
     dotted_turns_end_in_evidence => endings(OLD_DSH);
+    slashed_turns_wait_for_a_person => waits(DSH);
+    dotted_turns_wait_for_a_person => waits(OLD_DSH);
     slashed_reconnects_lose_nothing => reconnects(DSH);
     dotted_reconnects_lose_nothing => reconnects(OLD_DSH);
 }
@@ -92,9 +95,7 @@ fn endings(version: Pinned) {
 
     let blocked = evidence(host.begin("", [needs_approval()]), "blocked", Some("interaction-required"));
     assert_eq!(blocked["session"]["outcome"], "aborted");
-    let waiting = host.begin("--wait --timeout-ms 3000", [needs_approval()]);
-    let said = Finished::of(waiting).exits(1);
-    assert!(said.contains("waiting for you to answer") && said.contains("\"timeout\""), "{said}");
+    evidence(host.begin("--timeout-ms 2000", [slow(20, say("Late."))]), "failed", Some("timeout"));
     evidence(host.begin("", [Step::Fail(401, json!({"message": "No."}))]), "failed", Some("agent-error"));
 
     host.lab.write(".dsh-bridge/runs/index/2020-01-01/torn.json", "{");
@@ -106,6 +107,52 @@ fn endings(version: Pinned) {
             host.lab.run(&format!("codex-peek dsh web-probe . --endpoint {origin}")).exits(1).contains("DSH_WEB_TOKEN")
         );
     }
+}
+
+/// Rejects the pending approval, as DSH's own page would.
+fn reject_approval(url: &str) {
+    let http: ureq::Agent = ureq::Agent::config_builder().max_redirects(0).build().into();
+    let is_slashed = url.contains("token=");
+    let cookie = is_slashed.then(|| http.get(url).call().unwrap().headers()["set-cookie"].to_str().unwrap().to_owned());
+    let cookie = cookie.as_deref().unwrap_or("none=").split(';').next().unwrap();
+    let mut request = format!("ws://127.0.0.1:3080/api/{}.mux", if is_slashed { "remote" } else { "events" })
+        .into_client_request()
+        .unwrap();
+    request.headers_mut().insert("cookie", cookie.parse().unwrap());
+    let (mut socket, _) = tungstenite::connect(request).unwrap();
+    if is_slashed {
+        let open = json!({"type": "open", "streamId": "s", "endpoint": "$events", "payload": {"args": {}}});
+        socket.send(open.to_string().into()).unwrap();
+    }
+    let mut wait_for = |part: &str, kind: &str| loop {
+        let frame: Value = serde_json::from_slice(&socket.read().unwrap().into_data()).unwrap_or_default();
+        if frame[part]["type"] == kind {
+            break frame;
+        }
+    };
+    let (method, body) = if is_slashed {
+        let (ready, asked) = (wait_for("value", "ready"), wait_for("value", "waterfall"));
+        let args = json!({"clientId": ready["value"]["clientId"], "eventId": asked["value"]["eventId"], "outcome": {"kind": "result", "value": "rejected"}});
+        (
+            "$events/result",
+            json!({"type": "client-request", "rpcId": "r", "method": "$events/result", "payload": {"args": args}}),
+        )
+    } else {
+        let asked = wait_for("payload", "approval/requested");
+        let value = json!({"sessionId": asked["payload"]["sessionId"], "approvalId": asked["payload"]["approvalId"], "outcome": "rejected"});
+        ("respond", json!({"type": "client-response", "rpcId": asked["rpcId"], "result": {"ok": true, "value": value}}))
+    };
+    let post = http.post(format!("http://127.0.0.1:3080/api/{method}")).header("cookie", cookie);
+    post.content_type("application/json").send(body.to_string()).unwrap();
+}
+
+fn waits(version: Pinned) {
+    let host = Host::start(version);
+    let mut run = host.begin("--wait --timeout-ms 60000", [needs_approval(), say("I did without.")]);
+    let mut progress = BufReader::new(run.stderr.take().unwrap()).lines().map_while(Result::ok);
+    assert!(progress.any(|line| line.contains("waiting for you to answer")));
+    reject_approval(&host.url);
+    assert_eq!(evidence(run, "completed", None)["session"]["answer"], "I did without.");
 }
 
 /// Passes connections on to `target`. Returns its own address, and the connections.

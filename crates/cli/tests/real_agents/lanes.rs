@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Finished, Lab,
-    agents::{CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, Pinned},
+    agents::{CODEX, DSH, GEMINI, Pinned},
     model::{Model, Step, say, shell},
     pass, wait_until,
 };

@@ -45,8 +45,10 @@ fn shared_prefix(fork: &SessionUsage, other: &SessionUsage, is_ancestor: bool) -
     let is_copy = |copy: &Counted, original: &Counted| {
         let came_later =
             || is_ancestor && original.time().zip(fork.header.started).is_some_and(|(time, forked)| time > forked);
-        copy.key == original.key
-            && if copy.turn != 0 && original.turn != 0 { copy.turn == original.turn } else { !came_later() }
+        // One of the two logs may be in a format without response ids.
+        let is_same =
+            if copy.has_id == original.has_id { copy.key == original.key } else { copy.tokens == original.tokens };
+        is_same && if copy.turn != 0 && original.turn != 0 { copy.turn == original.turn } else { !came_later() }
     };
     let (mut originals, mut length) = (&other.tally.responses[..], 0);
     for (at, copy) in fork.tally.responses.iter().enumerate() {
