@@ -60,6 +60,8 @@ pub struct Journal {
 impl Journal {
     pub fn new() -> io::Result<Self> {
         let interrupted = Arc::<AtomicBool>::default();
+        #[cfg(unix)]
+        flag::register(signal_hook::consts::SIGHUP, interrupted.clone())?;
         for signal in [SIGINT, SIGTERM] {
             flag::register(signal, interrupted.clone())?;
         }

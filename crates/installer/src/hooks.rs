@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Both hosts ignore unknown keys in a handler, and this one does not enter Codex's trust hash.
-const OWNER: &str = "installedBy";
+pub(crate) const OWNER: &str = "installedBy";
 
 const PLACEHOLDER: &str = "Holds this place, since Codex trusts hooks by position.";
 

@@ -78,7 +78,11 @@ impl Plan<'_> {
             for FileChange { path, before, .. } in &changes {
                 let backup = Backup::of(installer, path);
                 staged.push(Staged::new(&backup.previous, before.as_deref())?);
-                if holding_ours.iter().all(|change| change.path != *path) {
+                // On a first visit, an unmarked entry that runs our program is the user's own.
+                let is_first_visit = goal == Goal::Install
+                    && !backup.original.exists()
+                    && before.as_ref().is_none_or(|text| !text.contains(crate::hooks::OWNER));
+                if is_first_visit || holding_ours.iter().all(|change| change.path != *path) {
                     staged.push(Staged::new(&backup.original, Some(&serde_json::json!(before).to_string()))?);
                 }
             }

@@ -88,24 +88,33 @@ impl Turn<'_> {
             self.session.prompt_accepted = reply["accepted"] == true;
             self.follow(&mut socket, deadline, true)
         });
-        let result = followed.map_err(|error| {
-            let asked = self.client.call("session.cancel", json!({"sessionId": id}));
-            let is_idle = asked.is_ok()
-                && (!self.session.prompt_accepted
-                    || self.follow(&mut socket, Instant::now() + CANCEL_TIMEOUT, false).is_ok());
-            let unsure = format!("{}; the session could not be stopped, and may still be running", error.message);
-            if is_idle {
-                error
-            } else {
-                WebError::new(if asked.is_ok() { Some("cancel-unconfirmed") } else { error.code }, unsure)
-            }
-        });
-        let sessions = self.client.call("session.list", json!({})).unwrap_or_default();
-        let listed = sessions["items"].as_array().into_iter().flatten().find(|item| item["sessionId"] == id);
-        self.session.final_running = listed.and_then(|item| item["running"].as_bool());
+        let result = followed.map_err(|error| self.cancel(&mut socket, error));
+        self.session.final_running = self.is_running();
         result.and_then(|()| {
             super::outcome(&self.session.terminal_reason).map_err(|why| WebError::new("agent-error", why))
         })
+    }
+
+    fn is_running(&self) -> Option<bool> {
+        let sessions = self.client.call("session.list", json!({})).ok()?;
+        sessions["items"].as_array()?.iter().find(|item| item["sessionId"] == self.session.session_id)?["running"]
+            .as_bool()
+    }
+
+    /// Stops the turn because of `cause`, and returns what to report.
+    fn cancel(&mut self, socket: &mut Socket, cause: WebError) -> WebError {
+        let (deadline, mut code) = (Instant::now() + CANCEL_TIMEOUT, cause.code);
+        // A cancel that comes before the turn has started is accepted and does nothing.
+        while Instant::now() < deadline
+            && self.client.call("session.cancel", json!({"sessionId": self.session.session_id})).is_ok()
+        {
+            let has_ended = self.follow(socket, Instant::now() + CANCEL_TIMEOUT / 5, false).is_ok();
+            if has_ended || self.is_running() == Some(false) {
+                return cause;
+            }
+            code = Some("cancel-unconfirmed");
+        }
+        WebError::new(code, format!("{}; the session could not be stopped, and may still be running", cause.message))
     }
 
     fn create(&mut self) -> Reply<()> {

@@ -1,9 +1,10 @@
 //! Telling a turn's own work from what git brought in. On any doubt, a path stays the turn's.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap, path::PathBuf};
 
 use codex_peek_contract::{Change, Content, Edit, RepoPath};
 use gix::ObjectId;
+use jiff::Timestamp;
 
 use super::{
     Marks, Repositories, Trees, commit,
@@ -127,23 +128,37 @@ impl Repositories<'_> {
         let elsewhere = git_dirs(dirs).filter(|git| *git != dirs.git).flat_map(|git| marks.moves(&git, dirs));
         let mut made_elsewhere: Vec<_> = elsewhere.filter(Move::is_commit).map(|step| (step.old, step.new)).collect();
         for step in moves.iter().filter(|step| step.is_import()) {
-            made_elsewhere.extend(authored_since(trees, step.new, marks.time.as_second()));
+            made_elsewhere.extend(authored_since(trees, step.new, marks.time));
         }
         Some(History { trees, moves, made_elsewhere })
     }
 }
 
-/// The commits at and behind `tip` that this user wrote after `second`, even in a worktree that is gone by now.
-fn authored_since(trees: &Trees, tip: ObjectId, second: i64) -> Vec<(ObjectId, ObjectId)> {
-    let user = trees.repository.author().and_then(Result::ok).map(|user| user.email.to_owned());
+/// The commits at and behind `tip` that this user wrote after `start`, even in a worktree that is gone by now.
+fn authored_since(trees: &Trees, tip: ObjectId, start: Timestamp) -> Vec<(ObjectId, ObjectId)> {
+    let (repository, user) =
+        (&trees.repository, trees.repository.author().and_then(Result::ok).map(|user| user.email.to_owned()));
+    let is_fresh = |file: PathBuf| {
+        file.metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|time| Timestamp::try_from(time).is_ok_and(|time| time > start))
+    };
+    // A commit has only whole seconds. Within the first, its object's file tells, unless a fetch may have written that.
+    let is_later = |id: ObjectId, second: i64| match second.cmp(&start.as_second()) {
+        Ordering::Equal => {
+            let (name, objects) = (id.to_string(), repository.common_dir().join("objects"));
+            is_fresh(objects.join(&name[..2]).join(&name[2..])) && !is_fresh(repository.git_dir().join("FETCH_HEAD"))
+        }
+        order => order.is_gt(),
+    };
     let (mut pending, mut found) = (vec![tip], Vec::new());
     for _ in 0..WALK_LIMIT {
-        let Some(commit) = pending.pop().and_then(|id| trees.repository.find_commit(id).ok()) else { break };
+        let Some(commit) = pending.pop().and_then(|id| repository.find_commit(id).ok()) else { break };
         let parents: Vec<_> = commit.parent_ids().map(gix::Id::detach).collect();
-        if commit.time().is_ok_and(|time| time.seconds > second) {
-            let is_new = commit
-                .author()
-                .is_ok_and(|author| author.seconds() > second && user.as_ref().is_none_or(|user| user == author.email));
+        if commit.time().is_ok_and(|time| is_later(commit.id, time.seconds)) {
+            let is_new = commit.author().is_ok_and(|author| {
+                is_later(commit.id, author.seconds()) && user.as_ref().is_none_or(|user| user == author.email)
+            });
             found.extend(parents.first().filter(|_| is_new && parents.len() == 1).map(|parent| (*parent, commit.id)));
             pending.extend(parents);
         }

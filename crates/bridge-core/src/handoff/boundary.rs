@@ -50,6 +50,14 @@ pub enum ViolationReason {
     NotAllowed,
     /// It is a link that leads out of the worktree, or into its `.git`.
     SymlinkEscape,
+    /// It is a submodule with changes, which no patch of the outer repository can hold.
+    InsideSubmodule,
+}
+
+impl std::fmt::Display for Violation {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} ({})", self.path, serde_json::json!(self.reason).as_str().unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -24,7 +24,7 @@ use super::{
     skills,
     workspace::Git,
 };
-use crate::{Error, Observer, Project, error::Result, git::Trees};
+use crate::{Error, Observer, Project, error::Result};
 
 const BRIEF_LIMIT: usize = 1_000_000;
 const ATTEMPT_LIMIT: u32 = 50;
@@ -85,6 +85,8 @@ pub struct Delegated {
     pub patch: Option<PathBuf>,
     /// The paths in that patch.
     pub files: Vec<String>,
+    /// The ignored paths that the agent wrote too. They are not in the patch.
+    pub ignored: Vec<String>,
     /// How many checks ran on it.
     pub checks: usize,
     /// The proof of its review, if it passed one.
@@ -172,7 +174,10 @@ impl Project {
         self.check_handoff()?;
         let (environment, contract) = (self.bridge.environment(), self.contract()?);
         let routing = Routing::load(environment)?;
-        let (attempts, is_reviewed) = (task.attempts.or(routing.attempts), task.review || task.deep || routing.review);
+        let (attempts, is_reviewed) = (
+            task.attempts.or(routing.attempts.filter(|_| task.retry != Retry::UntilStuck)),
+            task.review || task.deep || routing.review,
+        );
         let faults = [
             (task.brief.task.trim().is_empty(), "the task is empty"),
             (task.brief.render().len() > BRIEF_LIMIT, "the brief is over the limit of 1,000,000 bytes"),
@@ -206,7 +211,7 @@ impl Project {
                 lane => chain.push((lane?, route.suffix)),
             }
         }
-        let mut base = Base::at(Trees::open(self.root())?.commit(task.base.as_deref().unwrap_or("HEAD"))?);
+        let mut base = Base::of(self.root(), task.base.as_deref())?;
         if task.base.is_none() {
             base.tree = Git::at(environment, self.root())?.working_tree()?;
         }
@@ -275,6 +280,7 @@ impl Project {
                 (result.cause, result.explanation, result.patch) = (run.cause, report.explanation(), report.patch_path);
                 (result.files, result.checks, result.proof) =
                     (report.boundary.changed_files, report.checks.len(), review.and_then(|review| review.proof));
+                result.ignored = report.boundary.ignored_files;
                 result.answer = report.harness.map(|agent| agent.answer).unwrap_or_default();
                 let Some(cause) = run.cause else { return Ok(Delegated { stuck: false, ..result }) };
                 observer.activity(&format!("attempt {} failed: {cause}", result.attempts.len()));

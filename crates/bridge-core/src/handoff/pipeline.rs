@@ -6,7 +6,7 @@ use codex_peek_contract::{Change, Contract, Outcome, secrets::mask, text::count}
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, CheckRun, Lineage, Run, RunReport, RunStatus, SkillAudit,
+    Cause, CheckRun, Lineage, Run, RunReport, RunStatus, SkillAudit, Violation, ViolationReason,
     audit::Auditor,
     boundary::{Limits, listed},
     execute::{Acceptance, Checker, ShellCheck},
@@ -15,7 +15,7 @@ use super::{
     policy::Watch,
     pretty, sha256,
     skills::Skills,
-    workspace::Git,
+    workspace::{Git, difference},
 };
 use crate::{
     Error, Observer, Project, ReviewResult,
@@ -37,8 +37,11 @@ pub(super) struct Base {
 }
 
 impl Base {
-    pub fn at(commit: gix::ObjectId) -> Self {
-        Self { commit: commit.to_string(), tree: commit.to_string() }
+    pub fn of(root: &Path, revision: Option<&str>) -> Result<Self> {
+        let trees = Trees::open(root)?;
+        let unborn = || Error::Refused("a worktree needs a commit to start from; make one first".into());
+        let commit = revision.map_or_else(|| trees.head().ok_or_else(unborn), |name| trees.commit(name))?.to_string();
+        Ok(Self { tree: commit.clone(), commit })
     }
 }
 
@@ -172,6 +175,8 @@ impl Pipeline {
             self.report.boundary.written_by_checks = listed(&[touched.gone, touched.present].concat());
         }
         let (skills, policy) = (skills.verify(), watch.finish(&self.report.branch, calls.as_deref())?);
+        // It decides whether anything is tried again, so it outranks what came before.
+        self.run.cause.take_if(|cause| !policy.verified && *cause != Cause::Cancelled);
         self.fail(Cause::Policy, policy.violations.clone());
         self.fail(Cause::Boundary, skills.violations.clone());
         (self.report.skills, self.report.git_policy) = (Some(skills), Some(policy));
@@ -214,6 +219,7 @@ impl Pipeline {
             "-u",
             &base.tree,
         ])?;
+        git.copy_submodules(project.root(), &base.tree)?;
         Ok(git)
     }
 
@@ -227,8 +233,15 @@ impl Pipeline {
         let is_unmended = plan.earlier.as_ref().is_some_and(|earlier| earlier.tree.as_ref() == Some(&tree));
         (self.run.tree, self.run.patch_sha256, self.report.patch_path) = (Some(tree), Some(sha256(patch)), Some(path));
         self.report.boundary = plan.limits.judge(&git.root, &change, &touched.ignored);
+        let edited =
+            git.submodules(&plan.base.tree)?.into_iter().filter(|(path, commit)| git.has_work_in(path, commit));
+        let edited = edited.map(|(path, _)| Violation {
+            path: String::from_utf8_lossy(&path).into(),
+            reason: ViolationReason::InsideSubmodule,
+        });
+        self.report.boundary.violations.extend(edited);
         let violations = &self.report.boundary.violations;
-        let names = violations.iter().take(10).map(|violation| &*violation.path).collect::<Vec<_>>().join(", ");
+        let names = violations.iter().take(10).map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let reason =
             (!violations.is_empty()).then(|| format!("{} out of bounds: {names}", count(violations.len(), "path")));
         self.fail(Cause::Boundary, reason);
@@ -315,10 +328,4 @@ fn work(
     worked.run.agent.milliseconds += planned.run.agent.milliseconds;
     worked.calls.iter_mut().zip(planned.calls).for_each(|(calls, earlier)| *calls += &earlier);
     Ok(worked)
-}
-
-/// The change between two trees or commits.
-pub(super) fn difference(root: &Path, from: &str, to: &str) -> Result<Change> {
-    let id = |text: &str| text.parse().map(Some).map_err(|_| Error::Invalid(format!("`{text}` is no git id")));
-    Ok(Trees::open(root)?.difference(b"", [id(from)?, id(to)?])?.0.into_iter().collect())
 }

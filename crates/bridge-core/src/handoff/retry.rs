@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+// The full crate has tables that every start of a hook would have to relocate.
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;

@@ -12,14 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, Lineage, RunReport, RunStatus, parse_json,
-    pipeline::{Base, Plan, difference},
+    pipeline::{Base, Plan},
     read_text, sha256,
-    workspace::Git,
+    workspace::{Git, difference},
 };
 use crate::{
-    Bridge, Error, Project,
+    Bridge, Error, Project, Worktree,
     error::Result,
     files::{self, Lock},
+    git::Trees,
+    snapshot::below,
 };
 
 /// Our own record of a run. Unlike the evidence files, it is never where a contract could put it in an agent's reach.
@@ -178,20 +180,34 @@ impl Project {
             });
             Cleaned { id: run.id, kept: kept.unwrap_or_else(|error| Some(error.to_string())) }
         };
-        Ok(self.runs(u32::MAX)?.into_iter().filter(|run| run.worktree.exists()).map(clean).collect())
+        let trees = Trees::open(self.root())?;
+        let is_left = |run: &Run| run.worktree.exists() || trees.commit(&run.branch).is_ok();
+        Ok(self.runs(u32::MAX)?.into_iter().filter(is_left).map(clean).collect())
     }
 
     fn unsaved_work(&self, run: &Run) -> Result<Option<String>> {
         if run.status.is_none() {
             return Ok(Some("it is still running".into()));
         }
-        let git = Git::at(self.bridge.environment(), &run.worktree)?;
-        if git
-            .text(&["rev-parse", "HEAD", &format!("refs/heads/{}", run.branch)])?
-            .lines()
-            .any(|id| id != run.base.commit)
-        {
+        let has_moved = |root: &Path, name: &str| {
+            Ok::<_, Error>(Trees::open(root)?.commit(name).is_ok_and(|id| id != run.base.commit))
+        };
+        let exists = run.worktree.exists();
+        if has_moved(self.root(), &run.branch)? || (exists && has_moved(&run.worktree, "HEAD")?) {
             return Ok(Some("it has commits of its own".into()));
+        } else if !exists {
+            return Ok(None);
+        }
+        let git = Git::at(self.bridge.environment(), &run.worktree)?;
+        let (submodules, snapshot) = (
+            git.submodules(&run.base.tree)?,
+            Worktree::new(&run.worktree, self.bridge.state()).read_only().snapshot()?,
+        );
+        let nested = snapshot.repositories().iter().skip(1).map(|repository| &repository.prefix);
+        let mut foreign = nested.filter(|prefix| submodules.iter().all(|(path, _)| below(path, prefix).is_none()));
+        let edited = submodules.iter().find(|(path, commit)| git.has_work_in(path, commit)).map(|(path, _)| path);
+        if let Some(path) = edited.or(foreign.next()) {
+            return Ok(Some(format!("no patch can hold the repository in {}", String::from_utf8_lossy(path))));
         }
         let saved = run.tree.as_ref().map(|tree| run.patch().map(|_| tree)).transpose()?.unwrap_or(&run.base.tree);
         let since = difference(self.root(), saved, &git.working_tree()?)?;
@@ -220,7 +236,11 @@ impl Project {
 fn remove(checkout: &Git<'_>, run: &Run) -> Result<()> {
     let mut remove = checkout.command(["worktree", "remove", "--force"]);
     remove.arg(&run.worktree);
-    checkout.run(remove, Vec::new())?;
+    // Git may already have forgotten a worktree that was deleted by hand.
+    checkout
+        .run(remove, Vec::new())
+        .map(drop)
+        .or_else(|error| if run.worktree.exists() { Err(error) } else { Ok(()) })?;
     checkout.text(&["update-ref", "-d", &format!("refs/heads/{}", run.branch), &run.base.commit]).map(drop)
 }
 
@@ -253,7 +273,7 @@ impl Bridge {
             return Err(Error::Refused(match git.apply(patch, &["--reverse", "--check"]) {
                 Ok(()) => format!("the patch of {} is already applied", run.id),
                 Err(_) => format!(
-                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand: git apply --3way {}",
+                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand, `git add` those files and run: git apply --3way {}",
                     path.display()
                 ),
             }));

@@ -21,7 +21,7 @@ use super::{
     read_text, sha256,
     skills::{SkillSettings, Skills},
 };
-use crate::{Bridge, Error, Observer, error::Result, git::Trees, project::canonical};
+use crate::{Bridge, Error, Observer, error::Result, project::canonical};
 
 const ID: &str = "^[a-z0-9][a-z0-9._-]{1,63}$";
 const REPAIR_LIMIT: u32 = 2;
@@ -297,7 +297,7 @@ impl Bridge {
             lineage.parent_contract_path.as_deref().map(|path| project.last_run_of(path)).transpose()?.flatten();
         let base = match &parent {
             Some(parent) => parent.base_for_repair(&lineage)?,
-            None => Base::at(Trees::open(root)?.commit(task.base_commit.as_deref().unwrap_or("HEAD"))?),
+            None => Base::of(root, task.base_commit.as_deref())?,
         };
         let mut context = vec![task.instructions];
         if parent.is_some() {

@@ -7,11 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    RunStatus, outside, parse_json,
-    pipeline::difference,
-    pretty, read_text,
+    RunStatus, outside, parse_json, pretty, read_text,
     task::{are_unique, is_id, require},
-    workspace::Git,
+    workspace::{Git, difference},
 };
 use crate::{Bridge, Error, Observer, error::Result, files, project::real_path};
 

@@ -8,13 +8,14 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use codex_peek_contract::RepoPath;
+use codex_peek_contract::{Change, RepoPath};
 
 use crate::{
     Environment, Error,
     error::Result,
-    git::GitDirs,
+    git::{GitDirs, Trees},
     process::{Exit, Process},
+    snapshot::join,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(900);
@@ -50,11 +51,16 @@ impl<'a> Git<'a> {
         Ok(Self { index: Some(copy), ..self.clone() })
     }
 
-    pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    fn bare_command(&self) -> Command {
         let mut command = self.environment.command("git", &self.root);
         REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-        command.env("GIT_OPTIONAL_LOCKS", "0").envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.env("GIT_OPTIONAL_LOCKS", "0").args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command
+    }
+
+    pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = self.bare_command();
+        command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         command.arg("--git-dir").arg(&self.dirs.git).arg("--work-tree").arg(&self.root).args(arguments);
         command
     }
@@ -82,7 +88,8 @@ impl<'a> Git<'a> {
     pub fn working_tree(&self) -> Result<String> {
         let scratch = tempfile::tempdir()?;
         let private = self.with_private_index(scratch.path())?;
-        private.text(&["add", "--all"])?;
+        // What git cannot add, such as a nested repository with no commit, is left out.
+        let _ = private.text(&["add", "--all", "--ignore-errors"]);
         private.text(&["write-tree"])
     }
 
@@ -97,6 +104,40 @@ impl<'a> Git<'a> {
         self.text(&["write-tree"])
     }
 
+    /// The submodules of `tree`, each with its folder here and its commit.
+    pub fn submodules(&self, tree: &str) -> Result<Vec<(Vec<u8>, String)>> {
+        let (_, pinned) = Trees::open(&self.root)?.difference(b"", [None, Some(id(tree)?)])?;
+        Ok(pinned.into_iter().filter_map(|(path, [_, commit])| Some((path, commit?.to_string()))).collect())
+    }
+
+    /// Checks out the submodules of `tree` that `source` has, from there.
+    pub fn copy_submodules(&self, source: &Path, tree: &str) -> Result<()> {
+        for (path, commit) in self.submodules(tree)? {
+            let (from, to) = (join(source, &path), join(&self.root, &path));
+            if Trees::open(&from).is_ok_and(|trees| trees.commit(&commit).is_ok()) {
+                let mut clone = self.bare_command();
+                clone.args(["clone", "--quiet", "--shared", "--no-checkout"]).arg(&from).arg(&to);
+                self.run(clone, Vec::new())?;
+                let inner = Self::at(self.environment, &to)?;
+                inner.text(&["checkout", "--quiet", "--detach", &commit])?;
+                inner.copy_submodules(&from, &commit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the submodule at `path` holds anything but `commit`.
+    pub fn has_work_in(&self, path: &[u8], commit: &str) -> bool {
+        let folder = join(&self.root, path);
+        let Ok(inner) = Self::at(self.environment, &folder) else {
+            return folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        };
+        let says = |arguments: &[&str], expected: &str| inner.text(arguments).is_ok_and(|text| text == expected);
+        !(says(&["rev-parse", "HEAD"], commit)
+            && says(&["status", "--porcelain", "--untracked-files=normal"], "")
+            && says(&["rev-list", "-n1", "--branches", "--glob=refs/stas[h]", "--not", "--remotes", "HEAD"], ""))
+    }
+
     pub fn patch(&self, from: &str, to: &str) -> Result<Vec<u8>> {
         let flags =
             ["diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv"];
@@ -107,4 +148,13 @@ impl<'a> Git<'a> {
     pub fn apply(&self, patch: Vec<u8>, flags: &[&str]) -> Result<()> {
         self.run(self.command(["apply", "--whitespace=nowarn"].iter().chain(flags)), patch).map(drop)
     }
+}
+
+fn id(text: &str) -> Result<gix::ObjectId> {
+    text.parse().map_err(|_| Error::Invalid(format!("`{text}` is no git id")))
+}
+
+/// The change between two trees or commits.
+pub(super) fn difference(root: &Path, from: &str, to: &str) -> Result<Change> {
+    Ok(Trees::open(root)?.difference(b"", [Some(id(from)?), Some(id(to)?)])?.0.into_iter().collect())
 }

@@ -73,7 +73,8 @@ fn describe(task: &Delegated) -> String {
         None => {
             let review = if task.proof.is_some() { "reviewed" } else { "not reviewed" };
             let (files, checks) = (count(task.files.len(), "file"), count(task.checks, "check"));
-            let names = lines(task.files.iter().take(20).map(|file| format!("  {}", one_line(file, 200))));
+            let names = lines(task.files.iter().take(20).map(|file| format!("  {}", one_line(file, 200))))
+                + &left_out(&task.ignored);
             format!(
                 "Passed: {lane} changed {files} in {attempts}; {checks} ran, {review}.\n{names}{answer}Apply it with `codex-peek run apply {id}`.\n"
             )
@@ -143,6 +144,14 @@ pub fn run(context: &Context, options: arguments::Run) -> Result {
     }
 }
 
+fn left_out(ignored: &[String]) -> String {
+    if ignored.is_empty() {
+        String::new()
+    } else {
+        format!("Ignored by git, so not in the patch: {}\n", one_line(&ignored.join(", "), 200))
+    }
+}
+
 fn outcome(run: &Run) -> String {
     run.outcome() + if run.applied { ", applied" } else { "" }
 }
@@ -168,5 +177,5 @@ fn show(context: &Context, run: &Run) -> Result {
     let facts = facts.filter_map(|(name, value)| Some(format!("{name:<9} {}", value?)));
     let reasons = report.blockers.iter().chain(&report.failure_reasons).map(|reason| format!("Failure   {reason}"));
     let files = report.boundary.changed_files.iter().map(|file| format!("Changed   {}", one_line(file, 200)));
-    Ok(Report::new(safe(lines(facts.chain(reasons).chain(files))), &report))
+    Ok(Report::new(safe(lines(facts.chain(reasons).chain(files)) + &left_out(&report.boundary.ignored_files)), &report))
 }

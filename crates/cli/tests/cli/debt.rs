@@ -84,6 +84,14 @@ fn a_commit_that_the_turn_made_in_a_clone_and_pulled_is_reviewed() {
 }
 
 #[test]
+fn a_commit_from_a_worktree_that_is_gone_is_reviewed_when_it_is_merged() {
+    let lab = Lab::replaying("", &[codex(fail())]);
+    let work =
+        "git worktree add -q ../side; (cd ../side; echo mine >> a.txt; git commit -qam x); git worktree remove ../side";
+    lab.turn().shell(work).shell("git merge -q side").stop().assert_held_by("F1");
+}
+
+#[test]
 fn a_file_that_becomes_ignored_is_not_sent() {
     let lab = Lab::replaying("echo private > notes.txt", &[codex(pass())]);
     lab.turn().shell("echo notes.txt >> .gitignore").stop().assert_ends_with("verified");

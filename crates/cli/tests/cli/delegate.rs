@@ -119,6 +119,28 @@ fn tasks_run_at_once_and_in_the_background() {
 }
 
 #[test]
+fn submodules_are_there_and_work_inside_one_is_never_dropped() {
+    let lab = own("case $n in 1) cat lib/x.txt >> a.txt ;; *) echo x | tee -a a.txt >> lib/x.txt ;; esac");
+    lab.sh(
+        "git init -q ../lib; (cd ../lib; echo x > x.txt; git add .; git commit -qm x); git submodule add -q ../lib lib
+        git commit -qm lib; git init -q unborn; touch unborn/file",
+    );
+    assert_eq!(task(&lab, "Read it")["files"], json!(["a.txt"]));
+    assert!(lab.peek("run clean").starts_with("Removed 1 worktree"));
+    let failed = task(&lab, "--attempts 1 Edit it");
+    assert!(failed["explanation"].as_str().unwrap().contains("lib (inside-submodule)"), "{failed:#}");
+    assert!(lab.peek("run clean").contains("no patch can hold the repository in lib"));
+    lab.sh("rm -r ~/.codex-peek/runs/*/edit-it-*");
+    assert!(lab.peek("run clean").starts_with("Removed 1 worktree") && !lab.sh("git branch").contains("edit-it"));
+}
+
+#[test]
+fn a_breach_of_policy_is_not_tried_again() {
+    let failed = task(&own("git commit --allow-empty -m x"), "Do it");
+    assert_eq!((&failed["cause"], lanes(&failed).len()), (&json!("policy"), 1));
+}
+
+#[test]
 fn agy_is_judged_by_its_result_event() {
     let lab = Lab::empty().project("");
     for (status, cause) in [("SUCCESS", Value::Null), ("INTERRUPTED", json!("crash"))] {

@@ -190,7 +190,7 @@ fn old_snapshots_and_objects_go_but_what_debt_needs_stays() {
         lab.sh(&format!("echo passing-{number} > scratch.txt"));
         lab.turn().stop();
     }
-    lab.sh("rm scratch.txt; codex-peek status; find ~/.codex-peek -type f -exec touch -t 202001010000 {} +");
+    lab.sh("rm scratch.txt; sleep 0.1; codex-peek status; find ~/.codex-peek -type f -exec touch -t 202001010000 {} +");
     lab.turn().stop();
     assert!(lab.sh("ls ~/.codex-peek/worktrees/*/snapshots").lines().count() <= 2);
     assert_eq!(lab.run("grep -rl passing- ~/.codex-peek").stdout, "");

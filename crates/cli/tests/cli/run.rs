@@ -55,6 +55,7 @@ fn a_passed_run_leaves_the_checkout_alone_until_it_is_applied() {
     lab.peek("run apply task");
     lab.sh(r"printf 'one\ncaf\351\n' | cmp a.txt; test -f sub/in/x; test ! -e sub/c.txt; git diff --cached --quiet");
     assert!(lab.run("codex-peek run apply task").exits(3).contains("already applied"));
+    assert!(lab.peek("run clean").contains("no patch can hold the repository in sub/in"));
 }
 
 #[test]
