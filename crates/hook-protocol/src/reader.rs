@@ -19,7 +19,9 @@ pub const MAX_INPUT_BYTES: usize = 64 << 20;
 pub fn read_input(source: impl Read) -> Result<HookInput, InputError> {
     let mut object = read_object(BufReader::with_capacity(32 << 10, source))?;
     replace_lone_surrogates(&mut object);
-    serde_json::from_str::<Fields>(&String::from_utf8_lossy(&object)).map_err(InputError::Json)?.try_into()
+    // Validating first is several times as fast as the lossy conversion alone.
+    let text = str::from_utf8(&object).map_or_else(|_| String::from_utf8_lossy(&object), Into::into);
+    serde_json::from_str::<Fields>(&text).map_err(InputError::Json)?.try_into()
 }
 
 /// The bytes from the first `{` to its closing brace, or to the end of input.

@@ -1,6 +1,6 @@
 //! The hook's entry, and the events that open a turn and take notes on it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use codex_peek_contract::{Contract, Mode, text::count};
 use codex_peek_hook_protocol::{Event, HookInput, Host, Tool, event::UserPromptSubmit};
@@ -58,13 +58,10 @@ impl Bridge {
 }
 
 impl Hook<'_> {
-    /// The configured project around the real path `place`, with its contract.
-    fn project_at(&self, place: &Path) -> Result<Option<(Project, Contract)>> {
-        self.bridge.configured_project(place).map(|project| Ok((project.clone(), project.contract()?))).transpose()
-    }
-
+    /// The configured project around the session's folder, with its contract.
     pub fn project_here(&self) -> Result<Option<(Project, Contract)>> {
-        self.project_at(&real_path(self.input.cwd.as_std_path()))
+        let project = self.bridge.configured_project(&real_path(self.input.cwd.as_std_path()));
+        project.map(|project| Ok((project.clone(), project.contract()?))).transpose()
     }
 
     fn prompt(&mut self, prompt: &UserPromptSubmit) -> Result<()> {
@@ -141,15 +138,19 @@ impl Hook<'_> {
             tool.written_paths().iter().map(|path| real_path(self.input.cwd.join(path).as_std_path())).collect();
         let mut projects = Vec::from_iter(here.map(|(project, _)| project));
         for path in &named {
-            projects.extend(self.project_at(path.parent().unwrap_or(path))?.filter(is_on).map(|(project, _)| project));
+            let found = self.bridge.configured_project(path.parent().unwrap_or(path));
+            if let Some(project) = found.filter(|found| projects.iter().all(|known| known.root() != found.root())) {
+                projects.extend((project.contract()?.verify != Mode::Off).then_some(project));
+            }
         }
         let is_noted = |turn: &OpenTurn| {
             turn.used_writing_tool
                 && !turn.dormant
-                && named.is_empty()
                 && projects.iter().all(|project| turn.baselines.contains_key(project.root()))
         };
-        if self.session.read().is_ok_and(|turn| turn.map_or(projects.is_empty(), |turn| is_noted(&turn))) {
+        let needs_no_note =
+            |turn: Option<OpenTurn>| turn.map_or(projects.is_empty(), |turn| named.is_empty() && is_noted(&turn));
+        if (named.is_empty() || projects.is_empty()) && self.session.read().is_ok_and(needs_no_note) {
             return Ok(());
         }
         let (host, input, now) = (self.host, self.input, self.bridge.now());
