@@ -54,6 +54,22 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     in_folder(path, |folder| Ok(filled(folder, content)?.persist(path).map(drop)?))
 }
 
+/// As atomic as `replace`, for a file that need not outlive a power cut. Renaming over a file makes ext4 start
+/// writing it out, which costs a hook a sixth of its time; exchanging the two does not.
+pub(crate) fn replace_quickly(path: &Path, content: &[u8]) -> io::Result<()> {
+    in_folder(path, |folder| {
+        let file = filled(folder, content)?;
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{CWD, RenameFlags, renameat_with};
+            if renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE).is_ok() {
+                return Ok(());
+            }
+        }
+        Ok(file.persist(path).map(drop)?)
+    })
+}
+
 /// Fails if `path` exists.
 #[cfg(feature = "handoff")]
 pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<()> {

@@ -174,7 +174,7 @@ impl Session {
         let result = change(&mut turn);
         match turn {
             _ if turn == before => {}
-            Some(turn) => files::save(&self.file, &turn)?,
+            Some(turn) => files::replace_quickly(&self.file, files::encode(&turn)?.as_bytes())?,
             None => files::remove(&self.file)?,
         }
         Ok(result)

@@ -22,6 +22,9 @@ use crate::{
 /// How long a snapshot or object is kept that no one refers to yet. Whoever took it may be about to.
 const GRACE: Duration = Duration::from_secs(60);
 
+/// How many snapshots can have that grace, so that a burst of changes does not fill the disk.
+const GRACED: usize = 32;
+
 /// A folder that snapshots are taken of. Nothing is ever written to it, or to its repository.
 ///
 /// ```
@@ -115,8 +118,10 @@ impl Worktree {
     pub(crate) fn prune_snapshots(&self, in_use: impl FnOnce() -> Result<BTreeSet<u64>>) -> Result<()> {
         let generations = Vec::from_iter(self.generations()?);
         // An old snapshot may have been handed out a moment ago, so its grace runs from when it was replaced.
-        let replaced = generations.windows(2).take_while(|pair| files::is_older_than(&self.path(pair[1]), GRACE));
-        let replaced: Vec<_> = replaced.map(|pair| pair[0]).collect();
+        let replaced = generations.windows(2).enumerate().take_while(|(at, pair)| {
+            at + GRACED < generations.len() || files::is_older_than(&self.path(pair[1]), GRACE)
+        });
+        let replaced: Vec<_> = replaced.map(|(_, pair)| pair[0]).collect();
         if !replaced.is_empty() {
             let in_use = in_use()?;
             replaced
