@@ -96,7 +96,7 @@ impl<'a> Reckoning<'a> {
         Ok(())
     }
 
-    /// Brings the debt up to date with the files, and forgets the turns that are over.
+    /// Brings the debt up to date with the files.
     pub fn observe(&self, books: &mut Books) {
         let (debt, marks) = (books.ledger.debt(), books.marks.clone());
         let mut is_restored = self.repositories.restored_test(&marks);
