@@ -26,11 +26,12 @@ fn main() -> Result<(), ContractError> {
         let said = loop {
             event = match ledger.decide(&contract, &turn, event) {
                 Action::RunChecks(_) => Event::Checked(Vec::new()),
-                Action::Review(assignment) => {
+                Action::Review(assignments) => {
                     let background = Background { message, ..Background::default() };
-                    let request =
-                        Request::new(&contract, &assignment, background, |_, _| FileView::Hunks(format!("+{code}\n")));
-                    Event::Reviewed(Report::from_text("my-model", &reviewer(&request.text)).into())
+                    let request = Request::new(&contract, &assignments[0], background, |_, _| {
+                        FileView::Hunks(format!("+{code}\n"))
+                    });
+                    Event::Reviewed(vec![Report::from_text("my-model", &reviewer(&request.text))])
                 }
                 Action::Block(block) => break block.for_implementer(&contract, 4000),
                 Action::End(ending) => break ending.for_user(&contract).unwrap_or_default(),

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     ledger.decide(&contract, &turn, Event::Stop);
     let mut report = Report::from_text("model", text);
     report.answer.iter_mut().flat_map(|answer| &mut answer.findings).for_each(|remark| remark.check_citation(&[text]));
-    if let Action::Block(block) = ledger.decide(&contract, &turn, Event::Reviewed(report.into())) {
+    if let Action::Block(block) = ledger.decide(&contract, &turn, Event::Reviewed(vec![report])) {
         let said = block.for_implementer(&contract, 2000);
         assert!(said.len() <= 2000 && !said.contains('\x1b'));
     }

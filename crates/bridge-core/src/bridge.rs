@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use crate::{
     Agent, AgentError, Call, Environment, Error, Exchange, Phase, Step, Thread,
-    agent::{Claude, Codex},
+    agent::{Claude, Codex, Gemini},
     error::Result,
     files::{self, Lock},
 };
@@ -29,7 +29,7 @@ impl Bridge {
         Self { environment: environment.into(), reviewer: None }
     }
 
-    /// Uses `agent` wherever a contract names Codex or Claude as the reviewer.
+    /// Uses `agent` wherever a contract names an agent as a reviewer.
     pub fn with_reviewer(self, agent: impl Agent + 'static) -> Self {
         Self { reviewer: Some(Arc::new(agent)), ..self }
     }
@@ -47,7 +47,7 @@ impl Bridge {
         (self.environment.now)()
     }
 
-    /// Calls the agent that the call's settings name. A thread takes one call at a time, whichever worktree it is for.
+    /// Calls the agent. A thread takes one call at a time, whichever worktree it is for.
     pub(crate) fn call(&self, call: &Call<'_>) -> Result<Exchange> {
         let mut _lock = None;
         if let Thread::Resume(thread) = call.thread {
@@ -62,13 +62,14 @@ impl Bridge {
                 keep_waiting,
             )?;
             if _lock.is_none() {
-                let run = ReviewerRun { agent: call.settings.agent.to_string(), ..ReviewerRun::default() };
+                let run = ReviewerRun { agent: call.agent.to_string(), ..ReviewerRun::default() };
                 return Ok(Exchange { run, answer: Err(AgentError::TimedOut) });
             }
         }
-        Ok(match (&self.reviewer, call.settings.agent) {
+        Ok(match (&self.reviewer, call.agent) {
             (Some(agent), _) => agent.call(call),
             (None, ReviewerKind::Claude) => Claude(&self.environment).call(call),
+            (None, ReviewerKind::Gemini) => Gemini(&self.environment).call(call),
             (None, _) => Codex(&self.environment).call(call),
         })
     }

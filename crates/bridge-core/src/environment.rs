@@ -16,6 +16,7 @@ pub(crate) const INSIDE_AGENT: &str = "CODEX_PEEK_INSIDE_AGENT";
 
 pub(crate) const CODEX_KEYS: [&str; 1] = ["CODEX_API_KEY"];
 pub(crate) const CLAUDE_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+pub(crate) const GEMINI_KEYS: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
 
 /// Everything that the library takes from outside: variables and the clock. The agents and checks that it starts
 /// get these variables and no others. Only git's own configuration is found through those of the process.

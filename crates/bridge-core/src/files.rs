@@ -22,6 +22,11 @@ pub(crate) fn key(label: &str, identity: &[u8]) -> String {
     format!("{label}-{}", hex::encode(&Sha256::digest(identity)[..8]))
 }
 
+/// Eight hex digits that differ from call to call.
+pub(crate) fn unique_id() -> String {
+    format!("{:08x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()) as u32)
+}
+
 pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
@@ -52,6 +57,11 @@ pub(crate) fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     in_folder(path, |folder| Ok(filled(folder, content)?.persist(path).map(drop)?))
+}
+
+/// For a file of ours that another program reads.
+pub(crate) fn ensure(path: &Path, content: &[u8]) -> io::Result<()> {
+    if std::fs::read(path).is_ok_and(|stored| stored == content) { Ok(()) } else { replace(path, content) }
 }
 
 /// As atomic as `replace`, for a file that need not outlive a power cut. Renaming over a file makes ext4 start

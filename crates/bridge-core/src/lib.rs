@@ -14,6 +14,10 @@ mod git;
 pub mod handoff;
 mod jobs;
 mod link;
+#[cfg(feature = "panel")]
+pub mod live;
+#[cfg(feature = "panel")]
+pub mod panel;
 mod process;
 mod project;
 mod proofs;
@@ -28,7 +32,7 @@ pub use bridge::Bridge;
 pub use environment::Environment;
 pub use error::Error;
 pub use gate::{Observer, Phase, ReviewOptions, ReviewResult, Step, Waiver};
-pub use jobs::{Job, JobResult, JobState, Task};
+pub use jobs::{Job, JobResult, JobState, Remote, Task};
 pub use link::{Answer, Link, Question};
 pub use project::Project;
 pub use proofs::{ProofSource, Verification, VerifiedPath};

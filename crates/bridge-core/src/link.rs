@@ -1,13 +1,13 @@
 //! A project's pinned reviewer session, and questions to it.
 
-use std::{path::PathBuf, time::Instant};
+use std::path::PathBuf;
 
-use codex_peek_contract::{ReviewerKind, ReviewerRun, secrets::mask};
+use codex_peek_contract::{Member, ReviewerKind, ReviewerRun, secrets::mask};
 use codex_peek_rollout::{Agent, find};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentError, Call, Error, Observer, Phase, Project, Thread, error::Result, files};
+use crate::{Call, Error, Observer, Phase, Project, Thread, error::Result, files};
 
 /// The session that a project's reviews and questions go to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +41,13 @@ pub struct Answer {
     /// Who said it.
     #[serde(flatten)]
     pub run: ReviewerRun,
+}
+
+pub(crate) fn check_text(text: &str, what: &str) -> Result<()> {
+    if text.trim().is_empty() || text.len() > 1_000_000 {
+        return Err(Error::Invalid(format!("{what} must have from 1 to 1,000,000 bytes")));
+    }
+    Ok(())
 }
 
 fn log_agent(reviewer: ReviewerKind) -> Agent {
@@ -108,48 +115,31 @@ impl Project {
     /// Puts a question to the linked session, read-only and with the reviewer's rules.
     pub fn ask(&self, question: &Question, observer: &dyn Observer) -> Result<Answer> {
         let link = self.check_question(question)?;
-        let mut settings = self.contract()?.reviewer;
-        settings.agent = link.as_ref().map_or_else(|| self.talking_agent(), |link| Ok(link.agent))?;
-        settings.network |= question.network;
+        let settings = self.contract()?.reviewer;
+        let agent = link.as_ref().map_or_else(|| self.talking_agent(), |link| Ok(link.agent))?;
+        let member = settings.agent.iter().find(|member| member.agent == agent).cloned().unwrap_or(Member::from(agent));
         let rules: String = settings.rules.iter().map(|rule| format!("- {rule}\n")).collect();
         let prompt = if rules.is_empty() {
             question.text.clone()
         } else {
             format!("This project's rules for reviews:\n{rules}\n{}", question.text)
         };
-        let linker = Linker { project: self, agent: settings.agent, is_new: link.is_none(), observer };
+        let linker = Linker { project: self, agent, is_new: link.is_none(), observer };
         let exchange = self.bridge.call(&Call {
             prompt: &mask(&prompt),
-            folder: self.root(),
             thread: link.as_ref().map_or(Thread::New, |link| Thread::Resume(&link.thread)),
-            schema: None,
-            settings: &settings,
-            deadline: Instant::now() + settings.timeout.get(),
-            observer: &linker,
+            network: settings.network || question.network,
+            ..Call::to(&member, &settings, self.root(), &linker)
         })?;
         self.bridge.store()?.keep_thread(self, &exchange.run)?;
-        let agent = &exchange.run.agent;
-        match exchange.answer {
-            Ok(answer) if answer.trim().is_empty() => Err(Error::Unavailable(format!("{agent} gave an empty answer"))),
-            Ok(answer) => Ok(Answer { answer: mask(&answer).into_owned(), run: exchange.run }),
-            Err(error) => {
-                let kind = if error.is_about_thread() || error == AgentError::Cancelled {
-                    Error::Refused
-                } else {
-                    Error::Unavailable
-                };
-                Err(kind(format!("{agent} {}. {}.", error.to_string().trim_end_matches('.'), error.remedy(agent))))
-            }
-        }
+        Ok(Answer { answer: mask(&exchange.text()?).into_owned(), run: exchange.run })
     }
 
     /// Refuses a question that cannot be asked, and otherwise returns the link that it goes to.
     pub(crate) fn check_question(&self, question: &Question) -> Result<Option<Link>> {
         self.bridge.require_outside_agent()?;
         self.bridge.require_writable(Some("ask"))?;
-        if question.text.trim().is_empty() || question.text.len() > 1_000_000 {
-            return Err(Error::Invalid("a question must have from 1 to 1,000,000 bytes".into()));
-        }
+        check_text(&question.text, "a question")?;
         match self.link()? {
             None if !question.allow_new => Err(Error::Refused(
                 "no session is linked. Pick one with `codex-peek find` and `codex-peek link ID`, or start one with `--allow-new`".into(),
@@ -159,12 +149,11 @@ impl Project {
     }
 
     fn talking_agent(&self) -> Result<ReviewerKind> {
-        match self.contract()?.reviewer.agent {
-            ReviewerKind::None => {
-                Err(Error::Refused("`reviewer.agent` is \"none\", so there is no one to talk to".into()))
-            }
-            agent => Ok(agent),
-        }
+        let members = self.contract()?.reviewer.agent;
+        let talking = members.iter().map(|member| member.agent).find(|agent| *agent != ReviewerKind::Gemini);
+        talking.ok_or_else(|| {
+            Error::Refused(format!("`reviewer.agent` is \"{members}\", and only codex or claude can keep a session"))
+        })
     }
 
     fn is_implementer(&self, id: &str) -> bool {
@@ -178,8 +167,8 @@ impl Project {
     }
 
     /// The link that a review may use. A session that has since become an implementer may not review.
-    pub(crate) fn review_link(&self, agent: ReviewerKind, notices: &mut Vec<String>) -> Result<Option<Link>> {
-        let link = self.link()?.filter(|link| link.agent == agent);
+    pub(crate) fn review_link(&self, notices: &mut Vec<String>) -> Result<Option<Link>> {
+        let link = self.link()?;
         if link.as_ref().is_some_and(|link| {
             self.turns().is_ok_and(|turns| turns.iter().any(|turn| turn.session == link.thread && turn.can_write()))
         }) {

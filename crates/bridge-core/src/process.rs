@@ -250,9 +250,14 @@ fn kill_marked(_: &str) {}
 
 /// The stdout of a quick command, or else why it failed.
 pub(crate) fn output(command: Command, limit: Duration) -> Result<String, String> {
+    output_for(command, "", limit)
+}
+
+pub(crate) fn output_for(command: Command, input: &str, limit: Duration) -> Result<String, String> {
     let mut stdout = String::new();
     let mut keep = |line: &str| stdout.extend([line, "\n"]);
     let finished = Process::new(command, Instant::now() + limit)
+        .input(input)
         .lines(&mut keep)
         .spare_daemons()
         .run()

@@ -35,6 +35,8 @@ impl Project {
             let _ = bridge.abandon(turn);
         }
         bridge.prune_jobs(30 * DAY)?;
+        #[cfg(feature = "panel")]
+        bridge.live_sessions()?;
         let needed: HashSet<_> = self.books()?.ledger.contents().map(|entry| entry.id).collect();
         self.worktree.prune_objects(needed)?;
         let leftovers = files::list(&state.join("turns"))?.into_iter().filter(|path| path.extension().is_none());

@@ -10,6 +10,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Reviews", &["review", "findings", "waive", "proof"]),
     ("The reviewer's session", &["ask", "link", "unlink", "job"]),
     ("Work for other agents", &["delegate", "run", "dsh"]),
+    ("Several agents", &["panel", "peer", "live"]),
     ("What is going on", &["status", "statusline", "stats", "usage", "find", "show"]),
     ("For other programs", &["hook", "mcp", "completions", "man"]),
 ];

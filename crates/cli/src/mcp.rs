@@ -12,6 +12,7 @@ use std::{
 use codex_peek_bridge_core::{
     Error, Observer, Phase, Question, ReviewOptions, Task,
     handoff::{Batch, Brief, Delegation},
+    panel::{Agenda, Shape},
 };
 use jiff::SignedDuration;
 use rmcp::{
@@ -106,6 +107,26 @@ struct Delegate {
     background: bool,
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Panel {
+    /// The question. Without one, the panel reviews the uncommitted change.
+    text: String,
+    /// Show it that change even with a question.
+    change: bool,
+    /// Members such as `codex`, `claude:opus` or `gemini`. By default, the agents that are installed.
+    with: Vec<String>,
+    shape: Shape,
+    /// A debate's options. Without any, the members propose them.
+    options: Vec<String>,
+    /// A debate's criteria, each `name` or `name=weight`.
+    criteria: Vec<String>,
+    /// For the shape `panel`, one viewpoint for each member.
+    viewpoints: Vec<String>,
+    /// Return a job id at once.
+    background: bool,
+}
+
 #[derive(Deserialize, JsonSchema)]
 struct Jobs {
     /// `wait` returns within a minute and can be repeated.
@@ -175,6 +196,20 @@ impl Server {
             ..Delegation::default()
         };
         self.perform(Task::Delegate(Batch { tasks: vec![task], jobs: 1 }), given.background, request).await
+    }
+
+    /// Put a question or the current change to several read-only agents, whose votes are counted. It is never a review.
+    #[tool(annotations(read_only_hint = true))]
+    async fn panel(&self, Parameters(given): Parameters<Panel>, request: RequestContext<RoleServer>) -> CallToolResult {
+        let Panel { text, change, with, shape, options, criteria, viewpoints, background } = given;
+        let with = with.iter().map(|name| name.parse()).collect::<Result<Vec<_>, _>>().and_then(TryInto::try_into);
+        match (with, criteria.iter().map(|text| text.parse()).collect()) {
+            (Ok(with), Ok(criteria)) => {
+                let agenda = Agenda { text, change, base: None, with, shape, options, criteria, viewpoints };
+                self.perform(Task::Panel(agenda), background, request).await
+            }
+            (Err(fault), _) | (_, Err(fault)) => CallToolResult::error(vec![ContentBlock::text(fault)]),
+        }
     }
 
     /// List the review findings that have not ended, in full.

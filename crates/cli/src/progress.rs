@@ -39,6 +39,11 @@ impl Spinner {
         }
         Self(bar)
     }
+
+    /// Takes the spinner off the screen while `print` runs.
+    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.0.suspend(print)
+    }
 }
 
 impl Observer for Spinner {

@@ -134,6 +134,9 @@ pub struct Finding {
     pub remark: Remark,
     /// The number of the reviewer's rule that it reports as broken.
     pub rule: Option<u32>,
+    /// The members that raised it.
+    #[serde(default)]
+    pub by: Vec<String>,
     /// The implementer's answer. A fix or a dispute is cleared once the reviewer has heard it.
     pub reply: Option<Reply>,
     /// The last word on it: why the reviewer kept or closed it, or why the user waived it.
@@ -148,33 +151,44 @@ impl Finding {
 
     /// One printable line: number, severity, place and title.
     pub fn headline(&self, language: &str) -> String {
-        let Remark { severity, title, file, line, unconfirmed, .. } = &self.remark;
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let place = file.as_ref().map(|file| format!(" {}{line}", one_line(file, 200))).unwrap_or_default();
-        let doubt = if *unconfirmed { format!(" ({})", Labels::of(language).unconfirmed) } else { String::new() };
-        format!("{} [{severity}]{place}{doubt} {}", self.id, one_line(title, 300))
+        format!("{} {}", self.id, self.remark.headline(language))
     }
 
     /// The headline, then the details on indented printable lines of at most `limit` bytes each.
     pub fn describe(&self, language: &str, limit: usize) -> String {
         let labels = Labels::of(language);
-        let details = [
-            (labels.quote, self.remark.quote.as_deref()),
-            (labels.scenario, Some(self.remark.scenario.as_str())),
-            (labels.fix, Some(self.remark.fix.as_str())),
-            (labels.resolution, self.resolution.as_deref()),
-        ];
-        let mut text = self.headline(language);
-        for (label, detail) in details {
-            if let Some(detail) = detail.filter(|detail| !detail.trim().is_empty()) {
-                text += &format!("\n  {label}: {}", one_line(detail, limit));
-            }
-        }
+        let mut text = format!("{} {}", self.id, self.remark.describe(language, limit));
+        text += &detail(labels.resolution, self.resolution.as_deref(), limit);
         if let Some(reply) = &self.reply {
             text += &format!("\n  {} ({}): {}", labels.reply, reply.kind, one_line(&reply.text, limit));
         }
         text
     }
+}
+
+impl Remark {
+    /// One printable line: severity, place and title.
+    pub fn headline(&self, language: &str) -> String {
+        let Self { severity, title, file, line, unconfirmed, .. } = self;
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        let place = file.as_ref().map(|file| format!(" {}{line}", one_line(file, 200))).unwrap_or_default();
+        let doubt = if *unconfirmed { format!(" ({})", Labels::of(language).unconfirmed) } else { String::new() };
+        format!("[{severity}]{place}{doubt} {}", one_line(title, 300))
+    }
+
+    /// The headline, then the details on indented printable lines of at most `limit` bytes each.
+    pub fn describe(&self, language: &str, limit: usize) -> String {
+        let labels = Labels::of(language);
+        self.headline(language)
+            + &detail(labels.quote, self.quote.as_deref(), limit)
+            + &detail(labels.scenario, Some(&self.scenario), limit)
+            + &detail(labels.fix, Some(&self.fix), limit)
+    }
+}
+
+fn detail(label: &str, text: Option<&str>, limit: usize) -> String {
+    let text = text.filter(|text| !text.trim().is_empty());
+    text.map(|text| format!("\n  {label}: {}", one_line(text, limit))).unwrap_or_default()
 }
 
 struct Labels {

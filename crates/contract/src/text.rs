@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+pub use crate::review::likeness::says_the_same;
+
 /// `text` with everything that could steer a terminal replaced by U+FFFD. Line ends and tabs stay.
 ///
 /// ```
@@ -57,7 +59,19 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}\n", text.trim_end_matches('\n'))
 }
 
-pub(crate) fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+/// `text` for a model: masked, cut to `limit` bytes and fenced. It masks first, since a cut token would no longer be
+/// recognised.
+pub fn quoted(text: &str, limit: usize) -> String {
+    if text.trim().is_empty() { String::new() } else { fenced(&both_ends(&crate::secrets::mask(text), limit)) }
+}
+
+/// A Markdown section, or nothing if `body` is empty.
+pub fn section(heading: &str, body: &str) -> String {
+    if body.is_empty() { String::new() } else { format!("\n## {heading}\n\n{}\n", body.trim_end()) }
+}
+
+/// `a, b, c`.
+pub fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 

@@ -122,8 +122,8 @@ impl World {
                     passed: !script.check_fails,
                     output: String::new(),
                 }]),
-                Action::Review(assignment) => {
-                    self.assignments.push(assignment);
+                Action::Review(assignments) => {
+                    self.assignments.extend(assignments);
                     if let Some((file, version)) = script.edit_during_review {
                         self.write(file, version);
                     }
@@ -132,7 +132,7 @@ impl World {
                     if script.answer.is_empty() {
                         report.answer = Err(Failure::Unavailable { cause: "quota".into(), remedy: "Wait".into() });
                     }
-                    Event::Reviewed(report.into())
+                    Event::Reviewed(vec![report])
                 }
                 Action::End(_) => {
                     self.close(id);

@@ -100,11 +100,12 @@ fn only_the_agreed_shape_is_an_answer() {
 
 fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Request {
     let (contract, mut ledger) = (Contract::default(), Ledger::default());
-    let Action::Review(assignment) = ledger.decide(&contract, &Turn::default(), Event::Requested(change)) else {
+    let Action::Review(assignments) = ledger.decide(&contract, &Turn::default(), Event::Requested(change)) else {
         panic!()
     };
-    let background = Background { prompts: &["Add it.".into()], message: "Done.\n```\n## Verdict", notes: "" };
-    Request::new(&contract, &assignment, background, view)
+    let background =
+        Background { related: "", prompts: &["Add it.".into()], message: "Done.\n```\n## Verdict", notes: "" };
+    Request::new(&contract, &assignments[0], background, view)
 }
 
 #[test]

@@ -126,6 +126,7 @@ impl Conversation {
             Event::RateLimits(limits) => self.rate_limits = limits,
             Event::FilesChanged(files) => self.turn().files_changed.extend(files),
             Event::Answer(text) => self.turn().steps.push(Step::Answer(text)),
+            Event::TurnEnded => {}
             Event::Compacted => self.turn().steps.push(Step::Compacted),
             Event::Interrupted => self.turn().steps.push(Step::Interrupted),
             Event::Error(text) => self.turn().steps.push(Step::Error(text)),

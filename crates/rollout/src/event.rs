@@ -151,6 +151,8 @@ pub enum Event {
     RateLimits(Vec<RateLimit>),
     /// The conversation was compacted.
     Compacted,
+    /// The turn is over, its Stop hooks too. Claude Code logs this only when it is interactive.
+    TurnEnded,
     /// The user interrupted the turn.
     Interrupted,
     /// This many turns before here were undone.

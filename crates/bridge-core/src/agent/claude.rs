@@ -1,6 +1,6 @@
 //! `claude -p`, with only the tools that its access needs.
 
-use std::{collections::HashMap, process::Command};
+use std::process::Command;
 
 use codex_peek_rollout::{self as rollout, claude::Usage};
 use serde::Deserialize;
@@ -13,12 +13,11 @@ pub(crate) struct Claude<'a>(pub &'a Environment);
 
 impl Agent for Claude<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
-        let mut open_calls = HashMap::new();
         let mut exchange = converse("claude", self.command(call, Access::Read), &CLAUDE_KEYS, call, |stream, event| {
-            hear(stream, &event, &mut open_calls, call)
+            hear(stream, &event, call)
         });
         // Only the transcript says which effort was really used.
-        if let Some(thread) = exchange.run.thread.as_deref().filter(|_| call.settings.effort.is_some()) {
+        if let Some(thread) = exchange.run.thread.as_deref().filter(|_| call.effort.is_some()) {
             let log = rollout::find(rollout::Agent::Claude, &self.0.agent_home(rollout::Agent::Claude), thread);
             exchange.run.effort = log.and_then(|log| log.last_turn().ok()?.effort);
         }
@@ -31,17 +30,19 @@ impl Claude<'_> {
         let mut command = self.0.agent(rollout::Agent::Claude, call.folder)?;
         // By default it retries a refused login for three minutes.
         command.env("CLAUDE_CODE_MAX_RETRIES", "2");
+        // Else an `@.env` in a diff or a message would attach that file to the prompt.
+        command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
         command.args(["-p", "--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode"]);
         command.arg(if access == Access::Read { "dontAsk" } else { "acceptEdits" });
         command.args(["--output-format", "stream-json", "--verbose"]);
         command.args::<&[&str], _>(match access {
-            Access::Read if call.settings.network => &["--tools=Read,Grep,Glob,WebFetch", "--allowedTools=WebFetch"],
+            Access::Read if call.network => &["--tools=Read,Grep,Glob,WebFetch", "--allowedTools=WebFetch"],
             Access::Read => &["--tools=Read,Grep,Glob"],
             Access::Write => &["--tools=Read,Grep,Glob,Edit,Write"],
             Access::Shell => &["--tools=Read,Grep,Glob,Edit,Write,Bash", "--allowedTools=Bash"],
         });
-        command.args(call.settings.model.as_ref().map(|model| format!("--model={model}")));
-        command.args(call.settings.effort.as_ref().map(|effort| format!("--effort={effort}")));
+        command.args(call.model.map(|model| format!("--model={model}")));
+        command.args(call.effort.map(|effort| format!("--effort={effort}")));
         // On one line, since Windows' shims cut an argument at its first line end.
         command.args(call.schema.map(|schema| format!("--json-schema={}", schema.replace(['\r', '\n'], ""))));
         match call.thread {
@@ -53,7 +54,7 @@ impl Claude<'_> {
     }
 }
 
-pub(crate) fn hear(stream: &mut Stream, event: &Value, open_calls: &mut HashMap<String, String>, call: &Call<'_>) {
+pub(crate) fn hear(stream: &mut Stream, event: &Value, call: &Call<'_>) {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let blocks = event["message"]["content"].as_array().into_iter().flatten();
     match event["type"].as_str().unwrap_or_default() {
@@ -65,15 +66,14 @@ pub(crate) fn hear(stream: &mut Stream, event: &Value, open_calls: &mut HashMap<
                 .or(stream.run.model.take());
             for block in blocks.filter(|block| block["type"] == "tool_use" && block["name"] != "StructuredOutput") {
                 let target = ["file_path", "pattern", "url"].iter().find_map(|key| block["input"][key].as_str());
-                open_calls
+                stream
+                    .open_calls
                     .insert(text(&block["id"]), format!("{} {}", text(&block["name"]), target.unwrap_or_default()));
             }
         }
         "user" => {
-            let succeeded = blocks
-                .filter(|block| block["is_error"] != true)
-                .filter_map(|block| open_calls.remove(&text(&block["tool_use_id"])));
-            succeeded.for_each(|what| stream.looked_at(&what, call));
+            let succeeded = blocks.filter(|block| block["is_error"] != true);
+            succeeded.for_each(|block| stream.succeeded(&text(&block["tool_use_id"]), call));
         }
         "result" => {
             stream.run.usage = tokens((&Usage::deserialize(&event["usage"]).unwrap_or_default()).into());

@@ -52,15 +52,13 @@ impl Codex<'_> {
             .args(["exec", "--json", "--skip-git-repo-check", "--ignore-rules", "--disable", "hooks", "-C"])
             .arg(call.folder);
         let mut settings = SETTINGS.map(str::to_owned).to_vec();
-        if call.settings.network {
+        if call.network {
             settings.push(r#"default_permissions="codex-peek""#.into());
             settings.push(r#"permissions.codex-peek={extends=":read-only",network={enabled=true}}"#.into());
         } else {
             command.args(["-s", if access == Access::Read { "read-only" } else { "workspace-write" }]);
         }
-        settings.extend(
-            call.settings.effort.as_deref().map(|effort| format!("model_reasoning_effort={}", Value::from(effort))),
-        );
+        settings.extend(call.effort.map(|effort| format!("model_reasoning_effort={}", Value::from(effort))));
         let servers: Vec<_> = self
             .mcp_servers(call.folder)?
             .into_iter()
@@ -68,7 +66,7 @@ impl Codex<'_> {
             .collect();
         settings.extend((!servers.is_empty()).then(|| format!("mcp_servers={{{}}}", servers.join(","))));
         command.args(settings.iter().flat_map(|setting| ["-c", setting]));
-        command.args(call.settings.model.as_ref().map(|model| format!("--model={model}")));
+        command.args(call.model.map(|model| format!("--model={model}")));
         if let Some(schema) = call.schema {
             command
                 .arg("--output-schema")
@@ -85,10 +83,7 @@ impl Codex<'_> {
 
     fn schema_file(&self, schema: &str) -> std::io::Result<PathBuf> {
         let path = self.0.state.join("schemas").join(files::key("answer", schema.as_bytes()) + ".json");
-        if !std::fs::read(&path).is_ok_and(|stored| stored == schema.as_bytes()) {
-            files::replace(&path, schema.as_bytes())?;
-        }
-        Ok(path)
+        files::ensure(&path, schema.as_bytes()).map(|()| path)
     }
 
     /// Each server must be turned off by name, and a name that Codex does not know is an error. Asking Codex takes

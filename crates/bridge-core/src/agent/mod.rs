@@ -2,18 +2,19 @@
 
 pub(crate) mod claude;
 pub(crate) mod codex;
+pub(crate) mod gemini;
 
-use std::{fmt, path::Path, process::Command, time::Instant};
+use std::{collections::HashMap, fmt, path::Path, process::Command, time::Instant};
 
 use codex_peek_contract::{
-    Billing, Failure, ReviewerRun, Tokens,
+    Billing, Failure, Member, Reviewer, ReviewerKind, ReviewerRun, Tokens,
     secrets::mask,
     text::{one_line, tail},
 };
 
-pub(crate) use self::{claude::Claude, codex::Codex};
+pub(crate) use self::{claude::Claude, codex::Codex, gemini::Gemini};
 use crate::{
-    Observer,
+    Error, Observer,
     environment::INSIDE_AGENT,
     process::{Exit, Finished, Process},
 };
@@ -36,12 +37,51 @@ pub struct Call<'a> {
     pub thread: Thread<'a>,
     /// The JSON Schema that the answer should follow.
     pub schema: Option<&'a str>,
-    /// Model, effort, network and billing.
-    pub settings: &'a codex_peek_contract::Reviewer,
+    /// The agent that is meant.
+    pub agent: ReviewerKind,
+    /// Its model, or its own default.
+    pub model: Option<&'a str>,
+    /// Its effort, or its own default.
+    pub effort: Option<&'a str>,
+    /// Whether it may use the network.
+    pub network: bool,
+    /// Which account pays.
+    pub billing: Billing,
     /// When to give up.
     pub deadline: Instant,
     /// Who hears of progress, and can cancel.
     pub observer: &'a dyn Observer,
+}
+
+impl<'a> Call<'a> {
+    /// A call in a new thread, with the contract's settings and no prompt yet.
+    pub(crate) fn to(member: &'a Member, settings: &'a Reviewer, folder: &'a Path, observer: &'a dyn Observer) -> Self {
+        let [model, effort] = settings.choices(member);
+        Self {
+            prompt: "",
+            folder,
+            thread: Thread::New,
+            schema: None,
+            agent: member.agent,
+            model,
+            effort,
+            network: settings.network,
+            billing: settings.billing,
+            deadline: Instant::now() + settings.timeout.get(),
+            observer,
+        }
+    }
+}
+
+/// Works on all items at once, since each waits for an agent.
+pub(crate) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
 }
 
 /// Which thread a call goes to.
@@ -62,6 +102,22 @@ pub struct Exchange {
     pub run: ReviewerRun,
     /// The last message.
     pub answer: Result<String, AgentError>,
+}
+
+impl Exchange {
+    /// The answer, or an error with the cause and the remedy.
+    pub(crate) fn text(&self) -> Result<String, Error> {
+        let agent = &self.run.agent;
+        match &self.answer {
+            Ok(answer) if answer.trim().is_empty() => Err(Error::Unavailable(format!("{agent} gave an empty answer"))),
+            Ok(answer) => Ok(answer.clone()),
+            Err(error) => {
+                let is_refusal = error.is_about_thread() || *error == AgentError::Cancelled;
+                let kind = if is_refusal { Error::Refused } else { Error::Unavailable };
+                Err(kind(format!("{agent} {}. {}.", error.to_string().trim_end_matches('.'), error.remedy(agent))))
+            }
+        }
+    }
 }
 
 /// Why an agent gave no answer.
@@ -96,7 +152,12 @@ impl AgentError {
             Self::ThreadBusy
         } else if has(&[" is archived"]) {
             Self::ThreadArchived
-        } else if has(&["no rollout found", "no conversation found", "paginated_threads is not supported"]) {
+        } else if has(&[
+            "no rollout found",
+            "no conversation found",
+            "error resuming session",
+            "paginated_threads is not supported",
+        ]) {
             Self::ThreadGone
         } else if has(&["usage limit", "quota", "rate limit", "status: 429", "(429)", "resource_exhausted", "hit your"])
         {
@@ -128,6 +189,7 @@ impl AgentError {
             Self::TimedOut => "Raise `reviewer.timeout`".into(),
             Self::Quota(_) => "Wait for the limit to reset or change `reviewer.agent`".into(),
             Self::Login(_) if agent == "codex" => "Run `codex login`".into(),
+            Self::Login(_) if agent == "gemini" => "Sign in by running `gemini`".into(),
             Self::Login(_) => "Run `claude auth login`".into(),
             Self::ThreadBusy => "Close that session elsewhere".into(),
             Self::ThreadArchived => "Run `codex unarchive` on it or link another session".into(),
@@ -176,6 +238,8 @@ pub(crate) enum Access {
 pub(crate) struct Stream {
     pub run: ReviewerRun,
     pub answer: String,
+    /// What each tool call that has not ended is about, by its id.
+    pub open_calls: HashMap<String, String>,
     /// Set by the event that ends the turn. An exit code alone proves nothing.
     pub ending: Option<Result<(), String>>,
 }
@@ -190,6 +254,12 @@ impl Stream {
         let what = one_line(&mask(what), 300);
         call.observer.activity(&what);
         self.run.looked_at.extend((self.run.looked_at.len() < 200).then_some(what));
+    }
+
+    pub fn succeeded(&mut self, tool_call: &str, call: &Call<'_>) {
+        if let Some(what) = self.open_calls.remove(tool_call) {
+            self.looked_at(&what, call);
+        }
     }
 
     /// The answer, if both the events and the process say that the turn went well.
@@ -226,7 +296,7 @@ fn converse(
     let (started, mut stream) = (Instant::now(), Stream::default());
     let finished = command.and_then(|mut command| {
         command.env(INSIDE_AGENT, "1");
-        api_keys.iter().filter(|_| call.settings.billing == Billing::Login).for_each(|key| _ = command.env_remove(key));
+        api_keys.iter().filter(|_| call.billing == Billing::Login).for_each(|key| _ = command.env_remove(key));
         let mut on_line =
             |line: &str| serde_json::from_str(line).into_iter().for_each(|event| hear(&mut stream, event));
         let keep_going = || call.observer.keep_going();

@@ -97,11 +97,6 @@ impl Project {
         };
         if let Some((_, review)) = finished {
             result.message = format!("the review that was already running ended with: {}.", review.outcome);
-            result.proof = self
-                .proofs(Some(1))?
-                .pop()
-                .filter(|proof| proof.change == review.change && review.outcome.is_pass())
-                .map(|proof| proof.id);
             return Ok(result.with(review));
         }
         if base.is_none() && debt.is_empty() && !self.is_git() {
@@ -234,6 +229,7 @@ impl ReviewResult {
             change: review.change,
             findings,
             checks: review.checks,
+            proof: review.proof,
             ..self
         }
     }
@@ -249,12 +245,8 @@ impl ReviewResult {
                 format!("NOT verified: the review failed with {}.", count(self.findings.len(), "finding"))
             }
             Decision::End(ending) => {
-                match &ending {
-                    Ending::Passed { proof, .. } => self.proof.clone_from(proof),
-                    Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) => {
-                        self.outcome = Some(Outcome::Inconclusive)
-                    }
-                    _ => {}
+                if let Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) = ending {
+                    self.outcome = Some(Outcome::Inconclusive);
                 }
                 ending.for_user(contract).unwrap_or_else(|| "nothing to review.".into())
             }

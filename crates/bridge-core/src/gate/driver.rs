@@ -57,13 +57,16 @@ impl Driver<'_> {
     }
 
     pub fn run_locked(&mut self, lock: &ReviewLock, mut event: Event) -> Result<Decision> {
+        let mut requests = Vec::new();
         loop {
             let snapshot = self.project.worktree.snapshot()?;
             if !self.observer.keep_going() {
                 self.reckon(&snapshot, |_, _, _| ())?;
                 return Ok(Decision::Cancelled);
             }
-            event = match self.reckon(&snapshot, |ledger, turn, contract| ledger.decide(contract, turn, event))? {
+            let action = self.reckon(&snapshot, |ledger, turn, contract| ledger.decide(contract, turn, event))?;
+            self.store.keep_requests(self.project, &std::mem::take(&mut requests))?;
+            event = match action {
                 Action::Block(block) => return Ok(Decision::Block(block)),
                 Action::End(ending) => return Ok(Decision::End(ending)),
                 Action::RunChecks(change) => {
@@ -76,13 +79,13 @@ impl Driver<'_> {
                         self.observer,
                     ))
                 }
-                Action::Review(assignment) => {
-                    let agent = self.contract.reviewer.agent.to_string();
-                    self.announce(
-                        lock,
-                        Step::Review { agent, round: assignment.round, rounds: self.contract.gate.rounds },
-                    )?;
-                    Event::Reviewed(self.review(&assignment, &snapshot)?.into())
+                Action::Review(assignments) => {
+                    let (agent, rounds) = (self.contract.reviewer.agent.to_string(), self.contract.gate.rounds);
+                    let round = assignments.first().map_or(1, |assignment| assignment.round);
+                    self.announce(lock, Step::Review { agent, round, rounds })?;
+                    let reports;
+                    (reports, requests) = self.review(&assignments, &snapshot)?;
+                    Event::Reviewed(reports)
                 }
             };
         }

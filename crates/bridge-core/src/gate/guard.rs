@@ -8,7 +8,7 @@ const RAW_CODEX: &str = "codex-peek reviews this work itself when you stop, and 
     For a review now run `codex-peek review`; for a question, `codex-peek ask`.";
 const WEAKENS: &str = "Only the user may weaken the codex-peek gate or waive its findings. Ask them to run this.";
 
-const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "fish"];
+pub(crate) const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "fish"];
 /// Programs that run the command that follows their own arguments.
 const WRAPPERS: &[&str] = &[
     "bun",

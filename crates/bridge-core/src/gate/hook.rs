@@ -31,8 +31,11 @@ impl Bridge {
         if self.environment().is_inside_agent() || input.session_id.is_empty() || !input.cwd.is_absolute() {
             return String::new();
         }
-        if let Some(kind) = input.event.kind() {
-            let _ = std::fs::File::create(self.fired_marker(host, kind.name()));
+        let marker = input.event.kind().map(|kind| std::fs::File::create(self.fired_marker(host, kind.name())));
+        // Only after `setup`. The gate does not depend on it, so a failure here is not the gate's to report.
+        if marker.is_some_and(|marker| marker.is_ok()) {
+            #[cfg(feature = "panel")]
+            let _ = self.note_live(host, input);
         }
         let mut hook =
             Hook { bridge: self, host, input, session: self.session(&input.session_id), reply: Reply::default() };

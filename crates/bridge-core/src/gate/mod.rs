@@ -3,6 +3,7 @@
 mod checks;
 mod commands;
 mod driver;
+mod files;
 mod guard;
 mod hook;
 mod phase;
@@ -12,22 +13,28 @@ mod reviewer;
 mod stop;
 mod turn;
 
+#[cfg(feature = "panel")]
+pub(crate) use self::guard::SHELLS;
 pub use self::{
     commands::{ReviewOptions, ReviewResult, Waiver},
     phase::{Phase, Step},
 };
 pub(crate) use self::{
+    files::Files,
     reckoning::Reckoning,
     turn::{OpenTurn, log_agent},
 };
 
 /// Hears how a long call is going, and can end it. `()` hears nothing.
-pub trait Observer {
+pub trait Observer: Sync {
     /// A new step has begun.
     fn phase(&self, _phase: &Phase) {}
 
     /// The agent has run this command or read this file.
     fn activity(&self, _what: &str) {}
+
+    /// One of two peers has spoken.
+    fn said(&self, _speaker: &str, _message: &str) {}
 
     /// The agent's thread now exists.
     fn thread_started(&self, _id: &str) {}
@@ -39,3 +46,21 @@ pub trait Observer {
 }
 
 impl Observer for () {}
+
+/// Tells the activity of one of several agents from that of the others.
+#[cfg(feature = "handoff")]
+pub(crate) struct Labelled<'a> {
+    pub label: String,
+    pub observer: &'a dyn Observer,
+}
+
+#[cfg(feature = "handoff")]
+impl Observer for Labelled<'_> {
+    fn activity(&self, what: &str) {
+        self.observer.activity(&format!("{}{what}", self.label));
+    }
+
+    fn keep_going(&self) -> bool {
+        self.observer.keep_going()
+    }
+}

@@ -52,7 +52,8 @@ impl fmt::Display for Step {
             Self::Waiting => write!(formatter, "waiting for another review"),
             Self::Checks => write!(formatter, "running the checks"),
             Self::Review { agent, round, rounds } => {
-                write!(formatter, "{agent} is reviewing, round {round} of {rounds}")
+                let verb = if agent.contains(',') { "are" } else { "is" };
+                write!(formatter, "{agent} {verb} reviewing, round {round} of {rounds}")
             }
         }
     }

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use codex_peek_contract::{Change, Content, Contract, Edit, Observed, RepoPath, Work};
+use codex_peek_contract::{Change, Contract, Edit, Observed, RepoPath, Work};
 use jiff::Timestamp;
 
-use super::turn::{Baseline, OpenTurn};
+use super::{
+    Files,
+    turn::{Baseline, OpenTurn},
+};
 use crate::{
     Project, Snapshot,
     error::Result,
-    git::{Marks, Patterns, Repositories},
-    snapshot::Blob,
+    git::{Marks, Patterns},
     store::Books,
 };
 
@@ -19,16 +21,15 @@ use crate::{
 pub(crate) struct Reckoning<'a> {
     project: &'a Project,
     pub snapshot: &'a Snapshot,
-    pub repositories: Repositories<'a>,
+    pub files: Files<'a>,
     ignored: Patterns,
     pub turns: Vec<OpenTurn>,
 }
 
 impl<'a> Reckoning<'a> {
     pub fn new(project: &'a Project, contract: &Contract, snapshot: &'a Snapshot) -> Result<Self> {
-        let (repositories, ignored) =
-            (Repositories::new(project.root(), snapshot), Patterns::new(&contract.gate.ignore));
-        Ok(Self { project, snapshot, repositories, ignored, turns: project.turns()? })
+        let (files, ignored) = (Files::new(project, snapshot), Patterns::new(&contract.gate.ignore));
+        Ok(Self { project, snapshot, files, ignored, turns: project.turns()? })
     }
 
     /// What `turn` has changed here since its baseline.
@@ -40,8 +41,12 @@ impl<'a> Reckoning<'a> {
         }
         let baseline = self.project.worktree.stored(work.from)?;
         let on_disk = self.snapshot.since(&baseline);
-        let left =
-            self.repositories.committed_and_left(marks).into_iter().filter(|(path, _)| on_disk.get(path).is_none());
+        let left = self
+            .files
+            .repositories
+            .committed_and_left(marks)
+            .into_iter()
+            .filter(|(path, _)| on_disk.get(path).is_none());
         let left = left.map(|(path, after)| (path.clone(), Edit { before: baseline.get(&path), after }));
         work.change = on_disk.iter().map(|(path, edit)| (path.clone(), *edit)).chain(left).collect();
         work.edited = self.named_by(turn, Timestamp::MIN).collect();
@@ -67,9 +72,9 @@ impl<'a> Reckoning<'a> {
         let theirs: BTreeSet<_> = others().flat_map(|other| self.named_by(other, marks.time)).collect();
         work.change
             .retain(|path, _| !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path)));
-        self.repositories.drop_imports(marks, &mut work.change);
+        self.files.repositories.drop_imports(marks, &mut work.change);
 
-        let (debt, mut is_restored) = (books.ledger.debt(), self.repositories.restored_test(&books.marks));
+        let (debt, mut is_restored) = (books.ledger.debt(), self.files.repositories.restored_test(&books.marks));
         let is_replaced = |(path, edit): &(&RepoPath, &Edit)| {
             debt.get(path).is_some_and(|owed| owed.after != edit.before && is_restored(path, owed.after, edit.before))
         };
@@ -99,7 +104,7 @@ impl<'a> Reckoning<'a> {
     /// Brings the debt up to date with the files.
     pub fn observe(&self, books: &mut Books) {
         let (debt, marks) = (books.ledger.debt(), books.marks.clone());
-        let mut is_restored = self.repositories.restored_test(&marks);
+        let mut is_restored = self.files.repositories.restored_test(&marks);
         books.ledger.observe(self.snapshot.generation(), |path| {
             let content = self.snapshot.get(path);
             let moved = debt.get(path).filter(|owed| ![owed.before, owed.after].contains(&content));
@@ -115,7 +120,7 @@ impl<'a> Reckoning<'a> {
         let gone = debt.iter().filter(|(path, _)| self.snapshot.get(path).is_none());
         let gone: BTreeSet<_> = gone
             .filter_map(|(_, edit)| edit.after)
-            .filter(|entry| self.text(&"".into(), Some(*entry)).is_none_or(|text| !text.is_empty()))
+            .filter(|entry| self.files.text(&"".into(), Some(*entry)).is_none_or(|text| !text.is_empty()))
             .collect();
         if gone.is_empty() {
             return;
@@ -123,7 +128,7 @@ impl<'a> Reckoning<'a> {
         for (path, entry) in
             self.snapshot.files().filter(|(path, entry)| gone.contains(entry) && !self.ignored.matches(path))
         {
-            let edit = Edit { before: self.repositories.committed_at(&books.marks, &path), after: Some(entry) };
+            let edit = Edit { before: self.files.repositories.committed_at(&books.marks, &path), after: Some(entry) };
             if edit.before != edit.after && debt.get(&path).is_none() {
                 books.ledger.wake(&path, edit, edit, self.snapshot.generation());
             }
@@ -139,13 +144,14 @@ impl<'a> Reckoning<'a> {
             if content.is_none() || content == sleeper.before {
                 continue;
             }
-            let (Some(before), Some(after)) = (self.text(&path, sleeper.before), self.text(&path, sleeper.after))
+            let (Some(before), Some(after)) =
+                (self.files.text(&path, sleeper.before), self.files.text(&path, sleeper.after))
             else {
                 continue;
             };
             let added = &lines(&after) - &lines(&before);
             let holds = |content| {
-                !added.is_empty() && self.text(&path, content).is_some_and(|text| added.is_subset(&lines(&text)))
+                !added.is_empty() && self.files.text(&path, content).is_some_and(|text| added.is_subset(&lines(&text)))
             };
             if holds(content) {
                 // If the lines are new in what is owed already, that shows them.
@@ -153,19 +159,6 @@ impl<'a> Reckoning<'a> {
                     debt.get(&path).filter(|owed| !holds(owed.before)).map_or(sleeper.before, |owed| owed.before);
                 books.ledger.wake(&path, sleeper, Edit { before, after: content }, self.snapshot.generation());
             }
-        }
-    }
-
-    pub fn blob(project: &Project, repositories: &Repositories<'_>, path: &RepoPath, content: Content) -> Option<Blob> {
-        let Some(entry) = content else { return Some(Blob::Text(Vec::new())) };
-        project.worktree.object(entry.id).or_else(|| repositories.blob(path, entry.id))
-    }
-
-    fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {
-        if let Blob::Text(text) = Self::blob(self.project, &self.repositories, path, content)? {
-            Some(text)
-        } else {
-            None
         }
     }
 
@@ -181,8 +174,8 @@ impl<'a> Reckoning<'a> {
     pub fn since_commit(&self, base: Option<gix::ObjectId>) -> Result<Change> {
         let mut before = std::collections::BTreeMap::new();
         let mut pinned = std::collections::BTreeMap::from([(Vec::new(), base)]);
-        for repository in self.repositories.each() {
-            let Some(trees) = self.repositories.trees(repository) else { continue };
+        for repository in self.files.repositories.each() {
+            let Some(trees) = self.files.repositories.trees(repository) else { continue };
             // A submodule starts from the commit that the outer one names, if it has that commit.
             let named =
                 pinned.get(&repository.prefix).copied().flatten().filter(|commit| trees.repository.has_object(commit));

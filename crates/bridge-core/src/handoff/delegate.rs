@@ -2,15 +2,10 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{self, RecvTimeoutError, Sender},
-    },
-    time::Duration,
+    sync::Mutex,
 };
 
-use codex_peek_contract::{ReviewerKind, text::head};
+use codex_peek_contract::text::head;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -24,7 +19,7 @@ use super::{
     skills,
     workspace::Git,
 };
-use crate::{Error, Observer, Project, error::Result};
+use crate::{Error, Observer, Project, agent::side_by_side, error::Result, gate::Labelled};
 
 const BRIEF_LIMIT: usize = 1_000_000;
 const ATTEMPT_LIMIT: u32 = 50;
@@ -128,34 +123,15 @@ impl Project {
     /// The same for several tasks, whose results come in their order. None starts unless all are sound.
     pub fn delegate_all(&self, batch: &Batch, observer: &dyn Observer) -> Result<Vec<Delegated>> {
         let (queue, results) = (Mutex::new(self.prepare_all(batch)?.into_iter().enumerate()), Mutex::new(Vec::new()));
-        let ((news, heard), cancelled) = (mpsc::channel(), AtomicBool::new(false));
-        std::thread::scope(|scope| {
-            for news in vec![news; batch.jobs.clamp(1, batch.tasks.len())] {
-                let (queue, results, cancelled) = (&queue, &results, &cancelled);
-                scope.spawn(move || {
-                    while let Some((index, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-                        let label = if batch.tasks.len() > 1 { format!("task {}: ", index + 1) } else { String::new() };
-                        let result = self.pursue(task, &Relay { label, news: &news, cancelled });
-                        let failed = |error: Error| Delegated {
-                            cause: Some(Cause::Error),
-                            explanation: error.to_string(),
-                            ..Delegated::default()
-                        };
-                        results
-                            .lock()
-                            .into_iter()
-                            .zip([result])
-                            .for_each(|(mut all, result)| all.push((index, result.unwrap_or_else(failed))));
-                    }
+        side_by_side(&vec![(); batch.jobs.clamp(1, batch.tasks.len())], |()| {
+            while let Some((index, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+                let label = if batch.tasks.len() > 1 { format!("task {}: ", index + 1) } else { String::new() };
+                let result = self.pursue(task, &Labelled { label, observer }).unwrap_or_else(|error| Delegated {
+                    cause: Some(Cause::Error),
+                    explanation: error.to_string(),
+                    ..Delegated::default()
                 });
-            }
-            loop {
-                cancelled.fetch_or(!observer.keep_going(), Relaxed);
-                match heard.recv_timeout(Duration::from_millis(50)) {
-                    Ok(what) => observer.activity(&what),
-                    Err(RecvTimeoutError::Timeout) => {}
-                    Err(RecvTimeoutError::Disconnected) => break,
-                }
+                results.lock().into_iter().zip([result]).for_each(|(mut all, result)| all.push((index, result)));
             }
         });
         let mut results = results.into_inner().unwrap_or_default();
@@ -186,10 +162,7 @@ impl Project {
                 task.retry == Retry::Escalate && routing.escalate.is_empty(),
                 "to escalate, list routes under `escalate` in delegate.toml",
             ),
-            (
-                is_reviewed && contract.reviewer.agent == ReviewerKind::None,
-                "a review is wanted, but `reviewer.agent` is none",
-            ),
+            (is_reviewed && contract.reviewer.agent.is_empty(), "a review is wanted, but `reviewer.agent` is none"),
         ];
         if let Some((_, fault)) = faults.iter().find(|(is_so, _)| *is_so) {
             return Err(Error::Invalid((*fault).into()));
@@ -311,21 +284,4 @@ fn task_id(task: &str) -> String {
     let words =
         task.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| (1..=16).contains(&word.len()));
     Some(words.take(3).collect::<Vec<_>>().join("-").to_lowercase()).filter(|id| id.len() > 1).unwrap_or("task".into())
-}
-
-/// Stands in for the caller's observer on another thread.
-struct Relay<'a> {
-    label: String,
-    news: &'a Sender<String>,
-    cancelled: &'a AtomicBool,
-}
-
-impl Observer for Relay<'_> {
-    fn activity(&self, what: &str) {
-        let _ = self.news.send(format!("{}{what}", self.label));
-    }
-
-    fn keep_going(&self) -> bool {
-        !self.cancelled.load(Relaxed)
-    }
 }

@@ -16,7 +16,7 @@ mod pipeline;
 mod policy;
 mod report;
 mod retry;
-mod routing;
+pub(crate) mod routing;
 mod runs;
 mod skills;
 mod task;

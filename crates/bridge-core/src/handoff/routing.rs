@@ -33,7 +33,7 @@ pub struct Route {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Routing {
+pub(crate) struct Routing {
     default: Option<String>,
     pub escalate: Vec<String>,
     pub attempts: Option<u32>,
@@ -108,7 +108,12 @@ impl Routing {
         Ok((Lane { name: name.into(), shell: settings.shell, ..lane }, settings.enabled != Some(false)))
     }
 
-    pub fn choose(&self, route: &Route, environment: &Environment, folder: &Path) -> Result<Lane> {
+    #[cfg(feature = "panel")]
+    pub fn is_enabled(&self, lane: &str) -> bool {
+        self.lanes.get(lane).is_none_or(|settings| settings.enabled != Some(false))
+    }
+
+    pub(super) fn choose(&self, route: &Route, environment: &Environment, folder: &Path) -> Result<Lane> {
         let lanes = route.lanes.iter().map(|name| self.lane(name)).collect::<Result<Vec<_>>>()?;
         let enabled: Vec<_> = lanes.into_iter().filter_map(|(lane, is_enabled)| is_enabled.then_some(lane)).collect();
         let installed = enabled.iter().find(|lane| lane.program.locate(environment, folder).is_ok());

@@ -146,9 +146,9 @@ impl Bridge {
             _ => [evidence.base_commit.clone(), Git::at(self.environment(), project.root())?.working_tree()?],
         };
         let mut contract = project.contract()?;
-        if contract.reviewer.agent != ReviewerKind::Codex {
+        if contract.reviewer.agent.first().is_none_or(|first| first.agent != ReviewerKind::Codex) {
             (contract.reviewer.agent, contract.reviewer.model, contract.reviewer.effort) =
-                (ReviewerKind::Codex, None, None);
+                (ReviewerKind::Codex.into(), None, None);
         }
         let (task, block_on) =
             (read_text(&evidence.verdict_path.with_file_name("prompt.md")).unwrap_or_default(), contract.gate.block_on);

@@ -18,7 +18,7 @@ use crate::{
     environment::{CLAUDE_KEYS, CODEX_KEYS, read_toml},
     error::Result,
     files,
-    gate::{OpenTurn, log_agent},
+    gate::OpenTurn,
     process::Process,
 };
 
@@ -81,7 +81,7 @@ impl Setup {
                     format!("{} in {}", contract.verify, project.root().display()),
                     "Run `codex-peek on`.",
                 );
-                self.check_reviewer(&contract, project.root(), &mut findings);
+                self.check_reviewers(&contract, project.root(), &mut findings);
             }
             Err(error) => findings.add(Health::Problem, "Contract", error, "Mend it with `codex-peek config edit`."),
         }
@@ -232,23 +232,26 @@ impl Setup {
         }
     }
 
-    fn check_reviewer(&self, contract: &Contract, root: &Path, findings: &mut Findings) {
+    fn check_reviewers(&self, contract: &Contract, root: &Path, findings: &mut Findings) {
+        match (&contract.reviewer.agent[..], &contract.gate.checks[..]) {
+            ([], []) => findings.add(
+                Health::Problem,
+                "Reviewer",
+                "none, and no checks",
+                "Set `gate.checks` or `reviewer.agent`.",
+            ),
+            ([], _) => findings.ok("Reviewer", "none: the checks alone decide"),
+            (members, _) => ReviewerKind::ALL
+                .into_iter()
+                .filter(|agent| members.iter().any(|member| member.agent == *agent))
+                .for_each(|agent| self.check_reviewer(agent, contract, root, findings)),
+        }
+    }
+
+    fn check_reviewer(&self, agent: ReviewerKind, contract: &Contract, root: &Path, findings: &mut Findings) {
         let environment = self.bridge.environment();
-        let (host, keys, arguments): (_, &[&str], _) = match contract.reviewer.agent {
-            ReviewerKind::Codex => (Host::Codex, &CODEX_KEYS, ["login", "status"]),
-            ReviewerKind::Claude => (Host::Claude, &CLAUDE_KEYS, ["auth", "status"]),
-            _ if contract.gate.checks.is_empty() => {
-                return findings.add(
-                    Health::Problem,
-                    "Reviewer",
-                    "none, and no checks",
-                    "Set `gate.checks` or `reviewer.agent`.",
-                );
-            }
-            _ => return findings.ok("Reviewer", "none: the checks alone decide"),
-        };
-        let (name, config) = (host.name(), environment.codex_config());
-        let mut command = match environment.agent(log_agent(host), root) {
+        let (name, config) = (&agent.to_string(), environment.codex_config());
+        let mut command = match environment.agent(agent, root) {
             Ok(command) => command,
             Err(error) => {
                 return findings.add(
@@ -259,11 +262,16 @@ impl Setup {
                 );
             }
         };
+        let (keys, arguments): (&[&str], _) = match agent {
+            ReviewerKind::Codex => (&CODEX_KEYS, ["login", "status"]),
+            ReviewerKind::Claude => (&CLAUDE_KEYS, ["auth", "status"]),
+            _ => return findings.ok("Reviewer", format!("{name}, which has no command that shows its login")),
+        };
         // With a provider of the user's own, `codex login status` fails although all is well.
         if let Some(provider) = config
             .get("model_provider")
             .and_then(|item| item.as_str())
-            .filter(|name| host == Host::Codex && *name != "openai")
+            .filter(|name| agent == ReviewerKind::Codex && *name != "openai")
         {
             let key = config.get("model_providers").and_then(|all| all.get(provider)?.get("env_key")?.as_str());
             return match key.filter(|key| environment.get(key).is_none()) {

@@ -41,6 +41,8 @@ const SERVER_VARIABLES: &[&str] = &[
     "CODEX_BIN",
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_BIN",
+    "GEMINI_BIN",
+    "GEMINI_API_KEY",
     "ANTHROPIC_BASE_URL",
     "OPENAI_API_KEY",
     "XDG_CONFIG_HOME",
@@ -220,7 +222,7 @@ impl Setup {
         let hook = |event| Hook::new(event, ["hook", "{host}"]).timeout(SNAPSHOT_HOOK_SECONDS);
         let mut manifest = Manifest::new(NAME, &self.program);
         manifest.hooks = vec![
-            hook(EventKind::SessionStart).matcher("compact"),
+            hook(EventKind::SessionStart),
             hook(EventKind::UserPromptSubmit),
             hook(EventKind::PreToolUse).timeout(REVIEW_HOOK_SECONDS),
             hook(EventKind::PreSkillShellCommand),
@@ -259,8 +261,20 @@ impl Setup {
 impl Bridge {
     /// Deletes what we made in the state folder and nothing else, since `CODEX_PEEK_HOME` may name any folder.
     fn purge(&self) -> Result<()> {
-        const FOLDERS: [&str; 10] =
-            ["backups", "fired", "jobs", "links", "locks", "projects", "schemas", "sessions", "turns", "worktrees"];
+        const FOLDERS: [&str; 12] = [
+            "backups",
+            "fired",
+            "gemini",
+            "jobs",
+            "links",
+            "live",
+            "locks",
+            "projects",
+            "schemas",
+            "sessions",
+            "turns",
+            "worktrees",
+        ];
         let state = self.state();
         if crate::project::canonical(state).is_ok_and(|state| self.environment().home.starts_with(state)) {
             return Err(Error::Refused(format!(

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use codex_peek_contract::{Finding, Ledger, Record, ReviewerRun};
+use codex_peek_contract::{Finding, Ledger, Member, Record, Request, ReviewerRun};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -15,7 +15,9 @@ pub use self::queries::{LaneStats, Spread, Stats};
 use crate::{Bridge, Error, Project, error::Result, files, git::Marks};
 
 /// A released migration never changes. Add a new one.
-const MIGRATIONS: &[&str] = &[include_str!("001-history.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001-history.sql"), include_str!("002-requests.sql")];
+/// How many of the newest requests are kept. One can have half a megabyte.
+const KEPT_REQUESTS: u32 = 200;
 
 /// What the gate keeps about one worktree.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -188,10 +190,19 @@ impl Store {
                 self.execute("INSERT OR IGNORE INTO proofs VALUES (?, ?, ?, ?)", row).map(drop)
             }
             Record::Review(review) => {
-                review.reviewers.iter().try_for_each(|run| self.keep_thread(project, run))?;
+                let (time, outcome) = (review.time.as_millisecond(), review.outcome.to_string());
+                for run in &review.reviewers {
+                    let row = params![
+                        &*project.key,
+                        time,
+                        run.model.as_ref().unwrap_or(&run.agent),
+                        run.usage.total() as i64
+                    ];
+                    self.execute("INSERT INTO spending VALUES (?, ?, ?, ?)", row)?;
+                    self.keep_thread(project, run)?;
+                }
                 let milliseconds = review.reviewers.iter().map(|run| run.milliseconds as i64).max().unwrap_or(0);
                 let tokens = review.reviewers.iter().map(|run| run.usage.total() as i64).fold(0, i64::saturating_add);
-                let (time, outcome) = (review.time.as_millisecond(), review.outcome.to_string());
                 let row = params![
                     &*project.key,
                     project.worktree.key(),
@@ -206,6 +217,17 @@ impl Store {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Adds what its members were sent to the worktree's newest review.
+    pub fn keep_requests(&self, project: &Project, requests: &[(Member, Request)]) -> Result<()> {
+        for (member, request) in requests {
+            let sql =
+                "INSERT INTO requests SELECT id, ?2, ?3, ?4 FROM reviews WHERE worktree = ?1 ORDER BY id DESC LIMIT 1";
+            self.execute(sql, params![project.worktree.key(), member.to_string(), request.text, request.hunks])?;
+            self.execute("DELETE FROM requests WHERE rowid <= last_insert_rowid() - ?", [KEPT_REQUESTS])?;
+        }
+        Ok(())
     }
 
     fn keep_finding(&self, project: &Project, finding: &Finding) -> Result<()> {

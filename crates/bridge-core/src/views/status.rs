@@ -1,6 +1,6 @@
 use std::{fmt, path::PathBuf};
 
-use codex_peek_contract::{Alert, Finding, Mode, Outcome, RepoPath, ReviewerKind, Standing, Subject};
+use codex_peek_contract::{Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -56,7 +56,7 @@ pub struct Status {
     /// What the gate reviews.
     pub mode: Mode,
     /// Who reviews.
-    pub reviewer: ReviewerKind,
+    pub reviewer: Members,
     /// The language of labels.
     pub language: String,
     /// The linked session.

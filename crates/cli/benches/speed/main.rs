@@ -21,7 +21,7 @@ use support::{
 };
 
 const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "node_modules/@tokscale/*/bin/tokscale");
-const GROUPS: [(&str, fn()); 7] = [
+const GROUPS: [(&str, fn()); 8] = [
     ("hooks", hooks),
     ("large", large),
     ("review", review),
@@ -29,6 +29,7 @@ const GROUPS: [(&str, fn()); 7] = [
     ("find", find),
     ("history", history),
     ("handoff", handoff),
+    ("panel", panel),
 ];
 
 fn main() {
@@ -260,4 +261,22 @@ fn handoff() {
         let case = format!("`{}` of 1,000 files with an instant agent", command.split(' ').next().unwrap());
         race(&case, 15, Some(0.5), || peek(lab, command), ("`git worktree add`", &mut add));
     }
+}
+
+/// A real model takes many seconds, in which the members need no processor. The slowest here takes two.
+fn panel() {
+    let (lab, model) = Lab::real(CODEX);
+    lab.sh("echo x >> a.txt");
+    let after = |seconds, answer| [Step::After(Duration::from_secs(seconds), Step::Answer(answer).into())];
+    let ours = || {
+        let opinion = json!({"findings": [], "questions": [], "summary": ""});
+        model.member("codex", after(2, opinion.clone()));
+        model.member("claude", after(1, opinion));
+        peek(&lab, "panel --with codex,claude")
+    };
+    let alone = || {
+        model.member("codex", after(2, pass()));
+        time(&lab, CODEX.path(), "exec -s read-only -", "Hello")
+    };
+    race("`panel` of Codex and Claude Code", 5, Some(0.84), ours, ("its slowest member alone", alone));
 }

@@ -45,9 +45,8 @@ pub struct Delegate {
     /// Run this many tasks at once
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
-    /// Print a job id at once
-    #[arg(long)]
-    pub background: bool,
+    #[command(flatten)]
+    pub place: super::Place,
     /// How to tell that it is done
     #[arg(long, value_name = "TEXT", help_heading = BRIEF)]
     pub outcome: Vec<String>,

@@ -1,16 +1,21 @@
 //! The command line. The doc comments here are the help text.
 
 mod handoff;
+mod panel;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::TypedValueParser};
+use codex_peek_bridge_core::Remote;
 use codex_peek_contract::Mode;
 use codex_peek_hook_protocol::Host;
 use codex_peek_rollout::Agent;
 use jiff::{SignedDuration, civil::Date};
 
-pub use self::handoff::{Delegate, Dsh, Run, RunAction, WebRuns};
+pub use self::{
+    handoff::{Delegate, Dsh, Run, RunAction, WebRuns},
+    panel::{Live, Panel, Peer},
+};
 
 /// Hold a coding agent at the end of its turn until a second agent has reviewed the change
 #[derive(Parser)]
@@ -87,9 +92,8 @@ pub enum Command {
     Ask {
         #[command(flatten)]
         question: Question,
-        /// Print a job id at once
-        #[arg(long)]
-        background: bool,
+        #[command(flatten)]
+        place: Place,
     },
     /// Send this project's reviews and questions to one reviewer session
     Link {
@@ -115,6 +119,17 @@ pub enum Command {
     /// Work with DeepSeek Harness's web host and logs
     #[command(subcommand)]
     Dsh(Dsh),
+    /// Put a question or the current change to several agents, and count their votes
+    #[command(
+        after_help = "Examples:\n  codex-peek panel --with codex,claude\n  codex-peek panel --shape debate --option SQLite --option Postgres \"Where do jobs go?\""
+    )]
+    Panel(Box<Panel>),
+    /// Relay a conversation between two sessions until they agree
+    #[command(after_help = "Example:\n  codex-peek peer codex claude --rounds 3 \"Is this lock order safe?\"")]
+    Peer(Peer),
+    /// List running sessions, or send one a message
+    #[command(subcommand)]
+    Live(Live),
     /// Show where this worktree stands
     Status(Status),
     /// Print one line for Claude Code's status line or for tmux
@@ -161,7 +176,7 @@ pub enum Command {
         #[arg(value_name = "claude|codex")]
         host: Host,
     },
-    /// Serve ask, review, delegate, findings and jobs over MCP on stdio
+    /// Serve ask, review, panel, delegate, findings and jobs over MCP on stdio
     Mcp,
     /// Print a completion script for a shell
     Completions {
@@ -176,6 +191,9 @@ pub enum Command {
     /// Do a background job
     #[command(hide = true)]
     Worker { id: String },
+    /// Answer what another machine sends through ssh
+    #[command(hide = true)]
+    Remote,
     /// Start a question as a job, as Codex Peek for Node does
     #[command(hide = true)]
     AskStart(Question),
@@ -191,6 +209,16 @@ pub enum Command {
     /// Show the reviewer's deadline
     #[command(hide = true)]
     Timeout,
+}
+
+#[derive(Args, Default)]
+pub struct Place {
+    /// Print a job id at once
+    #[arg(long)]
+    pub background: bool,
+    /// Run it on this machine of your ssh config [default folder: where this project lies in your home]
+    #[arg(long, value_name = "NAME[:FOLDER]")]
+    pub host: Option<Remote>,
 }
 
 #[derive(Args)]
@@ -285,14 +313,13 @@ pub struct Review {
     /// Use this contract file in place of the project's
     #[arg(long, value_name = "FILE")]
     pub contract: Option<PathBuf>,
-    /// Print a job id at once
-    #[arg(long, conflicts_with_all = ["sarif", "markdown"])]
-    pub background: bool,
+    #[command(flatten)]
+    pub place: Place,
     /// Also write the findings as SARIF
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "background")]
     pub sarif: Option<PathBuf>,
     /// Also write the result as Markdown, for a pull request
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "background")]
     pub markdown: Option<PathBuf>,
 }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use codex_peek_bridge_core::{Error, Project};
-use codex_peek_contract::{Mode, ReviewerKind, Role, text::count};
+use codex_peek_contract::{Mode, Role, text::count};
 use serde_json::{Value, json};
 
 use super::Context;
@@ -20,9 +20,10 @@ pub fn describe_gate(context: &Context, project: &Project) -> Result<String> {
         Mode::PlanCode => "each plan and change",
         Mode::Always => "each plan, change and answer",
     };
-    Ok(match contract.reviewer.agent {
-        ReviewerKind::None => format!("The gate is on in {root}: each change must pass the checks."),
-        agent => format!("The gate is on in {root}: {agent} reviews {what}."),
+    Ok(match &contract.reviewer.agent {
+        members if members.is_empty() => format!("The gate is on in {root}: each change must pass the checks."),
+        members if members.len() == 1 => format!("The gate is on in {root}: {members} reviews {what}."),
+        members => format!("The gate is on in {root}: {members} all review {what}."),
     })
 }
 

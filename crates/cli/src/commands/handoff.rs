@@ -54,10 +54,7 @@ pub fn delegate(context: &Context, options: arguments::Delegate) -> Result {
         .into_iter()
         .map(|task| Delegation { brief: Brief { task, ..template.brief.clone() }, ..template.clone() });
     let task = Task::Delegate(Batch { tasks: tasks.collect(), jobs: options.jobs.unwrap_or(1).into() });
-    if options.background {
-        return jobs::perform(context, task, true);
-    }
-    jobs::result_report(context.project()?.perform(&task, &Journal::new()?)?)
+    jobs::perform(context, task, &options.place, Journal::new, jobs::result_report)
 }
 
 pub fn report(tasks: &[Delegated]) -> Report {

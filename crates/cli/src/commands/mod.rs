@@ -5,7 +5,9 @@ mod dsh;
 mod export;
 mod handoff;
 pub mod jobs;
+mod live;
 mod node_tool;
+mod panel;
 mod proof;
 pub mod review;
 mod sessions;
@@ -26,6 +28,7 @@ use crate::{
     arguments::Command,
     help,
     output::{Report, Result, safe},
+    progress::Spinner,
 };
 
 #[derive(Clone)]
@@ -64,13 +67,23 @@ pub fn run(command: Command, json: bool) -> Result {
         Command::Findings { all } => review::findings(context, all),
         Command::Waive { words } => review::waive(context, &words),
         Command::Proof(action) => proof::proof(context, action),
-        Command::Ask { question, background } => jobs::perform(context, jobs::question(question)?, background),
+        Command::Ask { question, place } => jobs::perform(
+            context,
+            jobs::question(question)?,
+            &place,
+            || Ok(Spinner::new("asking")),
+            jobs::result_report,
+        ),
         Command::Link { id, .. } => sessions::link(context, id.as_deref()),
         Command::Unlink => sessions::unlink(context),
-        Command::Job(action) => jobs::job(context, action, &crate::progress::Spinner::new("waiting")),
+        Command::Job(action) => jobs::job(context, action, &Spinner::new("waiting")),
         Command::Delegate(options) => handoff::delegate(context, *options),
         Command::Run(options) => handoff::run(context, options),
         Command::Dsh(action) => dsh::dsh(context, action),
+        Command::Panel(options) => panel::panel(context, *options),
+        Command::Peer(options) => panel::peer(context, options),
+        Command::Live(action) => live::live(context, action),
+        Command::Remote => jobs::serve_remote(context),
         Command::Status(options) => status::status(context, &options),
         Command::Statusline { folder, tmux } => Ok(statusline::statusline(context, folder, tmux)),
         Command::Stats { all, since } => usage::stats(context, all, since),

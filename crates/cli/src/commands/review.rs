@@ -1,6 +1,6 @@
 //! `review`, `findings` and `waive`.
 
-use codex_peek_bridge_core::{ReviewOptions, ReviewResult, Task};
+use codex_peek_bridge_core::{JobResult, ReviewOptions, ReviewResult, Task};
 use codex_peek_contract::{Finding, FindingId, FindingState, Outcome, text::count};
 use console::style;
 use serde_json::json;
@@ -13,15 +13,20 @@ use crate::{
 };
 
 pub fn review(context: &Context, arguments: arguments::Review) -> Result {
-    let contract = arguments.contract.map(|path| context.cwd.join(path));
+    let contract =
+        arguments.contract.map(|path| if arguments.place.host.is_some() { path } else { context.cwd.join(path) });
     let options = ReviewOptions { base: arguments.base, contract, notes: arguments.notes.join(" ") };
-    if arguments.background {
-        return jobs::perform(context, Task::Review(options), true);
-    }
-    let result = context.project()?.review(&options, &Spinner::new("starting"))?;
-    arguments.sarif.iter().try_for_each(|path| fs_err::write(path, format!("{:#}\n", export::sarif(&result))))?;
-    arguments.markdown.iter().try_for_each(|path| fs_err::write(path, export::markdown(&result)))?;
-    Ok(report(&result))
+    let export = |result: JobResult| {
+        if let JobResult::Review(result) = &result {
+            arguments
+                .sarif
+                .iter()
+                .try_for_each(|path| fs_err::write(path, format!("{:#}\n", export::sarif(result))))?;
+            arguments.markdown.iter().try_for_each(|path| fs_err::write(path, export::markdown(result)))?;
+        }
+        jobs::result_report(result)
+    };
+    jobs::perform(context, Task::Review(options), &arguments.place, || Ok(Spinner::new("starting")), export)
 }
 
 pub fn report(result: &ReviewResult) -> Report {

@@ -76,7 +76,7 @@ fn describe(context: &Context, status: &Status) -> String {
         ("Mode", status.mode.to_string()),
         (
             "Reviewer",
-            if status.reviewer == codex_peek_contract::ReviewerKind::None {
+            if status.reviewer.is_empty() {
                 "none: the checks decide".into()
             } else {
                 format!("{}, {link}", status.reviewer)

@@ -12,6 +12,7 @@ mod faults;
 mod jobs;
 mod logs;
 mod mcp;
+mod panel;
 mod proofs;
 mod rounds;
 mod run;

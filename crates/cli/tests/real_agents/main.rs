@@ -22,4 +22,7 @@ mod gate;
 mod inside_hosts;
 mod lanes;
 mod links;
+mod live;
 mod outputs;
+mod panel;
+mod remote;

@@ -4,6 +4,7 @@ pub mod agents;
 pub mod host;
 pub mod model;
 pub mod replay;
+pub mod terminal;
 
 use std::{
     collections::BTreeMap,
@@ -65,6 +66,7 @@ impl Lab {
             ("PATH", format!("{}/bin:/usr/bin:/bin", home.display()).into()),
             ("CODEX_BIN", home.join("bin/codex").into()),
             ("CLAUDE_BIN", home.join("bin/claude").into()),
+            ("GEMINI_BIN", home.join("bin/gemini").into()),
             ("LANG", "C.UTF-8".into()),
             ("TZ", "UTC".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),

@@ -40,11 +40,14 @@ struct Role {
     requests: Vec<Value>,
 }
 
-/// A request that carries an answer schema is the reviewer's. Any other is the implementer's.
+/// The end of each maker's path, for agents that call side by side.
+const MAKERS: [(&str, &str); 3] = [("codex", "/responses"), ("claude", "/messages"), ("gemini", "Content")];
+
+/// A request goes to its agent's own steps while there are any. Else one that carries an answer schema is the reviewer's. Any other is the implementer's.
 pub struct Model {
     pub url: String,
     server: Arc<Server>,
-    roles: Arc<Mutex<[Role; 2]>>,
+    roles: Arc<Mutex<[Role; 5]>>,
 }
 
 impl Model {
@@ -70,6 +73,15 @@ impl Model {
         self.roles.lock().unwrap()[1].steps.extend(steps);
     }
 
+    pub fn member(&self, agent: &str, steps: impl IntoIterator<Item = Step>) {
+        self.roles.lock().unwrap()[2 + MAKERS.iter().position(|(name, _)| *name == agent).unwrap()].steps.extend(steps);
+    }
+
+    /// All that the members have been sent.
+    pub fn members_heard(&self) -> [String; 3] {
+        [2, 3, 4].map(|role| json!(self.roles.lock().unwrap()[role].requests).to_string())
+    }
+
     pub fn implementer_requests(&self) -> Vec<Value> {
         self.roles.lock().unwrap()[0].requests.clone()
     }
@@ -90,7 +102,7 @@ impl Drop for Model {
     }
 }
 
-fn respond(mut request: Request, roles: &Mutex<[Role; 2]>) {
+fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
     let body: Value = serde_json::from_reader(std::io::BufReader::new(request.as_reader())).unwrap_or_default();
     let events = match request.url().split('?').next() {
         Some("/v1/responses") => |step, _: &Value| openai(step),
@@ -101,14 +113,17 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 2]>) {
     };
     let has_schema_tool =
         body["tools"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool["name"] == "StructuredOutput"));
-    // DSH asks for a title, with no tools, while its first real request is on the way.
-    let is_aside = request.headers().iter().any(|header| header.value.as_str().contains("deepseek"))
+    // DSH and the interactive Claude Code ask for a title, with no tools, while the first real request is on the way.
+    let is_aside = (request.headers().iter().any(|header| header.value.as_str().contains("deepseek"))
+        || request.url().starts_with("/v1/messages"))
         && body["tools"].as_array().is_none_or(Vec::is_empty);
     let mut step = if is_aside {
         say("A title")
     } else {
-        let role =
-            &mut roles.lock().unwrap()[usize::from(has_schema_tool || body["text"]["format"]["type"] == "json_schema")];
+        let (roles, path) = (&mut roles.lock().unwrap(), request.url().split('?').next().unwrap());
+        let own = MAKERS.iter().position(|(_, end)| path.ends_with(end)).filter(|at| !roles[2 + at].steps.is_empty());
+        let has_schema = has_schema_tool || body["text"]["format"]["type"] == "json_schema";
+        let role = &mut roles[own.map_or(has_schema.into(), |at| 2 + at)];
         role.requests.push(body.clone());
         role.steps.pop_front().unwrap_or_else(|| say("Done."))
     };
@@ -207,6 +222,7 @@ fn deepseek(step: Step) -> Vec<Value> {
 
 fn google(step: Step) -> Vec<Value> {
     let part = match step {
+        Step::Answer(answer) => json!({ "text": answer.to_string() }),
         Step::Say(text) => json!({ "text": text }),
         Step::Call(name, input) => json!({"functionCall": {"name": name, "args": input}}),
         _ => unreachable!(),

@@ -1,10 +1,11 @@
 #!/bin/sh
-# Stands in for `codex` and `claude`. Call N saves what it was given and runs step N, or else the last step.
+# Stands in for an agent. Call N saves what it was given and runs step N, or else the last step.
 case "$1" in
 --version) echo "${REPLAY_VERSION:-9.9.9}" && exit ;;
 login | auth) echo "Logged in using ChatGPT" && exit ;;
 esac
-folder=$HOME/replay
+folder=$HOME/replay-${0##*/}
+[ -d "$folder" ] || folder=$HOME/replay
 number=1
 while ! mkdir "$folder/call-$number" 2>/dev/null; do number=$((number + 1)); done
 echo "$*" >"$folder/call-$number/arguments"

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Lab;
 
@@ -39,7 +39,29 @@ pub fn claude(answer: &Value) -> String {
     printing(&events.collect::<String>())
 }
 
+/// Gemini CLI answers with `text`.
+pub fn gemini(text: impl ToString) -> String {
+    let events = [
+        json!({"type": "init", "session_id": "9e31", "model": "gemini-test"}),
+        json!({"type": "message", "role": "assistant", "content": text.to_string()}),
+        json!({"type": "result", "status": "success"}),
+    ];
+    printing(&events.map(|event| format!("{event}\n")).concat())
+}
+
 impl Lab {
+    /// Gives one agent steps of its own, for calls that run side by side.
+    pub fn script(&self, agent: &str, steps: &[String]) {
+        let _is_there = symlink(format!("{FOLDER}/replay-agent.sh"), self.home.join("bin").join(agent));
+        let _had_none = fs::remove_dir_all(self.home.join(format!("replay-{agent}")));
+        steps.iter().zip(1..).for_each(|(step, number)| self.write(&format!("replay-{agent}/step-{number}"), step));
+    }
+
+    /// What that agent was sent in a call, which is empty if there was none.
+    pub fn sent(&self, agent: &str, call: u32) -> String {
+        self.read(&format!("replay-{agent}/call-{call}/request"))
+    }
+
     /// A project whose reviewer takes these steps, and repeats the last.
     pub fn replaying(prepare: &str, steps: &[String]) -> Self {
         let lab = Self::empty();

@@ -51,7 +51,7 @@ fn with_suggestion(message: &str) -> Option<String> {
     })
 }
 
-fn nearest<'a>(wrong: &str, valid: &'a [impl AsRef<str>]) -> Option<&'a str> {
+pub(super) fn nearest<'a>(wrong: &str, valid: &'a [impl AsRef<str>]) -> Option<&'a str> {
     let wrong = crate::text::head(wrong, 100).to_lowercase();
     let distance = |name: &str| strsim::damerau_levenshtein(&wrong, &name.to_lowercase());
     valid
@@ -160,6 +160,9 @@ impl ContractFile {
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), ContractError> {
         let expected = match Contract::default().get(key)? {
             Json::Array(_) => Some("a TOML list, such as '[\"one\", \"two\"]'"),
+            _ if key == "reviewer.agent" && value.trim_start().starts_with('[') => {
+                Some("a name, or a TOML list of them")
+            }
             Json::Bool(_) => Some("true or false"),
             Json::Number(_) => Some("a whole number"),
             _ => None,

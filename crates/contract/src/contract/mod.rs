@@ -2,6 +2,7 @@
 
 mod file;
 mod injection;
+mod members;
 mod values;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,8 @@ pub(crate) use self::injection::{CHECKLIST_FORMAT, numbered};
 pub use self::{
     file::{ContractError, ContractFile, Role},
     injection::Injection,
-    values::{Billing, Check, Inject, Mode, OnUnavailable, ReviewerKind, Timeout},
+    members::{Member, Members, ReviewerKind},
+    values::{Billing, Check, Inject, Mode, OnUnavailable, Timeout},
 };
 use crate::{Severity, text::digest};
 
@@ -83,11 +85,11 @@ pub struct Implementer {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Reviewer {
-    /// Which agent reviews.
-    pub agent: ReviewerKind,
-    /// Its model, or the agent's own default.
+    /// Who reviews. With no one, the checks alone decide.
+    pub agent: Members,
+    /// The first member's model, or the agent's own default.
     pub model: Option<String>,
-    /// Its reasoning effort, or the agent's own default.
+    /// The first member's reasoning effort, or the agent's own default.
     pub effort: Option<String>,
     /// Replaces the built-in instructions, but never the shape of the answer.
     pub directive: Option<String>,
@@ -105,10 +107,19 @@ pub struct Reviewer {
     pub billing: Billing,
 }
 
+impl Reviewer {
+    /// The model and the effort to ask of `member`. Those of this table belong to one agent, the first.
+    pub fn choices<'a>(&'a self, member: &'a Member) -> [Option<&'a str>; 2] {
+        let is_first = self.agent.first() == Some(member);
+        let [model, effort] = [&self.model, &self.effort].map(|choice| choice.as_deref().filter(|_| is_first));
+        [member.model.as_deref().or(model), effort]
+    }
+}
+
 impl Default for Reviewer {
     fn default() -> Self {
         Self {
-            agent: ReviewerKind::Codex,
+            agent: ReviewerKind::Codex.into(),
             model: None,
             effort: None,
             directive: None,

@@ -33,19 +33,6 @@ pub enum Inject {
     Always,
 }
 
-/// Who reviews.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ReviewerKind {
-    /// The Codex CLI.
-    Codex,
-    /// Claude Code.
-    Claude,
-    /// No one: the checks alone decide.
-    None,
-}
-
 /// Which account pays for reviews.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -66,7 +53,7 @@ pub enum OnUnavailable {
     Block,
 }
 
-display_as_serialized!(Mode, Inject, ReviewerKind, Billing, OnUnavailable);
+display_as_serialized!(Mode, Inject, Billing, OnUnavailable);
 
 /// A shell command that must succeed. In TOML it is a string, or a table with `run` and `paths`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

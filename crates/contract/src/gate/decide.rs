@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Assignment, Block, Ending, Event, Ledger, Turn, Unverified};
 use crate::{
-    Alert, AlertKind, Change, CheckResult, Contract, Finding, FindingState, Mode, OnUnavailable, ReplyKind,
-    ReviewerKind, RuleStatus, Subject,
+    Alert, AlertKind, Change, CheckResult, Contract, Finding, FindingState, Member, Mode, OnUnavailable, ReplyKind,
+    RuleStatus, Subject,
     replies::{checklist, finding_replies},
     text::{digest, joined},
 };
@@ -33,7 +33,7 @@ pub(super) struct Progress {
     pub reviewed_snapshot: u64,
     /// The newest check results, with the digest of the content that they hold for.
     checks: Option<(String, Vec<CheckResult>)>,
-    pub conversation: Option<Conversation>,
+    pub conversations: Vec<Conversation>,
     /// Findings about a plan or an answer, which end with the turn.
     pub text_findings: Vec<Finding>,
     /// The digest of the plan or answer that last failed.
@@ -56,11 +56,11 @@ pub(super) struct Spent {
     pub set_aside: bool,
 }
 
-/// The reviewer's thread and what it has seen.
+/// A member's thread and what it has seen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Conversation {
     pub subject: Subject,
-    pub reviewer: ReviewerKind,
+    pub reviewer: Member,
     pub thread: String,
     pub seen: Change,
     /// Whether part of what it was sent was left out, and it has read nothing since.
@@ -69,7 +69,8 @@ pub(super) struct Conversation {
 
 impl Progress {
     pub fn release(&mut self) {
-        (self.engaged, self.requested, self.pending, self.conversation, self.checks) = (false, None, None, None, None);
+        (self.engaged, self.requested, self.pending, self.checks) = (false, None, None, None);
+        self.conversations.clear();
     }
 
     pub fn check_results(&self, subject: Subject) -> &[CheckResult] {
@@ -93,7 +94,7 @@ impl Ledger {
             Event::Plan => gate.plan(),
             Event::Requested(change) => gate.requested(change),
             Event::Checked(results) => gate.checked(results),
-            Event::Reviewed(report) => gate.reviewed(*report),
+            Event::Reviewed(reports) => gate.reviewed(reports),
         };
         let progress = gate.progress;
         self.turns.insert(turn.id.to_owned(), progress);
@@ -260,20 +261,23 @@ impl Gate<'_> {
         *self.rounds(subject) += 1;
         let change = self.change(subject);
         self.start(subject, &change);
-        self.progress
-            .conversation
-            .take_if(|talk| talk.subject != subject || talk.reviewer != self.contract.reviewer.agent);
+        let members = &self.contract.reviewer.agent;
+        self.progress.conversations.retain(|talk| talk.subject == subject && members.contains(&talk.reviewer));
         let (round, earlier) = (*self.rounds(subject), self.findings(subject).clone());
-        let conversation = self.progress.conversation.as_ref();
-        Action::Review(Assignment {
-            subject,
-            round,
-            unseen: conversation.map_or_else(|| change.clone(), |talk| change.since(&talk.seen)),
-            change,
-            thread: conversation.map(|talk| talk.thread.clone()),
-            earlier,
-            checks: self.progress.check_results(subject).to_vec(),
-        })
+        let assignment = |member: &Member| {
+            let conversation = self.progress.conversations.iter().find(|talk| talk.reviewer == *member);
+            Assignment {
+                member: member.clone(),
+                subject,
+                round,
+                unseen: conversation.map_or_else(|| change.clone(), |talk| change.since(&talk.seen)),
+                change: change.clone(),
+                thread: conversation.map(|talk| talk.thread.clone()),
+                earlier: earlier.clone(),
+                checks: self.progress.check_results(subject).to_vec(),
+            }
+        };
+        Action::Review(members.iter().map(assignment).collect())
     }
 
     fn hear_replies(&mut self, subject: Subject) {
@@ -333,7 +337,7 @@ impl Gate<'_> {
     }
 
     fn has_reviewer(&self) -> bool {
-        self.contract.reviewer.agent != ReviewerKind::None
+        !self.contract.reviewer.agent.is_empty()
     }
 
     pub fn change(&self, subject: Subject) -> Change {

@@ -6,49 +6,78 @@ use super::{
     ledger::{Cooldown, LastReview},
 };
 use crate::{
-    Alert, AlertKind, Change, EarlierStatus, Failure, Finding, FindingId, FindingState, OnUnavailable, Outcome, Proof,
-    Remark, Report, Review, ReviewAnswer, ReviewerRun, RuleStatus, Subject, Verdict,
+    Alert, AlertKind, Change, Failure, Finding, FindingState, OnUnavailable, Outcome, Proof, Report, Review,
+    ReviewAnswer, ReviewerRun, Subject, Verdict,
     text::{digest, joined},
 };
 
 impl Gate<'_> {
-    pub fn reviewed(&mut self, report: Report) -> Action {
+    pub fn reviewed(&mut self, mut reports: Vec<Report>) -> Action {
         let Some((subject, change)) = self.progress.pending.take() else { return Action::End(Ending::Quiet) };
-        let Report { run, answer, partial } = report;
-        let resumed = self.progress.conversation.take().filter(|talk| Some(&talk.thread) == run.thread.as_ref());
-        let unread = (partial || resumed.is_some_and(|talk| talk.unread)) && run.looked_at.is_empty();
-        let mut review = self.new_review(subject, change, vec![run.clone()]);
-        self.ledger.cooldown = None;
-        let mut doubts = Vec::from_iter(self.drift(&run));
-        let obstacle = match answer {
-            Err(Failure::Unavailable { cause, remedy }) => {
-                let contract = review.contract.clone();
-                self.ledger.cooldown = Some(Cooldown { since: self.turn.now, cause: cause.clone(), contract });
-                (review.outcome, review.summary) = (Outcome::Unavailable, cause.clone());
-                Some(Unverified::Unavailable { cause, remedy })
+        let members = &self.contract.reviewer.agent;
+        reports.truncate(members.len());
+        reports.extend(members[reports.len()..].iter().map(|member| {
+            let answer =
+                Err(Failure::Unavailable { cause: format!("{member} was not asked"), remedy: "Ask it".into() });
+            Report { answer, ..Report::from_text(&member.agent.to_string(), "") }
+        }));
+        let mut review = self.new_review(subject, change, reports.iter().map(|report| report.run.clone()).collect());
+        let (mut talks, mut doubts, mut gaps, mut summaries) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (member, Report { run, answer, partial }) in members.iter().zip(&reports) {
+            let named = |text: &str| if members.len() > 1 { format!("{member}: {text}") } else { text.to_owned() };
+            let resumed = self.progress.conversations.iter().find(|talk| Some(&talk.thread) == run.thread.as_ref());
+            let unread = (*partial || resumed.is_some_and(|talk| talk.unread)) && run.looked_at.is_empty();
+            let used = [&run.model, &run.effort].map(Option::as_deref);
+            doubts.extend(Alert::drift(AlertKind::ReviewerDrift, self.contract.reviewer.choices(member), used));
+            match answer {
+                Err(Failure::Unavailable { cause, remedy }) => {
+                    summaries.push(cause.clone());
+                    gaps.insert(0, Unverified::Unavailable { cause: cause.clone(), remedy: remedy.clone() });
+                }
+                Err(Failure::Unreadable(reason)) => {
+                    summaries.push(named(reason));
+                    gaps.push(Unverified::Inconclusive(named(reason)));
+                }
+                Ok(answer) => {
+                    summaries.push(named(&answer.summary));
+                    let doubt = self.inconclusive_because(answer, unread);
+                    gaps.extend(doubt.map(|doubt| Unverified::Inconclusive(named(&doubt))));
+                    let (reviewer, seen) = (member.clone(), review.change.clone());
+                    talks.extend(run.thread.clone().map(|thread| Conversation {
+                        subject,
+                        reviewer,
+                        thread,
+                        seen,
+                        unread,
+                    }));
+                }
             }
-            Err(Failure::Unreadable(reason)) => {
-                (review.outcome, review.summary) = (Outcome::Inconclusive, reason.clone());
-                Some(Unverified::Inconclusive(reason))
+        }
+        review.summary = summaries.join("\n");
+        let voices: Vec<_> = members
+            .iter()
+            .zip(&reports)
+            .map(|(member, report)| (member.to_string(), report.answer.as_ref().ok()))
+            .collect();
+        let (gap, mut fails) = (gaps.into_iter().next(), false);
+        let is_answered = voices.iter().any(|(_, answer)| answer.is_some());
+        if is_answered {
+            (review.findings, fails) = self.hear(subject, &voices);
+            doubts.extend(unconfirmed_citations(&review.findings));
+        }
+        let obstacle = self.derive_outcome(&mut review, fails, gap, is_answered);
+        self.ledger.cooldown = match &obstacle {
+            Some(Unverified::Unavailable { cause, .. }) => {
+                Some(Cooldown { since: self.turn.now, cause: cause.clone(), contract: review.contract.clone() })
             }
-            Ok(answer) => {
-                let doubt = self.inconclusive_because(&answer, unread);
-                review.summary.clone_from(&answer.summary);
-                review.findings = self.update_findings(subject, answer);
-                doubts.extend(unconfirmed_citations(&review.findings));
-                self.derive_outcome(&mut review, doubt)
-            }
+            _ => None,
         };
         doubts.iter().for_each(|alert| self.ledger.raise(alert.clone()));
         let failed = review.outcome == Outcome::Fail && obstacle.is_none();
-        if obstacle.is_none() {
-            let (reviewer, seen) = (self.contract.reviewer.agent, review.change.clone());
-            self.progress.conversation =
-                run.thread.map(|thread| Conversation { subject, reviewer, thread, seen, unread });
-        }
+        self.progress.conversations = if obstacle.is_none() { talks } else { Vec::new() };
         let checks_pass = review.checks.iter().all(|check| check.passed);
         let held_by_findings = (failed || matches!(obstacle, Some(Unverified::SetAside(_)))) && checks_pass;
-        self.keep(&review, !failed && obstacle.is_none(), held_by_findings);
+        self.keep(&mut review, !failed && obstacle.is_none(), held_by_findings);
         match obstacle {
             None if failed => self.block_with_findings(subject),
             None => self.pass(review, doubts),
@@ -64,12 +93,15 @@ impl Gate<'_> {
         let mut review = self.new_review(Subject::Change, change, Vec::new());
         review.round = review.round.max(1);
         review.summary = "The project's checks passed. No agent reviewed the change.".into();
-        self.keep(&review, true, false);
+        self.keep(&mut review, true, false);
         self.pass(review, Vec::new())
     }
 
     fn new_review(&mut self, subject: Subject, change: Change, reviewers: Vec<ReviewerRun>) -> Review {
+        let replies = self.findings(subject).iter().filter_map(|finding| Some((finding.id, finding.reply.clone()?)));
         Review {
+            replies: replies.collect(),
+            proof: None,
             time: self.turn.now,
             subject,
             change,
@@ -81,11 +113,6 @@ impl Gate<'_> {
             reviewers,
             contract: self.contract.hash(),
         }
-    }
-
-    fn drift(&self, run: &ReviewerRun) -> Option<Alert> {
-        let asked = [&self.contract.reviewer.model, &self.contract.reviewer.effort].map(Option::as_deref);
-        Alert::drift(AlertKind::ReviewerDrift, asked, [&run.model, &run.effort].map(Option::as_deref))
     }
 
     fn inconclusive_because(&self, answer: &ReviewAnswer, unread: bool) -> Option<String> {
@@ -106,76 +133,34 @@ impl Gate<'_> {
     }
 
     /// Sets the outcome. Returns what keeps the work from passing, unless that is a blocking finding.
-    fn derive_outcome(&mut self, review: &mut Review, doubt: Option<String>) -> Option<Unverified> {
-        let block_on = self.contract.gate.block_on;
-        let failed_check = review.checks.iter().find(|check| !check.passed).map(|check| check.command.clone());
+    fn derive_outcome(
+        &mut self,
+        review: &mut Review,
+        fails: bool,
+        gap: Option<Unverified>,
+        is_answered: bool,
+    ) -> Option<Unverified> {
+        let is_unavailable = matches!(gap, Some(Unverified::Unavailable { .. }));
+        let failed_check = review.checks.iter().find(|check| !check.passed && is_answered && !is_unavailable);
+        let failed_check = failed_check.map(|check| Unverified::CheckFails(check.command.clone()));
         let set_aside = self.sorted_findings(review.subject, |finding| finding.state != FindingState::Open);
-        let findings = self.findings(review.subject);
-        if findings.iter().any(|finding| finding.blocks(block_on)) {
-            review.outcome = Outcome::Fail;
-            return None;
-        }
-        review.outcome = match (&failed_check, &doubt) {
-            (Some(_), _) => Outcome::Fail,
-            (_, Some(_)) => Outcome::Inconclusive,
-            _ if findings.is_empty() => Outcome::Pass,
-            _ => Outcome::PassWithNotes,
+        review.outcome = match &gap {
+            _ if fails || failed_check.is_some() => Outcome::Fail,
+            Some(_) if is_unavailable => Outcome::Unavailable,
+            Some(_) => Outcome::Inconclusive,
+            None if self.findings(review.subject).is_empty() => Outcome::Pass,
+            None => Outcome::PassWithNotes,
         };
         // Otherwise parking a finding and touching a file would be a way to a pass.
-        let parked_here = self.progress.spent.set_aside && !set_aside.is_empty();
-        (failed_check.map(Unverified::CheckFails))
-            .or(parked_here.then_some(Unverified::SetAside(set_aside)))
-            .or(doubt.map(Unverified::Inconclusive))
+        let parked_here = self.progress.spent.set_aside && !set_aside.is_empty() && is_answered && !is_unavailable;
+        failed_check.or(parked_here.then_some(Unverified::SetAside(set_aside))).or(gap).filter(|_| !fails)
     }
 
-    /// Closes what the answer closes and numbers what it adds. Returns all of those, and the ones that stay.
-    fn update_findings(&mut self, subject: Subject, answer: ReviewAnswer) -> Vec<Finding> {
-        let mut findings = std::mem::take(self.findings(subject));
-        for finding in &mut findings {
-            let said = answer.earlier.iter().rev().find(|earlier| earlier.id.parse() == Ok(finding.id));
-            let rule = answer.rules.iter().find(|report| Some(report.n) == finding.rule).map(|report| report.status);
-            finding.state = match (rule, said.map(|said| said.status)) {
-                (Some(RuleStatus::Broken), _) | (_, Some(EarlierStatus::Open)) | (None, None) => finding.state,
-                (_, Some(EarlierStatus::Withdrawn)) => FindingState::Withdrawn,
-                _ => FindingState::Fixed,
-            };
-            finding.resolution = said.map(|said| said.reason.clone());
-            finding.reply.take_if(|_| finding.state == FindingState::Open);
-        }
-        let broken = answer.rules.into_iter().filter(|report| report.status == RuleStatus::Broken).map(|report| {
-            let rule = (report.n as usize).checked_sub(1).and_then(|index| self.contract.reviewer.rules.get(index));
-            let remark = Remark {
-                severity: self.contract.gate.block_on,
-                title: format!("Rule {} is broken: {}", report.n, rule.map_or("(no such rule)", String::as_str)),
-                file: None,
-                line: None,
-                quote: None,
-                scenario: report.evidence,
-                fix: String::new(),
-                unconfirmed: false,
-            };
-            (remark, Some(report.n))
-        });
-        for (remark, rule) in answer.findings.into_iter().map(|remark| (remark, None)).chain(broken) {
-            let is_repeat = |known: &Finding| {
-                let said = &known.remark;
-                let is_same = (&said.title, &said.file, &said.quote) == (&remark.title, &remark.file, &remark.quote);
-                !known.state.is_closed() && is_same && said.severity <= remark.severity
-            };
-            if !findings.iter().any(is_repeat) {
-                self.ledger.last_finding += 1;
-                let (id, state) = (FindingId(self.ledger.last_finding), FindingState::Open);
-                findings.push(Finding { id, state, subject, remark, rule, reply: None, resolution: None });
-            }
-        }
-        let (closed, staying): (Vec<_>, _) = findings.iter().cloned().partition(|finding| finding.state.is_closed());
-        self.ledger.records.extend(closed.into_iter().map(Record::Closed));
-        *self.findings(subject) = staying;
-        findings
-    }
-
-    fn keep(&mut self, review: &Review, passed: bool, held_by_findings: bool) {
+    fn keep(&mut self, review: &mut Review, passed: bool, held_by_findings: bool) {
+        let proof = (passed && review.subject == Subject::Change).then(|| Proof::of_pass(review));
+        review.proof = proof.as_ref().map(|proof| proof.id.clone());
         self.ledger.records.push(Record::Review(review.clone()));
+        self.ledger.records.extend(proof.map(Record::Proof));
         if review.subject == Subject::Change {
             self.ledger.finding_paths.extend(review.change.paths().cloned());
         } else {
@@ -209,8 +194,6 @@ impl Gate<'_> {
             self.findings(subject).extract_if(.., |finding| finding.state == FindingState::Open).collect();
         let ending = if review.reviewers.is_empty() { FindingState::Dropped } else { FindingState::Noted };
         notes.into_iter().for_each(|finding| self.ledger.close(finding, ending));
-        let proof = (subject == Subject::Change).then(|| Proof::of_pass(&review));
-        self.ledger.records.extend(proof.clone().map(Record::Proof));
         if subject == Subject::Change {
             self.settle(&review.change);
         }
@@ -227,7 +210,7 @@ impl Gate<'_> {
         if subject != Subject::Plan {
             self.progress.release();
         }
-        Action::End(Ending::Passed { review: Box::new(review), proof: proof.map(|proof| proof.id), doubts })
+        Action::End(Ending::Passed { review: Box::new(review), doubts })
     }
 
     fn settle(&mut self, passed: &Change) {
@@ -243,9 +226,7 @@ impl Gate<'_> {
             to,
             ..Default::default()
         });
-        if let Some(conversation) = &mut self.progress.conversation {
-            conversation.seen = Change::default();
-        }
+        self.progress.conversations.iter_mut().for_each(|talk| talk.seen = Change::default());
     }
 }
 

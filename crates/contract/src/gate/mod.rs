@@ -1,6 +1,7 @@
 //! The gate's decision: facts in, the next action out.
 
 mod decide;
+mod hearing;
 mod judge;
 mod ledger;
 mod messages;
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::ledger::{Ledger, Standing, UnknownFinding};
-use crate::{Alert, Change, CheckResult, Finding, Proof, Report, Review, Subject};
+use crate::{Alert, Change, CheckResult, Finding, Member, Proof, Report, Review, Subject};
 
 /// The facts of the turn that the gate is asked about.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,8 +43,8 @@ pub enum Event {
     Requested(Change),
     /// The checks of [`Action::RunChecks`] have run.
     Checked(Vec<CheckResult>),
-    /// The review of [`Action::Review`] has ended.
-    Reviewed(Box<Report>),
+    /// The reviews of [`Action::Review`] have ended: one report for each assignment, in their order.
+    Reviewed(Vec<Report>),
 }
 
 /// What to do next. After the first two, record any new work and report back with an [`Event`].
@@ -51,8 +52,8 @@ pub enum Event {
 pub enum Action {
     /// Run the contract's checks that apply to this change.
     RunChecks(Change),
-    /// Have this reviewed.
-    Review(Assignment),
+    /// Have each member review, without showing one the answer of another.
+    Review(Vec<Assignment>),
     /// Keep the turn going.
     Block(Block),
     /// Let it end.
@@ -63,6 +64,8 @@ pub enum Action {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Assignment {
+    /// Who is to review.
+    pub member: Member,
     /// What is reviewed.
     pub subject: Subject,
     /// The round's number, counting from 1.
@@ -121,8 +124,6 @@ pub enum Ending {
     Passed {
         /// The last round.
         review: Box<Review>,
-        /// The proof's id, if the subject is a change.
-        proof: Option<String>,
         /// The yellow alerts that the round raised.
         doubts: Vec<Alert>,
     },

@@ -1,4 +1,4 @@
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use crate::{
     Failure, Severity,
@@ -29,19 +29,24 @@ impl ReviewAnswer {
 
     /// Reads an answer, bare or in one Markdown fence. Secrets in its text are masked.
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let text = text.trim();
-        if text.is_empty() {
-            return Err(Failure::Unreadable("its answer was empty".into()));
-        }
-        let unfenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-        let json = unfenced.map_or(text, |inner| inner.trim_start_matches("json")).trim_start();
-        let fault = match serde_json::from_str(json) {
-            Ok(answer) if json.starts_with('{') => return Ok(answer),
-            Err(error) if json.starts_with('{') => error.to_string(),
-            _ => format!("it said \"{}\"", one_line(&mask(text), 120)),
-        };
-        Err(Failure::Unreadable(format!("its answer is not the agreed JSON: {}", one_line(&mask(&fault), 200))))
+        parse_answer(text).map_err(Failure::Unreadable)
     }
+}
+
+/// Reads a model's JSON object, bare or in one Markdown fence. The error is safe to show.
+pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let text = text.trim();
+    if text.is_empty() {
+        return Err("its answer was empty".into());
+    }
+    let unfenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let json = unfenced.map_or(text, |inner| inner.trim_start_matches("json")).trim_start();
+    let fault = match serde_json::from_str(json) {
+        Ok(answer) if json.starts_with('{') => return Ok(answer),
+        Err(error) if json.starts_with('{') => error.to_string(),
+        _ => format!("it said \"{}\"", one_line(&mask(text), 120)),
+    };
+    Err(format!("its answer is not the agreed JSON: {}", one_line(&mask(&fault), 200)))
 }
 
 /// What a reviewer says is wrong.

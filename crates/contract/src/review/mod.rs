@@ -2,16 +2,21 @@
 
 mod answer;
 mod citation;
+mod diff;
+pub(crate) mod likeness;
 mod request;
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    answer::{Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict},
-    request::{Background, FileView, Request},
+    answer::{Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict, parse_answer},
+    diff::{Diff, FileView},
+    request::{Background, Request},
 };
-use crate::{Change, Finding, Subject};
+use crate::{Change, Finding, FindingId, Reply, Subject};
 
 /// How a review ended. We derive it; the reviewer's verdict is only one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -156,4 +161,10 @@ pub struct Review {
     pub reviewers: Vec<ReviewerRun>,
     /// The hash of the contract in force.
     pub contract: String,
+    /// What the implementer had answered to the findings of the round before.
+    #[serde(default)]
+    pub replies: BTreeMap<FindingId, Reply>,
+    /// The id of its proof.
+    #[serde(default)]
+    pub proof: Option<String>,
 }

@@ -1,22 +1,16 @@
 //! The text that a reviewer is sent.
 
-use std::collections::BTreeMap;
-
 use crate::{
-    Assignment, Change, Contract, Edit, Entry, FindingState, RepoPath, Subject,
+    Assignment, Contract, Diff, Edit, FileView, FindingState, RepoPath, Subject,
     contract::numbered,
-    secrets::{is_secret_file, mask},
-    text::{both_ends, count, fenced, head, tail},
+    secrets::mask,
+    text::{count, quoted, section, tail},
 };
 
-const DIFF_BUDGET: usize = 300_000;
-const NAMES_BUDGET: usize = 60_000;
 const PROMPTS_BUDGET: usize = 40_000;
 const SUBJECT_BUDGET: usize = 200_000;
 const CLAIMS_BUDGET: usize = 16_000;
 const FINDINGS_BUDGET: usize = 100_000;
-/// Diffs that are made only to find that they do not fit.
-const MAX_MISFITS: usize = 50;
 
 /// What the harness knows about the turn, beside its files.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,17 +21,8 @@ pub struct Background<'a> {
     pub message: &'a str,
     /// What the person who asked for this review wants looked at.
     pub notes: &'a str,
-}
-
-/// How a changed file can be shown.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum FileView {
-    /// The hunks of a unified diff.
-    Hunks(String),
-    /// Nothing is worth reading, for this reason, such as `binary`. The diff is still whole.
-    Named(&'static str),
-    /// It should be read but cannot be shown, for this reason. The diff is then partial.
-    LeftOut(&'static str),
+    /// Files that the change did not touch but may affect, one a line with the reason.
+    pub related: &'a str,
 }
 
 /// The text for a reviewer, within a fixed budget and with secrets masked.
@@ -48,6 +33,8 @@ pub struct Request {
     pub text: String,
     /// Whether something that should be read was left out.
     pub partial: bool,
+    /// The part of the prompt that is [`Diff::hunks`].
+    pub hunks: String,
 }
 
 impl Request {
@@ -61,7 +48,7 @@ impl Request {
         background: Background<'_>,
         view: impl FnMut(&RepoPath, &Edit) -> FileView,
     ) -> Self {
-        let mut request = Self { text: String::new(), partial: false };
+        let mut request = Self { text: String::new(), partial: false, hunks: String::new() };
         request.text += match assignment.thread {
             Some(_) => {
                 "The implementer has responded. Check the open findings and what is new, not what you have passed."
@@ -89,6 +76,10 @@ impl Request {
                     &quoted(background.message, CLAIMS_BUDGET),
                 );
                 request.diff(assignment, view);
+                request.section(
+                    "Unchanged files that may be affected: hints, not faults",
+                    &quoted(background.related, CLAIMS_BUDGET),
+                );
             }
             subject => {
                 request.partial = background.message.len() > SUBJECT_BUDGET;
@@ -101,9 +92,7 @@ impl Request {
     }
 
     fn section(&mut self, heading: &str, body: &str) {
-        if !body.is_empty() {
-            self.text += &format!("\n## {heading}\n\n{}\n", body.trim_end());
-        }
+        self.text += &section(heading, body);
     }
 
     fn open_findings(&mut self, assignment: &Assignment) {
@@ -125,52 +114,17 @@ impl Request {
         );
     }
 
-    fn diff(&mut self, assignment: &Assignment, mut view: impl FnMut(&RepoPath, &Edit) -> FileView) {
+    fn diff(&mut self, assignment: &Assignment, view: impl FnMut(&RepoPath, &Edit) -> FileView) {
         let change = &assignment.unseen;
-        let moves = moves(change);
-        let (mut diff, mut named, mut left_out, mut misfits) = (String::new(), Vec::new(), Vec::new(), 0);
-        for (path, edit) in change.iter() {
-            let shown = match (named_by_kind(path), moves.get(path)) {
-                (Some(reason), _) => FileView::Named(reason),
-                (_, Some(other)) => {
-                    named.extend(edit.after.map(|_| format!("{path} (moved from {other}, unchanged)")));
-                    continue;
-                }
-                _ if misfits >= MAX_MISFITS => FileView::LeftOut("over the size budget"),
-                _ => view(path, edit),
-            };
-            let name = |reason| format!("{path} ({}, {reason})", verb(edit));
-            match shown {
-                FileView::Hunks(hunks) if diff.len() + hunks.len() <= DIFF_BUDGET => {
-                    diff += &(header(path, edit) + &hunks)
-                }
-                FileView::Hunks(_) => {
-                    misfits += 1;
-                    left_out.push(name("over the size budget"));
-                }
-                FileView::Named(reason) => named.push(name(reason)),
-                FileView::LeftOut(reason) => left_out.push(name(reason)),
-            }
-        }
-        self.partial = !left_out.is_empty();
         let heading = match assignment.thread {
             Some(_) if change.is_empty() => return self.text += "\nNo file has changed since the last round.\n",
             Some(_) => "The diff since the last round".to_owned(),
             None => format!("The diff ({})", count(change.len(), "file")),
         };
-        self.section(&heading, &quoted(&diff, usize::MAX));
-        for (heading, names) in
-            [("Changed too, and only named", named), ("Left out of the diff: read these yourself", left_out)]
-        {
-            let list = quoted(&head(&names.join("\n"), NAMES_BUDGET), usize::MAX);
-            self.section(&format!("{heading} ({})", count(names.len(), "file")), &list);
-        }
+        let diff = Diff::new(change, Diff::BUDGET, view);
+        self.text += &diff.sections(&heading);
+        (self.partial, self.hunks) = (!diff.left_out.is_empty(), diff.hunks);
     }
-}
-
-/// Masks before it cuts, since a cut token would no longer be recognised.
-fn quoted(text: &str, limit: usize) -> String {
-    if text.trim().is_empty() { String::new() } else { fenced(&both_ends(&mask(text), limit)) }
 }
 
 fn answer_format(contract: &Contract, assignment: &Assignment) -> String {
@@ -195,46 +149,4 @@ fn answer_format(contract: &Contract, assignment: &Assignment) -> String {
 - Write the texts in this language: {}."#,
         contract.gate.block_on, contract.language
     )
-}
-
-fn named_by_kind(path: &RepoPath) -> Option<&'static str> {
-    const LOCKS: &[&str] = &[".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", ".lock.hcl"];
-    const LOCK_NAMES: &[&str] = &["go.sum", "go.work.sum", "npm-shrinkwrap.json", "Package.resolved"];
-    const GENERATED: &[&str] = &[".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", ".pb.cc", ".pb.h"];
-    let name = String::from_utf8_lossy(path.file_name());
-    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    if is_secret_file(path) {
-        Some("holds secrets: do not open it")
-    } else if ends_with_any(LOCKS) || LOCK_NAMES.contains(&&*name) {
-        Some("lock file")
-    } else {
-        ends_with_any(GENERATED).then_some("generated")
-    }
-}
-
-/// Both ends of each file that moved without changing, each mapped to the other.
-fn moves(change: &Change) -> BTreeMap<&RepoPath, &RepoPath> {
-    let deleted = change.iter().filter(|(_, edit)| edit.after.is_none());
-    let mut deleted: BTreeMap<Entry, _> = deleted.filter_map(|(path, edit)| Some((edit.before?, path))).collect();
-    let added = change.iter().filter(|(path, edit)| edit.before.is_none() && named_by_kind(path).is_none());
-    let pairs = added.filter_map(|(to, edit)| Some((to, deleted.remove(&edit.after?)?)));
-    pairs.flat_map(|(to, from)| [(to, from), (from, to)]).collect()
-}
-
-fn verb(edit: &Edit) -> &'static str {
-    match (edit.before, edit.after) {
-        (None, _) => "added",
-        (_, None) => "deleted",
-        _ => "modified",
-    }
-}
-
-fn header(path: &RepoPath, edit: &Edit) -> String {
-    let modes = [edit.before, edit.after].map(|side| side.map(|entry| entry.mode));
-    let mode = match modes {
-        [Some(before), Some(after)] if before != after => format!(", was {before}, is {after}"),
-        [_, Some(mode)] if mode != crate::FileMode::File => format!(", {mode}"),
-        _ => String::new(),
-    };
-    format!("=== {path} ({}{mode})\n", verb(edit))
 }

@@ -189,6 +189,9 @@ impl Translator {
             Record::System(row) if row.subtype.as_deref() == Some("compact_boundary") => {
                 self.events.push(Event::Compacted)
             }
+            Record::System(row) if row.subtype.as_deref() == Some("turn_duration") => {
+                self.events.push(Event::TurnEnded)
+            }
             Record::Attachment(row) => {
                 let queued = row
                     .attachment

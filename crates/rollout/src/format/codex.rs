@@ -338,7 +338,9 @@ impl Translator {
             Item::Compacted => self.events.push(Event::Compacted),
             Item::TurnAborted => self.events.push(Event::Interrupted),
             Item::RolledBack(turns) => self.events.push(Event::RolledBack(turns)),
-            Item::TaskComplete(Some(error)) => self.events.push(Event::Error(error)),
+            Item::TaskComplete(error) => {
+                self.events.extend(error.map(Event::Error).into_iter().chain([Event::TurnEnded]))
+            }
             Item::TokenCount(count) => {
                 self.events.extend(count.info.and_then(|info| {
                     Some(Event::Context {

@@ -1,17 +1,16 @@
 //! The agents that can take a task. Each says in its own events whether it finished.
 
+mod agy;
 mod dsh;
-mod google;
 
 use std::{
-    collections::HashMap,
     ffi::OsString,
     path::Path,
     process::Command,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
-use codex_peek_contract::{Reviewer, ReviewerRun, secrets::mask, text::both_ends};
+use codex_peek_contract::{Reviewer, ReviewerKind, ReviewerRun, secrets::mask, text::both_ends};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,7 +18,7 @@ use serde_json::{Value, json};
 use super::{Cause, Execution, execute::Launch, workspace::REPOSITORY_VARIABLES};
 use crate::{
     AgentError, Call, Environment, Observer, Thread,
-    agent::{Access, Claude, Codex, Stream, claude, codex},
+    agent::{Access, Claude, Codex, Gemini, Stream, claude, codex, gemini},
 };
 
 /// How much of an agent's tool calls and their results the audit keeps.
@@ -122,26 +121,21 @@ impl Lane {
 
     pub fn work(&self, assignment: &Assignment<'_>) -> Worked {
         let Assignment { environment, prompt, worktree, observer, .. } = *assignment;
-        let mut settings = Reviewer::default();
-        (settings.model, settings.effort) = (self.model.clone(), self.effort.clone());
-        let (started, deadline) = (SystemTime::now(), Instant::now() + self.timeout);
+        let (started, member, settings) = (SystemTime::now(), ReviewerKind::Codex.into(), Reviewer::default());
         let call = &Call {
             prompt,
-            folder: worktree,
-            thread: Thread::New,
-            schema: None,
-            settings: &settings,
-            deadline,
-            observer,
+            model: self.model.as_deref(),
+            effort: self.effort.as_deref(),
+            ..Call::to(&member, &settings, worktree, observer)
         };
-        let (mut stream, mut calls, mut open_calls) = (Stream::default(), String::new(), HashMap::new());
+        let (mut stream, mut calls) = (Stream::default(), String::new());
         let mut on_line = |line: &str| {
             let event: Value = serde_json::from_str(line).unwrap_or_default();
             match self.program {
                 Program::Codex => codex::hear(&mut stream, &event, Default::default(), call),
-                Program::Claude => claude::hear(&mut stream, &event, &mut open_calls, call),
-                Program::Gemini => google::hear_gemini(&mut stream, &event, call),
-                Program::Agy => google::hear_agy(&mut stream, &event, call),
+                Program::Claude => claude::hear(&mut stream, &event, call),
+                Program::Gemini => gemini::hear(&mut stream, &event, call),
+                Program::Agy => agy::hear(&mut stream, &event, call),
                 Program::Command { .. } => return observer.activity(&mask(line)),
             }
             calls.extend((calls.len() < CALLS_LIMIT).then_some(line));
@@ -199,9 +193,9 @@ impl Lane {
         Ok(match &self.program {
             Program::Codex => (Codex(environment).command(call, access)?, prompt),
             Program::Claude => (Claude(environment).command(call, access)?, prompt),
-            Program::Gemini => (google::gemini(locate()?, self), prompt),
+            Program::Gemini => (Gemini(environment).command(call, access)?, gemini::literal(&prompt)),
             Program::Agy => (
-                google::agy(locate()?, self),
+                agy::command(locate()?, self),
                 format!("{}\n", json!({"event": "user", "message": {"content": prompt}})),
             ),
             Program::Command { args, .. } => {

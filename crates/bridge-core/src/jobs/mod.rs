@@ -1,4 +1,7 @@
-//! Questions, reviews and delegated tasks that run in a process of their own and outlive their caller.
+//! Tasks that run in a process of their own, here or on another machine, and outlive their caller.
+
+mod remote;
+mod task;
 
 use std::{
     ffi::OsStr,
@@ -9,13 +12,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_peek_contract::{secrets::mask, text::one_line};
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+pub use self::{
+    remote::Remote,
+    task::{JobResult, Task},
+};
 use crate::{
-    Answer, Bridge, Error, Observer, Project, Question, ReviewOptions, ReviewResult,
+    Bridge, Error, Observer, Project,
     error::Result,
     files::{self, Lock},
     store::Store,
@@ -25,42 +31,8 @@ const POLL: Duration = Duration::from_millis(20);
 /// How long a worker may take to start, or to end after it was told to.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// What a job does.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Task {
-    /// [`Project::ask`].
-    Ask(Question),
-    /// [`Project::review`].
-    Review(ReviewOptions),
-    /// [`Project::delegate_all`].
-    #[cfg(feature = "handoff")]
-    Delegate(crate::handoff::Batch),
-}
-
-/// How a job ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum JobResult {
-    /// The question was answered.
-    Answer(Answer),
-    /// The review came to an outcome.
-    Review(ReviewResult),
-    /// Each task came to an end.
-    #[cfg(feature = "handoff")]
-    Delegated(Vec<crate::handoff::Delegated>),
-    /// It was refused, for this reason.
-    Refused(String),
-    /// It could not be done, for this reason.
-    Failed(String),
-    /// It was cancelled.
-    Cancelled,
-}
-
 /// Where a job stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
     /// Its worker lives.
@@ -73,6 +45,8 @@ pub enum JobState {
     Cancelled,
     /// Its worker was killed.
     Dead,
+    /// It runs or ran on another machine, which has not said how it stands.
+    Unknown,
 }
 
 impl fmt::Display for JobState {
@@ -82,7 +56,7 @@ impl fmt::Display for JobState {
 }
 
 /// A task that was started in the background.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Job {
     /// Its id.
@@ -93,57 +67,31 @@ pub struct Job {
     pub started: Timestamp,
     /// The worktree that it works in.
     pub root: PathBuf,
+    /// The machine that it runs on, if not this one.
+    pub host: Option<String>,
     /// What it does.
     pub task: Task,
     /// How it ended.
     pub result: Option<JobResult>,
 }
 
-impl Task {
-    /// The task in a few words.
-    pub fn title(&self) -> String {
-        match self {
-            Self::Ask(question) => format!("ask: {}", one_line(&question.text, 60)),
-            Self::Review(ReviewOptions { base: Some(base), .. }) => format!("review since {}", one_line(base, 60)),
-            Self::Review(_) => "review".into(),
-            #[cfg(feature = "handoff")]
-            Self::Delegate(batch) => {
-                format!("delegate: {}", one_line(batch.tasks.first().map_or("", |task| &task.brief.task), 60))
-            }
-        }
+impl Job {
+    fn pending_host(&self) -> Option<&str> {
+        self.host.as_deref().filter(|_| self.result.is_none())
     }
 }
 
 impl Project {
-    /// Does `task` here and now.
-    pub fn perform(&self, task: &Task, observer: &dyn Observer) -> Result<JobResult> {
-        match task {
-            Task::Ask(question) => self.ask(question, observer).map(JobResult::Answer),
-            Task::Review(options) => self.review(options, observer).map(JobResult::Review),
-            #[cfg(feature = "handoff")]
-            Task::Delegate(batch) => self.delegate_all(batch, observer).map(JobResult::Delegated),
-        }
-    }
-
     /// Starts `task` in the background. `worker` is a program with its first arguments; it gets the job's id as
     /// one more, and must pass that to [`Bridge::work`].
     pub fn start_job(&self, mut task: Task, worker: &[impl AsRef<OsStr>]) -> Result<Job> {
-        let texts = match &mut task {
-            Task::Ask(question) => self.check_question(question).map(|_| vec![&mut question.text])?,
-            Task::Review(options) => self.check_review(options).map(|_| vec![&mut options.notes])?,
-            #[cfg(feature = "handoff")]
-            Task::Delegate(batch) => {
-                self.prepare_all(batch).map(|_| batch.tasks.iter_mut().flat_map(|task| task.brief.texts()).collect())?
-            }
-        };
-        texts.into_iter().for_each(|text| *text = mask(text).into_owned());
-        let (bridge, store, now) = (&self.bridge, self.bridge.store()?, self.bridge.now());
-        let id =
-            files::key("", format!("{now} {:?} {}", Instant::now(), std::process::id()).as_bytes())[1..9].to_owned();
+        self.check_task(&task)?;
+        task.mask();
+        let (bridge, store, now, id) = (&self.bridge, self.bridge.store()?, self.bridge.now(), files::unique_id());
         let row = params![id, &*self.key, now.as_millisecond(), files::encode(&(self.root(), &task))?];
         // Until the worker has the lock, this one keeps the job from looking dead.
         let _starting = Lock::acquire(&bridge.job_file(&id, "starting"))?;
-        store.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, NULL)", row)?;
+        store.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, NULL, NULL)", row)?;
 
         let (program, arguments) =
             worker.split_first().ok_or_else(|| Error::Invalid("a job needs a worker program".into()))?;
@@ -163,7 +111,7 @@ impl Project {
         bridge.job(&id)
     }
 
-    /// The project's newest jobs, up to `limit`.
+    /// The project's newest jobs, up to `limit`. It asks no other machine; [`Bridge::refresh_jobs`] does.
     pub fn jobs(&self, limit: u32) -> Result<Vec<Job>> {
         self.bridge.read(|store| {
             let ids: Vec<String> = store.rows(
@@ -191,11 +139,13 @@ impl Bridge {
 
     /// Does the job `id` and stores its result. This is the whole life of a worker.
     pub fn work(&self, id: &str) -> Result<()> {
-        let job = self.job(id)?;
+        let job = self.stored_job(id)?;
         let (lock, observer) =
             (Lock::acquire(&self.job_file(id, "lock"))?, UntilCancelled(self.job_file(id, "cancel")));
-        if self.job(id)?.result.is_none() {
+        if job.host.is_none() && self.stored_job(id)?.result.is_none() {
             let result = match self.project(&job.root).and_then(|project| project.perform(&job.task, &observer)) {
+                #[cfg(feature = "panel")]
+                Ok(JobResult::Dialogue(_)) if !observer.keep_going() => JobResult::Cancelled,
                 #[cfg(feature = "handoff")]
                 Ok(JobResult::Delegated(_)) if !observer.keep_going() => JobResult::Cancelled,
                 Ok(result) => result,
@@ -211,6 +161,10 @@ impl Bridge {
 
     /// The job `id` as it stands.
     pub fn job(&self, id: &str) -> Result<Job> {
+        self.wait_for_job(id, Duration::ZERO, &())
+    }
+
+    fn stored_job(&self, id: &str) -> Result<Job> {
         self.read(|store| self.load_job(store, id))?
             .ok_or_else(|| Error::Invalid(format!("there is no job `{id}`; `codex-peek job list` shows them")))
     }
@@ -218,11 +172,12 @@ impl Bridge {
     fn load_job(&self, store: &Store, id: &str) -> Result<Option<Job>> {
         // The result is stored before the lock is let go, so this order never takes an ending for a death.
         let is_alive = id.chars().all(|c| c.is_ascii_hexdigit()) && self.has_worker(id);
-        let rows: Vec<(i64, String, Option<String>)> =
-            store.rows("SELECT time, json, result FROM jobs WHERE id = ?", [id], |row| row.try_into())?;
-        let Some((time, json, result)) = rows.into_iter().next() else { return Ok(None) };
+        let rows: Vec<(i64, String, Option<String>, Option<String>)> =
+            store.rows("SELECT time, json, result, host FROM jobs WHERE id = ?", [id], |row| row.try_into())?;
+        let Some((time, json, result, host)) = rows.into_iter().next() else { return Ok(None) };
         let ((root, task), result) = (store.decode(&json)?, result.map(|json| store.decode(&json)).transpose()?);
         let state = match result {
+            None if host.is_some() => JobState::Unknown,
             None if is_alive => JobState::Running,
             None => JobState::Dead,
             Some(JobResult::Cancelled) => JobState::Cancelled,
@@ -234,6 +189,7 @@ impl Bridge {
             state,
             started: Timestamp::from_millisecond(time).unwrap_or_default(),
             root,
+            host,
             task,
             result,
         }))
@@ -245,20 +201,32 @@ impl Bridge {
 
     /// Waits until the job has ended, for `limit` at most and while `observer` keeps going.
     pub fn wait_for_job(&self, id: &str, limit: Duration, observer: &dyn Observer) -> Result<Job> {
-        let (job, started) = (self.job(id)?, Instant::now());
+        let (job, started) = (self.stored_job(id)?, Instant::now());
+        if let Some(host) = job.pending_host() {
+            return self.wait_remotely(host, id, limit, observer);
+        }
         while self.has_worker(&job.id) && started.elapsed() < limit && observer.keep_going() {
             thread::sleep(POLL);
         }
-        self.job(id)
+        if job.state == JobState::Running { self.stored_job(id) } else { Ok(job) }
     }
 
     /// Ends the job and all its processes. One that has already ended is left as it is.
     pub fn cancel_job(&self, id: &str) -> Result<Job> {
         self.require_writable(Some("jobs"))?;
-        if self.job(id)?.state == JobState::Running {
+        let job = self.stored_job(id)?;
+        if let Some(host) = job.pending_host() {
+            return self.cancel_remotely(host, id);
+        } else if job.state == JobState::Running {
             files::replace(&self.job_file(id, "cancel"), b"")?;
         }
         self.wait_for_job(id, PATIENCE, &())
+    }
+
+    /// Waits for the end of the job, and cancels it if `observer` stops.
+    pub fn finish_job(&self, id: &str, observer: &dyn Observer) -> Result<Job> {
+        let job = self.wait_for_job(id, Duration::MAX, observer)?;
+        if observer.keep_going() { Ok(job) } else { self.cancel_job(id) }
     }
 
     pub(crate) fn prune_jobs(&self, age: Duration) -> Result<()> {

@@ -1,0 +1,25 @@
+-- What each member of a review was sent. Only the newest are kept.
+CREATE TABLE requests (
+    review INTEGER NOT NULL,
+    member TEXT NOT NULL,
+    text TEXT NOT NULL,
+    diff TEXT NOT NULL
+) STRICT;
+CREATE INDEX requests_by_review ON requests (review);
+
+-- What each member of a review used, so that statistics need not read the reviews.
+CREATE TABLE spending (
+    project TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    tokens INTEGER NOT NULL
+) STRICT;
+INSERT INTO spending
+SELECT project, time, coalesce(value ->> 'model', value ->> 'agent', ''), tokens
+FROM reviews, json_each(iif(json_valid(reviews.json), reviews.json, '{}'), '$.data.reviewers');
+
+CREATE INDEX reviews_by_project ON reviews (project, id, time, outcome, round, milliseconds, tokens);
+CREATE INDEX findings_by_state ON findings (project, state, time);
+
+-- The machine that a job runs on, if not this one.
+ALTER TABLE jobs ADD COLUMN host TEXT;
