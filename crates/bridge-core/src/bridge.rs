@@ -74,6 +74,12 @@ impl Bridge {
         })
     }
 
+    /// Why `agent` cannot be started, if that is known.
+    #[cfg(feature = "scout")]
+    pub(crate) fn missing(&self, agent: ReviewerKind) -> Option<AgentError> {
+        self.environment.agent(agent, self.environment.home()).err().filter(|_| self.reviewer.is_none())
+    }
+
     /// A reviewer or a check that asked for a review would wait for the one that it is part of.
     pub(crate) fn require_outside_agent(&self) -> Result<()> {
         if self.environment.is_inside_agent() {

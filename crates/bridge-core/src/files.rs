@@ -91,6 +91,13 @@ fn filled(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> 
     file.write_all(content).map(|()| file)
 }
 
+/// The text of a file that a person wrote.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let text = String::from_utf8(fs_err::read(path)?)
+        .map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
 pub(crate) fn remove(path: &Path) -> io::Result<()> {
     if_exists(fs_err::remove_file(path)).map(drop)
 }

@@ -21,6 +21,8 @@ pub mod panel;
 mod process;
 mod project;
 mod proofs;
+#[cfg(feature = "scout")]
+pub mod scout;
 mod setup;
 mod snapshot;
 mod store;

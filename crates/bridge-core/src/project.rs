@@ -3,7 +3,7 @@ use std::{
     sync::Arc,
 };
 
-use codex_peek_contract::{Contract, ContractFile, Mode};
+use codex_peek_contract::{Contract, ContractFile, Mode, RepoPath};
 
 use crate::{
     Bridge, Error, Worktree,
@@ -86,9 +86,7 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 }
 
 fn read_contract(path: &Path) -> Result<ContractFile> {
-    let text = String::from_utf8(fs_err::read(path)?)
-        .map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;
-    text.parse().map_err(|source| Error::Contract { path: path.to_owned(), source })
+    files::read_text(path)?.parse().map_err(|source| Error::Contract { path: path.to_owned(), source })
 }
 
 fn settings(path: &Path, file: &ContractFile) -> Result<Contract> {
@@ -104,6 +102,12 @@ impl Project {
     /// Whether it is a git work tree.
     pub fn is_git(&self) -> bool {
         self.is_git
+    }
+
+    /// A real path below the top, as snapshots spell it.
+    pub(crate) fn repo_path(&self, path: &Path) -> Option<RepoPath> {
+        let parts = path.strip_prefix(self.root()).ok()?.iter().map(|part| part.as_encoded_bytes());
+        Some(parts.collect::<Vec<_>>().join(&b'/').into())
     }
 
     /// Its files, for snapshots.

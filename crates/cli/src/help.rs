@@ -7,7 +7,7 @@ use crate::arguments::Arguments;
 const GROUPS: &[(&str, &[&str])] = &[
     ("Set up", &["setup", "doctor", "uninstall"]),
     ("The gate", &["on", "off", "config", "rule"]),
-    ("Reviews", &["review", "findings", "waive", "proof"]),
+    ("Reviews", &["review", "findings", "waive", "proof", "scout"]),
     ("The reviewer's session", &["ask", "link", "unlink", "job"]),
     ("Work for other agents", &["delegate", "run", "dsh"]),
     ("Several agents", &["panel", "peer", "live"]),

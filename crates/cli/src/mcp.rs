@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,6 +14,7 @@ use codex_peek_bridge_core::{
     Error, Observer, Phase, Question, ReviewOptions, Task,
     handoff::{Batch, Brief, Delegation},
     panel::{Agenda, Shape},
+    scout::MapRequest,
 };
 use jiff::SignedDuration;
 use rmcp::{
@@ -30,7 +32,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     arguments,
-    commands::{Context, jobs, review},
+    commands::{Context, jobs, review, scout},
     output::{self, Exit, Report},
 };
 
@@ -127,6 +129,15 @@ struct Panel {
     background: bool,
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Scout {
+    /// The files to start from. By default, all that is uncommitted.
+    paths: Vec<PathBuf>,
+    /// The work that you plan. With it, a model makes an impact map; without it, related files are ranked at once.
+    task: Option<String>,
+}
+
 #[derive(Deserialize, JsonSchema)]
 struct Jobs {
     /// `wait` returns within a minute and can be repeated.
@@ -210,6 +221,20 @@ impl Server {
             }
             (Err(fault), _) | (_, Err(fault)) => CallToolResult::error(vec![ContentBlock::text(fault)]),
         }
+    }
+
+    /// Find what else a change touches: the files that change with these, use their names or test them.
+    #[tool(annotations(read_only_hint = true))]
+    async fn scout(
+        &self,
+        Parameters(Scout { paths, task }): Parameters<Scout>,
+        request: RequestContext<RoleServer>,
+    ) -> CallToolResult {
+        self.run(request, |context, observer| match task {
+            Some(task) => context.project()?.map(&MapRequest { task, paths }, observer).map(scout::map_report),
+            None => scout::related(context, &paths, 10),
+        })
+        .await
     }
 
     /// List the review findings that have not ended, in full.

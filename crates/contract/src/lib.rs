@@ -29,7 +29,7 @@ pub use alert::{Alert, AlertKind, Level};
 pub use change::{BlobId, Change, Content, Edit, Entry, FileMode, InvalidId, RepoPath};
 pub use contract::{
     Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer, Inject, Injection, Member,
-    Members, Mode, OnUnavailable, Reviewer, ReviewerKind, Role, Timeout,
+    Members, Mode, OnUnavailable, Reviewer, ReviewerKind, Role, ScoutKind, ScoutSettings, Timeout,
 };
 pub use debt::{Observed, Work};
 pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};

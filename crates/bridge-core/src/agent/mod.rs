@@ -1,5 +1,7 @@
 //! The one seam for every agent that we start.
 
+#[cfg(any(feature = "panel", feature = "scout"))]
+pub(crate) mod answer;
 pub(crate) mod claude;
 pub(crate) mod codex;
 pub(crate) mod gemini;
@@ -159,8 +161,17 @@ impl AgentError {
             "paginated_threads is not supported",
         ]) {
             Self::ThreadGone
-        } else if has(&["usage limit", "quota", "rate limit", "status: 429", "(429)", "resource_exhausted", "hit your"])
-        {
+        } else if has(&[
+            "usage limit",
+            "quota",
+            "rate limit",
+            "status: 429",
+            "status 429",
+            "status 402",
+            "(429)",
+            "resource_exhausted",
+            "hit your",
+        ]) {
             Self::Quota(text)
         } else if has(&[
             "status 401",
@@ -189,6 +200,7 @@ impl AgentError {
             Self::TimedOut => "Raise `reviewer.timeout`".into(),
             Self::Quota(_) => "Wait for the limit to reset or change `reviewer.agent`".into(),
             Self::Login(_) if agent == "codex" => "Run `codex login`".into(),
+            Self::Login(_) if agent == "deepseek" => "Check DEEPSEEK_API_KEY".into(),
             Self::Login(_) if agent == "gemini" => "Sign in by running `gemini`".into(),
             Self::Login(_) => "Run `claude auth login`".into(),
             Self::ThreadBusy => "Close that session elsewhere".into(),

@@ -65,6 +65,13 @@ impl Driver<'_> {
                 return Ok(Decision::Cancelled);
             }
             let action = self.reckon(&snapshot, |ledger, turn, contract| ledger.decide(contract, turn, event))?;
+            #[cfg(feature = "scout")]
+            if self.contract.scout.enabled
+                && !requests.is_empty()
+                && let Some((_, review)) = self.store.last_review(self.project)?
+            {
+                self.store.keep_links(self.project, &review, &snapshot)?;
+            }
             self.store.keep_requests(self.project, &std::mem::take(&mut requests))?;
             event = match action {
                 Action::Block(block) => return Ok(Decision::Block(block)),

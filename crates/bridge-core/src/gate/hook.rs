@@ -123,7 +123,15 @@ impl Hook<'_> {
             return Ok(());
         }
         let is_on = |(_, contract): &(Project, Contract)| contract.verify != Mode::Off;
-        let here = self.project_here()?.filter(is_on);
+        let here = self.project_here()?;
+        #[cfg(feature = "scout")]
+        if let (Tool::Plan { .. }, Some((project, contract))) = (tool, &here)
+            && let Some(reason) = project.plan_objection(contract, &self.input.session_id, &mut self.reply.for_user)?
+        {
+            self.reply.for_model.push(reason);
+            return Ok(());
+        }
+        let here = here.filter(is_on);
         match (tool, &here) {
             (Tool::Plan { plan, .. }, Some((project, contract))) => {
                 return self.plan(project, contract, plan.unwrap_or_default());

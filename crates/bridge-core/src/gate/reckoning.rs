@@ -83,12 +83,8 @@ impl<'a> Reckoning<'a> {
     }
 
     fn named_by(&self, turn: &OpenTurn, since: Timestamp) -> impl Iterator<Item = RepoPath> {
-        let paths = turn
-            .edited
-            .iter()
-            .filter(move |(_, time)| **time >= since)
-            .filter_map(|(path, _)| path.strip_prefix(self.project.root()).ok());
-        paths.map(|path| path.iter().map(|part| part.as_encoded_bytes()).collect::<Vec<_>>().join(&b'/').into())
+        let named = turn.edited.iter().filter(move |(_, time)| **time >= since);
+        named.filter_map(|(path, _)| self.project.repo_path(path))
     }
 
     /// Adds the work of every open turn to the debt.

@@ -22,7 +22,7 @@ impl Driver<'_> {
         let link = self.project.review_link(&mut self.notices)?;
         // A session takes one call at a time, so it goes to the first member of its kind.
         let linked = link.as_ref().and_then(|link| assignments.iter().find(|each| each.member.agent == link.agent));
-        let related = "";
+        let related = &self.hints(assignments, snapshot);
         let background = Background { prompts: &self.prompts, message: self.turn.message, notes: self.notes, related };
         let Self { project, ref contract, deadline, observer, .. } = *self;
         let round = Round { project, contract, snapshot, background, deadline, observer };
@@ -45,6 +45,21 @@ impl Driver<'_> {
             self.notices.extend(missing.map(|(assignment, _)| format!("{} gave no review.", assignment.member)));
         }
         Ok((reports, requests))
+    }
+
+    /// A review is worth more than its hints, so it goes on without them.
+    #[cfg(feature = "scout")]
+    fn hints(&mut self, assignments: &[Assignment], snapshot: &Snapshot) -> String {
+        let Some(first) = assignments.first().filter(|_| self.contract.scout.enabled) else { return String::new() };
+        let hints = self.project.hints(snapshot, &first.change);
+        hints
+            .map_err(|error| self.notices.push(format!("The review got no related files: {error}")))
+            .unwrap_or_default()
+    }
+
+    #[cfg(not(feature = "scout"))]
+    fn hints(&self, _: &[Assignment], _: &Snapshot) -> String {
+        String::new()
     }
 }
 

@@ -118,6 +118,12 @@ pub(crate) fn ask(git_dir: &Path, arguments: &[&str]) -> Result<String, String> 
     process::output(command, Duration::from_secs(60))
 }
 
+/// The commit that the work tree at `root` has checked out, if it is one and has one.
+#[cfg(feature = "scout")]
+pub(crate) fn head(root: &Path) -> Option<ObjectId> {
+    GitDirs::at(root).and_then(|_| commit(&open(root).ok()?, "HEAD"))
+}
+
 /// The commit that `revision` names, if any.
 pub(crate) fn commit(repository: &gix::Repository, revision: &str) -> Option<ObjectId> {
     let revision = format!("{revision}^{{commit}}");

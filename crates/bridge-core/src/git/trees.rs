@@ -109,7 +109,7 @@ impl Trees {
         Ok(edits.into_iter().collect())
     }
 
-    fn blob(&self, id: BlobId) -> Option<Blob> {
+    pub fn blob(&self, id: BlobId) -> Option<Blob> {
         let id =
             gix::oid::try_from_bytes(id.as_bytes()).ok().filter(|id| id.kind() == self.repository.object_hash())?;
         // Even to tell whether a blob is binary, all of it has to be unpacked.

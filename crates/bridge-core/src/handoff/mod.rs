@@ -63,11 +63,9 @@ fn invalid(path: &Path, fault: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("{}: {fault}", path.display()))
 }
 
-/// The text of a file that a person wrote.
+/// A task's files are part of the request, so a fault in one is the caller's.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs_err::read(path).map_err(|error| Error::Invalid(error.to_string()))?;
-    let text = String::from_utf8(bytes).map_err(|_| invalid(path, "it is not UTF-8; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    crate::files::read_text(path).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {

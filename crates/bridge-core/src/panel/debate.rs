@@ -6,11 +6,11 @@ use codex_peek_contract::text::{joined, one_line, quoted, says_the_same};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{
-    Agenda,
-    sitting::{Sitting, cleaned, list, object, typed},
+use super::{Agenda, sitting::Sitting};
+use crate::{
+    agent::answer::{cleaned, list, object, typed},
+    error::Result,
 };
-use crate::error::Result;
 
 /// The most options, and the most criteria.
 pub(super) const LIMIT: usize = 8;

@@ -9,8 +9,12 @@ use codex_peek_rollout::Agent;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::sitting::{answer_format, object, typed};
-use crate::{Call, Error, Observer, Project, Thread, error::Result, link::check_text};
+use crate::{
+    Call, Error, Observer, Project, Thread,
+    agent::answer::{answer_format, object, typed},
+    error::Result,
+    link::check_text,
+};
 
 const MESSAGE_LIMIT: usize = 100_000;
 const OPENING: &str = "You are working out the question below with another agent, whose messages are relayed to you. \

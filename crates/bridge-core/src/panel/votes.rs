@@ -9,11 +9,11 @@ use codex_peek_contract::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Agenda, Seat, Shape,
-    sitting::{Sitting, cleaned, list, object, typed},
+use super::{Agenda, Seat, Shape, sitting::Sitting};
+use crate::{
+    agent::answer::{cleaned, list, object, typed},
+    error::Result,
 };
-use crate::error::Result;
 
 const VIEWPOINTS: [&str; 8] =
     ["correctness", "security", "maintenance", "performance", "users", "operations", "testing", "cost"];

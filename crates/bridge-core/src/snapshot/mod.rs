@@ -27,6 +27,8 @@ pub(crate) use self::{
 
 #[cfg(feature = "handoff")]
 pub(crate) use self::disk::Stamp;
+#[cfg(feature = "scout")]
+pub(crate) use self::objects::is_binary;
 
 /// The files of a worktree at one moment. Those of submodules and nested repositories are ordinary paths.
 pub struct Snapshot {

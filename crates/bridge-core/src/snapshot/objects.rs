@@ -32,7 +32,7 @@ const KINDS: [(u8, Blob); 5] = [
 ];
 
 /// Git's own test.
-pub(super) fn is_binary(bytes: &[u8]) -> bool {
+pub(crate) fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8000)].contains(&0)
 }
 

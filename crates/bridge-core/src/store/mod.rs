@@ -15,7 +15,8 @@ pub use self::queries::{LaneStats, Spread, Stats};
 use crate::{Bridge, Error, Project, error::Result, files, git::Marks};
 
 /// A released migration never changes. Add a new one.
-const MIGRATIONS: &[&str] = &[include_str!("001-history.sql"), include_str!("002-requests.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("001-history.sql"), include_str!("002-requests.sql"), include_str!("003-journal.sql")];
 /// How many of the newest requests are kept. One can have half a megabyte.
 const KEPT_REQUESTS: u32 = 200;
 

@@ -19,6 +19,29 @@ pub fn repository(files: usize, per_folder: usize) -> Lab {
     lab.project("sleep 1.1; echo dirty >> a.txt; git status --short; sleep 1.1")
 }
 
+/// Files of 4 kB that call each other, and packed commits of two to five of them.
+pub fn history(files: usize, commits: usize) -> Lab {
+    let (lab, mut stream) = (Lab::empty(), String::new());
+    let put = |stream: &mut String, file: usize, version: usize| {
+        let call = |line: usize| format!("    let value = item_{}(value, {line});\n", (file * 31 + line * 17) % files);
+        let text = format!("fn item_{file}() {{ // {version}\n{}}}\n", (0..100).map(call).collect::<String>());
+        let path = format!("d{}/e{}/file_{file}.rs", file / 500, file / 25 % 20);
+        write!(stream, "M 644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
+    };
+    for commit in 0..=commits {
+        let time = 1_700_000_000 + commit * 3600;
+        write!(stream, "commit refs/heads/main\ncommitter User <user@example.com> {time} +0000\ndata 4\nwork\n")
+            .unwrap();
+        let touched = if commit == 0 { files } else { 2 + commit % 4 };
+        let spread = |at: usize| if commit == 0 { at } else { (commit * 7919 + at * at * 13) % files };
+        (0..touched).for_each(|at| put(&mut stream, spread(at), commit));
+    }
+    lab.write("stream", &stream);
+    lab.sh("git init -q; git fast-import --quiet < ../stream; git repack -adfq; git reset -q --hard");
+    lab.sh("sleep 1.1; git status --short; echo 'item_5();' >> d0/e0/file_1.rs; sleep 1.1");
+    lab
+}
+
 fn source_text() -> String {
     "let x = \"some line of source\";\n".repeat(120)
 }

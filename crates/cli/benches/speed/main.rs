@@ -21,7 +21,7 @@ use support::{
 };
 
 const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "node_modules/@tokscale/*/bin/tokscale");
-const GROUPS: [(&str, fn()); 8] = [
+const GROUPS: [(&str, fn()); 9] = [
     ("hooks", hooks),
     ("large", large),
     ("review", review),
@@ -30,6 +30,7 @@ const GROUPS: [(&str, fn()); 8] = [
     ("history", history),
     ("handoff", handoff),
     ("panel", panel),
+    ("scout", scout),
 ];
 
 fn main() {
@@ -279,4 +280,16 @@ fn panel() {
         time(&lab, CODEX.path(), "exec -s read-only -", "Hello")
     };
     race("`panel` of Codex and Claude Code", 5, Some(0.84), ours, ("its slowest member alone", alone));
+}
+
+fn scout() {
+    for (files, commits) in [(1000, 2000), (10_000, 20_000)] {
+        let lab = &inputs::history(files, commits);
+        let log = || ("`git log --name-only -1000`", || time(lab, "git", "log --name-only -1000", ""));
+        let first = || (lab.sh("rm -rf ~/.codex-peek/worktrees"), peek(lab, "scout related")).1;
+        race(&format!("`scout related` among {files} files, from nothing"), 11, Some(1.0), first, log());
+        race("The same, repeated", 21, Some(10.0), || peek(lab, "scout related"), log());
+        let edited = || (lab.sh("echo 'item_7();' >> d0/e0/file_1.rs; sleep 0.03"), peek(lab, "scout related")).1;
+        race("The same after an edit", 11, Some(1.0), edited, log());
+    }
 }

@@ -2,6 +2,7 @@
 
 mod handoff;
 mod panel;
+mod scout;
 
 use std::path::PathBuf;
 
@@ -15,6 +16,7 @@ use jiff::{SignedDuration, civil::Date};
 pub use self::{
     handoff::{Delegate, Dsh, Run, RunAction, WebRuns},
     panel::{Live, Panel, Peer},
+    scout::{LinkName, Scout},
 };
 
 /// Hold a coding agent at the end of its turn until a second agent has reviewed the change
@@ -29,6 +31,7 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Install the hooks, and turn the gate on in this repository
     Setup(Setup),
@@ -130,6 +133,9 @@ pub enum Command {
     /// List running sessions, or send one a message
     #[command(subcommand)]
     Live(Live),
+    /// See what else a change touches
+    #[command(subcommand)]
+    Scout(Scout),
     /// Show where this worktree stands
     Status(Status),
     /// Print one line for Claude Code's status line or for tmux
@@ -176,7 +182,7 @@ pub enum Command {
         #[arg(value_name = "claude|codex")]
         host: Host,
     },
-    /// Serve ask, review, panel, delegate, findings and jobs over MCP on stdio
+    /// Serve ask, review, panel, scout, delegate, findings and jobs over MCP on stdio
     Mcp,
     /// Print a completion script for a shell
     Completions {

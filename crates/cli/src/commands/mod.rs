@@ -10,6 +10,7 @@ mod node_tool;
 mod panel;
 mod proof;
 pub mod review;
+pub mod scout;
 mod sessions;
 mod setup;
 mod status;
@@ -83,6 +84,7 @@ pub fn run(command: Command, json: bool) -> Result {
         Command::Panel(options) => panel::panel(context, *options),
         Command::Peer(options) => panel::peer(context, options),
         Command::Live(action) => live::live(context, action),
+        Command::Scout(action) => scout::scout(context, action),
         Command::Remote => jobs::serve_remote(context),
         Command::Status(options) => status::status(context, &options),
         Command::Statusline { folder, tmux } => Ok(statusline::statusline(context, folder, tmux)),

@@ -16,4 +16,5 @@ mod panel;
 mod proofs;
 mod rounds;
 mod run;
+mod scout;
 mod setup;

@@ -12,7 +12,7 @@ pub use self::{
     file::{ContractError, ContractFile, Role},
     injection::Injection,
     members::{Member, Members, ReviewerKind},
-    values::{Billing, Check, Inject, Mode, OnUnavailable, Timeout},
+    values::{Billing, Check, Inject, Mode, OnUnavailable, ScoutKind, Timeout},
 };
 use crate::{Severity, text::digest};
 
@@ -42,6 +42,8 @@ pub struct Contract {
     pub reviewer: Reviewer,
     /// When a turn may end.
     pub gate: GateSettings,
+    /// Looking for what else a change touches.
+    pub scout: ScoutSettings,
 }
 
 impl Default for Contract {
@@ -52,6 +54,7 @@ impl Default for Contract {
             implementer: Implementer::default(),
             reviewer: Reviewer::default(),
             gate: GateSettings::default(),
+            scout: ScoutSettings::default(),
         }
     }
 }
@@ -164,4 +167,19 @@ impl Default for GateSettings {
             guard: true,
         }
     }
+}
+
+/// The `[scout]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ScoutSettings {
+    /// Whether reviews get related files and fill the journal, and maps can be made.
+    pub enabled: bool,
+    /// Who makes a map, or else the first reviewer.
+    pub agent: Option<ScoutKind>,
+    /// Its model.
+    pub model: Option<String>,
+    /// Whether a plan is refused, twice at most, for want of a fresh map.
+    pub plan_gate: bool,
 }

@@ -67,6 +67,11 @@ impl Diff {
         Self { hunks: mask(&diff).into_owned(), named, left_out, budget }
     }
 
+    /// Why a file of this kind is never shown, if it is not.
+    pub fn only_names(path: &RepoPath) -> Option<&'static str> {
+        named_by_kind(path)
+    }
+
     /// The hunks under `heading`, then the names of the rest, as Markdown.
     pub fn sections(&self, heading: &str) -> String {
         let names = |heading: &str, names: &[String]| {

@@ -1,0 +1,30 @@
+//! Asking an agent for JSON of our own design.
+
+use codex_peek_contract::{Contract, secrets::mask, text::head};
+use serde_json::{Value, json};
+
+/// A JSON Schema in the strict form that the agents accept.
+pub(crate) fn object(properties: Value) -> Value {
+    let names: Vec<_> = properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
+    json!({"type": "object", "additionalProperties": false, "required": names, "properties": properties})
+}
+
+pub(crate) fn list(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+pub(crate) fn typed(name: &str) -> Value {
+    json!({ "type": name })
+}
+
+pub(crate) fn answer_format(schema: &Value, contract: &Contract) -> String {
+    let language = &contract.language;
+    format!(
+        "Answer with one JSON object in this schema and nothing else, its texts in the language `{language}`:\n{schema}\n"
+    )
+}
+
+/// A model's text, fit to be kept and passed on.
+pub(crate) fn cleaned(text: &str) -> String {
+    head(&mask(text.trim()), 4000).into_owned()
+}

@@ -1,0 +1,229 @@
+//! Links between files, which reviews claim in their findings and later reviews bear out or take back.
+
+use std::{collections::BTreeSet, fmt, path::Path};
+
+use codex_peek_contract::{Change, Finding, FindingId, RepoPath, Review, secrets::mask, text::one_line};
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, Related, RelatedFile};
+use crate::{Error, Project, Snapshot, error::Result, store::Store};
+
+/// A finding that names more files, or lies outside a larger change, says little about any one pair.
+const MOST_LINKS: usize = 4;
+
+/// What a person has said of a link. It beats what the reviews say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    /// It is real.
+    Confirm,
+    /// It is not, until a later review bears it out.
+    Dispute,
+    /// It is real, and comes first.
+    Pin,
+    /// The one file is never to be suggested for the other.
+    Ban,
+}
+
+/// How far a link is trusted, the most first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Trust {
+    /// By a person.
+    Pinned,
+    /// A person confirmed it, its finding was fixed, or a second review made the same link.
+    Verified,
+    /// One finding made it.
+    Inferred,
+    /// A person disputed it, or its last finding was withdrawn.
+    Disputed,
+    /// By a person.
+    Banned,
+}
+
+impl Trust {
+    /// Whether the link goes into requests and packages.
+    pub fn is_trusted(self) -> bool {
+        self <= Self::Verified
+    }
+}
+
+impl fmt::Display for Trust {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A link between two files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct JournalEntry {
+    /// Such as `J1`.
+    pub id: String,
+    /// The two, in order.
+    pub files: [String; 2],
+    /// How far it is trusted.
+    pub trust: Trust,
+    /// A person's note, else the title of its newest finding.
+    pub claim: String,
+    /// The findings that made it.
+    pub findings: Vec<FindingId>,
+}
+
+/// A finding's number, its review's time, and how it stands.
+type Claim = (u32, i64, String);
+
+/// `mark` has the number of the last finding before it.
+fn trust(mark: Option<(Mark, u32)>, claims: &[Claim]) -> Trust {
+    let disputed_at = claims.iter().rfind(|(.., state)| state == "withdrawn").map(|(number, ..)| *number);
+    let disputed_at = match mark {
+        Some((Mark::Ban, _)) => return Trust::Banned,
+        Some((Mark::Pin, _)) => return Trust::Pinned,
+        Some((Mark::Confirm, _)) => return Trust::Verified,
+        Some((Mark::Dispute, at)) => disputed_at.max(Some(at)),
+        None => disputed_at,
+    };
+    let since = || claims.iter().filter(|(number, ..)| Some(*number) > disputed_at);
+    let reviews: BTreeSet<_> = since().map(|(_, time, _)| time).collect();
+    match disputed_at {
+        _ if reviews.len() > 1 || since().any(|(.., state)| state == "fixed") => Trust::Verified,
+        Some(_) => Trust::Disputed,
+        None => Trust::Inferred,
+    }
+}
+
+/// The files that `text` names, by their path from the top or from `folder`.
+pub(super) fn named_files(text: &str, folder: &str, snapshot: &Snapshot) -> impl Iterator<Item = RepoPath> {
+    let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:*".contains(c));
+    let words = words.map(|word| word.trim_end_matches(['.', '!', '?']).trim_start_matches("./"));
+    words.filter(|word| word.contains(['.', '/'])).filter_map(move |word| {
+        [word.to_owned(), format!("{folder}/{word}")]
+            .into_iter()
+            .map(RepoPath::from)
+            .find(|path| snapshot.get(path).is_some())
+    })
+}
+
+/// The files that `finding` ties to its own: those that its text names, else the change that it lies outside of.
+fn linked_files(finding: &Finding, change: &Change, snapshot: &Snapshot) -> Option<(RepoPath, BTreeSet<RepoPath>)> {
+    let remark = Some(&finding.remark).filter(|remark| !remark.unconfirmed)?;
+    let own = RepoPath::from(remark.file.as_deref()?);
+    let text = format!("{} {} {}", remark.title, remark.scenario, remark.fix);
+    let folder = super::rank::folder(remark.file.as_deref()?);
+    let named = named_files(&text, folder, snapshot);
+    let mut others: BTreeSet<_> = named.filter(|path| *path != own).collect();
+    if others.is_empty() && change.get(&own).is_none() {
+        others.extend(change.paths().take(MOST_LINKS + 1).cloned());
+    }
+    (others.len() <= MOST_LINKS).then_some((own, others))
+}
+
+impl Store {
+    fn entry(&self, project: &Project, mut files: [String; 2]) -> Result<i64> {
+        files.sort();
+        let sql = "INSERT INTO journal (project, one, other) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET one = one RETURNING id";
+        Ok(self.rows(sql, params![&*project.key, files[0], files[1]], |row| row.get(0))?[0])
+    }
+
+    /// Notes the links that the findings of `review` claim. One that an earlier round has noted counts once.
+    pub(crate) fn keep_links(&self, project: &Project, review: &Review, snapshot: &Snapshot) -> Result<()> {
+        for finding in review.findings.iter().filter(|finding| !finding.state.is_closed()) {
+            let Some((own, others)) = linked_files(finding, &review.change, snapshot) else { continue };
+            for other in others {
+                let entry = self.entry(project, [own.to_string(), other.to_string()])?;
+                let row =
+                    params![entry, finding.id.0, review.time.as_millisecond(), one_line(&finding.remark.title, 300)];
+                self.execute("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?)", row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Project {
+    /// The project's links, the most trusted first.
+    pub fn journal(&self) -> Result<Vec<JournalEntry>> {
+        let sql = "SELECT id, one, other, mark, marked_after, note, finding, claims.time, title, state FROM journal
+            LEFT JOIN claims ON entry = id LEFT JOIN findings ON findings.project = journal.project AND number = finding
+            WHERE journal.project = ? ORDER BY id, finding";
+        let rows = self.bridge.read(|store| {
+            store.rows(sql, [&*self.key], |row| {
+                let mark =
+                    row.get::<_, Option<String>>("mark")?.and_then(|name| serde_json::from_value(name.into()).ok());
+                let said = row.get::<_, Option<String>>("note")?.or(row.get("title")?);
+                let (id, files) = (format!("J{}", row.get::<_, i64>("id")?), [row.get("one")?, row.get("other")?]);
+                let claim = row.get::<_, Option<u32>>("finding")?.zip(row.get("time")?).zip(row.get("state")?);
+                let entry = JournalEntry {
+                    id,
+                    files,
+                    trust: Trust::Inferred,
+                    claim: said.unwrap_or_default(),
+                    findings: Vec::new(),
+                };
+                Ok((
+                    entry,
+                    mark.zip(row.get("marked_after")?),
+                    claim.map(|((number, time), state)| (number, time, state)),
+                ))
+            })
+        })?;
+        let entries = rows.chunk_by(|one, other| one.0.id == other.0.id).filter_map(|rows| {
+            let ((entry, mark, _), claims) =
+                (rows.last()?, Vec::from_iter(rows.iter().filter_map(|row| row.2.clone())));
+            let findings = claims.iter().map(|(number, ..)| FindingId(*number)).collect();
+            Some(JournalEntry { trust: trust(*mark, &claims), findings, ..entry.clone() })
+        });
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|entry| entry.trust);
+        Ok(entries)
+    }
+
+    /// The entry with this id.
+    pub fn journal_entry(&self, id: &str) -> Result<JournalEntry> {
+        let found = self.journal()?.into_iter().find(|entry| entry.id.eq_ignore_ascii_case(id));
+        found.ok_or_else(|| Error::Invalid(format!("there is no entry `{id}`; `codex-peek scout journal` lists them")))
+    }
+
+    /// Puts a person's word on the link between two files, which need not be in the journal yet.
+    pub fn mark_link(&self, files: [&Path; 2], mark: Mark, note: Option<&str>) -> Result<JournalEntry> {
+        self.bridge.require_writable(None)?;
+        self.refuse_home()?;
+        let (mut files, journal) =
+            ([self.relative(files[0])?.to_string(), self.relative(files[1])?.to_string()], self.journal()?);
+        files.sort();
+        let is_new = journal.iter().all(|entry| entry.files != files);
+        if files[0] == files[1] || (is_new && !files.iter().all(|file| self.root().join(file).is_file())) {
+            return Err(Error::Invalid("a link needs two different files of this project".into()));
+        }
+        let store = self.bridge.store()?;
+        let sql = "UPDATE journal SET mark = ?1, note = coalesce(?2, note),
+            marked_after = (SELECT coalesce(max(finding), 0) FROM claims WHERE entry = ?3) WHERE id = ?3";
+        let (id, note) = (store.entry(self, files)?, note.map(|note| one_line(&mask(note), 300)));
+        store.execute(sql, params![serde_json::json!(mark).as_str(), note, id])?;
+        self.journal_entry(&format!("J{id}"))
+    }
+
+    /// Lifts the files that trusted links lead to, and drops the banned.
+    pub(super) fn with_journal(&self, mut related: Related, snapshot: &Snapshot) -> Result<Related> {
+        let (seeds, mut banned): (BTreeSet<_>, _) = (related.seeds.iter().collect(), Vec::new());
+        for JournalEntry { files: [one, other], trust, claim, .. } in self.journal()? {
+            let (with, path) = if seeds.contains(&one) { (one, other) } else { (other, one) };
+            if !seeds.contains(&with) || seeds.contains(&path) || snapshot.get(&path.as_str().into()).is_none() {
+                continue;
+            } else if trust == Trust::Banned {
+                banned.push(path);
+            } else if trust.is_trusted() {
+                let at = related.files.iter().position(|file| file.path == path).unwrap_or_else(|| {
+                    related.files.push(RelatedFile { path, score: 0.0, reasons: Vec::new() });
+                    related.files.len() - 1
+                });
+                related.files[at].score += if trust == Trust::Pinned { 100.0 } else { 2.0 };
+                related.files[at].reasons.insert(0, Reason::Journal { with, claim });
+            }
+        }
+        related.files.retain(|file| !banned.contains(&file.path));
+        related.files.sort_by(|one, other| other.score.total_cmp(&one.score));
+        Ok(related)
+    }
+}

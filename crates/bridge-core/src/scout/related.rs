@@ -1,0 +1,180 @@
+//! Related files for a worktree as it is now.
+
+use std::{
+    collections::BTreeSet,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use codex_peek_contract::{Change, Contract, Edit, FileMode, RepoPath, secrets::mask};
+use codex_peek_rollout::map_in_parallel;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    history::{self, Commit},
+    identifiers::{FILE_LIMIT, Wanted},
+    rank::{Evidence, RelatedFile},
+};
+use crate::{
+    Error, Project, Snapshot,
+    error::Result,
+    files,
+    gate::{Files, Reckoning},
+    git,
+    project::real_path,
+    snapshot::{below, join},
+};
+
+/// The most files that are ranked.
+const KEPT: usize = 100;
+/// With fewer commits of the changed files, what changed with them is chance.
+const THIN: usize = 5;
+/// Of a larger change, only so many files are read for names.
+const SEEDS_READ: usize = 200;
+
+/// The files that a change may affect.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Related {
+    /// The files that it started from.
+    pub seeds: Vec<String>,
+    /// The others, the likeliest first, up to a hundred.
+    pub files: Vec<RelatedFile>,
+    /// How many of the commits that were read changed a seed.
+    pub commits: usize,
+    /// Whether that is too few to tell what changes together.
+    pub thin_history: bool,
+}
+
+/// Lock, generated and secret files are neither read nor named.
+pub(super) fn is_worth_reading(path: &RepoPath) -> bool {
+    codex_peek_contract::Diff::only_names(path).is_none()
+}
+
+impl Project {
+    /// The files that are related to `paths`, or without any to all that is uncommitted. A folder stands for its
+    /// files. It calls no model, and works with scouting off.
+    pub fn related(&self, paths: &[PathBuf]) -> Result<Related> {
+        self.refuse_home()?;
+        let (contract, snapshot) = (self.contract()?, self.snapshot_for_reading()?);
+        let question =
+            (snapshot.generation(), git::head(self.root()).map(|id| id.to_string()), paths, &contract.gate.ignore);
+        let (cache, key) = (self.worktree.folder().join("related.json"), files::encode(&question)?);
+        let related = match files::load::<(String, Related)>(&cache) {
+            Ok(Some((known, related))) if known == key => related,
+            _ => {
+                let related = self.rank_related(&snapshot, &self.seeds(&contract, &snapshot, paths)?)?;
+                let _is_only_a_cache = files::save(&cache, &(key, &related));
+                related
+            }
+        };
+        if contract.scout.enabled { self.with_journal(related, &snapshot) } else { Ok(related) }
+    }
+
+    /// The lines for a review's request.
+    pub(crate) fn hints(&self, snapshot: &Snapshot, change: &Change) -> Result<String> {
+        let seeds: Vec<_> = change.iter().map(|(path, edit)| (path.clone(), *edit)).collect();
+        let related = self.with_journal(self.rank_related(snapshot, &seeds)?, snapshot)?;
+        Ok(related.files.iter().take(5).map(|file| format!("{file}\n")).collect())
+    }
+
+    /// The files that `paths` name, else the changed ones, each with how it differs from HEAD.
+    pub(super) fn seeds(
+        &self,
+        contract: &Contract,
+        snapshot: &Snapshot,
+        paths: &[PathBuf],
+    ) -> Result<Vec<(RepoPath, Edit)>> {
+        let change = Reckoning::new(self, contract, snapshot)?.since_commit(None)?;
+        let changed = || change.iter().map(|(path, edit)| (path.clone(), *edit));
+        if paths.is_empty() {
+            return Ok(changed().collect());
+        }
+        let mut seeds = std::collections::BTreeMap::new();
+        for path in paths {
+            let prefix = self.relative(path)?;
+            let unchanged =
+                snapshot.files().map(|(path, entry)| (path, Edit { before: Some(entry), after: Some(entry) }));
+            let named: Vec<_> = unchanged
+                .chain(changed())
+                .filter(|(path, _)| below(prefix.as_bytes(), path.as_bytes()).is_some())
+                .collect();
+            if named.is_empty() {
+                return Err(Error::Invalid(format!("{} is no file of this project, or is ignored", path.display())));
+            }
+            seeds.extend(named);
+        }
+        Ok(seeds.into_iter().collect())
+    }
+
+    /// A path that is absolute, or from the worktree's top, as the snapshots spell it.
+    pub(super) fn relative(&self, path: &Path) -> Result<RepoPath> {
+        let whole = self.root().join(path);
+        // The file itself may be a link.
+        let real = whole
+            .file_name()
+            .zip(whole.parent())
+            .map_or_else(|| real_path(&whole), |(name, folder)| real_path(folder).join(name));
+        self.repo_path(&real)
+            .ok_or_else(|| Error::Invalid(format!("{} lies outside {}", path.display(), self.root().display())))
+    }
+
+    pub(super) fn rank_related(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)]) -> Result<Related> {
+        if seeds.is_empty() {
+            return Ok(Related::default());
+        }
+        let (commits, (wanted, others)) = std::thread::scope(|scope| {
+            let (commits, uses) = (scope.spawn(|| self.history()), self.find_uses(snapshot, seeds));
+            (commits.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), uses)
+        });
+        let (commits, seeds): (_, Vec<_>) = (commits?, seeds.iter().map(|(path, _)| path.to_string()).collect());
+        let (history, names): (_, Vec<_>) =
+            (history::under_current_names(&commits), seeds.iter().map(String::as_str).collect());
+        let files = Evidence { seeds: &names, files: &others, names: &wanted.names(), history: &history }.rank(KEPT);
+        let names: BTreeSet<_> = names.into_iter().collect();
+        let commits = history.iter().filter(|(_, paths)| paths.iter().any(|path| names.contains(path))).count();
+        Ok(Related { seeds, files, commits, thin_history: commits < THIN })
+    }
+
+    /// The names that `seeds` are about, and every other file with those that it uses.
+    fn find_uses(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)]) -> (Wanted, Vec<(String, Vec<usize>)>) {
+        let (files, mut wanted) = (Files::new(self, snapshot), Wanted::default());
+        for (path, edit) in seeds.iter().filter(|(path, _)| is_worth_reading(path)).take(SEEDS_READ) {
+            let texts = [edit.before, edit.after]
+                .map(|side| files.text(path, side).filter(|text| text.len() as u64 <= FILE_LIMIT));
+            // A name is shown as a reason, so it must not be part of a secret.
+            let [before, after] =
+                texts.map(|text| mask(&String::from_utf8_lossy(&text.unwrap_or_default())).into_owned());
+            wanted.add(&path.to_string(), before.as_bytes(), after.as_bytes());
+        }
+        let known: BTreeSet<_> = seeds.iter().map(|(path, _)| path).collect();
+        let others = snapshot.files().filter(|(path, entry)| entry.mode != FileMode::Symlink && !known.contains(path));
+        let (others, find): (Vec<_>, _) = (others.map(|(path, _)| path).collect(), wanted.finder());
+        let found = map_in_parallel(&others, |path| {
+            let read = || {
+                let (file, mut text) =
+                    (std::fs::File::open(join(self.root(), path.as_bytes())).ok()?, Vec::with_capacity(16 << 10));
+                file.take(FILE_LIMIT + 1).read_to_end(&mut text).ok().filter(|length| *length as u64 <= FILE_LIMIT)?;
+                Some(find(&text))
+            };
+            is_worth_reading(path).then(|| (path.to_string(), read().unwrap_or_default()))
+        });
+        drop(find);
+        (wanted, found.into_iter().flatten().collect())
+    }
+
+    fn history(&self) -> Result<Vec<Commit>> {
+        let Some(head) = git::head(self.root()) else { return Ok(Vec::new()) };
+        let cache = self.worktree.folder().join("commits.json");
+        let (at, known): (String, Vec<Commit>) = files::load(&cache).ok().flatten().unwrap_or_default();
+        if at == head.to_string() {
+            return Ok(known);
+        }
+        let commits = history::read(self.root(), head, history::DEPTH, known)?;
+        // A shallow clone can be deepened with HEAD where it is.
+        if git::GitDirs::at(self.root()).is_some_and(|dirs| !dirs.common.join("shallow").exists()) {
+            let _is_only_a_cache = files::save(&cache, &(head.to_string(), &commits));
+        }
+        Ok(commits)
+    }
+}
