@@ -1,4 +1,8 @@
-use std::{fmt, path::Path, sync::Arc};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use codex_peek_contract::{ReviewerKind, ReviewerRun};
 use jiff::Timestamp;
@@ -47,6 +51,16 @@ impl Bridge {
         (self.environment.now)()
     }
 
+    /// Writes a file in the state folder that only the user can read, and returns its path.
+    pub fn private_file(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.state().join("private").join(name);
+        Ok(files::replace(&path, text.as_bytes()).map(|()| path)?)
+    }
+
+    pub(crate) fn thread_lock(&self, thread: &str) -> PathBuf {
+        self.state().join("sessions").join(files::key("thread", thread.as_bytes()))
+    }
+
     /// Calls the agent. A thread takes one call at a time, whichever worktree it is for.
     pub(crate) fn call(&self, call: &Call<'_>) -> Result<Exchange> {
         let mut _lock = None;
@@ -56,11 +70,7 @@ impl Bridge {
                 waiting.take().inspect(|phase| call.observer.phase(phase));
                 call.observer.keep_going()
             };
-            _lock = Lock::acquire_by(
-                &self.state().join("sessions").join(files::key("thread", thread.as_bytes())),
-                call.deadline,
-                keep_waiting,
-            )?;
+            _lock = Lock::acquire_by(&self.thread_lock(thread), call.deadline, keep_waiting)?;
             if _lock.is_none() {
                 let run = ReviewerRun { agent: call.agent.to_string(), ..ReviewerRun::default() };
                 return Ok(Exchange { run, answer: Err(AgentError::TimedOut) });

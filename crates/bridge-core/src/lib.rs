@@ -12,6 +12,7 @@ mod gate;
 mod git;
 #[cfg(feature = "handoff")]
 pub mod handoff;
+mod housekeeping;
 mod jobs;
 mod link;
 #[cfg(feature = "panel")]
@@ -29,16 +30,16 @@ mod store;
 mod tidy;
 mod views;
 
-pub use agent::{Agent, AgentError, Call, Exchange, Thread};
+pub use agent::{Agent, AgentError, Call, Exchange, Model, Thread};
 pub use bridge::Bridge;
 pub use environment::Environment;
 pub use error::Error;
-pub use gate::{Observer, Phase, ReviewOptions, ReviewResult, Step, Waiver};
+pub use gate::{Observer, Phase, Preview, ReviewOptions, ReviewResult, Step, Waiver};
 pub use jobs::{Job, JobResult, JobState, Remote, Task};
 pub use link::{Answer, Link, Question};
 pub use project::Project;
 pub use proofs::{ProofSource, Verification, VerifiedPath};
 pub use setup::{Diagnosis, Health, HostInfo, Imported, Setup, SetupOptions};
 pub use snapshot::{Snapshot, Worktree};
-pub use store::{LaneStats, Spread, Stats};
+pub use store::{LaneStats, Spread, Stats, StatsQuery};
 pub use views::*;

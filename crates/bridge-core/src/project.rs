@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -36,6 +37,16 @@ impl Bridge {
             self.configured_at(root).or_else(|| Some(self.project_at(root, Some(GitDirs::at(root)?))))
         });
         Ok(found.unwrap_or_else(|| self.project_at(&folder, GitDirs::at(&folder))))
+    }
+
+    /// The tops of the worktrees that have a contract or a history, and still exist.
+    pub fn known_worktrees(&self) -> Result<BTreeSet<PathBuf>> {
+        let noted = files::list(&self.state().join("projects"))?
+            .into_iter()
+            .filter_map(|folder| std::fs::read_to_string(folder.join("root")).ok());
+        let reviewed: Vec<String> =
+            self.read(|store| store.rows("SELECT root FROM worktrees", [], |row| row.get(0)))?;
+        Ok(noted.chain(reviewed).map(PathBuf::from).filter(|root| root.is_dir()).collect())
     }
 
     /// The nearest project with a contract at or above the real path `place`. It opens no repository.
@@ -89,7 +100,7 @@ fn read_contract(path: &Path) -> Result<ContractFile> {
     files::read_text(path)?.parse().map_err(|source| Error::Contract { path: path.to_owned(), source })
 }
 
-fn settings(path: &Path, file: &ContractFile) -> Result<Contract> {
+pub(crate) fn settings(path: &Path, file: &ContractFile) -> Result<Contract> {
     file.contract().map_err(|source| Error::Contract { path: path.to_owned(), source })
 }
 
@@ -202,6 +213,7 @@ impl Project {
     fn save_contract(&self, file: &ContractFile) -> Result<()> {
         let path = self.contract_path();
         // People link the file into their dotfiles.
-        Ok(files::replace(&canonical(&path).unwrap_or(path), file.to_string().as_bytes())?)
+        files::replace(&canonical(&path).unwrap_or(path), file.to_string().as_bytes())?;
+        Ok(files::ensure(&self.folder().join("root"), self.root().as_os_str().as_encoded_bytes())?)
     }
 }

@@ -11,7 +11,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("The reviewer's session", &["ask", "link", "unlink", "job"]),
     ("Work for other agents", &["delegate", "run", "dsh"]),
     ("Several agents", &["panel", "peer", "live"]),
-    ("What is going on", &["status", "statusline", "stats", "usage", "find", "show"]),
+    ("What is going on", &["status", "dashboard", "statusline", "stats", "usage", "find", "show"]),
     ("For other programs", &["hook", "mcp", "completions", "man"]),
 ];
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod dashboard;
 mod help;
 mod hook;
 mod input;

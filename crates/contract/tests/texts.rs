@@ -170,3 +170,19 @@ proptest! {
         prop_assert_eq!(RepoPath::from(path.to_string()), path);
     }
 }
+
+#[test]
+fn a_list_keeps_its_comments_through_any_edit() {
+    let rules = "[reviewer]\nrules = [ # ours\n  # first\n  'a', # about a\n  'b', # about b\n\n  # last\n  'c' # about c\n] # end\n";
+    let checks = "[[gate.checks]]\nrun = 'x' # slow\n\n# web\n[[gate.checks]]\nrun = 'y'\npaths = ['web/']\n";
+    let mut file: ContractFile = format!("{rules}\n{checks}").parse().unwrap();
+    file.set_json("reviewer.rules", &serde_json::json!(["a", "B", "c", "d"])).unwrap();
+    file.remove_rule(Role::Reviewer, 1).unwrap();
+    file.set_json(
+        "gate.checks",
+        &serde_json::json!([{"run": "x2", "paths": []}, {"run": "y", "paths": ["web/"]}, "z"]),
+    )
+    .unwrap();
+    insta::assert_snapshot!(file);
+    assert_eq!(file.contract().unwrap().reviewer.rules, ["B", "c", "d"]);
+}

@@ -5,6 +5,7 @@ pub(crate) mod answer;
 pub(crate) mod claude;
 pub(crate) mod codex;
 pub(crate) mod gemini;
+pub(crate) mod models;
 
 use std::{collections::HashMap, fmt, path::Path, process::Command, time::Instant};
 
@@ -14,6 +15,7 @@ use codex_peek_contract::{
     text::{one_line, tail},
 };
 
+pub use self::models::Model;
 pub(crate) use self::{claude::Claude, codex::Codex, gemini::Gemini};
 use crate::{
     Error, Observer,

@@ -77,8 +77,7 @@ impl Project {
 
         let snapshot = self.worktree.snapshot()?;
         let reckoning = Reckoning::new(self, &driver.contract, &snapshot)?;
-        driver.prompts =
-            reckoning.turns.iter().filter(|turn| !turn.dormant).flat_map(|turn| turn.prompts.clone()).collect();
+        driver.prompts = reckoning.prompts();
         let debt = store.update(self, |books| reckoning.record_all(books).map(|()| books.ledger.debt()))?;
         let change = if base.is_none() && !debt.is_empty() { debt.clone() } else { reckoning.since_commit(base)? };
 

@@ -7,6 +7,7 @@ mod files;
 mod guard;
 mod hook;
 mod phase;
+mod preview;
 mod reckoning;
 mod reply;
 mod reviewer;
@@ -18,6 +19,7 @@ pub(crate) use self::guard::SHELLS;
 pub use self::{
     commands::{ReviewOptions, ReviewResult, Waiver},
     phase::{Phase, Step},
+    preview::Preview,
 };
 pub(crate) use self::{
     files::Files,

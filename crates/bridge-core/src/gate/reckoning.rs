@@ -87,6 +87,11 @@ impl<'a> Reckoning<'a> {
         named.filter_map(|(path, _)| self.project.repo_path(path))
     }
 
+    /// What people have asked for in the open turns.
+    pub fn prompts(&self) -> Vec<String> {
+        self.turns.iter().filter(|turn| !turn.dormant).flat_map(|turn| turn.prompts.clone()).collect()
+    }
+
     /// Adds the work of every open turn to the debt.
     pub fn record_all(&self, books: &mut Books) -> Result<()> {
         for turn in self.turns.iter().filter(|turn| !turn.dormant) {

@@ -22,7 +22,11 @@ impl Driver<'_> {
         let link = self.project.review_link(&mut self.notices)?;
         // A session takes one call at a time, so it goes to the first member of its kind.
         let linked = link.as_ref().and_then(|link| assignments.iter().find(|each| each.member.agent == link.agent));
-        let related = &self.hints(assignments, snapshot);
+        // A review is worth more than its hints, so it goes on without them.
+        let hints = self.project.hints(&self.contract, snapshot, &assignments[0].change);
+        let related = &hints
+            .map_err(|error| self.notices.push(format!("The review got no related files: {error}")))
+            .unwrap_or_default();
         let background = Background { prompts: &self.prompts, message: self.turn.message, notes: self.notes, related };
         let Self { project, ref contract, deadline, observer, .. } = *self;
         let round = Round { project, contract, snapshot, background, deadline, observer };
@@ -46,20 +50,12 @@ impl Driver<'_> {
         }
         Ok((reports, requests))
     }
+}
 
-    /// A review is worth more than its hints, so it goes on without them.
-    #[cfg(feature = "scout")]
-    fn hints(&mut self, assignments: &[Assignment], snapshot: &Snapshot) -> String {
-        let Some(first) = assignments.first().filter(|_| self.contract.scout.enabled) else { return String::new() };
-        let hints = self.project.hints(snapshot, &first.change);
-        hints
-            .map_err(|error| self.notices.push(format!("The review got no related files: {error}")))
-            .unwrap_or_default()
-    }
-
-    #[cfg(not(feature = "scout"))]
-    fn hints(&self, _: &[Assignment], _: &Snapshot) -> String {
-        String::new()
+#[cfg(not(feature = "scout"))]
+impl Project {
+    pub(super) fn hints(&self, _: &Contract, _: &Snapshot, _: &codex_peek_contract::Change) -> Result<String> {
+        Ok(String::new())
     }
 }
 

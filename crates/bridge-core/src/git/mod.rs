@@ -121,7 +121,11 @@ pub(crate) fn ask(git_dir: &Path, arguments: &[&str]) -> Result<String, String> 
 /// The commit that the work tree at `root` has checked out, if it is one and has one.
 #[cfg(feature = "scout")]
 pub(crate) fn head(root: &Path) -> Option<ObjectId> {
-    GitDirs::at(root).and_then(|_| commit(&open(root).ok()?, "HEAD"))
+    let (dirs, read) = (GitDirs::at(root)?, |path: PathBuf| std::fs::read_to_string(path).ok());
+    // A branch is nearly always a file of its own, which spares opening the repository.
+    let branch =
+        read(dirs.git.join("HEAD")).and_then(|head| read(dirs.common.join(head.strip_prefix("ref: ")?.trim())));
+    branch.and_then(|id| id.trim().parse().ok()).or_else(|| commit(&open(root).ok()?, "HEAD"))
 }
 
 /// The commit that `revision` names, if any.

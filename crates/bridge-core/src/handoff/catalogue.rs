@@ -1,22 +1,16 @@
-//! From a family and an effort to what an agent really offers. No model's name is compiled in.
+//! From a family and an effort to what an agent really offers.
 
 use std::{path::Path, time::Duration};
 
-use serde_json::Value;
+use codex_peek_contract::ReviewerKind;
 
 use super::{
     Route,
     lane::{Lane, Program},
 };
-use crate::{Environment, Error, error::Result, process};
+use crate::{Environment, Error, Model, agent::models::catalogue, error::Result, process};
 
 const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
-
-struct Model {
-    name: String,
-    is_listed: bool,
-    efforts: Vec<String>,
-}
 
 /// The model and effort to ask for.
 pub(super) fn resolve(
@@ -27,9 +21,14 @@ pub(super) fn resolve(
 ) -> Result<(Option<String>, Option<String>)> {
     let (named, effort) = (route.model.clone().or(route.family.clone()), route.effort.clone());
     let family = route.family.as_deref().filter(|_| route.model.is_none());
-    let arguments: &[&str] = match &lane.program {
-        Program::Codex if family.is_some() || effort.is_some() => &["debug", "models"],
-        Program::Agy if family.is_some() => &["models"],
+    let listed = match &lane.program {
+        Program::Codex if family.is_some() || effort.is_some() => catalogue(environment, ReviewerKind::Codex),
+        Program::Agy if family.is_some() => {
+            lane.program.locate(environment, folder).map_err(|error| error.to_string()).and_then(|mut command| {
+                command.arg("models");
+                process::output(command, Duration::from_secs(60)).map(|listing| parse(&listing))
+            })
+        }
         Program::Command { args, .. } => {
             let takes = |name: &str| args.iter().any(|argument| argument.contains(name));
             if named.is_some() && !takes("{model}") {
@@ -43,11 +42,7 @@ pub(super) fn resolve(
         // Claude Code and Gemini CLI take a family's name for its newest model. The latter has no effort.
         program => return Ok((named, effort.filter(|_| *program != Program::Gemini))),
     };
-    let listed = lane.program.locate(environment, folder).map_err(|error| error.to_string()).and_then(|mut command| {
-        command.args(arguments);
-        process::output(command, Duration::from_secs(60))
-    });
-    let models = listed.as_deref().map(parse).unwrap_or_default();
+    let models = listed.clone().unwrap_or_default();
     let model = match family {
         Some(family) => Some(newest(&models, family).ok_or_else(|| match listed {
             Ok(_) => Error::Invalid(format!("{} lists no model of the family `{family}`", lane.name)),
@@ -61,18 +56,10 @@ pub(super) fn resolve(
     Ok((model, effort))
 }
 
-/// Codex prints JSON, and `agy` a name at the start of each line.
+/// `agy` prints a name at the start of each line.
 fn parse(listing: &str) -> Vec<Model> {
-    let Ok(json) = serde_json::from_str::<Value>(listing) else {
-        let names = listing.lines().filter_map(|line| line.split_whitespace().next());
-        return names.map(|name| Model { name: name.into(), is_listed: true, efforts: Vec::new() }).collect();
-    };
-    let model = |model: &Value| {
-        let levels = model["supported_reasoning_levels"].as_array().into_iter().flatten();
-        let efforts = levels.filter_map(|level| Some(level["effort"].as_str()?.to_owned())).collect();
-        Some(Model { name: model["slug"].as_str()?.into(), is_listed: model["visibility"] != "hide", efforts })
-    };
-    json["models"].as_array().into_iter().flatten().filter_map(model).collect()
+    let names = listing.lines().filter_map(|line| line.split_whitespace().next());
+    names.map(|name| Model { name: name.into(), is_listed: true, efforts: Vec::new() }).collect()
 }
 
 /// Of two with one version, the first in the catalogue.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, error::Result, git};
 
 /// How many commits are read, merges aside.
-pub(super) const DEPTH: usize = 1000;
+pub(super) const DEPTH: usize = 500;
 /// A commit of more files is a reformatting, an import or a move, and links nothing.
 pub(super) const BULK: usize = 30;
 

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use aho_corasick::{AhoCorasick, Match, MatchKind};
 use bstr::ByteSlice;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 /// A longer file is data or generated.
 pub(super) const FILE_LIMIT: u64 = 512 << 10;
+/// Bounds the search when a change is huge.
+const NAME_LIMIT: usize = 20_000;
 /// Words that, in one language or another, come before the name that is being defined.
 const DEFINERS: [&str; 14] = [
     "class",
@@ -27,16 +30,12 @@ const DEFINERS: [&str; 14] = [
 /// How much a name says when the change is to its definition, to its body, or to a line that only uses it.
 const WEIGHTS: [f32; 3] = [1.0, 0.5, 0.25];
 
+fn is_letter(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
+}
+
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    const IS_LETTER: [bool; 256] = {
-        let (mut table, mut byte) = ([true; 256], 0_u8);
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
-            byte += 1;
-        }
-        table
-    };
-    text.split(|byte| !IS_LETTER[usize::from(*byte)]).filter(|word| !word.is_empty())
+    text.split(|byte| !is_letter(byte)).filter(|word| !word.is_empty())
 }
 
 fn defined(line: &[u8]) -> Option<&[u8]> {
@@ -51,7 +50,7 @@ pub(super) struct Wanted(BTreeMap<Vec<u8>, f32>);
 
 impl Wanted {
     fn want(&mut self, name: &[u8], weight: f32) {
-        if (4..=80).contains(&name.len()) && !name[0].is_ascii_digit() {
+        if (4..=80).contains(&name.len()) && !name[0].is_ascii_digit() && self.0.len() < NAME_LIMIT {
             let known = self.0.entry(name.to_vec()).or_default();
             *known = known.max(weight);
         }
@@ -81,12 +80,15 @@ impl Wanted {
     }
 
     /// A function from a text to the places in `names` of those that it uses.
-    pub fn finder(&self) -> impl Fn(&[u8]) -> Vec<usize> + Sync {
-        let places: FxHashMap<&[u8], usize> = self.0.keys().map(Vec::as_slice).zip(0..).collect();
+    pub fn finder(&self) -> impl Fn(&[u8]) -> Vec<usize> + Sync + use<> {
+        let names = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(self.0.keys()).ok();
         move |text| {
-            let text = if crate::snapshot::is_binary(text) { &[] } else { text };
+            let Some(names) = names.as_ref().filter(|_| !crate::snapshot::is_binary(text)) else { return Vec::new() };
+            let is_whole = |found: &Match| {
+                ![text[..found.start()].last(), text.get(found.end())].into_iter().flatten().any(is_letter)
+            };
             let mut found: Vec<_> =
-                words(text).filter(|word| word.len() >= 4).filter_map(|word| places.get(word).copied()).collect();
+                names.find_iter(text).filter(is_whole).map(|found| found.pattern().as_usize()).collect();
             found.sort_unstable();
             found.dedup();
             found

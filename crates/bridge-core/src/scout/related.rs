@@ -72,7 +72,10 @@ impl Project {
     }
 
     /// The lines for a review's request.
-    pub(crate) fn hints(&self, snapshot: &Snapshot, change: &Change) -> Result<String> {
+    pub(crate) fn hints(&self, contract: &Contract, snapshot: &Snapshot, change: &Change) -> Result<String> {
+        if !contract.scout.enabled {
+            return Ok(String::new());
+        }
         let seeds: Vec<_> = change.iter().map(|(path, edit)| (path.clone(), *edit)).collect();
         let related = self.with_journal(self.rank_related(snapshot, &seeds)?, snapshot)?;
         Ok(related.files.iter().take(5).map(|file| format!("{file}\n")).collect())
@@ -159,7 +162,7 @@ impl Project {
             };
             is_worth_reading(path).then(|| (path.to_string(), read().unwrap_or_default()))
         });
-        drop(find);
+
         (wanted, found.into_iter().flatten().collect())
     }
 

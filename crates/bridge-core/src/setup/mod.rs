@@ -261,7 +261,7 @@ impl Setup {
 impl Bridge {
     /// Deletes what we made in the state folder and nothing else, since `CODEX_PEEK_HOME` may name any folder.
     fn purge(&self) -> Result<()> {
-        const FOLDERS: [&str; 12] = [
+        const FOLDERS: [&str; 13] = [
             "backups",
             "fired",
             "gemini",
@@ -269,6 +269,7 @@ impl Bridge {
             "links",
             "live",
             "locks",
+            "private",
             "projects",
             "schemas",
             "sessions",
@@ -283,7 +284,7 @@ impl Bridge {
             )));
         }
         FOLDERS.iter().try_for_each(|name| files::if_exists(fs_err::remove_dir_all(state.join(name))).map(drop))?;
-        ["history.db", "history.db-wal", "history.db-shm"]
+        ["hidden.json", "history.db", "history.db-wal", "history.db-shm"]
             .iter()
             .try_for_each(|name| files::remove(&state.join(name)))?;
         let _still_holds_other_files = std::fs::remove_dir(state);

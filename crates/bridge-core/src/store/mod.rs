@@ -11,7 +11,7 @@ use codex_peek_contract::{Finding, Ledger, Member, Record, Request, ReviewerRun}
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-pub use self::queries::{LaneStats, Spread, Stats};
+pub use self::queries::{LaneStats, Spread, Stats, StatsQuery};
 use crate::{Bridge, Error, Project, error::Result, files, git::Marks};
 
 /// A released migration never changes. Add a new one.

@@ -3,12 +3,23 @@
 use std::collections::{BTreeMap, HashSet};
 
 use codex_peek_contract::{Finding, Proof, Review};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use rusqlite::params;
 use serde::Serialize;
 
 use super::Store;
-use crate::{Bridge, Project, error::Result};
+use crate::{Bridge, Project, error::Result, views::Days};
+
+/// Which reviews [`Bridge::stats`] counts.
+#[derive(Clone, Debug)]
+pub struct StatsQuery<'a> {
+    /// Only this project's.
+    pub project: Option<&'a Project>,
+    /// The first day to count.
+    pub since: Option<Date>,
+    /// The zone that days are in.
+    pub zone: TimeZone,
+}
 
 /// What the reviews have cost and found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -18,6 +29,12 @@ pub struct Stats {
     pub reviews: u64,
     /// How many had each outcome.
     pub outcomes: BTreeMap<String, u64>,
+    /// The same for each day that had any.
+    pub days: BTreeMap<Date, BTreeMap<String, u64>>,
+    /// The tokens of each model, or of each agent that named none.
+    pub models: BTreeMap<String, u64>,
+    /// The tokens of each project, by the top of its first worktree.
+    pub projects: BTreeMap<String, u64>,
     /// How many passes came in each round.
     pub rounds_to_pass: BTreeMap<u32, u64>,
     /// How many findings stand or ended in each way.
@@ -68,16 +85,14 @@ impl Spread {
 }
 
 impl Bridge {
-    /// The figures of one project, or of all, from `since` on.
-    pub fn stats(&self, project: Option<&Project>, since: Option<Timestamp>) -> Result<Stats> {
+    /// The figures of one project, or of all.
+    pub fn stats(&self, query: &StatsQuery<'_>) -> Result<Stats> {
         let Some(store) = self.existing_store()? else { return Ok(Stats::default()) };
         const FILTER: &str = "WHERE (?1 IS NULL OR project = ?1) AND time >= ?2";
-        let filter = params![project.map(|project| &*project.key), since.map_or(i64::MIN, Timestamp::as_millisecond)];
-        let reviews: Vec<(String, u32, i64, i64)> = store.rows(
-            &format!("SELECT outcome, round, milliseconds, tokens FROM reviews {FILTER}"),
-            filter,
-            |row| row.try_into(),
-        )?;
+        let since = query.since.and_then(|day| query.zone.to_timestamp(day.into()).ok()).map(Timestamp::as_millisecond);
+        let filter = params![query.project.map(|project| &*project.key), since.unwrap_or(i64::MIN)];
+        let sql = format!("SELECT outcome, round, milliseconds, tokens, time FROM reviews {FILTER}");
+        let reviews: Vec<(String, u32, i64, i64, i64)> = store.rows(&sql, filter, |row| row.try_into())?;
         let findings: Vec<(String, u32)> =
             store.rows(&format!("SELECT state, count(*) FROM findings {FILTER} GROUP BY state"), filter, |row| {
                 row.try_into()
@@ -98,7 +113,19 @@ impl Bridge {
             lane.milliseconds = lane.milliseconds.saturating_add_signed(milliseconds);
             lane.tokens = lane.tokens.saturating_add_signed(tokens);
         }
-        for (outcome, round, ..) in reviews {
+        let root = "coalesce((SELECT min(root) FROM worktrees WHERE worktrees.project = spending.project), project)";
+        let sql = format!(
+            "SELECT model, {root}, total(tokens) FROM spending {FILTER} AND tokens > 0 GROUP BY model, project"
+        );
+        for (model, root, tokens) in store.rows::<(String, String, f64)>(&sql, filter, |row| row.try_into())? {
+            for sum in [stats.models.entry(model).or_default(), stats.projects.entry(root).or_default()] {
+                *sum = sum.saturating_add(tokens as u64);
+            }
+        }
+        let mut days = Days::new(&query.zone);
+        for (outcome, round, .., time) in reviews {
+            let day = days.of(Timestamp::from_millisecond(time).unwrap_or_default());
+            *stats.days.entry(day).or_default().entry(outcome.clone()).or_default() += 1;
             if outcome.starts_with("pass") {
                 *stats.rounds_to_pass.entry(round).or_default() += 1;
             }

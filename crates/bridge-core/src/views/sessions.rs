@@ -1,4 +1,4 @@
-use std::{cmp::Reverse, path::Path};
+use std::{cmp::Reverse, collections::BTreeSet, path::Path};
 
 use codex_peek_contract::{secrets::mask, text::head};
 use codex_peek_rollout::{Agent, Log, Summary, discover, find, map_in_parallel};
@@ -16,6 +16,10 @@ pub struct SessionQuery {
     pub search: Option<String>,
     /// At most this many.
     pub limit: usize,
+    /// Only those with these ids.
+    pub only: Option<BTreeSet<String>>,
+    /// None with these ids.
+    pub except: BTreeSet<String>,
 }
 
 /// A session of any agent, as a list shows it.
@@ -51,6 +55,9 @@ impl Bridge {
         let logs: Vec<_> = logs
             .into_iter()
             .filter(|log| log.agent != Agent::Claude || !log.path.iter().any(|part| part == "subagents"))
+            .filter(|log| {
+                !query.except.contains(log.id()) && query.only.as_ref().is_none_or(|ids| ids.contains(log.id()))
+            })
             .collect();
         let mut dated: Vec<_> = logs.iter().filter_map(|log| Some((log.modified().ok()?, log))).collect();
         dated.sort_by_key(|(time, _)| Reverse(*time));

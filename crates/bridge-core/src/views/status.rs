@@ -1,6 +1,7 @@
 use std::{fmt, path::PathBuf};
 
-use codex_peek_contract::{Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject};
+use codex_peek_contract::{Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject, text::one_line};
+use codex_peek_hook_protocol::Host;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -91,12 +92,35 @@ pub struct LastReview {
     pub summary: String,
 }
 
+/// An implementer's open turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TurnInfo {
+    /// Its host.
+    pub host: Host,
+    /// Its session.
+    pub session: String,
+    /// The start of its last prompt.
+    pub prompt: Option<String>,
+    /// When it last got a prompt or began to edit.
+    pub active: Timestamp,
+}
+
 impl Project {
+    /// The turns that are open in this worktree.
+    pub fn open_turns(&self) -> Result<Vec<TurnInfo>> {
+        let open = self.turns()?.into_iter().filter(|turn| !turn.dormant).map(|turn| {
+            let prompt = turn.prompts.last().map(|prompt| one_line(prompt, 300));
+            TurnInfo { host: turn.host, session: turn.session, prompt, active: turn.active }
+        });
+        Ok(open.collect())
+    }
+
     /// Where the worktree stands, as its files are now.
     pub fn status(&self) -> Result<Status> {
         let contract = self.contract()?;
         let (mut books, last) = self.bridge.read(|store| Ok((store.books(self)?, store.last_review(self)?)))?;
-        let open_turns = self.turns()?.iter().filter(|turn| !turn.dormant).count();
+        let open_turns = self.open_turns()?.len();
         let mut standing = Standing::Clean;
         if open_turns > 0 || last.is_some() || books.ledger.contents().next().is_some() {
             let snapshot = self.snapshot_for_reading()?;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use crate::support::Lab;
+use crate::support::{Lab, fail, pass, replay::codex};
 
 pub fn repository(files: usize, per_folder: usize) -> Lab {
     let lab = Lab::empty();
@@ -39,6 +39,27 @@ pub fn history(files: usize, commits: usize) -> Lab {
     lab.write("stream", &stream);
     lab.sh("git init -q; git fast-import --quiet < ../stream; git repack -adfq; git reset -q --hard");
     lab.sh("sleep 1.1; git status --short; echo 'item_5();' >> d0/e0/file_1.rs; sleep 1.1");
+    lab
+}
+
+/// A fail and a pass on 20 files, whose rows are then copied over a year.
+pub fn reviewed(reviews: usize) -> Lab {
+    let lab = Lab::replaying("", &[codex(fail()), codex(pass())]);
+    let turn = lab.turn();
+    turn.shell("for n in $(seq 20); do seq 200 > file$n; done").stop().assert_held_by("F1");
+    turn.shell("echo x >> a.txt").stop().assert_ends_with("verified");
+    let copies = format!(
+        "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {})",
+        reviews / 2 - 1
+    );
+    let rows = [
+        ("reviews", "NULL, project, worktree, time - n * 6000000, round, outcome, milliseconds, tokens, json"),
+        ("spending", "project, time - n * 6000000, model, tokens"),
+        ("proofs", "id || n, project, time, json"),
+        ("findings", "project, number + n, worktree, time, state, json"),
+    ];
+    let sql = rows.map(|(table, row)| format!("{copies} INSERT INTO {table} SELECT {row} FROM copies, {table};"));
+    rusqlite::Connection::open(lab.home.join(".codex-peek/history.db")).unwrap().execute_batch(&sql.concat()).unwrap();
     lab
 }
 

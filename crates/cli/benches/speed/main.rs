@@ -21,7 +21,7 @@ use support::{
 };
 
 const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "node_modules/@tokscale/*/bin/tokscale");
-const GROUPS: [(&str, fn()); 9] = [
+const GROUPS: [(&str, fn()); 10] = [
     ("hooks", hooks),
     ("large", large),
     ("review", review),
@@ -31,6 +31,7 @@ const GROUPS: [(&str, fn()); 9] = [
     ("handoff", handoff),
     ("panel", panel),
     ("scout", scout),
+    ("dashboard", dashboard),
 ];
 
 fn main() {
@@ -291,5 +292,38 @@ fn scout() {
         race("The same, repeated", 21, Some(10.0), || peek(lab, "scout related"), log());
         let edited = || (lab.sh("echo 'item_7();' >> d0/e0/file_1.rs; sleep 0.03"), peek(lab, "scout related")).1;
         race("The same after an edit", 11, Some(1.0), edited, log());
+    }
+}
+
+/// Real reviews, copied in the database until there are 10,000.
+fn dashboard() {
+    let lab = &inputs::reviewed(10_000);
+    inputs::rollouts(lab, 2000, 2);
+    let server = lab.dashboard();
+    assert_eq!(server.call(json!({"call": "stats", "all": true}))["reviews"], 10_000);
+    let views = [
+        ("Now", vec![json!({"call": "projects"}), json!({"call": "now"}), json!({"call": "reviews", "limit": 5})]),
+        ("Reviews", vec![json!({"call": "reviews", "limit": 50})]),
+        (
+            "Reviews, of an outcome that none has",
+            vec![json!({"call": "reviews", "limit": 50, "outcome": "inconclusive"})],
+        ),
+        ("One review", vec![json!({"call": "review", "id": 1})]),
+        ("Contract", vec![json!({"call": "contract"}), json!({"call": "preview", "edits": {}})]),
+        ("Sessions, among 2,000", vec![json!({"call": "sessions", "search": "", "hidden": false})]),
+        (
+            "Sessions, with a word that none has",
+            vec![json!({"call": "sessions", "search": "nothing", "hidden": false})],
+        ),
+        ("Stats", vec![json!({"call": "stats", "all": true})]),
+        ("Work", vec![json!({"call": "work"})]),
+    ];
+    for (view, calls) in views {
+        let ours = || {
+            let started = Instant::now();
+            calls.iter().for_each(|call| assert!(server.call(call.clone())["error"].is_null()));
+            started.elapsed().as_secs_f64() * 1000.0
+        };
+        race(&format!("Dashboard with 10,000 reviews: {view}"), 21, Some(1.0), ours, ("the limit", || 100.0));
     }
 }

@@ -138,6 +138,15 @@ pub enum Command {
     Scout(Scout),
     /// Show where this worktree stands
     Status(Status),
+    /// Serve a page on loopback that shows the reviews and edits the contract
+    Dashboard {
+        /// The port [default: any that is free]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+        /// Only print the address
+        #[arg(long)]
+        no_open: bool,
+    },
     /// Print one line for Claude Code's status line or for tmux
     Statusline {
         /// The folder [default: the one that Claude Code passes, else the current one]

@@ -45,7 +45,7 @@ impl Context {
     }
 
     /// A path for people, with `~` for the home folder.
-    fn short(&self, path: impl AsRef<Path>) -> String {
+    pub fn short(&self, path: impl AsRef<Path>) -> String {
         let path = path.as_ref();
         let short = path
             .strip_prefix(self.bridge.environment().home())
@@ -87,6 +87,7 @@ pub fn run(command: Command, json: bool) -> Result {
         Command::Scout(action) => scout::scout(context, action),
         Command::Remote => jobs::serve_remote(context),
         Command::Status(options) => status::status(context, &options),
+        Command::Dashboard { port, no_open } => crate::dashboard::serve(context, port, !no_open),
         Command::Statusline { folder, tmux } => Ok(statusline::statusline(context, folder, tmux)),
         Command::Stats { all, since } => usage::stats(context, all, since),
         Command::Usage(options) => usage::usage(context, &options),

@@ -12,7 +12,9 @@ use super::Context;
 use crate::output::{Report, Result, age, indented, lines, number, print, safe, table};
 
 pub fn find(context: &Context, search: Option<String>, agent: Option<Agent>, limit: usize) -> Result {
-    let sessions = context.bridge.sessions(context.project()?.root(), &SessionQuery { agent, search, limit });
+    let sessions = context
+        .bridge
+        .sessions(context.project()?.root(), &SessionQuery { agent, search, limit, ..SessionQuery::default() });
     let rows = sessions.iter().map(|session| {
         let summary = &session.summary;
         let folder = summary.header.cwd.as_ref().map(|cwd| tail(&context.short(cwd), 32).into_owned());

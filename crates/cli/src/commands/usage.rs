@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use codex_peek_bridge_core::{Error, Grouping, Spread, UsageQuery};
+use codex_peek_bridge_core::{Grouping, Spread, StatsQuery, UsageQuery};
 use codex_peek_contract::text::{count, one_line};
 use codex_peek_rollout::Tokens;
 use console::style;
@@ -64,10 +64,8 @@ pub fn usage(context: &Context, arguments: &arguments::Usage) -> Result {
 }
 
 pub fn stats(context: &Context, all: bool, since: Option<Date>) -> Result {
-    let start = since
-        .map(|day| TimeZone::system().to_timestamp(day.into()).map_err(|error| Error::Invalid(error.to_string())))
-        .transpose()?;
-    let stats = context.bridge.stats((!all).then(|| context.project()).transpose()?.as_ref(), start)?;
+    let project = (!all).then(|| context.project()).transpose()?;
+    let stats = context.bridge.stats(&StatsQuery { project: project.as_ref(), since, zone: TimeZone::system() })?;
     let lanes = stats.lanes.iter().map(|(name, lane)| {
         let outcomes: Vec<_> = lane.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
         vec![safe(name), seconds(lane.milliseconds), number(lane.tokens), outcomes.join(", ")]

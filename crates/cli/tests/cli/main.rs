@@ -6,6 +6,7 @@ pub mod support;
 
 mod attribution;
 mod commands;
+mod dashboard;
 mod debt;
 mod delegate;
 mod faults;

@@ -8,15 +8,16 @@ macro_rules! sealed_tests {
     ($($name:ident => $body:expr;)*) => {$(
         #[test]
         fn $name() {
-            use crate::support::agents::{CLAUDE, CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, seal};
+            use crate::support::agents::{CLAUDE, CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, PLAYWRIGHT, seal};
             let name = concat!(module_path!(), "::", stringify!($name)).split_once("::").unwrap().1;
-            if seal(&[CODEX, OLD_CODEX, CLAUDE, GEMINI, DSH, OLD_DSH], &["--exact".into(), "--quiet".into(), name.into()]) {
+            if seal(&[CODEX, OLD_CODEX, CLAUDE, GEMINI, DSH, OLD_DSH, PLAYWRIGHT], &["--exact".into(), "--quiet".into(), name.into()]) {
                 $body
             }
         }
     )*};
 }
 
+mod browser;
 mod dsh_web;
 mod gate;
 mod inside_hosts;

@@ -27,6 +27,8 @@ pub const DSH: Pinned =
 /// It speaks the dotted web protocol, and needs Node 22.
 pub const OLD_DSH: Pinned = Pinned("@deepseek-ai/dsh@0.1.0-rc.8", "node_modules/.bin/dsh");
 
+pub const PLAYWRIGHT: Pinned = Pinned("playwright-core@1.66.1", "node_modules/playwright-core/index.mjs");
+
 /// npm takes many minutes to resolve the old DSH, which also crashes with any newer Cordis.
 const OLD_DSH_MANIFEST: &str = r#"{"pnpm": {"overrides": {"@deepseek-ai/cordis": "4.0.1",
     "@deepseek-ai/cordis-plugin-group": "1.0.1", "@deepseek-ai/cordis-plugin-hmr": "1.0.16",

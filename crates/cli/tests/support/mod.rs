@@ -1,6 +1,7 @@
 //! A throwaway home with a small repository, in which the built program runs with a cleared environment.
 
 pub mod agents;
+pub mod dashboard;
 pub mod host;
 pub mod model;
 pub mod replay;

@@ -2,10 +2,14 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::Serialize;
 use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, Item, TableLike, Value};
 
-use super::Contract;
+use super::{
+    Contract,
+    lists::{plain, refill, refill_tables},
+};
 
 const TEMPLATE: &str = include_str!("template.toml");
 
@@ -168,17 +172,38 @@ impl ContractFile {
             _ => None,
         };
         let invalid = |kind| ContractError::new(format!("`{key}` takes {kind}"));
-        let mut value =
-            expected.map_or(Ok(value.into()), |kind| value.trim().parse::<Value>().map_err(|_| invalid(kind)))?;
+        self.put(
+            key,
+            expected.map_or(Ok(value.into()), |kind| value.trim().parse::<Value>().map_err(|_| invalid(kind)))?,
+        )
+    }
+
+    /// Sets a dotted key to a value in the form that [`Contract::get`] has. Null unsets it.
+    pub fn set_json(&mut self, key: &str, value: &Json) -> Result<(), ContractError> {
+        Contract::default().get(key)?;
+        if value.is_null() {
+            return self.unset(key);
+        }
+        let value = value.serialize(toml_edit::ser::ValueSerializer::new());
+        let mut value = value.map_err(|error| ContractError::new(format!("`{key}`: {error}")))?;
+        value.as_array_mut().into_iter().flat_map(Array::iter_mut).for_each(|item| *item = plain(item));
+        self.put(key, value)
+    }
+
+    fn put(&mut self, key: &str, mut value: Value) -> Result<(), ContractError> {
         // Judge the value alone first: a line number in the file would point at text that is never saved.
         format!("{key} = {value}").parse::<Contract>().map_err(|error| ContractError::new(error.message))?;
         self.edit(key, |table, name| {
-            match table.get_mut(name).and_then(Item::as_value_mut) {
-                Some(old) => {
+            match (table.get_mut(name), &value) {
+                (Some(Item::Value(Value::Array(old))), Value::Array(new)) if old.to_string().contains('\n') => {
+                    refill(old, new)
+                }
+                (Some(Item::ArrayOfTables(old)), Value::Array(new)) if !new.is_empty() => refill_tables(old, new),
+                (Some(Item::Value(old)), _) => {
                     *value.decor_mut() = old.decor().clone();
                     *old = value;
                 }
-                None => drop(table.insert(name, value.into())),
+                _ => drop(table.insert(name, value.into())),
             }
             Ok(())
         })
@@ -199,16 +224,9 @@ impl ContractFile {
             return Err(ContractError::new("the rule is empty".into()));
         }
         self.edit_rules(role, |rules| {
-            // A comment after the last rule is the list's trailing text, and belongs before the new rule.
-            let comment = rules.trailing().as_str().unwrap_or_default().trim_end().to_owned();
-            if let Some(last) = rules.iter_mut().last()
-                && last.decor().suffix().and_then(|text| text.as_str()).is_some_and(|text| text.trim().is_empty())
-            {
-                last.decor_mut().set_suffix("");
-            }
-            rules.push_formatted(Value::from(rule.trim()).decorated(format!("{comment}\n  "), ""));
-            rules.set_trailing("\n");
-            rules.set_trailing_comma(true);
+            let mut longer = rules.clone();
+            longer.push(rule.trim());
+            refill(rules, &longer);
             Ok(())
         })
     }
@@ -220,7 +238,10 @@ impl ContractFile {
                 let rules = crate::text::count(rules.len(), "rule");
                 return Err(ContractError::new(format!("there is no rule {number}; the list has {rules}")));
             }
-            Ok(rules.remove(number - 1).as_str().unwrap_or_default().to_owned())
+            let mut shorter = rules.clone();
+            let removed = shorter.remove(number - 1);
+            refill(rules, &shorter);
+            Ok(removed.as_str().unwrap_or_default().to_owned())
         })
     }
 

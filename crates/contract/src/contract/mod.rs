@@ -2,6 +2,7 @@
 
 mod file;
 mod injection;
+mod lists;
 mod members;
 mod values;
 

@@ -160,13 +160,9 @@ impl Unverified {
             Self::SetAside(findings) => {
                 let each = findings.iter().take(5).map(|finding| {
                     let how = if finding.state == FindingState::AskUser { "needs your decision" } else { "is parked" };
-                    let why = finding.reply.as_ref().map(|reply| one_line(reply.text.trim_end_matches('.'), 200));
-                    format!(
-                        "{} {how} ({}): {}. ",
-                        finding.id,
-                        one_line(&finding.remark.title, 100),
-                        why.unwrap_or_default()
-                    )
+                    let why = finding.reply.as_ref().map(|reply| one_line(&reply.text, 200)).unwrap_or_default();
+                    let stop = if why.ends_with(['.', '?', '!', '…']) { "" } else { "." };
+                    format!("{} {how} ({}): {why}{stop} ", finding.id, one_line(&finding.remark.title, 100))
                 });
                 each.collect::<String>() + DECIDE
             }

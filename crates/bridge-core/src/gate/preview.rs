@@ -1,0 +1,72 @@
+//! Editing the contract from a form, and what the agents would be told under it.
+
+use codex_peek_contract::{Action, Background, Change, Contract, ContractFile, Entry, Event, Request, Turn};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{Reckoning, reply::TEXT_LIMIT};
+use crate::{Error, Project, error::Result, files};
+
+/// What each agent would be sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Preview {
+    /// The rules that come with a prompt.
+    pub implementer: Option<String>,
+    /// The request for the work as it is now, but for the results of checks and the implementer's last message.
+    pub reviewer: Option<String>,
+}
+
+fn version(file: &ContractFile) -> String {
+    files::key("contract", file.to_string().as_bytes())
+}
+
+fn apply(file: &mut ContractFile, edits: &Map<String, Value>) -> Result<()> {
+    Ok(edits.iter().try_for_each(|(key, value)| file.set_json(key, value))?)
+}
+
+impl Project {
+    /// The contract, after a stamp that any edit of its file changes.
+    pub fn versioned_contract(&self) -> Result<(String, Contract)> {
+        let file = self.contract_file()?;
+        Ok((version(&file), crate::project::settings(&self.contract_path(), &file)?))
+    }
+
+    /// Sets each dotted key of `edits`, or none if the file no longer has the stamp `seen`. Null unsets a key.
+    pub fn save_edits(&self, seen: &str, edits: &Map<String, Value>) -> Result<()> {
+        self.edit_contract(|file| {
+            if version(file) != seen {
+                let why = "The contract was changed elsewhere, so nothing was saved. Discard your edits to see it as it is now.";
+                return Err(Error::Refused(why.into()));
+            }
+            apply(file, edits)
+        })
+    }
+
+    /// The texts under the contract with `edits`, which are not saved.
+    pub fn preview(&self, edits: &Map<String, Value>) -> Result<Preview> {
+        let mut file = self.contract_file()?;
+        apply(&mut file, edits)?;
+        let mut contract = file.contract()?;
+        let implementer = contract.injection(true, TEXT_LIMIT).map(|injection| injection.text);
+        contract.gate.checks.clear();
+        self.refuse_home()?;
+        let (snapshot, mut books) = (self.snapshot_for_reading()?, self.books()?);
+        let reckoning = Reckoning::new(self, &contract, &snapshot)?;
+        reckoning.record_all(&mut books)?;
+        let debt = books.ledger.debt();
+        let change = if debt.is_empty() && self.is_git() { reckoning.since_commit(None)? } else { debt };
+        // The gate writes no request for no change, so it is shown one that is taken out again.
+        let shown = if change.is_empty() { Change::of("", None, Some(Entry::file(""))) } else { change.clone() };
+        let Action::Review(mut assignments) = books.ledger.decide(&contract, &Turn::default(), Event::Requested(shown))
+        else {
+            return Ok(Preview { implementer, reviewer: None });
+        };
+        let (prompts, related) = (&reckoning.prompts(), &self.hints(&contract, &snapshot, &change)?);
+        assignments[0].unseen = change;
+        let background = Background { prompts, related, ..Background::default() };
+        let request =
+            Request::new(&contract, &assignments[0], background, |path, edit| reckoning.files.view(path, edit));
+        Ok(Preview { implementer, reviewer: Some(request.text) })
+    }
+}

@@ -1,0 +1,52 @@
+//! Hiding and deleting the agents' sessions.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use codex_peek_contract::text::one_line;
+use codex_peek_rollout::Agent;
+
+use crate::{
+    Bridge, Error, Project,
+    error::Result,
+    files::{self, Lock},
+    process,
+};
+
+impl Bridge {
+    /// The ids of the sessions that the user does not want to see.
+    pub fn hidden_sessions(&self) -> Result<BTreeSet<String>> {
+        Ok(files::load(&self.state().join("hidden.json"))?.unwrap_or_default())
+    }
+
+    /// Hides a session, or shows it again. Its log is not touched.
+    pub fn hide_session(&self, id: &str, hidden: bool) -> Result<()> {
+        let (_lock, mut ids) = (Lock::acquire(&self.state().join("locks/hidden"))?, self.hidden_sessions()?);
+        _ = if hidden { ids.insert(id.into()) } else { ids.remove(id) };
+        files::save(&self.state().join("hidden.json"), &ids)
+    }
+}
+
+impl Project {
+    /// Has Codex delete one of its sessions for good, and drops this project's link to it. `id` must be whole.
+    pub fn delete_session(&self, id: &str) -> Result<()> {
+        let (bridge, environment) = (&self.bridge, self.bridge.environment());
+        if bridge.find_log(id, Some(Agent::Codex))?.id() != id {
+            return Err(Error::Invalid("deleting needs the session's whole id".into()));
+        }
+        if bridge.turns()?.iter().any(|turn| turn.session == id) || Lock::is_held(&bridge.thread_lock(id)) {
+            return Err(Error::Refused(
+                "that session is in the middle of a turn; delete it when that has ended".into(),
+            ));
+        }
+        let deleted =
+            environment.agent(Agent::Codex, self.root()).map_err(|error| error.to_string()).and_then(|mut codex| {
+                codex.args(["delete", "--force", "--", id]);
+                process::output(codex, Duration::from_secs(60))
+            });
+        deleted.map_err(|reason| Error::Unavailable(format!("`codex delete` failed: {}", one_line(&reason, 400))))?;
+        if self.link()?.is_some_and(|link| link.thread == id) {
+            self.unlink()?;
+        }
+        bridge.hide_session(id, false)
+    }
+}
