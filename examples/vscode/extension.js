@@ -114,7 +114,11 @@ exports.activate = (context) => {
     const url =
       dashboards.get(cwd) ?? once(start(cwd, ["dashboard", "--no-open"], ended), "line").then(([line]) => line);
     dashboards.set(cwd, url);
-    await vscode.env.openExternal(vscode.Uri.parse(await url));
+    // A remote window forwards the port, and may drop the path in doing so.
+    const own = vscode.Uri.parse(await url);
+    await vscode.env.openExternal(
+      vscode.Uri.joinPath(await vscode.env.asExternalUri(own.with({ path: "/" })), own.path),
+    );
   };
 
   item.command = "codex-peek.dashboard";
