@@ -14,5 +14,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if file.add_rule(Role::Reviewer, "A rule.").is_ok() {
         expected.reviewer.rules.push("A rule.".into());
     }
+    if file.remove_rule(Role::Implementer, 1).is_ok() {
+        expected.implementer.rules.remove(0);
+    }
+    if file.unset("reviewer.model").is_ok() {
+        expected.reviewer.model = None;
+    }
+    file.set_json("gate.checks", &expected.get("gate.checks").unwrap()).unwrap();
     assert_eq!(file.contract().unwrap(), expected);
 });

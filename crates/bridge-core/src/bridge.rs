@@ -107,6 +107,18 @@ impl Bridge {
         self.environment.calling_session().is_some() && probe().is_err_and(is_forbidden)
     }
 
+    /// Whether the state can only be read, there or for anyone.
+    pub(crate) fn is_read_only(&self) -> bool {
+        #[cfg(unix)]
+        if matches!(
+            rustix::fs::access(self.state(), rustix::fs::Access::WRITE_OK),
+            Err(rustix::io::Errno::ROFS | rustix::io::Errno::ACCESS)
+        ) {
+            return true;
+        }
+        self.is_sandboxed()
+    }
+
     /// Refuses inside a sandbox, naming the MCP `tool` that does the same from outside it.
     pub(crate) fn require_writable(&self, tool: Option<&str>) -> Result<()> {
         if !self.is_sandboxed() {

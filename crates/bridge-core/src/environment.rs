@@ -124,9 +124,12 @@ impl Environment {
 
     /// A command line for the shell.
     pub(crate) fn shell(&self, line: &str, folder: &Path) -> Command {
-        let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
-        let mut command = self.command(program, folder);
-        command.args([flag, line]);
+        let mut command = self.command(if cfg!(windows) { "cmd" } else { "/bin/sh" }, folder);
+        #[cfg(not(windows))]
+        command.args(["-c", line]);
+        // cmd does not read the backslashes with which an argument's quotes would be escaped.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::raw_arg(&mut command, format!("/D /S /C \"{line}\""));
         command
     }
 }

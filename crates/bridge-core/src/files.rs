@@ -2,7 +2,7 @@
 
 use std::{
     fs::{File, TryLockError},
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
     time::{Duration, Instant, SystemTime},
 };
@@ -14,6 +14,7 @@ use crate::{Error, error::Result};
 
 /// The format of every JSON file and column. A reader refuses a higher one.
 const FORMAT: u32 = 1;
+const TEXT_LIMIT: u64 = 16 << 20;
 
 /// A file name for `identity` that a person can still recognise by its `label`.
 pub(crate) fn key(label: &str, identity: &[u8]) -> String {
@@ -88,13 +89,17 @@ pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<()> {
 
 fn filled(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content).map(|()| file)
+    file.as_file_mut().write_all(content).map(|()| file)
 }
 
 /// The text of a file that a person wrote.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(fs_err::read(path)?)
-        .map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)?.take(TEXT_LIMIT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > TEXT_LIMIT {
+        return Err(Error::damaged(path, "it is over the limit of 16 MiB"));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 

@@ -176,7 +176,7 @@ struct Tree {
     child: Box<dyn ChildWrapper>,
     mark: String,
     spare_daemons: bool,
-    watchdog: Option<std::process::Child>,
+    _watchdog: Watchdog,
 }
 
 impl Tree {
@@ -186,26 +186,42 @@ impl Tree {
         command.wrap(process_wrap::std::ProcessGroup::leader());
         #[cfg(windows)]
         command.wrap(process_wrap::std::JobObject);
-        let mut tree = Self { child: command.spawn()?, mark, spare_daemons: false, watchdog: None };
-        #[cfg(unix)]
-        {
-            use std::os::unix::process::CommandExt;
-            // If we are killed, its stdin closes. No signal handler could promise as much.
-            const SCRIPT: &str = "read -r _; kill -s TERM -- \"-$1\"; sleep 1; kill -s KILL -- \"-$1\"
-                grep -lsF \"$2\" /proc/[0-9]*/environ | cut -d/ -f3 | xargs kill -s KILL";
-            let mut watchdog = Command::new("/bin/sh");
-            watchdog.args([
-                "-c",
-                SCRIPT,
-                "codex-peek-watchdog",
-                &tree.child.id().to_string(),
-                &format!("{RUN_MARK}={}", tree.mark),
-            ]);
-            tree.watchdog = Some(
-                watchdog.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?,
-            );
-        }
-        Ok(tree)
+        // It comes first, so that there is no moment in which our death would leave the child.
+        let watchdog = Watchdog::start(&mark)?;
+        let child = command.spawn()?;
+        watchdog
+            .0
+            .iter()
+            .filter_map(|shell| shell.stdin.as_ref())
+            .try_for_each(|mut stdin| writeln!(stdin, "{}", child.id()))?;
+        Ok(Self { child, mark, spare_daemons: false, _watchdog: watchdog })
+    }
+}
+
+/// A shell that ends a tree when its stdin closes, as it does if we are killed. No signal handler could promise as much.
+struct Watchdog(Option<std::process::Child>);
+
+impl Watchdog {
+    #[cfg(unix)]
+    fn start(mark: &str) -> io::Result<Self> {
+        use std::os::unix::process::CommandExt;
+        const SCRIPT: &str = "read -r group; read -r _; signal() { [ -z \"$group\" ] || kill -s $1 -- \"-$group\"; }
+            signal TERM; sleep 1; signal KILL
+            grep -lsF \"$1\" /proc/[0-9]*/environ | cut -d/ -f3 | xargs kill -s KILL";
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", SCRIPT, "codex-peek-watchdog", &format!("{RUN_MARK}={mark}")]).process_group(0);
+        Ok(Self(Some(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)))
+    }
+
+    #[cfg(not(unix))]
+    fn start(_: &str) -> io::Result<Self> {
+        Ok(Self(None))
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        self.0.iter_mut().for_each(|shell| _ = shell.kill().and_then(|()| shell.wait()));
     }
 }
 
@@ -224,9 +240,6 @@ impl Drop for Tree {
             kill_marked(&self.mark);
         }
         let _ = self.child.wait();
-        if let Some(watchdog) = &mut self.watchdog {
-            let _ = watchdog.kill().and_then(|()| watchdog.wait());
-        }
     }
 }
 

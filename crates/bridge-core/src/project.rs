@@ -185,9 +185,9 @@ impl Project {
         self.edit_contract(|file| Ok(file.set("verify", &mode.to_string())?))
     }
 
-    /// A snapshot for a view, which must work inside a sandbox too.
+    /// A snapshot for a view, which must work where the state cannot be written too.
     pub(crate) fn snapshot_for_reading(&self) -> Result<crate::Snapshot> {
-        if self.bridge.is_sandboxed() {
+        if self.bridge.is_read_only() {
             return self.worktree.read_only().snapshot();
         }
         self.prune_snapshots()?;

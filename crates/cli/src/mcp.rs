@@ -110,7 +110,7 @@ struct Delegate {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Panel {
     /// The question. Without one, the panel reviews the uncommitted change.
     text: String,
@@ -130,7 +130,7 @@ struct Panel {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Scout {
     /// The files to start from. By default, all that is uncommitted.
     paths: Vec<PathBuf>,

@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    path::Path,
     process::ExitCode,
 };
 
@@ -65,9 +66,24 @@ impl Report {
         Self { exit, ..self }
     }
 
+    /// Writes a file too, if one is asked for. A result that took model calls is printed even when that fails.
+    pub fn and_write(self, path: Option<&Path>, text: impl FnOnce() -> String) -> Self {
+        match path.map(|path| fs_err::write(path, text())) {
+            Some(Err(error)) => {
+                complain(&error);
+                self.exit(Exit::CouldNotTell)
+            }
+            _ => self,
+        }
+    }
+
     pub fn yes_if(self, condition: bool) -> Self {
         self.exit(if condition { Exit::Yes } else { Exit::No })
     }
+}
+
+fn complain(error: &impl Display) {
+    let _ = writeln!(io::stderr(), "{} {}", style("error:").for_stderr().red().bold(), safe(error));
 }
 
 pub fn finish(result: Result, as_json: bool) -> ExitCode {
@@ -75,7 +91,7 @@ pub fn finish(result: Result, as_json: bool) -> ExitCode {
         if matches!(&error, Error::Io(error) if error.kind() == io::ErrorKind::BrokenPipe) {
             return Report::raw("");
         }
-        let _ = writeln!(io::stderr(), "{} {}", style("error:").for_stderr().red().bold(), safe(&error));
+        complain(&error);
         Report::new("", json!({ "error": error.to_string() })).exit(Exit::from(&error))
     });
     match print(&if as_json && !report.json.is_null() { format!("{:#}", report.json) } else { report.text }) {

@@ -4,8 +4,6 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-pub use crate::review::likeness::says_the_same;
-
 /// `text` with everything that could steer a terminal replaced by U+FFFD. Line ends and tabs stay.
 ///
 /// ```

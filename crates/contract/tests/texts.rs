@@ -186,3 +186,16 @@ fn a_list_keeps_its_comments_through_any_edit() {
     insta::assert_snapshot!(file);
     assert_eq!(file.contract().unwrap().reviewer.rules, ["B", "c", "d"]);
 }
+
+#[test]
+fn an_unset_key_leaves_its_comments() {
+    let text = "# header\nlanguage = 'ko' # team\n[reviewer]\n# why\nmodel = 'm' # beside\nagent = [\n  'codex', # ours\n  'claude',\n]\n";
+    let mut file: ContractFile = text.parse().unwrap();
+    ["language", "reviewer.model"].iter().for_each(|key| file.unset(key).unwrap());
+    file.set("reviewer.agent", "codex, gemini").unwrap();
+    assert_eq!(
+        file.to_string(),
+        "[reviewer]\n# why\n# beside\nagent = [\n  'codex', # ours\n  \"gemini\",\n]\n# header\n# team\n"
+    );
+    assert!(file.set("gate.checks", "[{run = 'x', paths = ['*.{js,ts}']}]").unwrap_err().message.contains("braces"));
+}

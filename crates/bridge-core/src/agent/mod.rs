@@ -200,6 +200,7 @@ impl AgentError {
         match self {
             Self::Missing(_) => format!("Install it or set {}_BIN", agent.to_uppercase()),
             Self::TimedOut => "Raise `reviewer.timeout`".into(),
+            Self::Quota(_) if agent == "deepseek" => "Check the account's balance, or change `scout.agent`".into(),
             Self::Quota(_) => "Wait for the limit to reset or change `reviewer.agent`".into(),
             Self::Login(_) if agent == "codex" => "Run `codex login`".into(),
             Self::Login(_) if agent == "deepseek" => "Check DEEPSEEK_API_KEY".into(),

@@ -14,7 +14,7 @@ mod reviewer;
 mod stop;
 mod turn;
 
-#[cfg(feature = "panel")]
+#[cfg(all(unix, feature = "panel"))]
 pub(crate) use self::guard::SHELLS;
 pub use self::{
     commands::{ReviewOptions, ReviewResult, Waiver},

@@ -139,10 +139,15 @@ impl<'a> Reckoning<'a> {
     /// A sleeping change can come back merged with others, as when a stash is popped after a pull. It is then known
     /// by the lines that it added.
     fn wake_merged(&self, books: &mut Books) {
-        let debt = books.ledger.debt();
+        let (debt, tried) = (books.ledger.debt(), std::mem::take(&mut books.not_merged));
         for (path, sleeper) in books.ledger.sleeping() {
             let content = self.snapshot.get(&path);
+            let attempt = (path.clone(), [sleeper.before, sleeper.after, content]);
             if content.is_none() || content == sleeper.before {
+                continue;
+            }
+            books.not_merged.insert(attempt.clone());
+            if tried.contains(&attempt) {
                 continue;
             }
             let (Some(before), Some(after)) =
@@ -155,6 +160,7 @@ impl<'a> Reckoning<'a> {
                 !added.is_empty() && self.files.text(&path, content).is_some_and(|text| added.is_subset(&lines(&text)))
             };
             if holds(content) {
+                books.not_merged.remove(&attempt);
                 // If the lines are new in what is owed already, that shows them.
                 let before =
                     debt.get(&path).filter(|owed| !holds(owed.before)).map_or(sleeper.before, |owed| owed.before);

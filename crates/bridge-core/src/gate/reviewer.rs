@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{Assignment, Background, Contract, Member, Report, Request, ReviewAnswer};
+use codex_peek_contract::{Assignment, Background, Contract, Member, Report, Request, ReviewAnswer, Verdict};
 
 use super::{Files, driver::Driver, files::UNREAD};
 use crate::{AgentError, Call, Link, Observer, Project, Snapshot, Thread, agent::side_by_side, error::Result};
@@ -44,9 +44,11 @@ impl Driver<'_> {
             reports.push(report);
         }
         // Where the others fail the work, nothing else would tell of the one that is missing.
-        if reports.iter().any(|report| report.answer.is_ok()) {
-            let missing = assignments.iter().zip(&reports).filter(|(_, report)| report.answer.is_err());
-            self.notices.extend(missing.map(|(assignment, _)| format!("{} gave no review.", assignment.member)));
+        let has_verdict =
+            |report: &Report| report.answer.as_ref().is_ok_and(|answer| answer.verdict != Verdict::Inconclusive);
+        if reports.iter().any(has_verdict) {
+            let missing = assignments.iter().zip(&reports).filter(|(_, report)| !has_verdict(report));
+            self.notices.extend(missing.map(|(assignment, _)| format!("{} gave no verdict.", assignment.member)));
         }
         Ok((reports, requests))
     }

@@ -36,15 +36,17 @@ impl Hook<'_> {
         }
         let waiting = stop.running_tasks().any(|task| task.r#type == "subagent");
         let message = stop.last_assistant_message.as_deref().unwrap_or_default();
-        let mut snapshots = Vec::new();
+        let (mut snapshots, mut is_unrecorded) = (Vec::new(), false);
         for (root, baseline) in &turn.baselines {
             match (baseline, self.bridge.configured_at(root)) {
-                (Ok(_), Some(project)) => match self.gate(&project, &turn, message, waiting, started) {
+                (Ok(baseline), Some(project)) => match self.gate(&project, &turn, message, waiting, started) {
                     Ok(snapshot) => snapshots.push((project, snapshot)),
                     Err(error) => {
                         self.reply.failure(error);
-                        // The user has been told. If the work can still be put in the debt, a later review takes it up.
-                        let _ = project.keep_as_debt(&turn);
+                        // The user has been told. A later review takes the work up: from the debt, or if that cannot be
+                        // written, from this turn, which then stays open for as long as it has its baseline.
+                        is_unrecorded |= project.keep_as_debt(&turn).is_err()
+                            && project.worktree.stored(baseline.generation).is_ok();
                     }
                 },
                 _ if !turn.can_write() => {}
@@ -58,7 +60,7 @@ impl Hook<'_> {
                 }
             }
         }
-        if self.reply.for_model.is_empty() && !waiting {
+        if self.reply.for_model.is_empty() && !waiting && !is_unrecorded {
             self.close(&turn, stop.running_tasks().next().is_some(), &snapshots)?;
         }
         snapshots.iter().try_for_each(|(project, _)| project.tidy())
@@ -178,8 +180,13 @@ impl Hook<'_> {
         })
     }
 
-    /// The gate was turned on during the turn, or the hooks before this one did not run.
+    /// The turn was given up, the gate was turned on during it, or the hooks before this one did not run.
     fn stop_without_turn(&mut self) -> Result<()> {
+        if self.session.was_given_up() {
+            let message =
+                "NOT verified: this turn was silent for a day, so its work became debt. Run `codex-peek review`.";
+            self.reply.for_user.push(message.into());
+        }
         if self.session.is_known() || self.project_here()?.is_none_or(|(_, contract)| contract.verify == Mode::Off) {
             return Ok(());
         }

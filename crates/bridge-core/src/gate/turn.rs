@@ -162,6 +162,16 @@ impl Session {
         self.lock.exists()
     }
 
+    /// Its host may only have slept, and must then hear at its Stop that there was no review.
+    pub fn note_given_up(&self) -> Result<()> {
+        Ok(files::replace(&self.lock.with_extension("given-up"), b"")?)
+    }
+
+    /// True only once.
+    pub fn was_given_up(&self) -> bool {
+        std::fs::remove_file(self.lock.with_extension("given-up")).is_ok()
+    }
+
     /// Changes the turn under a lock. `None` is no turn. A damaged one is removed, so that it is reported once.
     pub fn update<T>(&self, change: impl FnOnce(&mut Option<OpenTurn>) -> T) -> Result<T> {
         let _lock = Lock::acquire(&self.lock)?;

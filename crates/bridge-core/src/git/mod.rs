@@ -68,6 +68,11 @@ fn failed<E: std::error::Error>(repository: &gix::Repository) -> impl Fn(E) -> E
     |error| Error::git(repository.workdir().unwrap_or(repository.git_dir()), error)
 }
 
+/// Whether the filter of this name keeps a file encrypted in the repository.
+pub(crate) fn encrypts(filter: &[u8]) -> bool {
+    ["crypt", "sops", "secret", "vault"].iter().any(|word| filter.contains_str(word))
+}
+
 /// `None` for a tree or a submodule.
 pub(crate) fn entry(mode: gix::objs::tree::EntryMode, id: &gix::oid) -> Option<Entry> {
     let mode = match mode.kind() {

@@ -163,22 +163,29 @@ impl<'a> Repositories<'a> {
 
     /// Whether `.gitattributes` marks the path `linguist-generated`.
     pub fn is_generated(&self, path: &RepoPath) -> bool {
-        let lookup = || {
-            let (repository, path) = self.around(path.as_bytes())?;
-            let Opened { trees: Trees { repository, .. }, attributes } = self.opened(repository)?;
-            let attributes = attributes.get_or_init(|| {
-                let stack = repository
-                    .attributes_only(&gix::index::State::new(repository.object_hash()), Source::WorktreeThenIdMapping)
-                    .ok()?
-                    .detach();
-                let selected = stack.selected_attribute_matches(["linguist-generated"]);
-                Some(RefCell::new((stack, selected)))
-            });
-            let (stack, selected) = &mut *attributes.as_ref()?.borrow_mut();
-            stack.at_entry(path.as_bstr(), None, &repository.objects).ok()?.matching_attributes(selected);
-            let state = selected.iter_selected().next()?.assignment.state;
-            Some(state == gix::attrs::StateRef::Set || state.as_bstr().is_some_and(|value| value == "true"))
-        };
-        lookup().unwrap_or(false)
+        self.attribute(path, "linguist-generated").is_some_and(|value| value == "true")
+    }
+
+    /// Whether it gives the path a filter that encrypts.
+    #[cfg(feature = "scout")]
+    pub fn is_encrypted(&self, path: &RepoPath) -> bool {
+        self.attribute(path, "filter").is_some_and(|name| super::encrypts(name.as_bytes()))
+    }
+
+    fn attribute(&self, path: &RepoPath, name: &str) -> Option<String> {
+        let (repository, path) = self.around(path.as_bytes())?;
+        let Opened { trees: Trees { repository, .. }, attributes } = self.opened(repository)?;
+        let attributes = attributes.get_or_init(|| {
+            let stack = repository
+                .attributes_only(&gix::index::State::new(repository.object_hash()), Source::WorktreeThenIdMapping)
+                .ok()?
+                .detach();
+            let selected = stack.selected_attribute_matches(["linguist-generated", "filter"]);
+            Some(RefCell::new((stack, selected)))
+        });
+        let (stack, selected) = &mut *attributes.as_ref()?.borrow_mut();
+        stack.at_entry(path.as_bstr(), None, &repository.objects).ok()?.matching_attributes(selected);
+        let state = selected.iter_selected().find(|found| found.assignment.name.as_str() == name)?.assignment.state;
+        if state == gix::attrs::StateRef::Set { Some("true".into()) } else { state.as_bstr().map(ToString::to_string) }
     }
 }

@@ -117,7 +117,6 @@ impl Project {
 
         match pipeline.go(self, &plan, &artifacts, observer) {
             _ if !observer.keep_going() && pipeline.run.cause != Some(Cause::Cancelled) => {
-                pipeline.run.cause = None;
                 pipeline.fail(Cause::Cancelled, ["the run was cancelled".into()]);
             }
             Err(error) => pipeline.fail(Cause::Error, [error.to_string()]),
@@ -133,7 +132,9 @@ impl Pipeline {
         let list =
             if self.report.harness.is_some() { &mut self.report.failure_reasons } else { &mut self.report.blockers };
         for reason in reasons {
-            self.run.cause.get_or_insert(cause);
+            // The first cause counts, but for those that decide whether anything is tried again.
+            let rank = |cause| [Cause::Policy, Cause::Cancelled].iter().position(|decisive| *decisive == cause);
+            self.run.cause = self.run.cause.filter(|first| rank(*first) >= rank(cause)).or(Some(cause));
             list.extend((!list.contains(&reason)).then_some(reason));
         }
     }
@@ -175,8 +176,6 @@ impl Pipeline {
             self.report.boundary.written_by_checks = listed(&[touched.gone, touched.present].concat());
         }
         let (skills, policy) = (skills.verify(), watch.finish(&self.report.branch, calls.as_deref())?);
-        // It decides whether anything is tried again, so it outranks what came before.
-        self.run.cause.take_if(|cause| !policy.verified && *cause != Cause::Cancelled);
         self.fail(Cause::Policy, policy.violations.clone());
         self.fail(Cause::Boundary, skills.violations.clone());
         (self.report.skills, self.report.git_policy) = (Some(skills), Some(policy));

@@ -225,8 +225,11 @@ impl Bridge {
 
     /// Waits for the end of the job, and cancels it if `observer` stops.
     pub fn finish_job(&self, id: &str, observer: &dyn Observer) -> Result<Job> {
-        let job = self.wait_for_job(id, Duration::MAX, observer)?;
-        if observer.keep_going() { Ok(job) } else { self.cancel_job(id) }
+        let job = self.wait_for_job(id, Duration::MAX, observer);
+        let job = if observer.keep_going() { job } else { self.cancel_job(id) };
+        job.map_err(|error| {
+            Error::Unavailable(format!("{error}. The job may run on: `codex-peek job wait {id}`, or `job cancel {id}`"))
+        })
     }
 
     pub(crate) fn prune_jobs(&self, age: Duration) -> Result<()> {

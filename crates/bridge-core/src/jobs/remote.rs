@@ -12,7 +12,7 @@ use codex_peek_contract::text::{one_line, tail};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, JobState, Task};
+use super::{Job, JobResult, JobState, Task};
 use crate::{Bridge, Error, Observer, Project, error::Result, files, process::Process};
 
 /// A shell that ssh starts for a command often lacks the folders that a login adds.
@@ -81,8 +81,9 @@ impl Project {
         let (store, order) = (bridge.store()?, Order::Start { folder, task: task.into() });
         let job = bridge.order_one(&remote.host, &order, &())?;
         let (json, time) = (files::encode(&(&job.root, &job.task))?, bridge.now().as_millisecond());
+        // The machine may be this one, which has the job already.
         store.execute(
-            "INSERT INTO jobs VALUES (?, ?, ?, ?, NULL, ?)",
+            "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, NULL, ?)",
             params![job.id, &*self.key, time, json, remote.host],
         )?;
         Ok(job)
@@ -92,6 +93,7 @@ impl Project {
 impl Bridge {
     /// Answers what another machine has sent. `worker` is as for [`Project::start_job`].
     pub fn serve_remote(&self, order: &str, worker: &[impl AsRef<OsStr>]) -> Result<String> {
+        let is_known = |id: &&String| !matches!(self.stored_job(id), Err(Error::Invalid(_)));
         let jobs = files::decode(Path::new("the order"), order.as_bytes()).and_then(|order| match order {
             Order::Start { folder, task } => {
                 let folder = self.environment().home().join(folder);
@@ -103,8 +105,10 @@ impl Bridge {
                 }
                 Ok(vec![self.project(&folder)?.start_job(*task, worker)?])
             }
-            Order::Wait { ids, limit } => ids.iter().map(|id| self.wait_for_job(id, limit, &())).collect(),
-            Order::Cancel { id } => Ok(vec![self.cancel_job(&id)?]),
+            Order::Wait { ids, limit } => {
+                ids.iter().filter(is_known).map(|id| self.wait_for_job(id, limit, &())).collect()
+            }
+            Order::Cancel { id } => [id].iter().filter(is_known).map(|id| self.cancel_job(id)).collect(),
         });
         files::encode(&jobs.map_err(|error| match error {
             Error::Invalid(reason) => Fault::Invalid(reason),
@@ -152,12 +156,21 @@ impl Bridge {
             Err(Fault::Refused(reason)) => return Err(Error::Refused(at(reason))),
             Err(Fault::Failed(reason)) => return Err(Error::Unavailable(at(reason))),
         };
+        let asked = match order {
+            Order::Start { .. } => &[],
+            Order::Wait { ids, .. } => &ids[..],
+            Order::Cancel { id } => std::slice::from_ref(id),
+        };
+        for id in asked.iter().filter(|id| jobs.iter().all(|job| job.id != **id)).collect::<Vec<_>>() {
+            let result = Some(JobResult::Failed(format!("{host} no longer knows it")));
+            jobs.push(Job { state: JobState::Failed, result, ..self.stored_job(id)? });
+        }
         for job in &mut jobs {
             if !job.id.chars().all(|c| c.is_ascii_hexdigit()) {
                 return Err(Error::Unavailable(at("it answered with a malformed job id".into())));
             }
             job.host = Some(host.into());
-            if let Some(result) = job.result.as_ref().filter(|_| !self.is_sandboxed()) {
+            if let Some(result) = job.result.as_ref().filter(|_| !self.is_read_only()) {
                 let row = params![files::encode(result)?, job.id, host];
                 self.store()?.execute("UPDATE jobs SET result = ? WHERE id = ? AND host = ?", row)?;
             }

@@ -43,6 +43,7 @@ pub struct HostProcess {
 }
 
 /// The name, parent and start time in Linux's `/proc/ID/stat`. A zombie has none.
+#[cfg(unix)]
 fn stat(id: u32) -> Option<(String, u32, String)> {
     let text = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
     let (name, rest) = text.split_once('(')?.1.rsplit_once(") ").filter(|(_, rest)| !rest.starts_with('Z'))?;

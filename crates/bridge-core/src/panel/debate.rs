@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, str::FromStr};
 
-use codex_peek_contract::text::{joined, one_line, quoted, says_the_same};
+use codex_peek_contract::text::{joined, one_line, quoted};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Agenda, sitting::Sitting};
+use super::{Agenda, likeness::says_the_same, sitting::Sitting};
 use crate::{
     agent::answer::{cleaned, list, object, typed},
     error::Result,
@@ -96,7 +96,10 @@ impl Sitting<'_> {
         self.result.criteria = if agenda.criteria.is_empty() { usual.into() } else { agenda.criteria.clone() };
         let options = if agenda.options.is_empty() { self.propose()? } else { agenda.options.clone() };
         if options.len() < 2 {
-            self.result.gaps.push("The members named fewer than two options. Give them with `--option`.".into());
+            let is_attended = self.result.members.iter().any(|seat| seat.missing.is_none());
+            self.result
+                .gaps
+                .extend(is_attended.then(|| "Fewer than two options were named. Give them with `--option`.".into()));
             return Ok(());
         }
         let unscored = |option: &String| Ranked { option: cleaned(option), hundredths: 0, by: Vec::new() };
@@ -181,6 +184,13 @@ impl Sitting<'_> {
         let [first, second, ..] = &self.result.ranking[..] else { return };
         if first.hundredths == second.hundredths {
             self.result.disagreements.push(format!("\"{}\" and \"{}\" tie.", first.option, second.option));
+        }
+        if first.by.iter().all(|score| score.rebuttal.is_none())
+            && self.result.ranking.iter().flat_map(|ranked| &ranked.by).any(|score| score.rebuttal.is_some())
+        {
+            self.result
+                .disagreements
+                .push(format!("\"{}\" leads only since the top two were rebutted, and it was not.", first.option));
         }
         // Every option has the same members' scores, in the same order.
         for (at, score) in first.by.iter().enumerate() {

@@ -1,6 +1,7 @@
 //! Several agents on one question. They answer apart, and code counts the votes.
 
 mod debate;
+mod likeness;
 mod peer;
 mod sitting;
 mod votes;
@@ -119,7 +120,7 @@ pub struct PanelResult {
     pub disagreements: Vec<String>,
     /// What else makes the result less than whole.
     pub gaps: Vec<String>,
-    /// Whether the panel looked at a change and found a fault that the gate would block on.
+    /// Whether the panel reviewed a change, with no question, and found a fault that the gate would block on.
     pub blocks: bool,
     /// The contract's language, for labels.
     pub language: String,
@@ -209,6 +210,10 @@ impl Project {
 }
 
 impl Agenda {
+    fn is_review(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
     fn is_about_change(&self) -> bool {
         self.change || self.base.is_some() || (self.text.trim().is_empty() && self.options.is_empty())
     }

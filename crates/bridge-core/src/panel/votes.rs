@@ -4,12 +4,16 @@ use std::{cmp::Reverse, fmt};
 
 use codex_peek_contract::{
     Remark, ReviewAnswer, Severity,
-    text::{joined, quoted, says_the_same},
+    text::{joined, quoted},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Agenda, Seat, Shape, sitting::Sitting};
+use super::{
+    Agenda, Seat, Shape,
+    likeness::{is_same_fault, says_the_same},
+    sitting::Sitting,
+};
 use crate::{
     agent::answer::{cleaned, list, object, typed},
     error::Result,
@@ -23,7 +27,7 @@ const POINTS_OF_A_MEMBER: usize = 40;
 const ON_A_CHANGE: &str = "Review the change. In `findings`, report only faults that it brings in, each with a concrete \
     case that goes wrong in `scenario`. P0 loses data or opens a hole, P1 is wrong in ordinary use, P2 in a rare case, \
     P3 is taste. Finding nothing is a good result.";
-const ON_A_QUESTION: &str = "Answer the question in `summary`. In `findings`, state your conclusion and each claim that \
+const ON_A_QUESTION: &str = "Answer the question below in `summary`. In `findings`, state your conclusion and each claim that \
     it rests on, one each: the claim in `title`, the evidence in `scenario`, what to do in `fix`. Your conclusion is \
     P1, and so is a claim that decides it; P2 matters less, and P3 is taste.";
 const CITING: &str = "`quote` is copied exactly from `file`, a path from the project's root; `file`, `line` and `quote` \
@@ -57,7 +61,7 @@ pub struct Vote {
     pub member: String,
     /// The severity that it gave, if it raised the point by itself.
     pub raised: Option<Severity>,
-    /// Its own title for the point, or why it voted so.
+    /// Its own title and case for the point, or why it voted so.
     pub reason: String,
 }
 
@@ -123,12 +127,12 @@ impl Sitting<'_> {
             object(json!({"findings": findings, "questions": list(typed("string")), "summary": typed("string")}));
         let task = |_, seat: &Seat| {
             let viewpoint = seat.viewpoint.as_ref().map(|name| format!("Judge from this viewpoint: {name}. "));
-            let task = if agenda.is_about_change() { ON_A_CHANGE } else { ON_A_QUESTION };
+            let task = if agenda.is_review() { ON_A_CHANGE } else { ON_A_QUESTION };
             Some(format!("{}{task} {CITING}", viewpoint.unwrap_or_default()))
         };
         // With no claim there would be nothing to vote on, and opposite answers would look like agreement.
         let check = |opinion: &Opinion| match opinion.findings.len() {
-            0 if !agenda.is_about_change() => Err("it stated no conclusion for the others to check".into()),
+            0 if !agenda.is_review() => Err("it stated no conclusion for the others to check".into()),
             many if many > POINTS_OF_A_MEMBER => Err(format!("it raised {many} points, and the limit is 40")),
             _ => Ok(()),
         };
@@ -142,9 +146,21 @@ impl Sitting<'_> {
             }
             for mut remark in opinion.findings {
                 check_citation(&mut remark);
-                let vote = Vote { member: member.clone(), raised: Some(remark.severity), reason: remark.title.clone() };
+                let vote = Vote {
+                    member: member.clone(),
+                    raised: Some(remark.severity),
+                    reason: format!("{}: {}", remark.title, remark.scenario),
+                };
                 let mut others = result.points.iter_mut().filter(|point| !point.has_vote(&member));
-                if let Some(point) = others.find(|point| point.remark.is_same_fault(&remark)) {
+                // Opposite conclusions cite the same code in nearly the same words.
+                let is_same = |known: &Remark| {
+                    if agenda.is_review() {
+                        is_same_fault(known, &remark)
+                    } else {
+                        says_the_same(&known.title, &remark.title)
+                    }
+                };
+                if let Some(point) = others.find(|point| is_same(&point.remark)) {
                     point.remark.severity = point.remark.severity.min(remark.severity);
                     point.agree.push(vote);
                 } else {
@@ -181,7 +197,7 @@ impl Sitting<'_> {
         let (result, block_on) = (&mut self.result, self.contract.gate.block_on);
         result.points.sort_by_key(|point| (point.remark.severity, Reverse(point.agree.len())));
         // Answers to a question have no severity of their own, so the worst that was given marks the conclusions.
-        let conclusions = result.points.first().filter(|_| !agenda.is_about_change());
+        let conclusions = result.points.first().filter(|_| !agenda.is_review());
         let deciding = conclusions.map_or(block_on, |first| first.remark.severity.max(Severity::P1));
         for (point, n) in result.points.iter_mut().zip(1..) {
             let silent: Vec<_> =
@@ -195,7 +211,7 @@ impl Sitting<'_> {
             let skipping = joined(silent.iter().filter(|seat| seat.missing.is_none()).map(|seat| &seat.member));
             result.gaps.extend((!skipping.is_empty()).then(|| format!("No vote on point {n} from {skipping}.")));
             let is_deciding = point.remark.severity <= deciding;
-            result.blocks |= is_deciding && agenda.is_about_change();
+            result.blocks |= is_deciding && agenda.is_review();
             if is_deciding && !point.disagree.is_empty() {
                 let [agree, disagree] =
                     [&point.agree, &point.disagree].map(|side| joined(side.iter().map(|vote| &vote.member)));

@@ -84,12 +84,12 @@ fn name(path: &[u8]) -> String {
     codex_peek_contract::RepoPath::from(path.to_vec()).to_string()
 }
 
-type Files = Vec<(String, ObjectId)>;
+type File = (String, ObjectId);
 
 /// Pairs files by their content, then by their name, then by half of their lines. The paired leave `deleted`.
-fn renames(repository: &gix::Repository, deleted: &mut Files, mut added: Files) -> Vec<(String, String)> {
+fn renames(repository: &gix::Repository, deleted: &mut Vec<File>, mut added: Vec<File>) -> Vec<(String, String)> {
     let mut renames = Vec::new();
-    let keys: [fn(&(String, ObjectId)) -> Vec<u8>; 2] =
+    let keys: [fn(&File) -> Vec<u8>; 2] =
         [|(_, id)| id.as_bytes().into(), |(path, _)| path.rsplit('/').next().unwrap_or(path).into()];
     for key in keys {
         // A key that several files have, as an empty file's content or `mod.rs`, tells nothing.
@@ -104,7 +104,7 @@ fn renames(repository: &gix::Repository, deleted: &mut Files, mut added: Files) 
     if !(1..=BULK).contains(&deleted.len()) || !(1..=BULK).contains(&added.len()) {
         return renames;
     }
-    let text = |(_, id): &(String, ObjectId)| {
+    let text = |(_, id): &File| {
         let is_small = repository.find_header(*id).is_ok_and(|header| header.size() < 256 << 10);
         is_small.then(|| repository.find_blob(*id).ok()).flatten().map(|mut blob| blob.take_data()).unwrap_or_default()
     };

@@ -97,7 +97,7 @@ fn trust(mark: Option<(Mark, u32)>, claims: &[Claim]) -> Trust {
 pub(super) fn named_files(text: &str, folder: &str, snapshot: &Snapshot) -> impl Iterator<Item = RepoPath> {
     let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:*".contains(c));
     let words = words.map(|word| word.trim_end_matches(['.', '!', '?']).trim_start_matches("./"));
-    words.filter(|word| word.contains(['.', '/'])).filter_map(move |word| {
+    words.filter(|word| word.contains(['.', '/']) || word.starts_with(char::is_uppercase)).filter_map(move |word| {
         [word.to_owned(), format!("{folder}/{word}")]
             .into_iter()
             .map(RepoPath::from)

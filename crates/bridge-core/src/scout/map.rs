@@ -18,6 +18,7 @@ use crate::{
     error::Result,
     files,
     gate::Files,
+    snapshot::below,
 };
 
 const INSTRUCTIONS: &str = "Map what the work below touches, for the agent that will do it. Change nothing. `direct` \
@@ -163,8 +164,25 @@ impl Project {
         {
             part.truncate(100);
             for impact in part {
-                let path = self.relative(impact.path.as_ref()).ok();
-                impact.exists = path.as_ref().is_some_and(|path| snapshot.get(path).is_some());
+                // Models add a line's number, and name folders.
+                let path = self
+                    .relative(
+                        impact
+                            .path
+                            .split_once(':')
+                            .filter(|(_, line)| line.starts_with(char::is_numeric))
+                            .map_or(&*impact.path, |(path, _)| path)
+                            .as_ref(),
+                    )
+                    .ok();
+                let within = |folder: &RepoPath| {
+                    Vec::from_iter(
+                        snapshot.files().filter(|(file, _)| below(folder.as_bytes(), file.as_bytes()).is_some()),
+                    )
+                };
+                let named = path.iter().filter(|path| self.root().join(path.to_string()).is_dir()).flat_map(within);
+                let count = named.map(|(file, entry)| sources.insert(file, Some(entry))).count();
+                impact.exists = count > 0 || path.as_ref().is_some_and(|path| snapshot.get(path).is_some());
                 impact.path = one_line(&mask(&path.as_ref().map_or(impact.path.clone(), ToString::to_string)), 500);
                 impact.reason = one_line(&cleaned(&impact.reason), 500);
                 sources.extend(path.map(|path| (path.clone(), snapshot.get(&path))));

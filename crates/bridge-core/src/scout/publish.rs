@@ -43,6 +43,12 @@ impl Project {
             return Err(Error::Refused(format!("{MAP_FILE} is a link that leads out of the project")));
         }
         let mut added = ids.iter().map(|id| self.journal_entry(id)).collect::<Result<Vec<_>>>()?;
+        if let Some(entry) = added.iter().find(|entry| entry.trust >= super::Trust::Disputed) {
+            return Err(Error::Refused(format!(
+                "{0} is {1}; run `codex-peek scout confirm {0}` first",
+                entry.id, entry.trust
+            )));
+        }
         added.extend(journal.iter().filter(|entry| ids.is_empty() && entry.trust.is_trusted()).cloned());
         let old = if path.exists() { files::read_text(&path)? } else { String::new() };
         let mut new = String::new();

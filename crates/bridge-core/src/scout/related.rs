@@ -46,9 +46,21 @@ pub struct Related {
     pub thin_history: bool,
 }
 
-/// Lock, generated and secret files are neither read nor named.
+/// Files whose name shows them to be locks, generated or secret are neither read nor named.
 pub(super) fn is_worth_reading(path: &RepoPath) -> bool {
     codex_peek_contract::Diff::only_names(path).is_none()
+}
+
+fn wanted_in<'a>(files: &Files<'_>, seeds: impl Iterator<Item = &'a (RepoPath, Edit)>) -> Wanted {
+    let mut wanted = Wanted::default();
+    for (path, edit) in seeds {
+        let texts =
+            [edit.before, edit.after].map(|side| files.text(path, side).filter(|text| text.len() as u64 <= FILE_LIMIT));
+        // A name is shown as a reason, so it must not be part of a secret.
+        let [before, after] = texts.map(|text| mask(&String::from_utf8_lossy(&text.unwrap_or_default())).into_owned());
+        wanted.add(&path.to_string(), before.as_bytes(), after.as_bytes());
+    }
+    wanted
 }
 
 impl Project {
@@ -126,30 +138,28 @@ impl Project {
         if seeds.is_empty() {
             return Ok(Related::default());
         }
-        let (commits, (wanted, others)) = std::thread::scope(|scope| {
-            let (commits, uses) = (scope.spawn(|| self.history()), self.find_uses(snapshot, seeds));
-            (commits.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), uses)
+        let files = Files::new(self, snapshot);
+        let is_open =
+            |path: &RepoPath| !files.repositories.is_generated(path) && !files.repositories.is_encrypted(path);
+        let readable = seeds.iter().filter(|(path, _)| is_worth_reading(path) && is_open(path)).take(SEEDS_READ);
+        let (commits, wanted, others) = std::thread::scope(|scope| {
+            let (commits, wanted) = (scope.spawn(|| self.history()), wanted_in(&files, readable));
+            let uses = self.find_uses(snapshot, seeds, &wanted);
+            (commits.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), wanted, uses)
         });
         let (commits, seeds): (_, Vec<_>) = (commits?, seeds.iter().map(|(path, _)| path.to_string()).collect());
         let (history, names): (_, Vec<_>) =
             (history::under_current_names(&commits), seeds.iter().map(String::as_str).collect());
-        let files = Evidence { seeds: &names, files: &others, names: &wanted.names(), history: &history }.rank(KEPT);
+        let mut files =
+            Evidence { seeds: &names, files: &others, names: &wanted.names(), history: &history }.rank(KEPT);
+        files.retain(|file| is_open(&file.path.as_str().into()));
         let names: BTreeSet<_> = names.into_iter().collect();
         let commits = history.iter().filter(|(_, paths)| paths.iter().any(|path| names.contains(path))).count();
         Ok(Related { seeds, files, commits, thin_history: commits < THIN })
     }
 
-    /// The names that `seeds` are about, and every other file with those that it uses.
-    fn find_uses(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)]) -> (Wanted, Vec<(String, Vec<usize>)>) {
-        let (files, mut wanted) = (Files::new(self, snapshot), Wanted::default());
-        for (path, edit) in seeds.iter().filter(|(path, _)| is_worth_reading(path)).take(SEEDS_READ) {
-            let texts = [edit.before, edit.after]
-                .map(|side| files.text(path, side).filter(|text| text.len() as u64 <= FILE_LIMIT));
-            // A name is shown as a reason, so it must not be part of a secret.
-            let [before, after] =
-                texts.map(|text| mask(&String::from_utf8_lossy(&text.unwrap_or_default())).into_owned());
-            wanted.add(&path.to_string(), before.as_bytes(), after.as_bytes());
-        }
+    /// Every file but the seeds, with the wanted names that it uses.
+    fn find_uses(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)], wanted: &Wanted) -> Vec<(String, Vec<usize>)> {
         let known: BTreeSet<_> = seeds.iter().map(|(path, _)| path).collect();
         let others = snapshot.files().filter(|(path, entry)| entry.mode != FileMode::Symlink && !known.contains(path));
         let (others, find): (Vec<_>, _) = (others.map(|(path, _)| path).collect(), wanted.finder());
@@ -163,14 +173,14 @@ impl Project {
             is_worth_reading(path).then(|| (path.to_string(), read().unwrap_or_default()))
         });
 
-        (wanted, found.into_iter().flatten().collect())
+        found.into_iter().flatten().collect()
     }
 
     fn history(&self) -> Result<Vec<Commit>> {
         let Some(head) = git::head(self.root()) else { return Ok(Vec::new()) };
         let cache = self.worktree.folder().join("commits.json");
         let (at, known): (String, Vec<Commit>) = files::load(&cache).ok().flatten().unwrap_or_default();
-        if at == head.to_string() {
+        if at.parse().ok() == Some(head) {
             return Ok(known);
         }
         let commits = history::read(self.root(), head, history::DEPTH, known)?;

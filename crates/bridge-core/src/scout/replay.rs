@@ -51,6 +51,11 @@ impl Project {
                 replay.commits += 1;
             }
         }
+        if replay.commits == 0 {
+            return Err(Error::Refused(
+                "no commit here changes 2 to 30 files; a shallow clone needs `git fetch --unshallow`".into(),
+            ));
+        }
         Ok(replay)
     }
 }

@@ -78,9 +78,7 @@ impl Converter {
         {
             None => Filter::None,
             Some(name) if name == "lfs" => Filter::Lfs,
-            Some(name) => Filter::Foreign {
-                encrypts: ["crypt", "sops", "secret", "vault"].iter().any(|word| name.contains_str(word)),
-            },
+            Some(name) => Filter::Foreign { encrypts: crate::git::encrypts(name.as_ref()) },
         }
     }
 

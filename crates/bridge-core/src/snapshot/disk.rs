@@ -44,6 +44,7 @@ impl From<std::fs::Metadata> for Stamp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(unix), expect(dead_code))]
 pub(super) enum Kind {
     File,
     Executable,

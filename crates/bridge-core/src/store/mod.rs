@@ -3,11 +3,12 @@
 mod queries;
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use codex_peek_contract::{Finding, Ledger, Member, Record, Request, ReviewerRun};
+use codex_peek_contract::{Content, Finding, Ledger, Member, Record, RepoPath, Request, ReviewerRun};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -15,10 +16,11 @@ pub use self::queries::{LaneStats, Spread, Stats, StatsQuery};
 use crate::{Bridge, Error, Project, error::Result, files, git::Marks};
 
 /// A released migration never changes. Add a new one.
-const MIGRATIONS: &[&str] =
-    &[include_str!("001-history.sql"), include_str!("002-requests.sql"), include_str!("003-journal.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001-history.sql"), include_str!("002-requests-and-journal.sql")];
 /// How many of the newest requests are kept. One can have half a megabyte.
 const KEPT_REQUESTS: u32 = 200;
+/// How many of each project's newest reviews are kept. Proofs and findings do not depend on them.
+const KEPT_REVIEWS: u32 = 10_000;
 
 /// What the gate keeps about one worktree.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +28,9 @@ pub(crate) struct Books {
     pub ledger: Ledger,
     /// The reflogs when the debt was last compared with the files.
     pub marks: Marks,
+    /// Each sleeping edit that was not found in what its path then held, so that it is not sought there again.
+    #[serde(default)]
+    pub not_merged: BTreeSet<(RepoPath, [Content; 3])>,
 }
 
 pub(crate) struct Store {
@@ -50,7 +55,7 @@ impl Bridge {
     /// For reading. It creates nothing.
     pub(crate) fn existing_store(&self) -> Result<Option<Store>> {
         let path = self.state().join("history.db");
-        path.exists().then(|| Store::open(path, self.is_sandboxed())).transpose()
+        path.exists().then(|| Store::open(path, self.is_read_only())).transpose()
     }
 }
 
@@ -227,6 +232,17 @@ impl Store {
                 "INSERT INTO requests SELECT id, ?2, ?3, ?4 FROM reviews WHERE worktree = ?1 ORDER BY id DESC LIMIT 1";
             self.execute(sql, params![project.worktree.key(), member.to_string(), request.text, request.hunks])?;
             self.execute("DELETE FROM requests WHERE rowid <= last_insert_rowid() - ?", [KEPT_REQUESTS])?;
+        }
+        Ok(())
+    }
+
+    pub fn prune_reviews(&self, project: &Project) -> Result<()> {
+        for table in ["reviews", "spending"] {
+            let last = format!("SELECT rowid FROM {table} WHERE project = ?1 ORDER BY rowid DESC LIMIT 1 OFFSET ?2");
+            self.execute(
+                &format!("DELETE FROM {table} WHERE project = ?1 AND rowid <= ({last})"),
+                params![&*project.key, KEPT_REVIEWS],
+            )?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use codex_peek_rollout::{Agent, Caveat, Tokens, Usage};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use serde::Serialize;
 
-use crate::{Bridge, error::Result, git::GitDirs};
+use crate::{Bridge, Error, error::Result, git::GitDirs};
 
 /// What the rows of a usage report are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -74,6 +74,9 @@ enum Key<'a> {
 impl Bridge {
     /// Counts usage. `progress` hears, from any thread, that one more of so many logs has been read.
     pub fn usage(&self, query: &UsageQuery, progress: impl Fn(usize) + Sync) -> Result<UsageReport> {
+        if query.since.zip(query.until).is_some_and(|(since, until)| since > until) {
+            return Err(Error::Invalid("the first day comes after the last".into()));
+        }
         let (found, reviewers) = (self.logs(query.agent), self.reviewer_threads()?);
         let mut usage = Usage::count_with_progress(&found.logs, || progress(found.logs.len()));
         usage.caveats.extend(found.errors.into_iter().map(Caveat::from));

@@ -43,8 +43,9 @@ pub fn history(files: usize, commits: usize) -> Lab {
 }
 
 /// A fail and a pass on 20 files, whose rows are then copied over a year.
-pub fn reviewed(reviews: usize) -> Lab {
-    let lab = Lab::replaying("", &[codex(fail()), codex(pass())]);
+pub fn add_reviews(lab: &Lab, reviews: usize) {
+    lab.script("codex", &[codex(fail()), codex(pass())]);
+    lab.sh("git checkout -q .; echo one > a.txt; codex-peek on");
     let turn = lab.turn();
     turn.shell("for n in $(seq 20); do seq 200 > file$n; done").stop().assert_held_by("F1");
     turn.shell("echo x >> a.txt").stop().assert_ends_with("verified");
@@ -60,7 +61,6 @@ pub fn reviewed(reviews: usize) -> Lab {
     ];
     let sql = rows.map(|(table, row)| format!("{copies} INSERT INTO {table} SELECT {row} FROM copies, {table};"));
     rusqlite::Connection::open(lab.home.join(".codex-peek/history.db")).unwrap().execute_batch(&sql.concat()).unwrap();
-    lab
 }
 
 fn source_text() -> String {

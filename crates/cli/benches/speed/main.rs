@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
+mod commands;
 mod inputs;
 
 use std::{
@@ -21,7 +22,7 @@ use support::{
 };
 
 const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "node_modules/@tokscale/*/bin/tokscale");
-const GROUPS: [(&str, fn()); 10] = [
+const GROUPS: [(&str, fn()); 11] = [
     ("hooks", hooks),
     ("large", large),
     ("review", review),
@@ -32,6 +33,7 @@ const GROUPS: [(&str, fn()); 10] = [
     ("panel", panel),
     ("scout", scout),
     ("dashboard", dashboard),
+    ("commands", commands::all),
 ];
 
 fn main() {
@@ -75,6 +77,11 @@ fn git_status(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
     ("`git status`", || time(lab, "git", "status --porcelain", ""))
 }
 
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
 /// Medians, after one run of each to warm up.
 fn race(
     case: &str,
@@ -84,7 +91,7 @@ fn race(
     (name, mut theirs): (&str, impl FnMut() -> f64),
 ) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..=runs).map(|_| (ours(), theirs())).skip(1).unzip();
-    let [ours, theirs] = [ours, theirs].map(|mut times| (times.sort_by(f64::total_cmp), times[runs / 2]).1);
+    let [ours, theirs] = [ours, theirs].map(median);
     let goal =
         goal.map(|goal| format!("{goal}{}", if theirs / ours < goal { ", missed" } else { "" })).unwrap_or_default();
     println!("| {case} | {ours:.1} ms | {name}, {theirs:.1} ms | {:.2} | {goal} |", theirs / ours);
@@ -241,9 +248,7 @@ fn history() {
             .assert_ends_with("verified")
     });
     lab.sh("git commit -qm work d0");
-    for command in ["status", "findings", "stats", "proof list", "proof verify start"] {
-        race(&format!("`{command}` after 1,000 passes"), 21, None, || peek(lab, command), node(lab));
-    }
+    race("`proof verify` after 1,000 passes", 21, None, || peek(lab, "proof verify start"), node(lab));
     let session = lab.session();
     race("Snapshot of 1,000 files after those", 51, Some(4.0), || quiet_turn(lab, &session), node(lab));
 }
@@ -297,7 +302,8 @@ fn scout() {
 
 /// Real reviews, copied in the database until there are 10,000.
 fn dashboard() {
-    let lab = &inputs::reviewed(10_000);
+    let lab = &inputs::repository(1000, 50);
+    inputs::add_reviews(lab, 10_000);
     inputs::rollouts(lab, 2000, 2);
     let server = lab.dashboard();
     assert_eq!(server.call(json!({"call": "stats", "all": true}))["reviews"], 10_000);

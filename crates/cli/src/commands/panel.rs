@@ -25,13 +25,9 @@ pub fn panel(context: &Context, given: arguments::Panel) -> Result {
         criteria: given.criterion,
         viewpoints: given.viewpoint,
     };
-    let export = |result: JobResult| {
-        if let (JobResult::Panel(result), Some(path)) = (&result, &given.markdown) {
-            // What a model wrote stays inside fences, where it can be no link, image, mention or HTML.
-            let sections = sections(result).map(|(title, body)| format!("### {title}\n\n{}", fenced(&body)));
-            fs_err::write(path, format!("## codex-peek panel: {}\n\n{}", result.status, lines(sections)))?;
-        }
-        jobs::result_report(result)
+    let export = |result: JobResult| match result {
+        JobResult::Panel(result) => Ok(report(&result).and_write(given.markdown.as_deref(), || markdown(&result))),
+        other => jobs::result_report(other),
     };
     jobs::perform(context, Task::Panel(agenda), &given.place, || Ok(Spinner::new("the panel sits")), export)
 }
@@ -47,6 +43,12 @@ pub fn report(result: &PanelResult) -> Report {
     };
     let sections = sections(result).map(|(title, body)| format!("{}\n{}", style(title).bold(), indented(&body, "  ")));
     Report::new(format!("{}{}", lines(sections), status.bold()), result).exit(exit)
+}
+
+/// What a model wrote stays inside fences, where it can be no link, image, mention or HTML.
+fn markdown(result: &PanelResult) -> String {
+    let sections = sections(result).map(|(title, body)| format!("### {title}\n\n{}", fenced(&body)));
+    format!("## codex-peek panel: {}\n\n{}", result.status, lines(sections))
 }
 
 /// Each title with its text, which is safe to print.
@@ -82,6 +84,8 @@ fn point(point: &Point, n: usize, language: &str) -> String {
         point.support,
         joined(point.agree.iter().map(name))
     );
+    let seconds = point.agree.iter().skip(1).filter(|vote| vote.raised.is_some());
+    text.extend(seconds.map(|vote| format!("\n  As {} put it: {}", vote.member, one_line(&vote.reason, 4000))));
     text.extend(
         point.disagree.iter().map(|vote| format!("\n  Against: {}: {}", vote.member, one_line(&vote.reason, 4000))),
     );
@@ -130,7 +134,7 @@ pub fn dialogue_report(dialogue: &Dialogue, with_messages: bool) -> Report {
     let (exit, ending) = match &dialogue.failure {
         Some(failure) => (Exit::CouldNotTell, format!("The talk broke off. {failure}")),
         None if dialogue.agreed => (Exit::Yes, format!("They agreed after {messages}.")),
-        None => (Exit::No, format!("They had not both agreed after {messages}.")),
+        None => (Exit::No, format!("They had not agreed after {messages}.")),
     };
     let threads = dialogue
         .messages

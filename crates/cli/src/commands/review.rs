@@ -16,15 +16,11 @@ pub fn review(context: &Context, arguments: arguments::Review) -> Result {
     let contract =
         arguments.contract.map(|path| if arguments.place.host.is_some() { path } else { context.cwd.join(path) });
     let options = ReviewOptions { base: arguments.base, contract, notes: arguments.notes.join(" ") };
-    let export = |result: JobResult| {
-        if let JobResult::Review(result) = &result {
-            arguments
-                .sarif
-                .iter()
-                .try_for_each(|path| fs_err::write(path, format!("{:#}\n", export::sarif(result))))?;
-            arguments.markdown.iter().try_for_each(|path| fs_err::write(path, export::markdown(result)))?;
-        }
-        jobs::result_report(result)
+    let export = |result: JobResult| match result {
+        JobResult::Review(result) => Ok(report(&result)
+            .and_write(arguments.sarif.as_deref(), || format!("{:#}\n", export::sarif(&result)))
+            .and_write(arguments.markdown.as_deref(), || export::markdown(&result))),
+        other => jobs::result_report(other),
     };
     jobs::perform(context, Task::Review(options), &arguments.place, || Ok(Spinner::new("starting")), export)
 }

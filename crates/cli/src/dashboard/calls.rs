@@ -55,7 +55,8 @@ fn text(value: impl Serialize) -> Result<String> {
 
 pub fn answer(context: &Context, body: &[u8]) -> Result<String> {
     let Envelope { project, call } = serde_json::from_slice(body).map_err(|error| Error::Invalid(error.to_string()))?;
-    let context = &Context { cwd: project.unwrap_or(context.cwd.clone()), ..context.clone() };
+    let chosen = project.filter(|_| !matches!(call, Call::Projects));
+    let context = &Context { cwd: chosen.unwrap_or(context.cwd.clone()), ..context.clone() };
     let (bridge, project) = (&context.bridge, context.project()?);
     match call {
         Call::Projects => {
@@ -65,12 +66,8 @@ pub fn answer(context: &Context, body: &[u8]) -> Result<String> {
         }
         Call::Now => {
             let (status, turns, gauge) = (project.status()?, project.open_turns()?, project.glance()?.reviewer);
-            // The page is drawn again when this answer changes, which a job's end should do too.
-            let jobs: Vec<_> = project.jobs(5)?.into_iter().map(|job| (job.id, job.state)).collect();
             let (folder, is_set_up) = (context.short(project.root()), bridge.is_set_up());
-            text(
-                json!({ "status": status, "turns": turns, "gauge": gauge, "jobs": jobs, "folder": folder, "is_set_up": is_set_up }),
-            )
+            text(json!({ "status": status, "turns": turns, "gauge": gauge, "folder": folder, "is_set_up": is_set_up }))
         }
         Call::Acknowledge => text(project.acknowledge()?),
         Call::Waive { ids, reason } => text(project.waive(&ids, &reason)?),

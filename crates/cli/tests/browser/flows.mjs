@@ -78,6 +78,7 @@ test("a round shows its finding at its line, the answer, the commands and the pr
   await see(page, "grep -rn parse_port src");
   await page.getByRole("link", { name: "Round 2" }).click();
   await see(page, `Proof ${json("proof show").id}`);
+  await see(page, json("proof show").change["src/config.rs"].after.id.slice(0, 12));
 });
 
 test("text stays text, and the policy stops what would not", async () => {

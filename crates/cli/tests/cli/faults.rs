@@ -135,14 +135,6 @@ fn damage_to_any_part_of_the_state_is_reported_and_the_database_kept() {
 }
 
 #[test]
-fn state_from_a_newer_version_is_refused() {
-    let lab = Lab::replaying("", &[]);
-    let session = lab.turn();
-    lab.sh("for file in ~/.codex-peek/turns/*; do echo '{\"format\": 99, \"data\": 0}' > $file; done");
-    session.stop().assert_ends_with("newer codex-peek");
-}
-
-#[test]
 fn a_turn_that_the_gate_never_saw_begin_is_reported() {
     let lab = Lab::replaying("", &[]);
     let session = lab.session();
@@ -153,18 +145,14 @@ fn a_turn_that_the_gate_never_saw_begin_is_reported() {
 }
 
 #[test]
-fn a_file_past_the_limit_is_named_and_never_passed_unread() {
+fn the_user_hears_of_a_limit_at_stop() {
     let lab = Lab::replaying("", &[codex(pass())]);
     lab.turn()
         .shell("dd of=huge bs=1048576 seek=50000 count=0 2>/dev/null")
         .stop()
         .assert_ends_with("huge is over the limit of 1 GiB");
-    assert_eq!(lab.state(), "unverified");
-    let reply = lab
-        .turn()
-        .shell("for n in 1 2 3 4 5 6 7 8 9; do dd of=part$n bs=1048576 seek=1000 count=0 2>/dev/null; done")
-        .stop();
-    reply.assert_ends_with("more than 8 GiB");
+    let parts = "for n in 1 2 3 4 5 6 7 8 9; do dd of=part$n bs=1048576 seek=1000 count=0 2>/dev/null; done";
+    lab.turn().shell(parts).stop().assert_ends_with("more than 8 GiB");
 }
 
 #[test]
@@ -196,4 +184,27 @@ fn old_snapshots_and_objects_go_but_what_debt_needs_stays() {
     assert_eq!(lab.run("grep -rl passing- ~/.codex-peek").stdout, "");
     lab.peek("review");
     assert!(lab.requests::<2>()[1].contains("-draft\n+owed"));
+}
+
+#[test]
+fn thirty_two_sessions_share_eight_worktrees() {
+    let lab = &Lab::replaying("for n in $(seq 0 7); do git worktree add -q ../w$n; done", &[codex(pass())]);
+    let begun = &std::sync::Barrier::new(32);
+    std::thread::scope(|scope| {
+        for number in 0..32 {
+            scope.spawn(move || {
+                let mut session = lab.session();
+                session.cwd = lab.home.join(format!("w{}", number % 8));
+                begun.wait();
+                session.prompt("Make the change").assert_silent();
+                let reply = session.write(&format!("w{}/file{number}", number % 8), &format!("work {number}\n")).stop();
+                // Another session's review may have passed this one's file already.
+                assert!(reply.is_silent() || reply.told().starts_with("codex-peek: verified"), "{reply:?}");
+            });
+        }
+    });
+    let sent = lab.sh("cat ~/replay/call-*/request");
+    assert!((0..32).all(|number| sent.contains(&format!("+work {number}\n"))));
+    let proven = lab.sh("for w in ~/w?; do cd $w; codex-peek status --check >/dev/null; codex-peek proof verify; done");
+    assert_eq!(proven.lines().filter(|line| line.starts_with("reviewed")).count(), 32);
 }

@@ -135,24 +135,24 @@ fn at_the_gate_any_member_blocks_and_only_its_own_word_ends_its_finding() {
 #[test]
 fn at_the_gate_a_missing_member_is_no_pass() {
     let lab = Lab::replaying("codex-peek config set reviewer.agent codex,claude", &[]);
-    let seconded = answer("fail", &[finding("An empty input crashes it")], &[]);
+    let seconded = fail();
     lab.script("codex", &[fail(), answer("fail", &[], &[]), pass()].map(codex));
     lab.script("claude", &[claude(&seconded), recorded("claude-error-429-plan-limit.jsonl", 1)]);
     let turn = lab.turn();
     turn.shell("echo 1 >> a.txt").stop().assert_held_by("F1");
     assert_eq!(lab.json("findings")["findings"][0]["by"], json!(["codex", "claude"]));
     let second = turn.shell("echo 2 >> a.txt").stop();
-    assert!(second.held().contains("F1") && second.told().contains("claude gave no review"), "{second:?}");
+    assert!(second.held().contains("F1") && second.told().contains("claude gave no verdict"), "{second:?}");
     turn.shell("echo 3 >> a.txt").stop().assert_ends_with("claude hit a usage limit");
     assert_eq!((&*lab.state(), &lab.json("findings")["findings"][0]["state"]), ("unverified", &json!("open")));
 }
 
 #[test]
-fn peers_end_early_only_when_both_agree() {
+fn peers_end_early_when_one_accepts() {
     let lab = lab();
     let says = |message: &str, agrees| json!({"message": message, "agrees": agrees});
     lab.script("codex", &[says("Lock A first.", true), says("Not quite.", false), says("Yes.", true)].map(codex));
-    lab.script("claude", &[claude(&says("Fine. \x1b[2J", true))]);
+    lab.script("claude", &[claude(&says("No. \x1b[2J", false))]);
     let text = lab.peek("peer codex claude Which order");
     assert!(
         text.starts_with("A (codex)\n  Lock A first.") && text.contains("agreed after 5") && !text.contains('\x1b'),
@@ -161,4 +161,32 @@ fn peers_end_early_only_when_both_agree() {
     assert!(lab.sent("claude", 1).contains("Which order") && lab.sent("claude", 2).contains("Not quite."));
     lab.script("claude", &["exit 9".into()]);
     assert!(lab.run("codex-peek peer codex claude Again").exits(4).contains("B (claude): claude failed"));
+}
+
+#[test]
+fn at_the_gate_no_members_finding_or_doubt_is_lost() {
+    let lab = Lab::replaying("codex-peek config set reviewer.agent codex,claude", &[]);
+    lab.script("codex", &[fail(), answer("pass", &[], &["F1", "F2"])].map(codex));
+    let doubts = answer("inconclusive", &[finding("Crashes on an empty input too")], &[]);
+    lab.script("claude", &[doubts, answer("pass", &[], &["F1", "F2"])].map(|step| claude(&step)));
+    let turn = lab.turn();
+    let first = turn.shell("echo 1 >> a.txt; echo 1 >> b.txt").stop();
+    assert!(first.held().contains("F2 [P1]") && first.told().contains("claude gave no verdict"), "{first:?}");
+    turn.shell("echo 2 >> a.txt").stop().assert_ends_with("verified");
+    assert!(lab.sent("claude", 2).contains("=== b.txt") && !lab.sent("codex", 2).contains("=== b.txt"));
+}
+
+#[test]
+fn opposite_answers_on_one_line_go_to_the_vote() {
+    let lab = lab();
+    lab.script("codex", &[opinion(&[finding("The retry is safe")]), ballot(&[(2, false)])].map(codex));
+    lab.script(
+        "claude",
+        &[opinion(&[finding("The retry is hardly safe")]), ballot(&[(1, false)])].map(|step| claude(&step)),
+    );
+    let text = lab.run("codex-peek panel --change --markdown ../no/such.md Is it safe").exits(4);
+    assert!(
+        text.contains("needs-user") && text.contains("such.md") && lab.sent("codex", 1).contains("Answer the question"),
+        "{text}"
+    );
 }

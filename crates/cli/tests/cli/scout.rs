@@ -12,6 +12,7 @@ use crate::support::{
 const HISTORY: &str = r#"
     mkdir -p src tests; seq 1000 1040 > old.sql; echo 'def parse_port(text):' > src/port.py
     echo 'parse_port("1")' > src/server.py; touch tests/test_port.py; echo 'parse_port = 1' > .env
+    echo parse_port | tee made.py > vault.yml; printf 'made.py linguist-generated\nvault.yml filter=git-crypt' > .gitattributes
     git add -Af; git commit -qm files
     for n in 1 2 3 4 5; do echo "    step = $n" >> src/port.py; echo $n >> old.sql; git commit -qam together; done
     git mv old.sql schema.sql; echo more >> schema.sql; git commit -qam 'move and edit'
@@ -21,7 +22,7 @@ const ON: &str = "codex-peek config set scout.enabled true";
 
 fn map() -> Value {
     let part = |path: &str| json!([{"path": path, "reason": "It \x1b[2Jmatters."}]);
-    json!({"summary": "Small.", "direct": part("./a.txt"), "indirect": part("gone.txt"), "tests": [], "docs_and_config": [], "out_of_scope": part("/etc/passwd")})
+    json!({"summary": "Small.", "direct": part("./a.txt:3"), "indirect": part("gone.txt"), "tests": part("tests/"), "docs_and_config": [], "out_of_scope": part("/etc/passwd")})
 }
 
 fn trusts(lab: &Lab) -> String {
@@ -172,6 +173,7 @@ fn publishing_only_adds() {
     );
     assert_eq!((text.matches('\n').count(), text.matches("##").count()), (text.matches("\r\n").count(), 1));
     assert!(lab.sh("codex-peek scout ban J1; codex-peek scout publish").contains("No longer trusted"));
+    assert!(lab.run("codex-peek scout publish J1").exits(3).contains("is banned"));
     lab.sh("rm -r docs; ln -s ~/tmp docs");
     assert!(lab.run("codex-peek scout publish").exits(3).contains("leads out"));
 }

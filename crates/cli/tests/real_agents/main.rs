@@ -18,9 +18,12 @@ macro_rules! sealed_tests {
 }
 
 mod browser;
+mod day;
 mod dsh_web;
+mod endurance;
 mod gate;
 mod inside_hosts;
+mod kills;
 mod lanes;
 mod links;
 mod live;

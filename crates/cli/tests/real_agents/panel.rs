@@ -86,7 +86,7 @@ fn peers() {
     let (lab, model) = lab();
     let says = |message: &str, agrees| Step::Answer(json!({"message": message, "agrees": agrees}));
     model.member("codex", [says("Use a heron.", false), says("Settled.", true), says("As before.", false)]);
-    model.member("claude", [says("A heron will do.", true), says("No.", false)]);
+    model.member("claude", [says("A grey one.", false), says("No.", false)]);
     let first = lab.json("peer codex claude Which bird");
     assert_eq!((&first["agreed"], first["messages"].as_array().unwrap().len()), (&json!(true), 3), "{first:#}");
     let [a, b] = [0, 1].map(|at| first["messages"][at]["run"]["thread"].as_str().unwrap());

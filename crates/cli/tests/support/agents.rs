@@ -70,7 +70,7 @@ pub fn seal(programs: &[Pinned], arguments: &[String]) -> bool {
         return true;
     }
     programs.iter().for_each(|program| drop(program.path()));
-    let flags = if rustix::process::geteuid().is_root() { "-n" } else { "-rn" };
+    let flags = if rustix::process::geteuid().is_root() { "-nm" } else { "-rnm" };
     let mut command = Command::new("unshare");
     command
         .args([flags, "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"])

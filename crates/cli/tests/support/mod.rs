@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod dashboard;
 pub mod host;
+pub mod mcp;
 pub mod model;
 pub mod replay;
 pub mod terminal;

@@ -6,6 +6,7 @@ login | auth) echo "Logged in using ChatGPT" && exit ;;
 esac
 folder=$HOME/replay-${0##*/}
 [ -d "$folder" ] || folder=$HOME/replay
+[ -d "$folder" ] || exit 1
 number=1
 while ! mkdir "$folder/call-$number" 2>/dev/null; do number=$((number + 1)); done
 echo "$*" >"$folder/call-$number/arguments"

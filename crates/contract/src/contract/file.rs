@@ -8,7 +8,7 @@ use toml_edit::{Array, DocumentMut, Item, TableLike, Value};
 
 use super::{
     Contract,
-    lists::{plain, refill, refill_tables},
+    lists::{plain, raw, refill, refill_tables},
 };
 
 const TEMPLATE: &str = include_str!("template.toml");
@@ -192,8 +192,13 @@ impl ContractFile {
 
     fn put(&mut self, key: &str, mut value: Value) -> Result<(), ContractError> {
         // Judge the value alone first: a line number in the file would point at text that is never saved.
-        format!("{key} = {value}").parse::<Contract>().map_err(|error| ContractError::new(error.message))?;
+        let alone =
+            format!("{key} = {value}").parse::<Contract>().map_err(|error| ContractError::new(error.message))?;
         self.edit(key, |table, name| {
+            let members = &alone.reviewer.agent;
+            if key == "reviewer.agent" && (members.len() > 1 || table.get(name).is_some_and(Item::is_array)) {
+                value = members.iter().map(ToString::to_string).collect();
+            }
             match (table.get_mut(name), &value) {
                 (Some(Item::Value(Value::Array(old))), Value::Array(new)) if old.to_string().contains('\n') => {
                     refill(old, new)
@@ -209,13 +214,26 @@ impl ContractFile {
         })
     }
 
-    /// Removes a dotted key, which brings back its default.
+    /// Removes a dotted key, which brings back its default. Its comments stay.
     pub fn unset(&mut self, key: &str) -> Result<(), ContractError> {
         Contract::default().get(key)?;
-        self.edit(key, |table, name| {
-            table.remove(name);
-            Ok(())
-        })
+        let left_over = self.edit(key, |table, name| {
+            let next = table.iter().map(|(key, _)| key.to_owned()).skip_while(|key| key != name).nth(1);
+            let above = table.key(name).map(|key| raw(key.leaf_decor().prefix()).to_owned()).unwrap_or_default();
+            let beside =
+                table.remove(name).and_then(|item| Some(raw(item.as_value()?.decor().suffix()).trim().to_owned()));
+            let comments = above + &beside.filter(|text| !text.is_empty()).map(|text| text + "\n").unwrap_or_default();
+            let next = next.filter(|next| table.get(next).is_some_and(Item::is_value) && comments.contains('#'));
+            let Some(mut next) = next.and_then(|next| table.key_mut(&next)) else { return Ok(comments) };
+            let own = raw(next.leaf_decor().prefix()).to_owned();
+            next.leaf_decor_mut().set_prefix(comments + &own);
+            Ok(String::new())
+        })?;
+        // With no key after it to go to, the comments of a key move to the end.
+        if left_over.contains('#') {
+            self.document.set_trailing(format!("{}{left_over}", raw(Some(self.document.trailing()))));
+        }
+        Ok(())
     }
 
     /// Appends a rule.

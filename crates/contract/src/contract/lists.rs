@@ -32,7 +32,7 @@ fn origins(old: &[Value], new: &Array) -> Vec<Option<usize>> {
     origins
 }
 
-fn raw(text: Option<&RawString>) -> &str {
+pub(super) fn raw(text: Option<&RawString>) -> &str {
     text.and_then(RawString::as_str).unwrap_or_default()
 }
 
@@ -71,8 +71,11 @@ pub(super) fn refill_tables(tables: &mut ArrayOfTables, new: &Array) {
     let old: Vec<_> = tables.iter().map(|table| table.clone().into_inline_table().into()).collect();
     let refilled = new.iter().zip(origins(&old, new)).map(|(item, origin)| {
         let mut table = origin.and_then(|at| tables.get(at)).cloned().unwrap_or_else(Table::new);
-        let values = item.as_inline_table().cloned().unwrap_or_else(|| [("run", item.clone())].into_iter().collect());
-        table.retain(|key, _| values.contains_key(key));
+        let mut values =
+            item.as_inline_table().cloned().unwrap_or_else(|| [("run", item.clone())].into_iter().collect());
+        if table.contains_key("paths") {
+            values.entry("paths").or_insert(Array::new().into());
+        }
         for (key, mut value) in values {
             *value.decor_mut() =
                 table.get(&key).and_then(|old| old.as_value()).map(Value::decor).cloned().unwrap_or_default();

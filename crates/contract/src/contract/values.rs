@@ -107,6 +107,13 @@ impl<'de> Deserialize<'de> for Check {
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Check, A::Error> {
                 let Table { run, paths } = Table::deserialize(MapAccessDeserializer::new(map))?;
+                if let Some(pattern) =
+                    paths.iter().find(|pattern| pattern.split('{').skip(1).any(|rest| rest.contains(',')))
+                {
+                    return Err(A::Error::custom(format!(
+                        "gitignore patterns have no braces, so {pattern:?} would never match; list each alone"
+                    )));
+                }
                 Ok(Check { paths, ..self.visit_str(&run)? })
             }
         }

@@ -47,28 +47,25 @@ impl Gate<'_> {
         for finding in &mut findings {
             fails |= rule_on(finding, voices) && finding.blocks(block_on);
         }
-        let earlier = findings.len();
         for (name, answer) in voices.iter().filter_map(|(name, answer)| Some((name, (*answer)?))) {
             let broken = answer.rules.iter().filter(|report| report.status == RuleStatus::Broken);
             let broken: Vec<_> = broken.map(|report| (self.broken_rule(report), Some(report.n))).collect();
             for (remark, rule) in answer.findings.iter().map(|remark| (remark.clone(), None)).chain(broken) {
-                let is_repeat = |(at, known): (usize, &Finding)| {
+                // Findings that are merely alike stay apart, since a wrong match would hide one from the implementer.
+                let is_repeat = |known: &Finding| {
                     let said = &known.remark;
                     let is_same =
                         (&said.title, &said.file, &said.quote) == (&remark.title, &remark.file, &remark.quote);
-                    let is_seconded = at >= earlier && !known.by.contains(name) && said.is_same_fault(&remark);
-                    !known.state.is_closed()
-                        && ((is_same && said.severity <= remark.severity) || (is_seconded && known.rule == rule))
+                    !known.state.is_closed() && is_same && said.severity <= remark.severity
                 };
-                let at = findings.iter().enumerate().position(is_repeat).unwrap_or_else(|| {
+                let known = findings.iter().position(is_repeat);
+                let at = known.unwrap_or_else(|| {
                     self.ledger.last_finding += 1;
                     let (id, state, by) = (FindingId(self.ledger.last_finding), FindingState::Open, Vec::new());
-                    let remark = remark.clone();
                     findings.push(Finding { id, state, subject, remark, rule, by, reply: None, resolution: None });
                     findings.len() - 1
                 });
                 let finding = &mut findings[at];
-                finding.remark.severity = finding.remark.severity.min(remark.severity);
                 finding.by.extend((!finding.by.contains(name)).then(|| name.clone()));
                 fails |= finding.blocks(block_on);
             }

@@ -6,8 +6,8 @@ use super::{
     ledger::{Cooldown, LastReview},
 };
 use crate::{
-    Alert, AlertKind, Change, Failure, Finding, FindingState, OnUnavailable, Outcome, Proof, Report, Review,
-    ReviewAnswer, ReviewerRun, Subject, Verdict,
+    Alert, AlertKind, Change, EarlierStatus, Failure, Finding, FindingState, OnUnavailable, Outcome, Proof, Report,
+    Review, ReviewAnswer, ReviewerRun, RuleStatus, Subject, Verdict,
     text::{digest, joined},
 };
 
@@ -43,13 +43,9 @@ impl Gate<'_> {
                     let doubt = self.inconclusive_because(answer, unread);
                     gaps.extend(doubt.map(|doubt| Unverified::Inconclusive(named(&doubt))));
                     let (reviewer, seen) = (member.clone(), review.change.clone());
-                    talks.extend(run.thread.clone().map(|thread| Conversation {
-                        subject,
-                        reviewer,
-                        thread,
-                        seen,
-                        unread,
-                    }));
+                    // A thread that goes on is sent only what is new, so one that has not judged the rest must not.
+                    let thread = run.thread.clone().filter(|_| self.has_judged(answer));
+                    talks.extend(thread.map(|thread| Conversation { subject, reviewer, thread, seen, unread }));
                 }
             }
         }
@@ -113,6 +109,14 @@ impl Gate<'_> {
             reviewers,
             contract: self.contract.hash(),
         }
+    }
+
+    /// Whether the answer passes the work, or names all that keeps it from that.
+    fn has_judged(&self, answer: &ReviewAnswer) -> bool {
+        let objects = answer.findings.iter().any(|remark| remark.severity <= self.contract.gate.block_on)
+            || answer.rules.iter().any(|report| report.status == RuleStatus::Broken)
+            || answer.earlier.iter().any(|earlier| earlier.status == EarlierStatus::Open);
+        answer.verdict == Verdict::Pass || (answer.verdict == Verdict::Fail && objects)
     }
 
     fn inconclusive_because(&self, answer: &ReviewAnswer, unread: bool) -> Option<String> {

@@ -3,7 +3,6 @@
 mod answer;
 mod citation;
 mod diff;
-pub(crate) mod likeness;
 mod request;
 
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 import { call, place, to } from "./api.js";
 import { contract } from "./contract.js";
-import { chip, empty, fill, h, lastName, select } from "./dom.js";
+import { chip, empty, fill, h, lastName, prose, select } from "./dom.js";
 import { now } from "./now.js";
 import { review, reviews } from "./reviews.js";
 import { session, sessions } from "./sessions.js";
@@ -65,7 +65,7 @@ function drawSide() {
       ".settings",
       null,
       select(
-        "language",
+        "page-language",
         t("Language"),
         [
           ["en", "English"],
@@ -93,7 +93,12 @@ async function drawView() {
   const [{ view, parameters }, turn] = [place(), ++drawing];
   const draw = (Object.hasOwn(VIEWS, view) && VIEWS[view]) || now;
   const content = await draw(parameters, state).catch((error) => [
-    h(".card", { role: "alert" }, empty(t("This cannot be shown"), error.message)),
+    h(
+      ".card",
+      { role: "alert" },
+      empty(t("This cannot be shown"), error.message),
+      h("p.empty.quiet", null, prose(t("Choose another project, or run `codex-peek doctor` there for the remedy."))),
+    ),
   ]);
   if (turn === drawing) fill(main, ...content);
   document.title = `${main.querySelector("h1")?.textContent ?? ""} · codex-peek`;
@@ -103,9 +108,10 @@ async function drawView() {
 async function look() {
   const asked = location.hash;
   const answer = await call("now").catch((/** @type {Error} */ error) => error);
+  const work = place().view === "work" && (await call("work").catch(String));
   if (asked !== location.hash) return false;
   const before = seen;
-  [state, seen] = [answer, answer instanceof Error ? answer.message : JSON.stringify(answer)];
+  [state, seen] = [answer, answer instanceof Error ? answer.message : JSON.stringify([answer, work])];
   return seen !== before;
 }
 
@@ -115,7 +121,10 @@ async function refresh() {
   await drawView();
 }
 
-addEventListener("refresh", refresh);
+addEventListener("refresh", async () => {
+  await refresh();
+  if (document.activeElement === document.body) main.focus({ preventScroll: true });
+});
 addEventListener("hashchange", async () => {
   const isFromSide = document.activeElement instanceof HTMLSelectElement;
   await refresh();
@@ -126,8 +135,9 @@ addEventListener("hashchange", async () => {
 await refresh();
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+  const wasBroken = main.querySelector("[role=alert]");
   if (document.hidden || !(await look())) continue;
   // An open list would close if its select were replaced.
   side.querySelector("nav .chip")?.replaceWith(stateChip());
-  if (LIVE.includes(place().view)) await drawView();
+  if (wasBroken || LIVE.includes(place().view)) await drawView();
 }

@@ -62,7 +62,7 @@ function row({ kind, old, now, text, findings }, path) {
 }
 
 /**
- * Returns the files, and the findings that have no line in them.
+ * Returns the files, their paths, and the findings that have no line in them.
  * @param {string} hunks
  * @param {Finding[]} findings
  */
@@ -100,5 +100,5 @@ export function diff(hunks, findings) {
     );
     return h("details.file", { open, toggle: draw }, summary, body);
   });
-  return { sections, elsewhere };
+  return { sections, elsewhere, shown: new Set(files.map(({ path }) => path)) };
 }

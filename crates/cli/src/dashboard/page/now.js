@@ -3,10 +3,8 @@
 import { act, call, to } from "./api.js";
 import { ago, button, card, chip, empty, h, heading, lastName, prose, toast, tone } from "./dom.js";
 import { findingCard, waive } from "./findings.js";
-import { reviewList } from "./reviews.js";
+import { pathList, reviewList } from "./reviews.js";
 import { t } from "./text.js";
-
-const SHOWN_PATHS = 50;
 
 /** @param {Status} status @returns {[string, string, string]} a sign, a title and what it means */
 function meaning({ state, open_turns, phase }) {
@@ -17,7 +15,7 @@ function meaning({ state, open_turns, phase }) {
   if (state === "verified") return ["✓", t("Verified"), t("The latest work has passed, and is still in place.")];
   if (phase?.step === "checks")
     return ["", t("Running the checks"), t("A failing check goes back to the implementer, and costs no model call.")];
-  if (phase) return ["", t("Reviewing"), t("The implementer waits for the result.")];
+  if (phase) return ["", t("Reviewing"), t("The result will show here.")];
   return [
     "!",
     t("Not verified"),
@@ -110,7 +108,6 @@ export async function now(_, state) {
   const recent = await call("reviews", { limit: 5 });
   const alert = (/** @type {Alert} */ { level, message }) =>
     h(`li.alert.${tone(level)}`, null, chip(level), prose(message));
-  const paths = debt.slice(0, SHOWN_PATHS).map((path) => h("li", null, path));
   return [
     heading(lastName(root), h("span.where", null, state.folder)),
     !state.is_set_up &&
@@ -132,12 +129,7 @@ export async function now(_, state) {
       card(
         `${t("Debt")} · ${debt.length}`,
         button("waive-all.small", t("Waive all"), () => waive([])),
-        h(
-          "ul.paths",
-          null,
-          paths,
-          debt.length > SHOWN_PATHS && h("li", null, t("and {0} more", debt.length - SHOWN_PATHS)),
-        ),
+        pathList(debt),
       ),
     card(
       t("Latest reviews"),

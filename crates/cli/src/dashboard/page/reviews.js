@@ -66,6 +66,15 @@ export async function reviews(parameters) {
   ];
 }
 
+/** @param {string[]} paths */
+export const pathList = (paths) =>
+  h(
+    "ul.paths",
+    null,
+    paths.slice(0, PAGE).map((path) => h("li", null, path)),
+    paths.length > PAGE && h("li", null, t("and {0} more", paths.length - PAGE)),
+  );
+
 /** @param {Run} run @param {SentRequest | undefined} request */
 function reviewer(run, request) {
   const { input, cache_read, cache_write, output } = run.usage;
@@ -85,7 +94,7 @@ function reviewer(run, request) {
 
 /** @param {Proof} proof */
 function proofCard(proof) {
-  const content = (/** @type {unknown} */ side) => (side ? String(side).replace(/(\w{12})\w+/, "$1") : "∅");
+  const content = (/** @type {{id: string} | null} */ side) => side?.id.slice(0, 12) ?? "∅".padEnd(12);
   const edits = Object.entries(proof.change)
     .slice(0, 200)
     .map(([path, { before, after }]) => `${content(before)} → ${content(after)}  ${path}`);
@@ -100,7 +109,7 @@ function proofCard(proof) {
 /** @type {View} */
 export async function review(parameters) {
   const { id, review, findings, requests, rounds, proof } = await call("review", { id: Number(parameters.get("id")) });
-  const { sections, elsewhere } = diff(requests[0]?.diff ?? "", findings);
+  const { sections, elsewhere, shown } = diff(requests[0]?.diff ?? "", findings);
   const steps = rounds.map((round) =>
     h(
       "a.step",
@@ -117,6 +126,7 @@ export async function review(parameters) {
       block(check.output || "—"),
     ),
   );
+  const others = Object.keys(review.change).filter((path) => !shown.has(path));
   const isPruned = requests.length === 0 && review.reviewers.length > 0;
   return [
     heading(t("Review {0}", id), h("span.quiet", null, t(review.subject), " · ", ago(review.time))),
@@ -125,8 +135,20 @@ export async function review(parameters) {
     elsewhere.length > 0 && card(t("Findings"), null, elsewhere.map(findingCard)),
     sections.length > 0 &&
       card(review.round > 1 ? t("The diff that this round was sent") : t("The diff"), null, sections),
+    others.length > 0 && card(t("In the change, but not in the diff that was sent"), null, pathList(others)),
     isPruned && h(".notice", null, t("Only the newest requests are kept, so this one and its diff are gone.")),
     checks.length > 0 && card(t("Checks"), null, checks),
+    review.subject !== "change" &&
+      requests[0] &&
+      card(
+        t("What is reviewed"),
+        null,
+        h(
+          ".body",
+          null,
+          block(requests[0].text.slice(requests[0].text.indexOf(`\n## The ${review.subject} to review`) + 1)),
+        ),
+      ),
     review.reviewers.map((run, at) => reviewer(run, requests[at])),
     proof && proofCard(proof),
   ];

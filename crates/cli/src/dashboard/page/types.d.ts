@@ -70,10 +70,11 @@ type Review = Record<"time" | "subject" | "outcome" | "summary", string> & {
   round: number;
   checks: { command: string; passed: boolean; output: string }[];
   reviewers: Run[];
+  change: Proof["change"];
 };
-type ReviewRow = Omit<Review, "checks" | "reviewers"> & { id: number; files: number; paths: string[] };
+type ReviewRow = Omit<Review, "checks" | "reviewers" | "change"> & { id: number; files: number; paths: string[] };
 type SentRequest = { member: string; text: string; diff: string };
-type Proof = { id: string; basis: string; change: Record<string, Record<"before" | "after", unknown>> };
+type Proof = { id: string; basis: string; change: Record<string, Record<"before" | "after", { id: string } | null>> };
 type Model = { name: string; efforts: string[] };
 type SessionInfo = { agent: string; modified: string } & Conversation["header"] &
   Record<"first_prompt" | "model", string | null>;
@@ -99,7 +100,7 @@ type Job = Record<"id" | "state" | "started" | "title", string> & { host: string
 type TaskRun = Record<"id" | "lane" | "started", string> &
   Record<"status" | "cause", string | null> & { agent: Run | null; applied: boolean };
 type JournalEntry = Record<"id" | "trust" | "claim", string> & { files: string[] };
-type Impact = { path: string; reason: string };
+type Impact = { path: string; reason: string; exists: boolean };
 type StoredMap = {
   map: { summary: string } & Record<"direct" | "indirect" | "tests" | "docs_and_config" | "out_of_scope", Impact[]>;
   stale: string[];

@@ -15,7 +15,11 @@ function mapCard({ map, stale, time, scout }) {
     [t("Out of scope"), map.out_of_scope],
   ];
   const rows = parts.flatMap(([title, files]) =>
-    files.map(({ path, reason }) => [title, h("code", null, path), prose(reason)]),
+    files.map(({ path, reason, exists }) => [
+      title,
+      [h("code", null, path), !exists && ` (${t("no such file")})`],
+      prose(reason),
+    ]),
   );
   return card(
     t("Impact map"),
