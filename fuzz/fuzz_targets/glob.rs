@@ -3,7 +3,6 @@
 
 // The module is private, and going through a task would spend all the time on files.
 #[path = "../../crates/bridge-core/src/handoff/glob.rs"]
-#[expect(dead_code)]
 mod glob;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

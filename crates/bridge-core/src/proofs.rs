@@ -156,7 +156,18 @@ impl Project {
     }
 
     fn proofs_touching(&self, change: &Change) -> Result<Vec<Proof>> {
-        let mut proofs = self.proofs(None)?;
+        // Most proofs are about other files, and searching one's text takes a fraction of the time of parsing it.
+        let spellings = change.paths().map(|path| serde_json::json!(path).to_string());
+        let search = aho_corasick::AhoCorasick::new(spellings).map_err(|error| Error::Invalid(error.to_string()))?;
+        let mut proofs: Vec<Proof> = self.bridge.read(|store| {
+            let naming =
+                store.rows("SELECT json FROM proofs WHERE project = ? ORDER BY rowid DESC", [&*self.key], |row| {
+                    Ok(Some(row.get_ref(0)?.as_str()?)
+                        .filter(|json| search.is_match(json))
+                        .map(|json| store.decode(json)))
+                })?;
+            naming.into_iter().flatten().collect()
+        })?;
         proofs.retain(|proof| proof.change.paths().any(|path| change.get(path).is_some()));
         Ok(proofs)
     }

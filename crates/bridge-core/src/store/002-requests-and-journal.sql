@@ -19,6 +19,7 @@ SELECT project, time, coalesce(value ->> 'model', value ->> 'agent', ''), tokens
 FROM reviews, json_each(iif(json_valid(reviews.json), reviews.json, '{}'), '$.data.reviewers');
 
 CREATE INDEX reviews_by_project ON reviews (project, id, time, outcome, round, milliseconds, tokens);
+CREATE INDEX proofs_by_project ON proofs (project);
 CREATE INDEX findings_by_state ON findings (project, state, time);
 
 -- The machine that a job runs on, if not this one.

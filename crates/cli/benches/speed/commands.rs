@@ -84,17 +84,20 @@ fn lab(scale: usize) -> Lab {
     let lab = inputs::history(1000 * scale, 2000 * scale);
     inputs::add_reviews(&lab, 1000 * scale);
     inputs::rollouts(&lab, 200 * scale, 10);
-    // One answer that fits every schema.
-    let mut answer = pass();
-    let more = json!({"message": "", "agrees": true, "direct": [], "indirect": [], "tests": [], "docs_and_config": [], "out_of_scope": []});
-    answer.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    lab.script("codex", &[codex(answer)]);
     lab.write(".codex-peek/delegate.toml", "lanes.instant.command = ['sh', '-c', 'echo x >> a.txt']");
     lab.sh(&format!(
         "git add -A; git commit -qm more; git ls-files d0 | head -{} | xargs sed -i '1s/$/ changed/'; sleep 1.1",
         10 * scale
     ));
     lab
+}
+
+/// One answer that fits every schema. The stand-in slows with each call that it has kept, so each case starts anew.
+fn rescript(lab: &Lab) {
+    let mut answer = pass();
+    let more = json!({"message": "", "agrees": true, "direct": [], "indirect": [], "tests": [], "docs_and_config": [], "out_of_scope": []});
+    answer.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    lab.script("codex", &[codex(answer)]);
 }
 
 fn timed(mut work: impl FnMut()) -> f64 {
@@ -108,6 +111,7 @@ fn timed(mut work: impl FnMut()) -> f64 {
 fn measure(lab: &Lab) -> Vec<(String, f64)> {
     let mut rows = Vec::new();
     for command in COMMANDS {
+        rescript(lab);
         let prepare = match *command {
             "uninstall --yes" => "codex-peek setup --yes",
             "scout map" => "codex-peek config set scout.enabled true",
@@ -116,7 +120,7 @@ fn measure(lab: &Lab) -> Vec<(String, f64)> {
         };
         let name = command
             .split(' ')
-            .take_while(|word| !word.starts_with(|c: char| c.is_uppercase() || c.is_numeric() || c == '.'));
+            .take_while(|word| !word.starts_with(|c: char| c.is_uppercase() || c == '.' || (c == '0')));
         rows.push((
             format!("`{}`", Vec::from_iter(name).join(" ")),
             median(Vec::from_iter((0..5).map(|_| (lab.sh(prepare), peek(lab, command)).1))),
@@ -125,6 +129,7 @@ fn measure(lab: &Lab) -> Vec<(String, f64)> {
     lab.sh("codex-peek unlink; codex-peek ask --allow-new Why");
     let (mut client, server) = (lab.mcp(), lab.dashboard());
     for (name, arguments) in tools() {
+        rescript(lab);
         rows.push((format!("MCP: `{name}`"), timed(|| assert!(!client.call(name, arguments.clone()).0, "{name}"))));
     }
     client.close();
