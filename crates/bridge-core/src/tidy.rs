@@ -32,7 +32,10 @@ impl Project {
         let (bridge, state) = (&self.bridge, self.bridge.state());
         for turn in bridge.turns()?.iter().filter(|turn| bridge.now().duration_since(turn.active) > ABANDONED_AFTER) {
             // Another project's trouble is not this turn's to report; its own `status` does that.
-            let _ = bridge.session(&turn.session).note_given_up().and_then(|()| bridge.abandon(turn));
+            if !turn.dormant && turn.can_write() {
+                let _ = bridge.session(&turn.session).note_given_up();
+            }
+            let _ = bridge.abandon(turn);
         }
         bridge.prune_jobs(30 * DAY)?;
         bridge.read(|store| store.prune_reviews(self))?;

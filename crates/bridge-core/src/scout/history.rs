@@ -47,10 +47,8 @@ pub(super) fn read(root: &Path, head: ObjectId, depth: usize, known: Vec<Commit>
     for run in map_in_parallel(&runs, |run| {
         let mut repository = git::open(root)?;
         repository.object_cache_size(8 << 20);
-        let read = run.iter().map(|(id, parent, time)| Commit {
-            id: id.to_string(),
-            time: *time,
-            ..changes(&repository, [*parent, *id]).unwrap_or_default()
+        let read = run.iter().filter_map(|(id, parent, time)| {
+            Some(Commit { id: id.to_string(), time: *time, ..changes(&repository, [*parent, *id])? })
         });
         Ok::<Vec<_>, Error>(read.collect())
     }) {

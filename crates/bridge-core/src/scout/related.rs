@@ -69,8 +69,8 @@ impl Project {
     pub fn related(&self, paths: &[PathBuf]) -> Result<Related> {
         self.refuse_home()?;
         let (contract, snapshot) = (self.contract()?, self.snapshot_for_reading()?);
-        let question =
-            (snapshot.generation(), git::head(self.root()).map(|id| id.to_string()), paths, &contract.gate.ignore);
+        let history = (git::head(self.root()).map(|id| id.to_string()), self.shallow_edge());
+        let question = (snapshot.generation(), history, paths, &contract.gate.ignore);
         let (cache, key) = (self.worktree.folder().join("related.json"), files::encode(&question)?);
         let related = match files::load::<(String, Related)>(&cache) {
             Ok(Some((known, related))) if known == key => related,
@@ -172,7 +172,6 @@ impl Project {
             };
             is_worth_reading(path).then(|| (path.to_string(), read().unwrap_or_default()))
         });
-
         found.into_iter().flatten().collect()
     }
 
@@ -180,14 +179,19 @@ impl Project {
         let Some(head) = git::head(self.root()) else { return Ok(Vec::new()) };
         let cache = self.worktree.folder().join("commits.json");
         let (at, known): (String, Vec<Commit>) = files::load(&cache).ok().flatten().unwrap_or_default();
-        if at.parse().ok() == Some(head) {
+        let now = format!("{head} {}", self.shallow_edge());
+        if at == now {
             return Ok(known);
         }
         let commits = history::read(self.root(), head, history::DEPTH, known)?;
-        // A shallow clone can be deepened with HEAD where it is.
-        if git::GitDirs::at(self.root()).is_some_and(|dirs| !dirs.common.join("shallow").exists()) {
-            let _is_only_a_cache = files::save(&cache, &(head.to_string(), &commits));
-        }
+        let _is_only_a_cache = files::save(&cache, &(now, &commits));
         Ok(commits)
+    }
+
+    /// Where a shallow clone ends. It can be deepened with HEAD where it is.
+    fn shallow_edge(&self) -> String {
+        git::GitDirs::at(self.root())
+            .and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok())
+            .unwrap_or_default()
     }
 }

@@ -51,6 +51,15 @@ fn related_files_come_from_history_names_and_tests() {
 }
 
 #[test]
+fn a_shallow_clone_learns_more_when_it_is_deepened() {
+    let lab = Lab::replaying(&format!("{HISTORY}\ngit clone -q --depth 2 file://$PWD ../shallow"), &[]);
+    let related = || lab.sh("cd ../shallow; codex-peek scout related src/port.py");
+    assert!(related().contains("too thin"));
+    lab.sh("git -C ../shallow fetch -q --unshallow");
+    assert!(related().contains("in 6 of 6 commits"));
+}
+
+#[test]
 fn old_commits_count_less() {
     let commit = |year, file| {
         format!("echo x >> a.txt; echo x >> {file}; GIT_COMMITTER_DATE={year}-01-01T00:00 git commit -qam work;")
