@@ -28,3 +28,11 @@ pub(crate) fn answer_format(schema: &Value, contract: &Contract) -> String {
 pub(crate) fn cleaned(text: &str) -> String {
     head(&mask(text.trim()), 4000).into_owned()
 }
+
+#[cfg(feature = "panel")]
+impl super::Exchange {
+    /// The answer as JSON, or why there is none.
+    pub(crate) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, String> {
+        codex_peek_contract::parse_answer(&self.text().map_err(|error| error.to_string())?)
+    }
+}

@@ -1,7 +1,7 @@
 //! Two sessions talk, and we carry the messages.
 
 use codex_peek_contract::{
-    Member, ReviewerKind, ReviewerRun, parse_answer,
+    Member, ReviewerKind, ReviewerRun,
     secrets::mask,
     text::{both_ends, quoted, section},
 };
@@ -91,7 +91,7 @@ impl Project {
                 store.keep_thread(self, &exchange.run)?;
                 thread.clone_from(&exchange.run.thread);
             }
-            let said = exchange.text().map_err(|error| error.to_string()).and_then(|text| parse_answer(&text));
+            let said = exchange.json();
             let Ok(Said { message, agrees }) = said.map_err(|why| dialogue.failure = Some(format!("{speaker}: {why}")))
             else {
                 break;

@@ -1,6 +1,6 @@
 //! The fan-out: one round puts a prompt to every member that is still there.
 
-use codex_peek_contract::{Contract, Members, parse_answer, secrets::mask};
+use codex_peek_contract::{Contract, Members, secrets::mask};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -82,7 +82,7 @@ impl<'a> Sitting<'a> {
         for ((at, _), exchange) in asked.into_iter().zip(exchanges) {
             let (seat, exchange) = (&mut self.result.members[at], exchange?);
             store.keep_thread(self.project, &exchange.run)?;
-            let answer = exchange.text().map_err(|error| error.to_string()).and_then(|text| parse_answer(&text));
+            let answer = exchange.json();
             seat.runs.push(exchange.run);
             match answer.and_then(|answer| check(&answer).map(|()| answer)) {
                 Ok(answer) => answers.push((at, answer)),

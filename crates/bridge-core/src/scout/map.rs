@@ -163,35 +163,30 @@ impl Project {
             [&mut map.direct, &mut map.indirect, &mut map.tests, &mut map.docs_and_config, &mut map.out_of_scope]
         {
             part.truncate(100);
-            for impact in part {
-                // Models add a line's number, and name folders.
-                let path = self
-                    .relative(
-                        impact
-                            .path
-                            .split_once(':')
-                            .filter(|(_, line)| line.starts_with(char::is_numeric))
-                            .map_or(&*impact.path, |(path, _)| path)
-                            .as_ref(),
-                    )
-                    .ok();
-                let within = |folder: &RepoPath| {
-                    Vec::from_iter(
-                        snapshot.files().filter(|(file, _)| below(folder.as_bytes(), file.as_bytes()).is_some()),
-                    )
-                };
-                let named = path.iter().filter(|path| self.root().join(path.to_string()).is_dir()).flat_map(within);
-                let count = named.map(|(file, entry)| sources.insert(file, Some(entry))).count();
-                impact.exists = count > 0 || path.as_ref().is_some_and(|path| snapshot.get(path).is_some());
-                impact.path = one_line(&mask(&path.as_ref().map_or(impact.path.clone(), ToString::to_string)), 500);
-                impact.reason = one_line(&cleaned(&impact.reason), 500);
-                sources.extend(path.map(|path| (path.clone(), snapshot.get(&path))));
-            }
+            part.iter_mut().for_each(|impact| self.locate(impact, &snapshot, &mut sources));
         }
         let (task, time) = (head(&mask(&request.task), 2000).into_owned(), self.bridge.now());
         files::save(&stored, &(StoredMap { map, task, time, scout: exchange.run, stale: Vec::new() }, sources))?;
         files::remove(&failed)?;
         self.stored_map()?.ok_or_else(|| Error::damaged(&stored, "it is gone"))
+    }
+
+    /// Finds what the scout means by a path, and adds that to `sources`. Models add a line's number, and name folders.
+    fn locate(&self, impact: &mut Impact, snapshot: &Snapshot, sources: &mut Sources) {
+        let numbered = impact.path.split_once(':').filter(|(_, line)| line.starts_with(char::is_numeric));
+        let path = self.relative(numbered.map_or(&*impact.path, |(path, _)| path).as_ref()).ok();
+        impact.exists = false;
+        if let Some(path) = path {
+            let mut named = vec![(path.clone(), snapshot.get(&path))];
+            if self.root().join(path.to_string()).is_dir() {
+                let inside = snapshot.files().filter(|(file, _)| below(path.as_bytes(), file.as_bytes()).is_some());
+                named.extend(inside.map(|(file, entry)| (file, Some(entry))));
+            }
+            (impact.path, impact.exists) = (path.to_string(), named.iter().any(|(_, content)| content.is_some()));
+            sources.extend(named);
+        }
+        impact.path = one_line(&mask(&impact.path), 500);
+        impact.reason = one_line(&cleaned(&impact.reason), 500);
     }
 
     /// The worktree's newest map, checked against the files as they are.

@@ -124,10 +124,9 @@ impl Project {
         let (review, next) = (rounds[at].1.clone(), rounds.get(at + 1).map(|(_, next)| next));
         let standing = |then: &Finding| {
             let sql = "SELECT json FROM findings WHERE project = ? AND number = ?";
-            let now: Finding =
+            let mut finding: Finding =
                 store.records(sql, params![&*self.key, then.id.0])?.pop().unwrap_or_else(|| then.clone());
             let answered = next.filter(|_| !then.state.is_closed()).map(|next| next.replies.get(&then.id).cloned());
-            let mut finding = now;
             finding.reply = answered.unwrap_or(finding.reply);
             Ok(finding)
         };
