@@ -119,6 +119,9 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         && body["tools"].as_array().is_none_or(Vec::is_empty);
     let mut step = if is_aside {
         say("A title")
+    } else if body["text"]["format"]["schema"]["required"] == json!(["title"]) {
+        // The interactive Codex does too, at a time of its own, and its schema would make it the reviewer.
+        Step::Answer(json!({"title": "A title"}))
     } else {
         let (roles, path) = (&mut roles.lock().unwrap(), request.url().split('?').next().unwrap());
         let own = MAKERS.iter().position(|(_, end)| path.ends_with(end)).filter(|at| !roles[2 + at].steps.is_empty());
