@@ -4,6 +4,7 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use codex_peek_rollout::Agent;
@@ -114,7 +115,14 @@ impl Environment {
         Ok(self.command(program.map_err(|_| AgentError::Missing(name.to_string_lossy().into_owned()))?, folder))
     }
 
-    /// The same with only the variables whose name `keep` accepts.
+    /// What one of `agent`'s own quick commands prints, or else why it failed.
+    pub(crate) fn ask(&self, agent: impl ToString, folder: &Path, arguments: &[&str]) -> Result<String, String> {
+        let mut command = self.agent(agent, folder).map_err(|error| error.to_string())?;
+        command.args(arguments);
+        crate::process::output(command, Duration::from_secs(60))
+    }
+
+    /// The same environment with only the variables whose name `keep` accepts.
     #[cfg(feature = "handoff")]
     pub(crate) fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
         let mut narrowed = self.clone();

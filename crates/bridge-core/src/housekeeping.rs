@@ -1,6 +1,6 @@
 //! Hiding and deleting the agents' sessions.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use codex_peek_contract::text::one_line;
 use codex_peek_rollout::Agent;
@@ -9,7 +9,6 @@ use crate::{
     Bridge, Error, Project,
     error::Result,
     files::{self, Lock},
-    process,
 };
 
 impl Bridge {
@@ -38,11 +37,7 @@ impl Project {
                 "that session is in the middle of a turn; delete it when that has ended".into(),
             ));
         }
-        let deleted =
-            environment.agent(Agent::Codex, self.root()).map_err(|error| error.to_string()).and_then(|mut codex| {
-                codex.args(["delete", "--force", "--", id]);
-                process::output(codex, Duration::from_secs(60))
-            });
+        let deleted = environment.ask(Agent::Codex, self.root(), &["delete", "--force", "--", id]);
         deleted.map_err(|reason| Error::Unavailable(format!("`codex delete` failed: {}", one_line(&reason, 400))))?;
         if self.link()?.is_some_and(|link| link.thread == id) {
             self.unlink()?;

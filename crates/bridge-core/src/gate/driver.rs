@@ -2,11 +2,13 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{Action, Block, Contract, Ending, Event, Turn, Unverified, text::count};
+use codex_peek_contract::{Action, Block, Contract, Ending, Event, Ledger, Turn, Unverified, text::count};
+use jiff::Timestamp;
 
 use super::{
     Observer, Phase, Reckoning, Step, checks,
     phase::ReviewLock,
+    reviewer::Sent,
     turn::{Baseline, OpenTurn},
 };
 use crate::{Project, Snapshot, error::Result, store::Store};
@@ -64,15 +66,13 @@ impl Driver<'_> {
                 self.reckon(&snapshot, |_, _, _| ())?;
                 return Ok(Decision::Cancelled);
             }
-            let action = self.reckon(&snapshot, |ledger, turn, contract| ledger.decide(contract, turn, event))?;
-            #[cfg(feature = "scout")]
-            if self.contract.scout.enabled
-                && !requests.is_empty()
-                && let Some((_, review)) = self.store.last_review(self.project)?
-            {
-                self.store.keep_links(self.project, &review, &snapshot)?;
-            }
-            self.store.keep_requests(self.project, &std::mem::take(&mut requests))?;
+            let now = self.project.bridge.now();
+            let action = self.store.transaction(|| {
+                let action =
+                    self.record(&snapshot, now, |ledger, turn, contract| ledger.decide(contract, turn, event))?;
+                self.keep_round(std::mem::take(&mut requests), &snapshot).map(|()| action)
+            })?;
+            self.move_baseline(&snapshot, now)?;
             event = match action {
                 Action::Block(block) => return Ok(Decision::Block(block)),
                 Action::End(ending) => return Ok(Decision::End(ending)),
@@ -98,6 +98,19 @@ impl Driver<'_> {
         }
     }
 
+    /// Adds to the review that was just recorded what it was sent, and the links that it claims.
+    #[cfg_attr(not(feature = "scout"), expect(unused_variables))]
+    fn keep_round(&self, requests: Sent, snapshot: &Snapshot) -> Result<()> {
+        #[cfg(feature = "scout")]
+        if self.contract.scout.enabled
+            && !requests.is_empty()
+            && let Some((_, review)) = self.store.last_review(self.project)?
+        {
+            self.store.keep_links(self.project, &review, snapshot)?;
+        }
+        self.store.keep_requests(self.project, &requests)
+    }
+
     fn announce(&self, lock: &ReviewLock, step: Step) -> Result<()> {
         let phase = Phase { step, since: self.project.bridge.now() };
         self.observer.phase(&phase);
@@ -109,11 +122,22 @@ impl Driver<'_> {
     pub fn reckon<T>(
         &mut self,
         snapshot: &Snapshot,
-        then: impl FnOnce(&mut codex_peek_contract::Ledger, &Turn<'_>, &Contract) -> T,
+        then: impl FnOnce(&mut Ledger, &Turn<'_>, &Contract) -> T,
     ) -> Result<T> {
-        let (project, now) = (self.project, self.project.bridge.now());
+        let now = self.project.bridge.now();
+        let result = self.record(snapshot, now, then)?;
+        self.move_baseline(snapshot, now).map(|()| result)
+    }
+
+    fn record<T>(
+        &mut self,
+        snapshot: &Snapshot,
+        now: Timestamp,
+        then: impl FnOnce(&mut Ledger, &Turn<'_>, &Contract) -> T,
+    ) -> Result<T> {
+        let project = self.project;
         let reckoning = Reckoning::new(project, &self.contract, snapshot)?;
-        let result = self.store.update(project, |books| {
+        self.store.update(project, |books| {
             if let Some(worker) = &self.worker {
                 let work = reckoning.work(worker, books)?;
                 let left = work.change.iter().filter(|(path, edit)| edit.after != snapshot.get(path)).count();
@@ -125,7 +149,11 @@ impl Driver<'_> {
             reckoning.observe(books);
             reckoning.forget_closed_turns(books, self.turn.id);
             Ok(then(&mut books.ledger, &Turn { snapshot: snapshot.generation(), now, ..self.turn }, &self.contract))
-        })?;
+        })
+    }
+
+    fn move_baseline(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
+        let project = self.project;
         if let Some(worker) = self
             .worker
             .as_mut()
@@ -140,6 +168,6 @@ impl Driver<'_> {
                     .for_each(|stored| _ = stored.baselines.insert(project.root().to_owned(), baseline.clone()));
             })?;
         }
-        Ok(result)
+        Ok(())
     }
 }

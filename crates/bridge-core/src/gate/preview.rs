@@ -1,6 +1,6 @@
 //! Editing the contract from a form, and what the agents would be told under it.
 
-use codex_peek_contract::{Action, Background, Change, Contract, ContractFile, Entry, Event, Request, Turn};
+use codex_peek_contract::{Background, Contract, ContractFile, Request};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -47,26 +47,19 @@ impl Project {
     pub fn preview(&self, edits: &Map<String, Value>) -> Result<Preview> {
         let mut file = self.contract_file()?;
         apply(&mut file, edits)?;
-        let mut contract = file.contract()?;
+        let contract = file.contract()?;
         let implementer = contract.injection(true, TEXT_LIMIT).map(|injection| injection.text);
-        contract.gate.checks.clear();
+        let Some(member) = contract.reviewer.agent.first() else { return Ok(Preview { implementer, reviewer: None }) };
         self.refuse_home()?;
         let (snapshot, mut books) = (self.snapshot_for_reading()?, self.books()?);
         let reckoning = Reckoning::new(self, &contract, &snapshot)?;
         reckoning.record_all(&mut books)?;
         let debt = books.ledger.debt();
         let change = if debt.is_empty() && self.is_git() { reckoning.since_commit(None)? } else { debt };
-        // The gate writes no request for no change, so it is shown one that is taken out again.
-        let shown = if change.is_empty() { Change::of("", None, Some(Entry::file(""))) } else { change.clone() };
-        let Action::Review(mut assignments) = books.ledger.decide(&contract, &Turn::default(), Event::Requested(shown))
-        else {
-            return Ok(Preview { implementer, reviewer: None });
-        };
         let (prompts, related) = (&reckoning.prompts(), &self.hints(&contract, &snapshot, &change)?);
-        assignments[0].unseen = change;
+        let assignment = books.ledger.preview(member, &change);
         let background = Background { prompts, related, ..Background::default() };
-        let request =
-            Request::new(&contract, &assignments[0], background, |path, edit| reckoning.files.view(path, edit));
+        let request = Request::new(&contract, &assignment, background, |path, edit| reckoning.files.view(path, edit));
         Ok(Preview { implementer, reviewer: Some(request.text) })
     }
 }

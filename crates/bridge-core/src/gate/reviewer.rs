@@ -7,7 +7,7 @@ use codex_peek_contract::{Assignment, Background, Contract, Member, Report, Requ
 use super::{Files, driver::Driver, files::UNREAD};
 use crate::{AgentError, Call, Link, Observer, Project, Snapshot, Thread, agent::side_by_side, error::Result};
 
-type Sent = Vec<(Member, Request)>;
+pub(super) type Sent = Vec<(Member, Request)>;
 
 /// One member's part of a round.
 struct Heard {

@@ -1,6 +1,6 @@
 //! From a family and an effort to what an agent really offers.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use codex_peek_contract::ReviewerKind;
 
@@ -8,7 +8,7 @@ use super::{
     Route,
     lane::{Lane, Program},
 };
-use crate::{Environment, Error, Model, agent::models::catalogue, error::Result, process};
+use crate::{Environment, Error, Model, agent::models::catalogue, error::Result};
 
 const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
 
@@ -23,12 +23,7 @@ pub(super) fn resolve(
     let family = route.family.as_deref().filter(|_| route.model.is_none());
     let listed = match &lane.program {
         Program::Codex if family.is_some() || effort.is_some() => catalogue(environment, ReviewerKind::Codex),
-        Program::Agy if family.is_some() => {
-            lane.program.locate(environment, folder).map_err(|error| error.to_string()).and_then(|mut command| {
-                command.arg("models");
-                process::output(command, Duration::from_secs(60)).map(|listing| parse(&listing))
-            })
-        }
+        Program::Agy if family.is_some() => environment.ask("agy", folder, &["models"]).map(|listing| parse(&listing)),
         Program::Command { args, .. } => {
             let takes = |name: &str| args.iter().any(|argument| argument.contains(name));
             if named.is_some() && !takes("{model}") {

@@ -14,7 +14,7 @@ use codex_peek_rollout::{Entry, Event, Log, Update};
 use serde::Serialize;
 
 use super::{LiveSession, pane::Keyboard};
-use crate::{Bridge, Error, Observer, error::Result, files, gate::log_agent, process};
+use crate::{Bridge, Error, Observer, error::Result, files, gate::log_agent};
 
 /// `codex queue` takes the message as one argument.
 const LIMIT: usize = 100_000;
@@ -99,11 +99,8 @@ impl Bridge {
         if session.host != Host::Codex {
             return Err(Error::Refused(format!("{unreachable}, and Claude Code has no other way in")));
         }
-        let queued =
-            environment.agent("codex", environment.home()).map_err(|error| error.to_string()).and_then(|mut codex| {
-                codex.arg("queue").args([format!("--thread={}", session.id), format!("--message={text}")]);
-                process::output(codex, Duration::from_secs(30))
-            });
+        let (thread, message) = (format!("--thread={}", session.id), format!("--message={text}"));
+        let queued = environment.ask("codex", environment.home(), &["queue", &thread, &message]);
         let failed =
             |why: String| Error::Refused(format!("{unreachable}, and `codex queue` failed: {}", one_line(&why, 300)));
         queued.map(|_| Way::Queue).map_err(failed)

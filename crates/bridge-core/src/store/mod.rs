@@ -119,7 +119,11 @@ impl Store {
         result.map_err(|error| failure(&self.path, error))
     }
 
-    fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// All or nothing. Inside another transaction, it is part of that one.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.connection.is_autocommit() {
+            return work();
+        }
         let transaction =
             self.checked(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate))?;
         let result = work()?;

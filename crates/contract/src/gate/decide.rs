@@ -100,6 +100,12 @@ impl Ledger {
         self.turns.insert(turn.id.to_owned(), progress);
         action
     }
+
+    /// What `member` would be given if a review of `change` began now, but for the results of checks.
+    pub fn preview(mut self, member: &Member, change: &Change) -> Assignment {
+        self.drop_stale_findings(change);
+        Assignment::first(member, change, &self.findings)
+    }
 }
 
 pub(super) struct Gate<'a> {
@@ -265,16 +271,13 @@ impl Gate<'_> {
         self.progress.conversations.retain(|talk| talk.subject == subject && members.contains(&talk.reviewer));
         let (round, earlier) = (*self.rounds(subject), self.findings(subject).clone());
         let assignment = |member: &Member| {
-            let conversation = self.progress.conversations.iter().find(|talk| talk.reviewer == *member);
-            Assignment {
-                member: member.clone(),
-                subject,
-                round,
-                unseen: conversation.map_or_else(|| change.clone(), |talk| change.since(&talk.seen)),
-                change: change.clone(),
-                thread: conversation.map(|talk| talk.thread.clone()),
-                earlier: earlier.clone(),
-                checks: self.progress.check_results(subject).to_vec(),
+            let checks = self.progress.check_results(subject).to_vec();
+            let fresh = Assignment { subject, round, checks, ..Assignment::first(member, &change, &earlier) };
+            match self.progress.conversations.iter().find(|talk| talk.reviewer == *member) {
+                Some(talk) => {
+                    Assignment { unseen: change.since(&talk.seen), thread: Some(talk.thread.clone()), ..fresh }
+                }
+                None => fresh,
             }
         };
         Action::Review(members.iter().map(assignment).collect())

@@ -83,6 +83,12 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    pub(super) fn first(member: &Member, change: &Change, earlier: &[Finding]) -> Self {
+        let (member, earlier, checks) = (member.clone(), earlier.to_vec(), Vec::new());
+        let (unseen, change) = (change.clone(), change.clone());
+        Self { member, subject: Subject::Change, round: 1, change, unseen, thread: None, earlier, checks }
+    }
+
     /// The same round for a new thread, when the old one cannot be resumed.
     pub fn afresh(&self) -> Self {
         Self { thread: None, unseen: self.change.clone(), ..self.clone() }
