@@ -1,6 +1,6 @@
 //! Whose change is it? From two snapshots to a turn's work, and from there to the debt.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, Contract, Edit, Observed, RepoPath, Work};
@@ -179,8 +179,8 @@ impl<'a> Reckoning<'a> {
 
     /// From the commit `base`, or else HEAD, to the files as they are, less what the contract ignores.
     pub fn since_commit(&self, base: Option<gix::ObjectId>) -> Result<Change> {
-        let mut before = std::collections::BTreeMap::new();
-        let mut pinned = std::collections::BTreeMap::from([(Vec::new(), base)]);
+        let mut before = HashMap::new();
+        let mut pinned = HashMap::from([(Vec::new(), base)]);
         for repository in self.files.repositories.each() {
             let Some(trees) = self.files.repositories.trees(repository) else { continue };
             // A submodule starts from the commit that the outer one names, if it has that commit.
@@ -190,17 +190,13 @@ impl<'a> Reckoning<'a> {
             before.extend(files.into_iter().map(|(path, edit)| (path, edit.after)));
             pinned.extend(submodules.into_iter().map(|(path, [_, commit])| (path, commit)));
         }
-        let present: Vec<_> = self
-            .snapshot
-            .files()
-            .map(|(path, entry)| (Edit { before: before.remove(&path).flatten(), after: Some(entry) }, path))
-            .collect();
-        let deleted = before.into_iter().map(|(path, before)| (Edit { before, after: None }, path));
-        let edits = present
-            .into_iter()
-            .chain(deleted)
-            .filter(|(edit, path)| edit.before != edit.after && !self.ignored.matches(path));
-        Ok(edits.map(|(edit, path)| (path, edit)).collect())
+        let present = self.snapshot.files().filter_map(|(path, entry)| {
+            let edit = Edit { before: before.remove(&path).flatten(), after: Some(entry) };
+            (edit.before != edit.after).then_some((path, edit))
+        });
+        let mut edits: Vec<_> = present.collect();
+        edits.extend(before.into_iter().map(|(path, before)| (path, Edit { before, after: None })));
+        Ok(edits.into_iter().filter(|(path, _)| !self.ignored.matches(path)).collect())
     }
 }
 

@@ -12,7 +12,7 @@ use std::{
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, Entry, FileMode, RepoPath};
-use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind};
+use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind, odb::pack::cache::lru::MemoryCappedHashmap};
 
 pub(crate) use self::{
     reflog::Marks,
@@ -57,7 +57,10 @@ impl GitDirs {
 pub(crate) fn open(root: &Path) -> Result<gix::Repository> {
     // Checking the index's checksum would take longer than all else that we do with it.
     let options = gix::open::Options::default().config_overrides(["index.skipHash=true"]);
-    gix::open_opts(root, options).map_err(|error| Error::git(root, error))
+    let mut repository = gix::open_opts(root, options).map_err(|error| Error::git(root, error))?;
+    // A packed object is stored as a difference from another, which its neighbours mostly share.
+    repository.objects.set_pack_cache(|| Box::new(MemoryCappedHashmap::new(16 << 20)));
+    Ok(repository)
 }
 
 pub(crate) fn flag(repository: &gix::Repository, key: &str) -> Option<bool> {

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     path::Path,
     rc::Rc,
 };
@@ -75,21 +75,19 @@ impl Trees {
         let (mut edits, mut submodules, mut pending) = (Vec::new(), Vec::new(), vec![(prefix.to_vec(), commits)]);
         while let Some((folder, [old, new])) = pending.pop() {
             let (old, new) = (self.tree(old)?, self.tree(new)?);
-            for name in old
-                .keys()
-                .chain(new.keys())
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .filter(|name| old.get(*name) != new.get(*name))
-            {
-                let (path, sides) = (child(&folder, name), [old.get(name), new.get(name)]);
-                let ids = |wanted: fn(&EntryMode) -> bool| {
-                    sides.map(|side| side.filter(|(mode, _)| wanted(mode)).map(|(_, id)| *id))
+            let names = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name)));
+            for (name, sides) in names.map(|name| (name, [old.get(name), new.get(name)])) {
+                if sides[0] == sides[1] {
+                    continue;
+                }
+                let differing = |wanted: fn(&EntryMode) -> bool| {
+                    let ids = sides.map(|side| side.filter(|(mode, _)| wanted(mode)).map(|(_, id)| *id));
+                    (ids[0] != ids[1]).then(|| (child(&folder, name), ids))
                 };
+                pending.extend(differing(EntryMode::is_tree));
+                submodules.extend(differing(EntryMode::is_commit));
                 let [before, after] = sides.map(|side| side.and_then(|(mode, id)| entry(*mode, id)));
-                pending.extend(Some((path.clone(), ids(EntryMode::is_tree))).filter(|(_, [old, new])| old != new));
-                submodules.extend(Some((path.clone(), ids(EntryMode::is_commit))).filter(|(_, [old, new])| old != new));
-                edits.extend((before != after).then(|| (path.into(), Edit { before, after })));
+                edits.extend((before != after).then(|| (child(&folder, name).into(), Edit { before, after })));
             }
         }
         Ok((edits, submodules))

@@ -34,34 +34,48 @@ pub(super) struct Commit {
 /// The newest commits from `head`, newest first. Those in `known` are not read again.
 pub(super) fn read(root: &Path, head: ObjectId, depth: usize, known: Vec<Commit>) -> Result<Vec<Commit>> {
     let failed = |error: gix::Error| Error::git(root, error);
-    let repository = git::open(root)?;
+    let repository = with_cache(root)?;
     let sorting = gix::revision::walk::Sorting::ByCommitTime(Default::default());
     let walk = repository.rev_walk([head]).sorting(sorting).all().map_err(failed)?;
     // The first commit, like the edge of a shallow clone, has nothing to differ from.
     let steps = walk.map_while(Result::ok).filter(|info| info.parent_ids.len() == 1).take(depth);
-    let steps: Vec<_> = steps.map(|info| (info.id, info.parent_ids[0], info.commit_time())).collect();
     let mut known: HashMap<_, _> = known.into_iter().map(|commit| (commit.id.clone(), commit)).collect();
-    let missing: Vec<_> = steps.iter().filter(|(id, ..)| !known.contains_key(&id.to_string())).collect();
+    let tree = |commit| Some(repository.find_commit(commit).ok()?.tree_id().ok()?.detach());
+    let (mut ids, mut missing) = (Vec::new(), Vec::new());
+    for info in steps {
+        let id = info.id.to_string();
+        if !known.contains_key(&id)
+            && let (Some(before), Some(after)) = (tree(info.parent_ids[0]), tree(info.id))
+        {
+            missing.push((id.clone(), info.commit_time(), [before, after]));
+        }
+        ids.push(id);
+    }
     // Neighbours share their trees, so each thread takes a long run of them.
-    let runs: Vec<_> = missing.chunks(missing.len().div_ceil(4).max(8)).collect();
+    let runs: Vec<_> = missing.chunks(missing.len().div_ceil(3).max(8)).collect();
     for run in map_in_parallel(&runs, |run| {
-        let mut repository = git::open(root)?;
-        repository.object_cache_size(8 << 20);
-        let read = run.iter().filter_map(|(id, parent, time)| {
-            Some(Commit { id: id.to_string(), time: *time, ..changes(&repository, [*parent, *id])? })
+        let repository = with_cache(root)?;
+        let read = run.iter().filter_map(|(id, time, trees)| {
+            Some(Commit { id: id.clone(), time: *time, ..changes(&repository, *trees)? })
         });
         Ok::<Vec<_>, Error>(read.collect())
     }) {
         known.extend(run?.into_iter().map(|commit| (commit.id.clone(), commit)));
     }
-    Ok(steps.iter().filter_map(|(id, ..)| known.remove(&id.to_string())).collect())
+    Ok(ids.iter().filter_map(|id| known.remove(id)).collect())
+}
+
+/// Each commit and each tree is needed twice: for itself, and for the commit after it.
+fn with_cache(root: &Path) -> Result<gix::Repository> {
+    let mut repository = git::open(root)?;
+    repository.object_cache_size(4 << 20);
+    Ok(repository)
 }
 
 /// None where a shallow or partial clone lacks a tree.
-fn changes(repository: &gix::Repository, commits: [ObjectId; 2]) -> Option<Commit> {
+fn changes(repository: &gix::Repository, [before, after]: [ObjectId; 2]) -> Option<Commit> {
     let (objects, mut recorder, [old, new]) = (&repository.objects, Recorder::default(), &mut [Vec::new(), Vec::new()]);
-    let [before, after] = commits.map(|id| objects.find_commit_iter(&id, old).ok()?.tree_id().ok());
-    let (before, after) = (objects.find_tree_iter(&before?, old).ok()?, objects.find_tree_iter(&after?, new).ok()?);
+    let (before, after) = (objects.find_tree_iter(&before, old).ok()?, objects.find_tree_iter(&after, new).ok()?);
     gix::diff::tree(before, after, State::default(), objects, &mut recorder).ok()?;
     let (mut paths, mut added, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
     for change in recorder.records {

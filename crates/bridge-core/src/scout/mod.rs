@@ -10,6 +10,7 @@ mod publish;
 mod rank;
 mod related;
 mod replay;
+mod words;
 
 pub use self::{
     journal::{JournalEntry, Mark, Trust},

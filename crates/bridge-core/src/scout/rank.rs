@@ -107,17 +107,16 @@ pub(super) fn stem(path: &str) -> &str {
     names.find(|name| !["mod", "index", "__init__", "lib", "main", "src"].contains(name)).unwrap_or_default()
 }
 
-/// What a file is about, and whether it is a test of that.
-fn subject(path: &str) -> (&str, bool) {
-    let stem = stem(path);
-    let endings = ["_test", "_tests", "_spec", "-test", "-spec", "Tests", "Test", "Spec"];
-    let marked = endings
-        .iter()
-        .find_map(|end| stem.strip_suffix(end))
-        .or(stem.strip_prefix("test_"))
-        .or(stem.strip_prefix("Test"));
-    let is_among_tests = path.split(['/', '.']).any(|part| ["test", "tests", "spec", "__tests__"].contains(&part));
-    (marked.unwrap_or(stem), marked.is_some() || is_among_tests)
+/// What a file is about: its stem, less what marks it as a test.
+fn subject(path: &str) -> &str {
+    let (stem, endings) = (stem(path), ["_test", "_tests", "_spec", "-test", "-spec", "Tests", "Test", "Spec"]);
+    let marked = endings.iter().find_map(|end| stem.strip_suffix(end));
+    marked.or(stem.strip_prefix("test_")).or(stem.strip_prefix("Test")).unwrap_or(stem)
+}
+
+fn is_test(path: &str) -> bool {
+    subject(path) != stem(path)
+        || path.split(['/', '.']).any(|part| ["test", "tests", "spec", "__tests__"].contains(&part))
 }
 
 #[derive(Clone, Default)]
@@ -138,13 +137,16 @@ impl Evidence<'_> {
         let share = |name: &usize| if users[*name] > common { 0.0 } else { self.names[*name].1 / users[*name] as f32 };
         let uses: Vec<f32> = self.files.iter().map(|(_, used)| used.iter().map(share).sum()).collect();
         let most = uses.iter().copied().fold(0.5, f32::max);
-        let subjects: FxHashMap<_, _> = self.seeds.iter().map(|seed| (subject(seed).0, *seed)).collect();
+        let subjects: FxHashMap<_, _> = self.seeds.iter().map(|seed| (subject(seed), *seed)).collect();
         let folders: rustc_hash::FxHashSet<_> = self.seeds.iter().map(|seed| folder(seed)).collect();
         let busiest = tallies.iter().map(|tally| tally.activity).fold(1.0, f32::max);
 
         let related = self.files.iter().zip(tallies).zip(uses).filter_map(|(((path, used), tally), uses)| {
-            let (about, is_test) = subject(path);
+            let about = subject(path);
             let namesake = subjects.get(about).filter(|_| !about.is_empty()).map(|seed| seed.to_string());
+            if namesake.is_none() && tally.strongest.is_none() && uses == 0.0 {
+                return None;
+            }
             let score = tally.together
                 + uses / most
                 + NAMESAKE * f32::from(namesake.is_some())
@@ -154,14 +156,15 @@ impl Evidence<'_> {
             let names: Vec<_> =
                 names.iter().take(3).map(|name| String::from_utf8_lossy(self.names[**name].0).into()).collect();
             let reasons: Vec<_> = [
-                namesake.map(|file| if is_test { Reason::Tests { of: file } } else { Reason::NamedLike { file } }),
+                namesake
+                    .map(|file| if is_test(path) { Reason::Tests { of: file } } else { Reason::NamedLike { file } }),
                 tally.strongest.map(|(_, reason)| reason),
                 (!names.is_empty()).then_some(Reason::Uses { names }),
             ]
             .into_iter()
             .flatten()
             .collect();
-            (!reasons.is_empty()).then(|| RelatedFile { path: path.to_string(), score, reasons })
+            Some(RelatedFile { path: path.to_string(), score, reasons })
         });
         let mut related: Vec<_> = related.collect();
         related.sort_by(|one, other| other.score.total_cmp(&one.score).then_with(|| one.path.cmp(&other.path)));

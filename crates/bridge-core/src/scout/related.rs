@@ -2,18 +2,17 @@
 
 use std::{
     collections::BTreeSet,
-    io::Read,
     path::{Path, PathBuf},
 };
 
 use codex_peek_contract::{Change, Contract, Edit, FileMode, RepoPath, secrets::mask};
-use codex_peek_rollout::map_in_parallel;
 use serde::{Deserialize, Serialize};
 
 use super::{
     history::{self, Commit},
-    identifiers::{FILE_LIMIT, Wanted},
+    identifiers::Wanted,
     rank::{Evidence, RelatedFile},
+    words::FILE_LIMIT,
 };
 use crate::{
     Error, Project, Snapshot,
@@ -22,7 +21,7 @@ use crate::{
     gate::{Files, Reckoning},
     git,
     project::real_path,
-    snapshot::{below, join},
+    snapshot::below,
 };
 
 /// The most files that are ranked.
@@ -162,17 +161,8 @@ impl Project {
     fn find_uses(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)], wanted: &Wanted) -> Vec<(String, Vec<usize>)> {
         let known: BTreeSet<_> = seeds.iter().map(|(path, _)| path).collect();
         let others = snapshot.files().filter(|(path, entry)| entry.mode != FileMode::Symlink && !known.contains(path));
-        let (others, find): (Vec<_>, _) = (others.map(|(path, _)| path).collect(), wanted.finder());
-        let found = map_in_parallel(&others, |path| {
-            let read = || {
-                let (file, mut text) =
-                    (std::fs::File::open(join(self.root(), path.as_bytes())).ok()?, Vec::with_capacity(16 << 10));
-                file.take(FILE_LIMIT + 1).read_to_end(&mut text).ok().filter(|length| *length as u64 <= FILE_LIMIT)?;
-                Some(find(&text))
-            };
-            is_worth_reading(path).then(|| (path.to_string(), read().unwrap_or_default()))
-        });
-        found.into_iter().flatten().collect()
+        let (others, find): (Vec<_>, _) = (others.map(|(path, entry)| (path, entry.id)).collect(), wanted.finder());
+        self.map_words(&others, |path, words| (path.to_string(), find(words)))
     }
 
     fn history(&self) -> Result<Vec<Commit>> {

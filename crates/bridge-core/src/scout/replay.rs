@@ -10,9 +10,10 @@ use serde::Serialize;
 
 use super::{
     history::{self, Commit},
-    identifiers::{FILE_LIMIT, Wanted},
+    identifiers::Wanted,
     rank::{Evidence, folder},
     related::is_worth_reading,
+    words::{FILE_LIMIT, Word, words_in},
 };
 use crate::{Error, Observer, Project, error::Result, git::Trees, snapshot::Blob};
 
@@ -38,14 +39,14 @@ impl Project {
         let trees = Trees::open(self.root())?;
         let all =
             history::read(self.root(), trees.commit("HEAD")?, commits.saturating_add(history::DEPTH), Vec::new())?;
-        let (mut replay, mut texts) = (Replay::default(), HashMap::new());
+        let (mut replay, mut words) = (Replay::default(), HashMap::new());
         for (at, commit) in all.iter().enumerate().take(commits).filter(|(_, commit)| commit.paths.len() > 1) {
             if !observer.keep_going() {
                 return Err(Error::Refused("the replay was cancelled".into()));
             }
             observer.activity(&commit.id);
             let older = &all[at + 1..all.len().min(at + 1 + history::DEPTH)];
-            if let Some(found) = replay_one(&trees, commit, older, &mut texts)? {
+            if let Some(found) = replay_one(&trees, commit, older, &mut words)? {
                 let sums = [&mut replay.related, &mut replay.same_folder, &mut replay.most_changed];
                 sums.into_iter().zip(found).for_each(|(sum, is_found)| *sum += usize::from(is_found));
                 replay.commits += 1;
@@ -64,7 +65,7 @@ fn replay_one(
     trees: &Trees,
     commit: &Commit,
     older: &[Commit],
-    texts: &mut HashMap<Content, Vec<u8>>,
+    words: &mut HashMap<Content, Vec<Word>>,
 ) -> Result<Option<[bool; 3]>> {
     let (id, parent) = (trees.commit(&commit.id)?, trees.commit(&format!("{}^", commit.id))?);
     let read = |content: Content| match content.and_then(|entry| trees.blob(entry.id)) {
@@ -88,10 +89,10 @@ fn replay_one(
     let is_other = |path: &RepoPath| is_worth_reading(path) && edits.iter().all(|(seed, _)| seed != path);
     let others: Vec<_> =
         tree.iter().filter(|(path, _)| is_other(path)).map(|(path, edit)| (path.to_string(), edit.after)).collect();
-    *texts =
-        others.iter().map(|(_, content)| (*content, texts.remove(content).unwrap_or_else(|| read(*content)))).collect();
+    let mut words_of = |content| words.remove(&content).unwrap_or_else(|| words_in(&read(content)));
+    *words = others.iter().map(|(_, content)| (*content, words_of(*content))).collect();
     let find = wanted.finder();
-    let files: Vec<_> = others.iter().map(|(path, content)| (path.clone(), find(&texts[content]))).collect();
+    let files: Vec<_> = others.iter().map(|(path, content)| (path.clone(), find(&words[content]))).collect();
     let (history, seeds): (_, Vec<_>) =
         (history::under_current_names(older), seeds.iter().map(String::as_str).collect());
     let ranked = Evidence { seeds: &seeds, files: &files, names: &wanted.names(), history: &history }.rank(TOP);

@@ -84,9 +84,15 @@ pub(super) struct Parsed {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
+    /// What lies between `header` and the checksum, if both are right.
+    pub fn checked(bytes: &'a [u8], header: &[u8]) -> Option<Self> {
+        let (body, _) = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
+        body.strip_prefix(header).map(Self)
+    }
+
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
     }
@@ -113,11 +119,11 @@ impl<'a> Reader<'a> {
         })
     }
 
-    pub fn file(&mut self) -> Option<FileView<'a>> {
+    pub(super) fn file(&mut self) -> Option<FileView<'a>> {
         Some(FileView { name: self.bytes()?, stamp: self.stamp()?, mode: self.array::<1>()?[0], id: self.bytes()? })
     }
 
-    pub fn folder(mut self) -> Option<FolderView<'a>> {
+    pub(super) fn folder(mut self) -> Option<FolderView<'a>> {
         let path = self.bytes()?;
         let (stamp, gitignore, gitattributes) = (self.stamp()?, self.stamp()?, self.stamp()?);
         let (ignore_key, conversion_key, tracked_key) = (self.number()?, self.number()?, self.number()?);
@@ -132,8 +138,7 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
-    let (body, _) = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
-    let mut reader = Reader(body.strip_prefix(MAGIC)?);
+    let mut reader = Reader::checked(bytes, MAGIC)?;
     let generation = reader.number()?;
     let watched = Reader(reader.bytes()?).all(|list| Some((list.path()?, list.stamp()?))).collect();
     let repository = |list: &mut Reader<'_>| {
@@ -144,16 +149,22 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
     while !reader.0.is_empty() {
         let record = reader.bytes()?;
         Reader(record).folder()?;
-        let end = body.len() - reader.0.len();
+        let end = bytes.len() - size_of::<u32>() - reader.0.len();
         folders.push(end - record.len()..end);
     }
     Some(Parsed { generation, watched, repositories, folders })
 }
 
 #[derive(Default)]
-pub(super) struct Writer(pub Vec<u8>);
+pub(crate) struct Writer(pub Vec<u8>);
 
 impl Writer {
+    /// Ends with the checksum.
+    pub fn checked(mut self) -> Vec<u8> {
+        self.0.extend(crc32fast::hash(&self.0).to_le_bytes());
+        self.0
+    }
+
     fn number(&mut self, number: u64) {
         self.0.extend(number.to_le_bytes());
     }
@@ -225,6 +236,5 @@ pub(super) fn write(
             record.bytes(files);
         });
     }
-    writer.0.extend(crc32fast::hash(&writer.0).to_le_bytes());
-    writer.0
+    writer.checked()
 }

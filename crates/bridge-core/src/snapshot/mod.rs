@@ -17,18 +17,18 @@ use std::{cmp::Ordering, collections::BTreeMap, fmt, sync::OnceLock};
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, Content, Edit, Entry, RepoPath};
 
-use self::layout::{FolderView, Parsed, Reader};
+use self::layout::{FolderView, Parsed};
 pub use self::worktree::Worktree;
 pub(crate) use self::{
     disk::join,
-    layout::Repository,
+    layout::{Reader, Repository},
     objects::{Blob, TEXT_LIMIT},
 };
 
 #[cfg(feature = "handoff")]
 pub(crate) use self::disk::Stamp;
 #[cfg(feature = "scout")]
-pub(crate) use self::objects::is_binary;
+pub(crate) use self::{layout::Writer, objects::is_binary};
 
 /// The files of a worktree at one moment. Those of submodules and nested repositories are ordinary paths.
 pub struct Snapshot {

@@ -186,3 +186,20 @@ fn publishing_only_adds() {
     lab.sh("rm -r docs; ln -s ~/tmp docs");
     assert!(lab.run("codex-peek scout publish").exits(3).contains("leads out"));
 }
+
+#[test]
+fn the_index_of_names_follows_edits_and_survives_damage() {
+    let lab =
+        Lab::replaying("echo 'def parse_port():' > port.py; for n in $(seq 600); do echo item_$n > f$n; done", &[]);
+    let users = |step: &str| {
+        let files = (lab.sh(step), lab.json("scout related port.py")["files"].take()).1;
+        let mut paths: Vec<_> = files.as_array().unwrap().iter().map(|file| file["path"].to_string()).collect();
+        paths.sort();
+        paths.concat().replace('"', " ")
+    };
+    assert_eq!(users("echo 'parse_port(1)' >> f7; echo parse_ports >> f8"), " f7 ");
+    assert_eq!(users("cp f7 f9; echo other > f7; echo é.parse_port >> f10"), " f10  f9 ");
+    let damage =
+        "for part in ~/.codex-peek/worktrees/*/words/*; do printf x | dd of=$part bs=1 seek=40 conv=notrunc; done";
+    assert_eq!(users(&format!("{damage} 2>/dev/null; rm f10")), " f9 ");
+}
