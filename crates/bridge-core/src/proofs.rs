@@ -17,6 +17,7 @@ use crate::{
     gate::Reckoning,
     git::{self, Patterns, Trees},
     process::Process,
+    snapshot::join,
 };
 
 const NOTES: &str = "refs/notes/codex-peek";
@@ -173,16 +174,18 @@ impl Project {
     }
 
     fn range(&self, range: Option<&str>) -> Result<Range> {
-        self.git_dir()?;
-        let trees = Trees::open(self.root())?;
+        let (git_dir, trees) = (self.git_dir()?, Trees::open(self.root())?);
         let Some(range) = range else {
-            let from = self.merge_base("@{upstream}", "HEAD").ok().or(trees.head());
+            // gix does not know an upstream that is a local branch.
+            let base = git::ask(&git_dir, &["merge-base", "@{upstream}", "HEAD"]).ok();
+            let from = base.and_then(|id| id.trim().parse().ok()).or(trees.head());
             let snapshot = self.snapshot_for_reading()?;
-            return Ok(Range {
-                from,
-                to: None,
-                change: Reckoning::new(self, &Contract::default(), &snapshot)?.since_commit(from)?,
-            });
+            let files = Reckoning::new(self, &Contract::default(), &snapshot)?.since_commit(from)?;
+            // The files do not show the version of a submodule that is not checked out.
+            let (_, pins) = trees.difference(b"", [from, trees.head()])?;
+            let absent = pins.into_iter().filter(|(path, _)| git::GitDirs::at(&join(self.root(), path)).is_none());
+            let change = files.into_iter().chain(absent.map(git::as_one_path));
+            return Ok(Range { from, to: None, change: change.collect() });
         };
         let (from, to) = range.split_once("..").unwrap_or((range, ""));
         let [from, tip] = [from, to.trim_start_matches('.')].map(|name| if name.is_empty() { "HEAD" } else { name });

@@ -264,6 +264,15 @@ impl Change {
     }
 }
 
+impl IntoIterator for Change {
+    type Item = (RepoPath, Edit);
+    type IntoIter = std::collections::btree_map::IntoIter<RepoPath, Edit>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
 /// Edits that change nothing are left out.
 impl FromIterator<(RepoPath, Edit)> for Change {
     fn from_iter<I: IntoIterator<Item = (RepoPath, Edit)>>(edits: I) -> Self {

@@ -25,6 +25,8 @@ pub struct Work {
     /// The paths that hold what they held at the baseline, with that content, where a younger open turn's baseline
     /// caught them holding something else. That turn must not take the passing state for settled.
     pub undone: BTreeMap<RepoPath, Content>,
+    /// What the turn made and then left outside the files, by where it is, such as on a branch. It is owed, asleep.
+    pub left: BTreeMap<String, Change>,
 }
 
 impl From<Change> for Work {
@@ -117,6 +119,9 @@ impl Debt {
             }
             self.awake.remove(path);
             self.note_return(path, content, work.from, work.to);
+        }
+        for (path, &edit) in work.left.values().flat_map(Change::iter) {
+            self.put_to_sleep(path, Owed { edit, from: work.from, to: work.to });
         }
         for (path, &edit) in work.change.iter() {
             let fresh = Owed { edit, from: work.from, to: work.to };

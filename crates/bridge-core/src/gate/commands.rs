@@ -179,13 +179,13 @@ impl Project {
     pub(crate) fn merge_base(&self, revision: &str, tip: &str) -> Result<gix::ObjectId> {
         let trees = git::Trees::open(self.root())?;
         let other = trees.commit(revision)?;
-        let base = trees.repository.merge_base(trees.commit(tip)?, other).ok().flatten();
+        let base = trees.merge_base(trees.commit(tip)?, other);
         let unrelated = || {
             Error::Invalid(format!(
                 "`{tip}` shares no history with `{revision}`; a shallow clone needs `git fetch --unshallow`"
             ))
         };
-        base.map(gix::Id::detach).ok_or_else(unrelated)
+        base.ok_or_else(unrelated)
     }
 
     /// Closes the findings `ids`, or with none every finding and the whole debt, and keeps the reason on record.

@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{Action, Block, Contract, Ending, Event, Ledger, Turn, Unverified, text::count};
+use codex_peek_contract::{
+    Action, Block, Contract, Ending, Event, Ledger, Turn, Unverified,
+    text::{joined, one_line},
+};
 use jiff::Timestamp;
 
 use super::{
@@ -140,11 +143,11 @@ impl Driver<'_> {
         self.store.update(project, |books| {
             if let Some(worker) = &self.worker {
                 let work = reckoning.work(worker, books)?;
-                let left = work.change.iter().filter(|(path, edit)| edit.after != snapshot.get(path)).count();
-                self.notices.extend((left > 0).then(|| {
-                    format!("NOT verified: {} in commits on a branch that the turn has left. Switch back and run `codex-peek review`.", count(left, "file"))
+                                self.notices.extend(work.left.iter().map(|(place, change)| {
+                    let files = one_line(&joined(change.paths()), 200);
+                    format!("NOT verified: the turn left work on {files} in {place}. It is owed once it is back in the files.")
                 }));
-                books.ledger.record(&worker.id, work);
+books.ledger.record(&worker.id, work);
             }
             reckoning.observe(books);
             reckoning.forget_closed_turns(books, self.turn.id);
@@ -154,10 +157,8 @@ impl Driver<'_> {
 
     fn move_baseline(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
         let project = self.project;
-        if let Some(worker) = self
-            .worker
-            .as_mut()
-            .filter(|worker| worker.baseline(project).is_some_and(|old| old.generation != snapshot.generation()))
+        if let Some(worker) =
+            self.worker.as_mut().filter(|worker| worker.baseline(project).is_some_and(|old| !old.is_at(snapshot)))
         {
             let baseline = Ok(Baseline::of(snapshot, now));
             worker.baselines.insert(project.root().to_owned(), baseline.clone());

@@ -171,9 +171,10 @@ impl Hook<'_> {
                 |turn| turn.dormant && input.agent_id.is_none(),
                 || OpenTurn::new(host, input, now),
             );
+            let failures = projects.iter().filter_map(|project| turn.watch(project)).collect();
             (turn.used_writing_tool, turn.dormant, turn.active) = (true, false, now);
             turn.edited.extend(named.iter().map(|path| (path.clone(), now)));
-            projects.iter().filter_map(|project| turn.watch(project)).collect()
+            failures
         })
     }
 

@@ -4,6 +4,7 @@ mod checks;
 mod commands;
 mod driver;
 mod files;
+mod following;
 mod guard;
 mod hook;
 mod phase;
@@ -13,6 +14,7 @@ mod reply;
 mod reviewer;
 mod stop;
 mod turn;
+mod uncommitted;
 
 #[cfg(all(unix, feature = "panel"))]
 pub(crate) use self::guard::SHELLS;

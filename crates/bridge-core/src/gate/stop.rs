@@ -30,6 +30,10 @@ impl Hook<'_> {
         let Some(mut turn) = self.session.read_or_discard()?.filter(|turn| !turn.dormant) else {
             return self.stop_without_turn();
         };
+        if let Some(project) = self.unwatched_here(&turn) {
+            self.update_turn(|stored| stored.iter_mut().filter_map(|stored| stored.watch(&project)).collect())?;
+            turn = self.session.read()?.unwrap_or(turn);
+        }
         // The transcript moves when the session enters a worktree.
         if let (Some((path, _)), Some(current)) = (&mut turn.transcript, &self.input.transcript_path) {
             *path = current.into();
@@ -66,6 +70,14 @@ impl Hook<'_> {
         snapshots.iter().try_for_each(|(project, _)| project.tidy())
     }
 
+    /// The gated worktree that the turn's last command has moved to, if it has no baseline there.
+    fn unwatched_here(&self, turn: &OpenTurn) -> Option<Project> {
+        let cwd = self.input.cwd.as_std_path();
+        let has_moved = turn.used_writing_tool && !turn.baselines.contains_key(cwd);
+        let (project, contract) = has_moved.then(|| self.project_here().ok()?)??;
+        (contract.verify != Mode::Off && !turn.baselines.contains_key(project.root())).then_some(project)
+    }
+
     /// Puts the turn's work in one worktree to the gate. Returns the snapshot if nothing had to be recorded.
     fn gate(
         &mut self,
@@ -78,7 +90,7 @@ impl Hook<'_> {
         let (contract, snapshot) = (project.contract()?, project.worktree.snapshot()?);
         let existing = self.bridge.existing_store()?;
         let books = existing.as_ref().map(|store| store.books(project)).transpose()?.unwrap_or_default();
-        let is_same = turn.baseline(project).is_some_and(|baseline| baseline.generation == snapshot.generation());
+        let is_same = turn.baseline(project).is_some_and(|baseline| baseline.is_at(&snapshot));
         let work = if is_same {
             Default::default()
         } else {
@@ -88,8 +100,9 @@ impl Hook<'_> {
         let reviews_answer = contract.verify == Mode::Always
             && self.project_here()?.is_none_or(|(here, _)| here.root() == project.root());
         let is_held = books.ledger.holds(&turn.id, false) || (books.ledger.holds(&turn.id, true) && turn.can_write());
-        let is_due = contract.verify != Mode::Off && (!work.change.is_empty() || is_held || reviews_answer);
-        if !is_due && work.change.is_empty() && work.undone.is_empty() && !books.ledger.knows(&turn.id) {
+        let has_worked = !work.change.is_empty() || !work.left.is_empty();
+        let is_due = contract.verify != Mode::Off && (has_worked || is_held || reviews_answer);
+        if !is_due && !has_worked && work.undone.is_empty() && !books.ledger.knows(&turn.id) {
             return Ok(Some(snapshot));
         }
         let (store, observer) = (existing.map_or_else(|| self.bridge.store(), Ok)?, WhileOn(project));

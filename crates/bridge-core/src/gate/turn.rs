@@ -5,12 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::{secrets::mask, text::both_ends};
+use codex_peek_contract::{Change, Contract, secrets::mask, text::both_ends};
 use codex_peek_hook_protocol::{HookInput, Host, Tool};
 use codex_peek_rollout::{Agent, Event, Log};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Reckoning;
 use crate::{
     Bridge, Project, Snapshot,
     error::Result,
@@ -51,11 +52,19 @@ pub(crate) struct OpenTurn {
 pub(crate) struct Baseline {
     pub generation: u64,
     pub marks: Marks,
+    /// What the turn may have changed in the worktree before a hook first pointed there.
+    #[serde(default, skip_serializing_if = "Change::is_empty")]
+    pub unseen: Change,
 }
 
 impl Baseline {
     pub fn of(snapshot: &Snapshot, time: Timestamp) -> Self {
-        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time) }
+        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time), unseen: Change::default() }
+    }
+
+    /// Whether there can be no work between it and `snapshot`.
+    pub fn is_at(&self, snapshot: &Snapshot) -> bool {
+        self.generation == snapshot.generation() && self.unseen.is_empty() && !self.marks.misses_worktree(snapshot)
     }
 }
 
@@ -95,9 +104,16 @@ impl OpenTurn {
         if self.baselines.contains_key(project.root()) {
             return None;
         }
-        let now = project.bridge.now();
-        let baseline =
-            project.worktree.snapshot().map(|snapshot| Baseline::of(&snapshot, now)).map_err(|error| error.to_string());
+        let (now, others) = (project.bridge.now(), self.baselines.values().flatten());
+        // A shell command can have written here already, as in `cd ../other && make`.
+        let earlier =
+            others.map(|other| &other.marks).min_by_key(|marks| marks.time).filter(|_| self.used_writing_tool);
+        let baseline = project.worktree.snapshot().and_then(|snapshot| {
+            let unseen =
+                earlier.map(|marks| Reckoning::new(project, &Contract::default(), &snapshot)?.written_since(marks));
+            Ok(Baseline { unseen: unseen.transpose()?.unwrap_or_default(), ..Baseline::of(&snapshot, now) })
+        });
+        let baseline = baseline.map_err(|error| error.to_string());
         self.baselines.entry(project.root().to_owned()).or_insert(baseline).as_ref().err().cloned()
     }
 

@@ -1,6 +1,8 @@
 //! Reading repositories. gix does it all, but for references in the reftable format, which git is asked about.
 
-mod attribution;
+mod authorship;
+mod displaced;
+mod imports;
 mod reflog;
 mod trees;
 
@@ -16,7 +18,7 @@ use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind, odb::pack::cache
 
 pub(crate) use self::{
     reflog::Marks,
-    trees::{Repositories, Trees},
+    trees::{Repositories, Trees, as_one_path},
 };
 use crate::{Error, error::Result, process};
 
@@ -43,6 +45,12 @@ impl GitDirs {
             None => git.clone(),
         };
         Some(Self { git, common })
+    }
+
+    /// The top of the linked worktree whose git directory is `git`.
+    fn top_of(git: &Path) -> Option<PathBuf> {
+        let dot_git = git.join(std::fs::read(git.join("gitdir")).ok()?.trim_end().to_path_lossy());
+        dunce::canonicalize(dot_git.parent()?).ok()
     }
 
     pub fn is_linked_worktree(&self) -> bool {

@@ -8,12 +8,13 @@ use std::{
 };
 
 use bstr::ByteSlice;
+use codex_peek_contract::{Content, RepoPath};
 use gix::ObjectId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{GitDirs, ask};
-use crate::{Snapshot, files};
+use super::{GitDirs, Repositories, Trees, ask, commit};
+use crate::{Snapshot, files, snapshot::Repository};
 
 /// How long each HEAD's reflog was at one moment. Its own times are too coarse to tell what came after.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,17 +30,39 @@ pub(super) struct Move {
     pub new: ObjectId,
     /// The reflog's message up to the colon, such as `pull --rebase (start)`.
     pub action: String,
+    /// The rest of it.
+    pub detail: String,
 }
 
 impl Move {
-    /// Whether it only brings in what other commits hold. A rebase that stopped for a conflict holds new work too.
-    pub fn is_import(&self) -> bool {
-        let command = self.action.split(' ').next().unwrap_or_default();
-        matches!(command, "checkout" | "pull" | "merge" | "rebase") && !self.action.ends_with("(continue)")
+    fn new(old: ObjectId, new: ObjectId, message: &str) -> Self {
+        let (action, detail) = message.split_once(": ").unwrap_or((message.trim_end_matches(':'), ""));
+        Self { old, new, action: action.into(), detail: detail.into() }
+    }
+
+    pub fn command(&self) -> &str {
+        self.action.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether it is one of these stages of a rebase.
+    pub fn has_stage(&self, stages: &[&str]) -> bool {
+        let stage = self.action.strip_suffix(')').and_then(|action| action.rsplit_once('('));
+        matches!(self.command(), "rebase" | "pull") && stage.is_some_and(|(_, stage)| stages.contains(&stage))
+    }
+
+    /// Whether `new` came into being by it.
+    pub fn makes_commit(&self) -> bool {
+        self.is_commit() || self.has_stage(&["pick", "reword", "edit", "squash", "fixup", "continue"])
+    }
+
+    /// For the end of a rebase, where the branch was before it, if the branch has not moved since.
+    pub fn branch_before(&self, trees: &Trees) -> Option<ObjectId> {
+        let (branch, at) = (self.detail.strip_prefix("returning to ")?, |name: &str| commit(&trees.repository, name));
+        (at(branch) == Some(self.new)).then(|| at(&format!("{branch}@{{1}}")))?
     }
 
     pub fn is_commit(&self) -> bool {
-        ["commit", "cherry-pick", "revert", "am"].contains(&self.action.split(' ').next().unwrap_or_default())
+        ["commit", "cherry-pick", "revert", "am"].contains(&self.command())
     }
 }
 
@@ -55,7 +78,12 @@ impl Marks {
         }
     }
 
-    pub(super) fn knows(&self, git: &Path) -> bool {
+    /// Whether a worktree has been added to one of the repositories in `snapshot`.
+    pub fn misses_worktree(&self, snapshot: &Snapshot) -> bool {
+        snapshot.repositories().iter().flat_map(|repository| git_dirs(&repository.dirs)).any(|git| !self.knows(&git))
+    }
+
+    pub fn knows(&self, git: &Path) -> bool {
         self.lengths.contains_key(&*git.to_string_lossy())
     }
 
@@ -63,7 +91,6 @@ impl Marks {
     pub(super) fn moves(&self, git: &Path, dirs: &GitDirs) -> Vec<Move> {
         let mark = self.lengths.get(&*git.to_string_lossy()).copied().unwrap_or(0);
         let added = length(git, dirs).saturating_sub(mark);
-        let action = |message: &str| message.split(':').next().unwrap_or_default().to_owned();
         if added == 0 {
             Vec::new()
         } else if dirs.has_reftable() {
@@ -76,24 +103,31 @@ impl Marks {
                 .lines()
                 .filter_map(|line| line.split_once(' ').and_then(|(id, message)| Some((id.parse().ok()?, message))));
             let entries: Vec<(ObjectId, _)> = entries.collect();
-            entries
-                .windows(2)
-                .rev()
-                .map(|pair| Move { old: pair[1].0, new: pair[0].0, action: action(pair[0].1) })
-                .collect()
+            entries.windows(2).rev().map(|pair| Move::new(pair[1].0, pair[0].0, pair[0].1)).collect()
         } else {
             let mut log = Vec::new();
             let _ = File::open(git.join("logs/HEAD"))
                 .and_then(|mut file| file.seek(SeekFrom::Start(mark)).and_then(|_| file.read_to_end(&mut log)));
             let lines = gix::refs::file::log::iter::forward(&log).flatten();
-            lines
-                .map(|line| Move {
-                    old: line.previous_oid(),
-                    new: line.new_oid(),
-                    action: action(&line.message.to_str_lossy()),
-                })
-                .collect()
+            lines.map(|line| Move::new(line.previous_oid(), line.new_oid(), &line.message.to_str_lossy())).collect()
         }
+    }
+}
+
+impl Repositories<'_> {
+    /// The commit that HEAD was at when `marks` were taken, or when its worktree was added after that.
+    pub fn head_at(&self, marks: &Marks, repository: &Repository) -> Option<ObjectId> {
+        let dirs = &repository.dirs;
+        let first = marks.knows(&dirs.common).then(|| marks.moves(&dirs.git, dirs).into_iter().next()).flatten();
+        first
+            .map(|step| if marks.knows(&dirs.git) { step.old } else { step.new })
+            .or_else(|| self.trees(repository)?.head())
+    }
+
+    /// What `path` held in that commit.
+    pub fn committed_at(&self, marks: &Marks, path: &RepoPath) -> Content {
+        let (repository, path) = self.around(path.as_bytes())?;
+        self.trees(repository)?.content(self.head_at(marks, repository), path).ok()?
     }
 }
 

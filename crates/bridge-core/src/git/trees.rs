@@ -32,6 +32,12 @@ pub(crate) type SubmoduleMove = (Vec<u8>, [Option<ObjectId>; 2]);
 
 type Difference = (Vec<(RepoPath, Edit)>, Vec<SubmoduleMove>);
 
+/// A submodule's move as an edit that no proof can cover.
+pub(crate) fn as_one_path((path, commits): SubmoduleMove) -> (RepoPath, Edit) {
+    let [before, after] = commits.map(|commit| entry(gix::objs::tree::EntryKind::Blob.into(), &commit?));
+    (path.into(), Edit { before, after })
+}
+
 impl Trees {
     pub fn open(root: &Path) -> Result<Self> {
         Ok(Self { repository: open(root)?, parsed: RefCell::default(), head: OnceCell::new() })
@@ -61,13 +67,31 @@ impl Trees {
         Ok(self.parsed.borrow_mut().entry(id).or_insert(tree).clone())
     }
 
+    pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
+        Some(self.repository.merge_base(one, other).ok()??.detach())
+    }
+
+    pub fn parents(&self, commit: ObjectId) -> Vec<ObjectId> {
+        let commit = self.repository.find_commit(commit);
+        commit.map(|commit| commit.parent_ids().map(gix::Id::detach).collect()).unwrap_or_default()
+    }
+
     pub fn content(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Content> {
+        Ok(self.find(commit, path)?.and_then(|(mode, id)| entry(mode, &id)))
+    }
+
+    /// The commit that `commit` names for the submodule at `path`.
+    pub fn pin(&self, commit: Option<ObjectId>, path: &[u8]) -> Option<ObjectId> {
+        self.find(commit, path).ok()?.filter(|(mode, _)| mode.is_commit()).map(|(_, id)| id)
+    }
+
+    fn find(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Option<(EntryMode, ObjectId)>> {
         let (folders, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
         let mut tree = self.tree(commit)?;
         for folder in folders.split_str("/").filter(|folder| !folder.is_empty()) {
             tree = self.tree(tree.get(folder).filter(|(mode, _)| mode.is_tree()).map(|(_, id)| *id))?;
         }
-        Ok(tree.get(name).and_then(|(mode, id)| entry(*mode, id)))
+        Ok(tree.get(name).copied())
     }
 
     /// The files that differ between two commits, with `prefix` before each, and the submodules that do.
@@ -94,15 +118,16 @@ impl Trees {
     }
 
     /// The change between two commits of the work tree at `root`, with the files of its submodules. A submodule
-    /// that is not checked out, or lacks a commit, stands as one path that no proof can cover.
+    /// that is not checked out, or lacks a commit, stands as one path.
     pub fn change(&self, root: &Path, prefix: &[u8], commits: [Option<ObjectId>; 2]) -> Result<Change> {
         let (mut edits, submodules) = self.difference(prefix, commits)?;
         for (path, commits) in submodules {
             let inside = super::GitDirs::at(&join(root, &path))
                 .and_then(|_| Self::open(&join(root, &path)).and_then(|trees| trees.change(root, &path, commits)).ok());
-            let [before, after] = commits.map(|commit| entry(gix::objs::tree::EntryKind::Blob.into(), &commit?));
-            let inside = inside.unwrap_or_else(|| Change::of(path, before, after));
-            edits.extend(inside.iter().map(|(path, edit)| (path.clone(), *edit)));
+            match inside {
+                Some(inside) => edits.extend(inside),
+                None => edits.push(as_one_path((path, commits))),
+            }
         }
         Ok(edits.into_iter().collect())
     }

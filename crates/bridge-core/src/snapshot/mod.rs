@@ -20,13 +20,11 @@ use codex_peek_contract::{Change, Content, Edit, Entry, RepoPath};
 use self::layout::{FolderView, Parsed};
 pub use self::worktree::Worktree;
 pub(crate) use self::{
-    disk::join,
+    disk::{Stamp, join},
     layout::{Reader, Repository},
     objects::{Blob, TEXT_LIMIT},
 };
 
-#[cfg(feature = "handoff")]
-pub(crate) use self::disk::Stamp;
 #[cfg(feature = "scout")]
 pub(crate) use self::{layout::Writer, objects::is_binary};
 

@@ -8,6 +8,12 @@ const OTHER_BRANCH: &str = "git switch -qc other; echo theirs >> b.txt; git comm
 const UPSTREAM: &str = "git clone -q . ../up; git remote add origin ../up; git fetch -q; git branch -qu origin/main
     (cd ../up; echo theirs >> b.txt; git commit -qam theirs)";
 const SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo x > x.txt; git add .; git commit -qm x); git submodule add -q ../lib lib; git commit -qm lib";
+/// `other` has changed the first line of a long file and all of another. Here, its last line has an uncommitted change.
+const DIVERGED: &str = "seq 20 > a.txt; git commit -qam long; git switch -qc other; sed -i 1s/1/theirs/ a.txt
+    echo theirs > sub/c.txt; git commit -qam theirs; git switch -q main; echo precious >> a.txt";
+const CONFLICT: &str =
+    "git switch -qc other; echo theirs | tee -a a.txt >> b.txt; git commit -qam theirs; git switch -q main
+    echo precious >> a.txt; git commit -qam x";
 const REFTABLE: &str = "rm -rf .git; git init -q --ref-format=reftable; git add -A; git commit -qm start";
 
 fn failing(prepare: &str) -> Lab {
@@ -42,6 +48,18 @@ reviewed! {
     a_merge_from_another_worktree: "", "git worktree add -q ../x; (cd ../x; echo mine >> a.txt; git commit -qam x); git merge -q x" => "+mine", not "b.txt";
     a_resolved_conflict: format!("{OTHER_BRANCH}; git switch -q other; echo other >> a.txt; git commit -qam x; git switch -q main; echo main >> a.txt; git commit -qam x"),
         "git merge -q other || true; echo resolved > a.txt; git commit -qam x" => "+resolved", not "theirs";
+    a_conflict_resolved_by_taking_a_side: CONFLICT, "git merge -q other || git checkout -q --theirs a.txt; git commit -qam x" => "-precious", not "b.txt";
+    a_merge_that_favours_a_side: CONFLICT, "git merge -q -X theirs other" => "-precious", not "b.txt";
+    a_skipped_commit: CONFLICT, "git rebase -q other || git rebase --skip" => "-precious", not "b.txt";
+    a_conflict_in_a_rebase_that_applies_patches: CONFLICT,
+        "git rebase -q --apply other || { echo resolved > a.txt; git add a.txt; git rebase --continue; }" => "+resolved", not "b.txt";
+    a_dropped_commit: "for f in a b; do echo precious-$f >> $f.txt; git commit -qam x; done", "git rebase -q --onto HEAD~2 HEAD~" => "-precious-a", not "b.txt";
+    its_own_stash_checked_out: "", "echo mine >> a.txt; git stash -q; git checkout -q stash@{0}" => "+mine", not "b.txt";
+    an_amended_commit_from_a_worktree_that_is_gone: format!("export GIT_AUTHOR_DATE=2020-01-01T00:00:00; {OTHER_BRANCH}"),
+        "git worktree add -q ../x other; (cd ../x; echo mine >> a.txt; git commit -qa --amend -m x); git worktree remove ../x; git merge -q other" => "+mine", not "c.txt";
+    an_edit_beside_a_pull_with_autostash: DIVERGED, "echo mine >> b.txt; git rebase -q --autostash other" => "+mine", not "a.txt";
+    a_submodules_version: format!("{SUBMODULE}; cd lib; git switch -qc new; echo newer > x.txt; git commit -qam x; git switch -q -"), "git -C lib switch -q new" => "+newer", not "a.txt";
+    a_new_submodule: SUBMODULE, "git submodule add -q ../lib second; git commit -qm x" => "second/x.txt", not "lib/x.txt";
     an_edit_in_a_reftable_repository: format!("{REFTABLE}; {OTHER_BRANCH}"), "git switch -q other; echo mine >> a.txt" => "+mine", not "theirs";
     an_edit_in_a_submodule: SUBMODULE, "cd lib; echo mine >> x.txt; git commit -qam x" => "lib/x.txt", not "+x";
     a_new_nested_repository: SUBMODULE, "git clone -q ../lib vendor" => "vendor/x.txt", not "lib/x.txt";
@@ -70,6 +88,15 @@ quiet! {
     a_pull_is_quiet: UPSTREAM, "git pull -q";
     a_true_merge_is_quiet: format!("{OTHER_BRANCH}; echo x >> a.txt; git commit -qam x"), "git merge -q --no-edit other";
     a_rebase_of_old_commits_is_quiet: format!("{OTHER_BRANCH}; echo x >> a.txt; git commit -qam x"), "git rebase -q other";
+    a_merge_within_one_file_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git merge -q --no-commit other; git commit -qm x";
+    a_rebase_within_one_file_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git rebase -q other";
+    a_rebase_of_another_branch_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git rebase -q main other";
+    a_merge_across_a_rename_is_quiet: format!("{DIVERGED}; git mv a.txt moved.txt; git commit -qam x"), "git merge -q --no-edit other";
+    stashing_around_a_pull_is_quiet: DIVERGED, "git stash -q; git merge -q other; git stash pop -q";
+    an_autostash_is_quiet: DIVERGED, "git rebase -q --autostash other";
+    catching_up_by_a_reset_is_quiet: UPSTREAM, "git fetch -q; git reset -q --hard origin/main";
+    catching_up_by_a_forced_branch_is_quiet: UPSTREAM, "git fetch -q; git checkout -qB main origin/main";
+    a_commit_that_it_throws_away_is_quiet: "", "echo x >> a.txt; git commit -qam x; git reset -q --hard HEAD~";
     checking_out_a_submodule_is_quiet: format!("{SUBMODULE}; git submodule deinit -q -f lib; rm -rf .git/modules"), "git submodule update -q --init";
     a_new_worktree_inside_is_quiet: "", "git worktree add -q inside";
     a_sparse_checkout_is_quiet: "", "git sparse-checkout set --sparse-index nothing";
@@ -194,14 +221,47 @@ fn debt_sleeps_through_a_stash_or_a_switch_but_follows_an_edit() {
 }
 
 #[test]
-fn work_left_on_another_branch_is_reported_and_owed_there() {
-    let lab = failing("");
-    lab.turn()
-        .shell("git switch -qc x; echo mine >> a.txt; git commit -qam x; git switch -q main")
-        .stop()
-        .assert_ends_with("a branch that the turn has left");
-    lab.sh("git switch -q x");
-    assert_eq!(lab.state(), "unverified");
+fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
+    let commit = "echo mine >> a.txt; git commit -qam x";
+    let cases = [
+        (format!("git switch -qc x; {commit}; git switch -q main"), "a.txt in the branch x", "git switch -q x"),
+        (format!("{commit}; git branch x; git reset -q --hard HEAD~"), "a.txt in the branch x", "git merge -q x"),
+        (format!("git worktree add -q ../x; cd ../x; {commit}"), "a.txt in the branch x", "git merge -q x"),
+        (format!("git switch -qd; {commit}; git tag x; git switch -q main"), "a.txt in the commit", "git merge -q x"),
+        ("echo mine >> a.txt; git stash -q".into(), "a.txt in the stash", "git stash pop -q"),
+        ("echo mine > new.txt; git stash -qu".into(), "new.txt in the stash", "git stash pop -q"),
+    ];
+    for (leave, notice, back) in cases {
+        for by_hand in [true, false] {
+            let lab = failing("");
+            lab.turn().shell(&leave).stop().assert_ends_with(notice);
+            assert_eq!(lab.state(), "clean", "{leave}");
+            if by_hand {
+                assert_eq!((lab.sh(back), lab.state()).1, "unverified", "{leave}");
+            } else {
+                lab.turn().shell(back).stop().assert_held_by("F1");
+                assert!(lab.requests::<1>()[0].contains("+mine"), "{leave}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_command_that_moves_to_another_worktree_and_works_there_is_reviewed() {
+    let cases = [
+        ("", "git worktree add -q ../x; cd ../x; echo mine >> a.txt; git commit -qam x"),
+        ("git worktree add -q ../x; echo by-hand >> ../x/b.txt; sleep 0.05", "cd ../x; echo mine >> a.txt"),
+    ];
+    for ((prepare, work), goes_on) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
+        let lab = failing(prepare);
+        let mut session = lab.turn();
+        session.shell(work);
+        session.cwd = lab.home.join("x");
+        goes_on.then(|| session.shell("ls"));
+        session.stop().assert_held_by("/x: The review failed");
+        let [request] = lab.requests();
+        assert!(request.contains("+mine") && !request.contains("by-hand"), "{request}");
+    }
 }
 
 #[test]

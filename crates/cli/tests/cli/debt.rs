@@ -37,6 +37,28 @@ fn a_stash_that_is_popped_after_a_pull_is_owed_again() {
 }
 
 #[test]
+fn a_failed_change_that_is_stashed_and_popped_is_reviewed_afresh() {
+    let lab = Lab::replaying("", &[codex(fail()), codex(pass())]);
+    let mut turn = lab.turn();
+    turn.shell("echo mine >> a.txt").stop().assert_held_by("F1");
+    turn.shell("git stash -q").stop().assert_ends_with("undone");
+    turn.again().shell("git stash pop -q").stop().assert_ends_with("verified: codex");
+}
+
+#[test]
+fn verifying_the_files_counts_submodules_as_a_range_does() {
+    let library = "git init -q ../lib; (cd ../lib; echo x > x.txt; git add .; git commit -qm x)
+        git branch base; git branch -qu base; git submodule add -q ../lib lib; git commit -qm lib";
+    let lab = Lab::replaying(library, &[]);
+    for (step, path) in [("true", "uncovered    lib/x.txt\n"), ("git submodule deinit -q -f lib", "uncovered    lib\n")] {
+        lab.sh(step);
+        for range in ["", "base"] {
+            assert!(lab.run(&format!("codex-peek proof verify {range}")).exits(1).contains(path), "{step} {range}");
+        }
+    }
+}
+
+#[test]
 fn debt_follows_a_file_that_the_user_moves() {
     let lab = interrupted("", "echo mine > new.txt");
     lab.sh("mv new.txt sub/moved.txt");

@@ -232,6 +232,8 @@ impl Ledger {
         self.finding_paths.clear();
         let stale: Vec<_> = self.findings.extract_if(.., |finding| finding.state == FindingState::Open).collect();
         let any = !stale.is_empty();
+        // Should the change come back, these findings no longer hold it, so it needs a review of its own.
+        self.last_review.iter_mut().for_each(|last| last.held_by_findings &= !any);
         stale.into_iter().for_each(|finding| self.close(finding, FindingState::Dropped));
         any
     }

@@ -1,0 +1,88 @@
+//! The debt follows the files: through edits, renames, stashes and merges.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+use codex_peek_contract::{Change, Content, Edit, Observed, RepoPath};
+
+use super::Reckoning;
+use crate::{git::Marks, store::Books};
+
+impl Reckoning<'_> {
+    /// Brings the debt up to date with the files.
+    pub fn observe(&self, books: &mut Books) {
+        let (debt, marks) = (books.ledger.debt(), books.marks.clone());
+        let mut is_restored = self.files.repositories.restored_test(&marks);
+        books.ledger.observe(self.snapshot.generation(), |path| {
+            let content = self.snapshot.get(path);
+            let moved = debt.get(path).filter(|owed| ![owed.before, owed.after].contains(&content));
+            Observed { content, restored: moved.is_some_and(|owed| is_restored(path, owed.after, content)) }
+        });
+        self.follow_renames(&debt, books);
+        self.wake_merged(books);
+        books.marks = Marks::now(self.snapshot, self.project.bridge.now());
+    }
+
+    /// Debt goes with a file that the user has moved.
+    fn follow_renames(&self, debt: &Change, books: &mut Books) {
+        let gone = debt.iter().filter(|(path, _)| self.snapshot.get(path).is_none());
+        let gone: BTreeSet<_> = gone
+            .filter_map(|(_, edit)| edit.after)
+            .filter(|entry| self.files.text(&"".into(), Some(*entry)).is_none_or(|text| !text.is_empty()))
+            .collect();
+        if gone.is_empty() {
+            return;
+        }
+        for (path, entry) in
+            self.snapshot.files().filter(|(path, entry)| gone.contains(entry) && !self.ignored.matches(path))
+        {
+            let edit = Edit { before: self.files.repositories.committed_at(&books.marks, &path), after: Some(entry) };
+            if edit.before != edit.after && debt.get(&path).is_none() {
+                books.ledger.wake(&path, edit, edit, self.snapshot.generation());
+            }
+        }
+    }
+
+    /// A sleeping change can come back merged with others, as when a stash is popped after a pull. It is then known
+    /// by the lines that it added.
+    fn wake_merged(&self, books: &mut Books) {
+        let (debt, tried) = (books.ledger.debt(), std::mem::take(&mut books.not_merged));
+        for (path, sleeper) in books.ledger.sleeping() {
+            let content = self.snapshot.get(&path);
+            let attempt = (path.clone(), [sleeper.before, sleeper.after, content]);
+            if content.is_none() || content == sleeper.before {
+                continue;
+            }
+            books.not_merged.insert(attempt.clone());
+            if tried.contains(&attempt) {
+                continue;
+            }
+            let holds = |content| self.holds(&path, content, &sleeper);
+            if holds(content) {
+                books.not_merged.remove(&attempt);
+                // If the lines are new in what is owed already, that shows them.
+                let before =
+                    debt.get(&path).filter(|owed| !holds(owed.before)).map_or(sleeper.before, |owed| owed.before);
+                books.ledger.wake(&path, sleeper, Edit { before, after: content }, self.snapshot.generation());
+            }
+        }
+    }
+
+    /// Whether `content` is the result of `edit`, or has all the lines that it added.
+    pub(super) fn holds(&self, path: &RepoPath, content: Content, edit: &Edit) -> bool {
+        let has_lines = || {
+            let [Some(before), Some(after), Some(text)] =
+                [edit.before, edit.after, content].map(|side| self.files.text(path, side))
+            else {
+                return false;
+            };
+            let added = &lines(&after) - &lines(&before);
+            !added.is_empty() && added.is_subset(&lines(&text))
+        };
+        content == edit.after || has_lines()
+    }
+}
+
+fn lines(text: &[u8]) -> BTreeSet<&[u8]> {
+    text.lines().map(ByteSlice::trim).filter(|line| !line.is_empty()).collect()
+}

@@ -1,0 +1,53 @@
+//! The commits and stashes that this user has made since some moment, whether or not HEAD's reflog shows them.
+
+use std::{cmp::Ordering, collections::HashSet, path::PathBuf};
+
+use gix::ObjectId;
+use jiff::Timestamp;
+
+use super::Trees;
+
+/// How many new commits are looked at.
+const WALK_LIMIT: usize = 1000;
+
+/// Those at and behind `tips`, each after its parent, even from a worktree that is gone by now.
+pub(super) fn made_since(trees: &Trees, mut tips: Vec<ObjectId>, start: Timestamp) -> Vec<(ObjectId, ObjectId)> {
+    let repository = &trees.repository;
+    let [author, committer] =
+        [repository.author(), repository.committer()].map(|user| user.and_then(Result::ok).map(|user| user.email));
+    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    while let Some(id) = tips.pop().filter(|_| seen.len() < WALK_LIMIT) {
+        let Some(commit) = seen.insert(id).then(|| repository.find_commit(id).ok()).flatten() else { continue };
+        let (Ok(wrote), Ok(committed)) = (commit.author(), commit.committer()) else { continue };
+        if is_later(trees, id, committed.seconds(), start) {
+            let is_own = committer == Some(committed.email)
+                || (is_later(trees, id, wrote.seconds(), start) && author.is_none_or(|user| user == wrote.email));
+            let parents = trees.parents(id);
+            let is_work = parents.len() == 1 || is_stash(trees, &parents);
+            found.extend((is_own && is_work).then(|| (parents[0], id)));
+            tips.extend(parents);
+        }
+    }
+    found
+}
+
+fn is_stash(trees: &Trees, parents: &[ObjectId]) -> bool {
+    let index = parents.get(1).and_then(|id| trees.repository.find_commit(*id).ok());
+    index.is_some_and(|index| index.message_raw_sloppy().starts_with(b"index on "))
+}
+
+/// A commit has only whole seconds. Within the first, its object's file tells, unless a fetch may have written that.
+pub(super) fn is_later(trees: &Trees, id: ObjectId, second: i64, start: Timestamp) -> bool {
+    let is_fresh = |file: PathBuf| {
+        let modified = file.metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|time| Timestamp::try_from(time).is_ok_and(|time| time > start))
+    };
+    match second.cmp(&start.as_second()) {
+        Ordering::Equal => {
+            let (name, objects) = (id.to_string(), trees.repository.common_dir().join("objects"));
+            is_fresh(objects.join(&name[..2]).join(&name[2..]))
+                && !is_fresh(trees.repository.git_dir().join("FETCH_HEAD"))
+        }
+        order => order.is_gt(),
+    }
+}
