@@ -37,6 +37,10 @@ impl Project {
                 "that session is in the middle of a turn; delete it when that has ended".into(),
             ));
         }
+        #[cfg(feature = "panel")]
+        if bridge.is_live(id)? {
+            return Err(Error::Refused("that session is running; close it first".into()));
+        }
         let deleted = environment.ask(Agent::Codex, self.root(), &["delete", "--force", "--", id]);
         deleted.map_err(|reason| Error::Unavailable(format!("`codex delete` failed: {}", one_line(&reason, 400))))?;
         if self.link()?.is_some_and(|link| link.thread == id) {

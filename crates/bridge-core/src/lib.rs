@@ -2,6 +2,7 @@
 #![deny(missing_docs, clippy::print_stdout, clippy::print_stderr)]
 
 mod agent;
+mod ask;
 mod bridge;
 #[cfg(feature = "handoff")]
 pub mod dsh;
@@ -31,12 +32,13 @@ mod tidy;
 mod views;
 
 pub use agent::{Agent, AgentError, Call, Exchange, Model, Thread};
+pub use ask::{Answer, Question};
 pub use bridge::Bridge;
 pub use environment::Environment;
 pub use error::Error;
 pub use gate::{Observer, Phase, Preview, ReviewOptions, ReviewResult, Step, Waiver};
 pub use jobs::{Job, JobResult, JobState, Remote, Task};
-pub use link::{Answer, Link, Question};
+pub use link::Link;
 pub use project::Project;
 pub use proofs::{ProofSource, Verification, VerifiedPath};
 pub use setup::{Diagnosis, Health, HostInfo, Imported, Setup, SetupOptions};

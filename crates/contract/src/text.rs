@@ -45,6 +45,11 @@ pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit { text.into() } else { (head(text, limit / 2).into_owned() + &tail(text, limit / 2)).into() }
 }
 
+/// A model's text, fit to be kept and passed on: trimmed, with secrets masked, in at most 4,000 bytes.
+pub fn cleaned(text: &str) -> String {
+    head(&crate::secrets::mask(text.trim()), 4000).into_owned()
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -108,6 +108,11 @@ impl Log {
         Self { agent, path: entry.path(), modified }
     }
 
+    /// Whether Codex has archived the session, which it then does not resume.
+    pub fn is_archived(&self) -> bool {
+        self.path.iter().any(|part| part == "archived_sessions")
+    }
+
     /// The session's id, as the path gives it.
     pub fn id(&self) -> &str {
         let named = if self.agent == Agent::Dsh { self.path.parent().unwrap_or(&self.path) } else { &self.path };

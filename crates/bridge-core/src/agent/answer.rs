@@ -1,6 +1,6 @@
 //! Asking an agent for JSON of our own design.
 
-use codex_peek_contract::{Contract, secrets::mask, text::head};
+use codex_peek_contract::Contract;
 use serde_json::{Value, json};
 
 /// A JSON Schema in the strict form that the agents accept.
@@ -22,11 +22,6 @@ pub(crate) fn answer_format(schema: &Value, contract: &Contract) -> String {
     format!(
         "Answer with one JSON object in this schema and nothing else, its texts in the language `{language}`:\n{schema}\n"
     )
-}
-
-/// A model's text, fit to be kept and passed on.
-pub(crate) fn cleaned(text: &str) -> String {
-    head(&mask(text.trim()), 4000).into_owned()
 }
 
 #[cfg(feature = "panel")]

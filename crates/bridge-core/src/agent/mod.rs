@@ -207,8 +207,8 @@ impl AgentError {
             Self::Login(_) if agent == "gemini" => "Sign in by running `gemini`".into(),
             Self::Login(_) => "Run `claude auth login`".into(),
             Self::ThreadBusy => "Close that session elsewhere".into(),
-            Self::ThreadArchived => "Run `codex unarchive` on it or link another session".into(),
-            Self::ThreadGone => "Link another session".into(),
+            Self::ThreadArchived => "Run `codex unarchive` on it or choose another session".into(),
+            Self::ThreadGone => "Choose another session".into(),
             Self::Cancelled | Self::Failed(_) => "Check it with `codex-peek doctor`".into(),
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use codex_peek_contract::{
-    Action, Block, Contract, Ending, Event, Ledger, Turn, Unverified,
+    Action, Block, Contract, Ending, Event, Finding, Ledger, Turn, Unverified,
     text::{joined, one_line},
 };
 use jiff::Timestamp;
@@ -62,7 +62,7 @@ impl Driver<'_> {
     }
 
     pub fn run_locked(&mut self, lock: &ReviewLock, mut event: Event) -> Result<Decision> {
-        let mut requests = Vec::new();
+        let (mut requests, mut earlier) = (Vec::new(), Vec::new());
         loop {
             let snapshot = self.project.worktree.snapshot()?;
             if !self.observer.keep_going() {
@@ -73,7 +73,7 @@ impl Driver<'_> {
             let action = self.store.transaction(|| {
                 let action =
                     self.record(&snapshot, now, |ledger, turn, contract| ledger.decide(contract, turn, event))?;
-                self.keep_round(std::mem::take(&mut requests), &snapshot).map(|()| action)
+                self.keep_round(std::mem::take(&mut requests), &earlier, &snapshot).map(|()| action)
             })?;
             self.move_baseline(&snapshot, now)?;
             event = match action {
@@ -95,6 +95,7 @@ impl Driver<'_> {
                     self.announce(lock, Step::Review { agent, round, rounds })?;
                     let reports;
                     (reports, requests) = self.review(&assignments, &snapshot)?;
+                    earlier = assignments.into_iter().next().map(|first| first.earlier).unwrap_or_default();
                     Event::Reviewed(reports)
                 }
             };
@@ -103,13 +104,13 @@ impl Driver<'_> {
 
     /// Adds to the review that was just recorded what it was sent, and the links that it claims.
     #[cfg_attr(not(feature = "scout"), expect(unused_variables))]
-    fn keep_round(&self, requests: Sent, snapshot: &Snapshot) -> Result<()> {
+    fn keep_round(&self, requests: Sent, earlier: &[Finding], snapshot: &Snapshot) -> Result<()> {
         #[cfg(feature = "scout")]
         if self.contract.scout.enabled
             && !requests.is_empty()
             && let Some((_, review)) = self.store.last_review(self.project)?
         {
-            self.store.keep_links(self.project, &review, snapshot)?;
+            self.store.keep_links(self.project, &review, earlier, snapshot)?;
         }
         self.store.keep_requests(self.project, &requests)
     }

@@ -125,8 +125,13 @@ impl Hook<'_> {
         let is_on = |(_, contract): &(Project, Contract)| contract.verify != Mode::Off;
         let here = self.project_here()?;
         #[cfg(feature = "scout")]
-        if let (Tool::Plan { .. }, Some((project, contract))) = (tool, &here)
-            && let Some(reason) = project.plan_objection(contract, &self.input.session_id, &mut self.reply.for_user)?
+        if let (Tool::Plan { plan, .. }, Some((project, contract))) = (tool, &here)
+            && let Some(reason) = project.plan_objection(
+                contract,
+                &self.input.session_id,
+                plan.unwrap_or_default(),
+                &mut self.reply.for_user,
+            )?
         {
             self.reply.for_model.push(reason);
             return Ok(());

@@ -61,7 +61,8 @@ impl Task {
             Self::Delegate(batch) => batch.tasks.iter_mut().flat_map(|task| task.brief.texts()).collect(),
             #[cfg(feature = "panel")]
             Self::Panel(agenda) => {
-                agenda.options.iter_mut().chain(&mut agenda.viewpoints).chain([&mut agenda.text]).collect()
+                let criteria = agenda.criteria.iter_mut().map(|criterion| &mut criterion.name);
+                criteria.chain(&mut agenda.options).chain(&mut agenda.viewpoints).chain([&mut agenda.text]).collect()
             }
             #[cfg(feature = "panel")]
             Self::Peer(talk) => vec![&mut talk.text],

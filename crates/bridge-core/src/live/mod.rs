@@ -130,6 +130,10 @@ impl Bridge {
         Ok(sessions)
     }
 
+    pub(crate) fn is_live(&self, id: &str) -> Result<bool> {
+        Ok(self.live_sessions()?.iter().any(|session| session.id == id))
+    }
+
     fn live_session(&self, id: &str) -> Result<LiveSession> {
         let mut matching = self.live_sessions()?;
         matching.retain(|session| !id.is_empty() && session.id.starts_with(id));

@@ -2,13 +2,13 @@
 
 use std::{cmp::Reverse, str::FromStr};
 
-use codex_peek_contract::text::{joined, one_line, quoted};
+use codex_peek_contract::text::{cleaned, joined, one_line, quoted};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Agenda, likeness::says_the_same, sitting::Sitting};
 use crate::{
-    agent::answer::{cleaned, list, object, typed},
+    agent::answer::{list, object, typed},
     error::Result,
 };
 
@@ -72,6 +72,17 @@ pub struct Ranked {
     pub by: Vec<Score>,
 }
 
+impl Ranked {
+    /// Options are compared by this, since rounded means can hide a tie or make one.
+    fn total(&self, criteria: &[Criterion]) -> u32 {
+        self.by.iter().map(|score| weighted(&score.scores, criteria)).sum()
+    }
+}
+
+fn weighted(scores: &[u8], criteria: &[Criterion]) -> u32 {
+    scores.iter().zip(criteria).map(|(score, of)| u32::from(*score) * u32::from(of.weight)).sum()
+}
+
 #[derive(Deserialize)]
 struct Proposal {
     options: Vec<String>,
@@ -93,7 +104,9 @@ struct Row {
 impl Sitting<'_> {
     pub fn debate(&mut self, agenda: &Agenda) -> Result<()> {
         let usual = CRITERIA.map(|name| Criterion { name: name.into(), weight: 1 });
-        self.result.criteria = if agenda.criteria.is_empty() { usual.into() } else { agenda.criteria.clone() };
+        let chosen =
+            agenda.criteria.iter().map(|each| Criterion { name: one_line(&cleaned(&each.name), 300), ..*each });
+        self.result.criteria = if agenda.criteria.is_empty() { usual.into() } else { chosen.collect() };
         let options = if agenda.options.is_empty() { self.propose()? } else { agenda.options.clone() };
         if options.len() < 2 {
             let is_attended = self.result.members.iter().any(|seat| seat.missing.is_none());
@@ -136,10 +149,13 @@ impl Sitting<'_> {
                 ranked.by.iter().map(|score| format!("   - {}\n", one_line(&score.reason, 2000))).collect();
             format!("{n}. {}\n{said}", ranked.option)
         });
-        let names = joined(criteria.iter().map(|criterion| &criterion.name));
+        let names: String = criteria.iter().map(|criterion| format!("- {}\n", criterion.name)).collect();
         let task = format!(
             "{instruction}\n{}",
-            quoted(&format!("Criteria: {names}\n{}", options.collect::<String>()), usize::MAX)
+            quoted(
+                &format!("Criteria, one on each line:\n{names}\nOptions:\n{}", options.collect::<String>()),
+                usize::MAX
+            )
         );
         let row = object(json!({"n": typed("integer"), "scores": list(typed("integer")), "reason": typed("string")}));
         let is_whole =
@@ -158,8 +174,7 @@ impl Sitting<'_> {
             summary.extend(summary.is_empty().then(|| cleaned(&sheet.summary)));
             for (ranked, n) in self.result.ranking.iter_mut().zip(1..=count) {
                 let Some(Row { scores, reason, .. }) = sheet.options.iter().find(|row| row.n == n) else { continue };
-                let weighted = scores.iter().zip(&criteria).map(|(score, of)| u32::from(*score) * u32::from(of.weight));
-                let (hundredths, scores) = (weighted.sum::<u32>() * 100 / weights.max(1), scores.clone());
+                let (hundredths, scores) = (weighted(scores, &criteria) * 100 / weights.max(1), scores.clone());
                 match ranked.by.iter_mut().find(|score| score.member == member) {
                     Some(first) => {
                         (first.scores, first.hundredths, first.rebuttal) = (scores, hundredths, Some(cleaned(reason)))
@@ -172,17 +187,17 @@ impl Sitting<'_> {
                         rebuttal: None,
                     }),
                 }
-                ranked.hundredths =
-                    ranked.by.iter().map(|score| score.hundredths).sum::<u32>() / ranked.by.len() as u32;
+                ranked.hundredths = ranked.total(&criteria) * 100 / (weights.max(1) * ranked.by.len() as u32);
             }
         }
-        self.result.ranking.sort_by_key(|ranked| Reverse(ranked.hundredths));
+        self.result.ranking.sort_by_key(|ranked| Reverse(ranked.total(&criteria)));
         Ok(sheets.len())
     }
 
     fn note_disagreements(&mut self) {
         let [first, second, ..] = &self.result.ranking[..] else { return };
-        if first.hundredths == second.hundredths {
+        let criteria = &self.result.criteria;
+        if first.total(criteria) == second.total(criteria) {
             self.result.disagreements.push(format!("\"{}\" and \"{}\" tie.", first.option, second.option));
         }
         if first.by.iter().all(|score| score.rebuttal.is_none())
@@ -194,8 +209,10 @@ impl Sitting<'_> {
         }
         // Every option has the same members' scores, in the same order.
         for (at, score) in first.by.iter().enumerate() {
-            let favourite = self.result.ranking.iter().max_by_key(|ranked| ranked.by[at].hundredths);
-            if let Some(other) = favourite.filter(|other| other.by[at].hundredths > score.hundredths) {
+            let given = |ranked: &&Ranked| weighted(&ranked.by[at].scores, criteria);
+            if let Some(other) =
+                self.result.ranking.iter().max_by_key(given).filter(|other| given(other) > given(&first))
+            {
                 self.result.disagreements.push(format!("{} prefers \"{}\".", score.member, other.option));
             }
         }

@@ -1,13 +1,13 @@
 //! Telling when two members mean the same thing. In doubt they do not: a wrong match would fake agreement, and a
 //! missed one only costs a vote.
 
-use std::collections::BTreeSet;
-
 use codex_peek_contract::Remark;
 
 /// Words that say nothing about which fault is meant.
 const FILLER: &str = "and are as at be by can for from in is it its of on or that this to when will with";
 const NEGATIONS: [&str; 6] = ["no", "not", "never", "cannot", "avoid", "without"];
+/// Around these, the order of the words carries the meaning.
+const RELATIONS: &str = "after before by first from instead into over than then to";
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     let words =
@@ -18,7 +18,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// Five letters make one word of "crashes" and "crashing". Names and numbers stay whole.
-fn stems(text: &str) -> BTreeSet<String> {
+fn stems(text: &str) -> Vec<String> {
     let telling = words(text).filter(|word| !FILLER.split(' ').any(|filler| filler == word));
     telling
         .map(|word| if word.chars().all(char::is_alphabetic) { word.chars().take(5).collect() } else { word })
@@ -38,8 +38,15 @@ pub(super) fn is_same_fault(one: &Remark, other: &Remark) -> bool {
     }
     let is_same_code = one.file.is_some() && (is_near.is_some() || (one.quote.is_some() && one.quote == other.quote));
     let denies = |title| words(title).any(|word| word.ends_with("n't") || NEGATIONS.contains(&&*word));
+    let relates = |title| words(title).any(|word| RELATIONS.split(' ').any(|relation| relation == word));
+    let has_order = relates(&one.title) || relates(&other.title);
+    let has_all = |part: &[String], whole: &[String]| {
+        let mut rest = whole.iter();
+        part.len() >= 2
+            && part.iter().all(|stem| if has_order { rest.any(|next| next == stem) } else { whole.contains(stem) })
+    };
     let (own, others) = (stems(&one.title), stems(&other.title));
-    let is_reworded = own.len().min(others.len()) >= 2 && (own.is_subset(&others) || others.is_subset(&own));
+    let is_reworded = has_all(&own, &others) || has_all(&others, &own);
     says_the_same(&one.title, &other.title)
         || (is_same_code && is_reworded && denies(&one.title) == denies(&other.title))
 }
@@ -57,6 +64,8 @@ fn a_near_miss_is_no_match() {
         ("Missing check of the amount", "Missing check of the owner", false),
         ("This lock order is safe", "This lock order isn’t safe", false),
         ("The limit must be < 10", "The limit must be > 10", false),
+        ("Must lock cache before store", "Must lock store before cache", false),
+        ("Writes to the file after closing", "Writes to the log file after closing it", true),
         ("parse_port can panic", "parse_host can panic", false),
     ] {
         assert_eq!(is_same_fault(&remark(one), &remark(other)), is_same, "{other}");

@@ -22,10 +22,10 @@ pub use self::{
 };
 use crate::{
     Error, Observer, Project,
+    ask::check_text,
     error::Result,
     gate::{Files, Reckoning},
     handoff::routing::Routing,
-    link::check_text,
 };
 
 /// How a panel works.
@@ -163,14 +163,11 @@ impl Project {
 
     /// Refuses a panel that cannot sit, and otherwise returns its contract and members.
     pub(crate) fn check_agenda(&self, agenda: &Agenda) -> Result<(Contract, Members)> {
-        self.bridge.require_outside_agent()?;
-        self.bridge.require_writable(Some("panel"))?;
-        self.refuse_home()?;
+        let routing = self.check_caller(Some("panel"))?;
         if !agenda.text.trim().is_empty() {
             check_text(&agenda.text, "a question")?;
         }
         let (contract, environment) = (self.contract()?, self.bridge.environment());
-        let routing = Routing::load(environment)?;
         let is_enabled = |agent: &ReviewerKind| routing.is_enabled(&agent.to_string());
         let members = match [&agenda.with, &contract.reviewer.agent] {
             [chosen, _] if !chosen.is_empty() => chosen.clone(),
@@ -181,9 +178,7 @@ impl Project {
                 installed.map(Member::from).collect::<Vec<_>>().try_into().map_err(Error::Invalid)?
             }
         };
-        if let Some(member) = members.iter().find(|member| !is_enabled(&member.agent)) {
-            return Err(Error::Refused(format!("{} is turned off in delegate.toml", member.agent)));
-        }
+        require_enabled(&routing, members.iter())?;
         let faults = [
             (
                 members.len() < 2,
@@ -206,6 +201,21 @@ impl Project {
             Some((_, fault)) => Err(Error::Invalid(fault.into())),
             None => Ok((contract, members)),
         }
+    }
+
+    /// Refuses a caller or a folder that agents cannot be started from.
+    fn check_caller(&self, mcp_tool: Option<&str>) -> Result<Routing> {
+        self.bridge.require_outside_agent()?;
+        self.bridge.require_writable(mcp_tool)?;
+        self.refuse_home()?;
+        Routing::load(self.bridge.environment())
+    }
+}
+
+fn require_enabled<'a>(routing: &Routing, mut members: impl Iterator<Item = &'a Member>) -> Result<()> {
+    match members.find(|member| !routing.is_enabled(&member.agent.to_string())) {
+        Some(member) => Err(Error::Refused(format!("{} is turned off in delegate.toml", member.agent))),
+        None => Ok(()),
     }
 }
 

@@ -12,8 +12,8 @@ use serde_json::json;
 use crate::{
     Call, Error, Observer, Project, Thread,
     agent::answer::{answer_format, object, typed},
+    ask::check_text,
     error::Result,
-    link::check_text,
 };
 
 const MESSAGE_LIMIT: usize = 100_000;
@@ -109,8 +109,7 @@ impl Project {
 
     /// Refuses a talk that cannot be had, and otherwise returns each peer with the thread that it resumes.
     pub(crate) fn check_talk(&self, talk: &Talk) -> Result<[(Member, Option<String>); 2]> {
-        self.bridge.require_outside_agent()?;
-        self.bridge.require_writable(None)?;
+        let routing = self.check_caller(None)?;
         check_text(&talk.text, "a question")?;
         if !(1..=20).contains(&talk.rounds) {
             return Err(Error::Invalid("the rounds must be from 1 to 20".into()));
@@ -119,7 +118,7 @@ impl Project {
         if peers[0].1.is_some() && peers[0].1 == peers[1].1 {
             return Err(Error::Invalid("a session cannot talk to itself".into()));
         }
-        Ok(peers)
+        super::require_enabled(&routing, peers.iter().map(|(member, _)| member)).map(|()| peers)
     }
 
     fn find_peer(&self, name: &str) -> Result<(Member, Option<String>)> {
@@ -128,7 +127,7 @@ impl Project {
         }
         let log = self.bridge.find_log(name, None)?;
         let id = log.id();
-        if self.bridge.live_sessions()?.iter().any(|session| session.id == id) {
+        if self.bridge.is_live(id)? {
             return Err(Error::Refused(format!("{id} is running; talk to it with `codex-peek live send`")));
         }
         let agent = match log.agent {

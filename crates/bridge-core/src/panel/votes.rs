@@ -4,7 +4,7 @@ use std::{cmp::Reverse, fmt};
 
 use codex_peek_contract::{
     Remark, ReviewAnswer, Severity,
-    text::{joined, quoted},
+    text::{cleaned, joined, quoted},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use super::{
     sitting::Sitting,
 };
 use crate::{
-    agent::answer::{cleaned, list, object, typed},
+    agent::answer::{list, object, typed},
     error::Result,
 };
 
@@ -130,14 +130,16 @@ impl Sitting<'_> {
             let task = if agenda.is_review() { ON_A_CHANGE } else { ON_A_QUESTION };
             Some(format!("{}{task} {CITING}", viewpoint.unwrap_or_default()))
         };
-        // With no claim there would be nothing to vote on, and opposite answers would look like agreement.
-        let check = |opinion: &Opinion| match opinion.findings.len() {
-            0 if !agenda.is_review() => Err("it stated no conclusion for the others to check".into()),
-            many if many > POINTS_OF_A_MEMBER => Err(format!("it raised {many} points, and the limit is 40")),
-            _ => Ok(()),
-        };
-        for (seat, opinion) in self.round(&schema, task, check)? {
+        for (seat, mut opinion) in self.round::<Opinion>(&schema, task, |_| Ok(()))? {
             let (member, result) = (self.name(seat), &mut self.result);
+            result.gaps.extend(match opinion.findings.len() {
+                // There is then nothing to vote on, and opposite answers would look like agreement.
+                0 if !agenda.is_review() => Some(format!("{member} stated no conclusion for the others to check.")),
+                ..=POINTS_OF_A_MEMBER => None,
+                many => Some(format!("{member} raised {many} points, of which only the worst 40 were kept.")),
+            });
+            opinion.findings.sort_by_key(|remark| remark.severity);
+            opinion.findings.truncate(POINTS_OF_A_MEMBER);
             result.members[seat].summary = cleaned(&opinion.summary);
             for question in opinion.questions.iter().take(POINTS_OF_A_MEMBER).map(|text| cleaned(text)) {
                 let is_new =

@@ -1,19 +1,37 @@
 //! DeepSeek's chat API, with the user's key. It reads no file, and sees only the package.
 
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use codex_peek_contract::{ReviewerRun, Tokens};
 use serde_json::{Value, json};
 use ureq::{http::Uri, tls::TlsConfig};
 
-use crate::{AgentError, Environment, Exchange};
+use crate::{AgentError, Environment, Exchange, Observer};
 
 pub(super) const KEY: &str = "DEEPSEEK_API_KEY";
 const BASE: &str = "https://api.deepseek.com";
 
-pub(super) fn call(environment: &Environment, model: Option<&str>, prompt: &str, timeout: Duration) -> Exchange {
+pub(super) fn call(
+    environment: &Environment,
+    model: Option<&str>,
+    prompt: &str,
+    timeout: Duration,
+    observer: &dyn Observer,
+) -> Exchange {
     let started = Instant::now();
-    let reply = complete(environment, model, prompt, timeout);
+    // A request cannot be interrupted, so a cancelled one is left to run out.
+    let (environment, model, prompt) = (environment.clone(), model.map(str::to_owned), prompt.to_owned());
+    let request = thread::spawn(move || complete(&environment, model.as_deref(), &prompt, timeout));
+    while !request.is_finished() && observer.keep_going() {
+        thread::sleep(Duration::from_millis(10));
+    }
+    let reply = match request.is_finished() {
+        true => request.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        false => Err(AgentError::Cancelled),
+    };
     let body = reply.as_ref().unwrap_or(&Value::Null);
     let [input, cache_read, output] = ["prompt_tokens", "prompt_cache_hit_tokens", "completion_tokens"]
         .map(|key| body["usage"][key].as_u64().unwrap_or(0));

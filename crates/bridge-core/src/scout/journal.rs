@@ -6,8 +6,8 @@ use codex_peek_contract::{Change, Finding, FindingId, RepoPath, Review, secrets:
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Related, RelatedFile};
-use crate::{Error, Project, Snapshot, error::Result, store::Store};
+use super::{Reason, Related, RelatedFile, related::is_open};
+use crate::{Error, Project, Snapshot, error::Result, gate::Files, store::Store};
 
 /// A finding that names more files, or lies outside a larger change, says little about any one pair.
 const MOST_LINKS: usize = 4;
@@ -126,9 +126,15 @@ impl Store {
         Ok(self.rows(sql, params![&*project.key, files[0], files[1]], |row| row.get(0))?[0])
     }
 
-    /// Notes the links that the findings of `review` claim. One that an earlier round has noted counts once.
-    pub(crate) fn keep_links(&self, project: &Project, review: &Review, snapshot: &Snapshot) -> Result<()> {
-        for finding in review.findings.iter().filter(|finding| !finding.state.is_closed()) {
+    /// Notes the links that the new findings of `review` claim. The `earlier` ones were about another change.
+    pub(crate) fn keep_links(
+        &self,
+        project: &Project,
+        review: &Review,
+        earlier: &[Finding],
+        snapshot: &Snapshot,
+    ) -> Result<()> {
+        for finding in review.findings.iter().filter(|finding| earlier.iter().all(|old| old.id != finding.id)) {
             let Some((own, others)) = linked_files(finding, &review.change, snapshot) else { continue };
             for other in others {
                 let entry = self.entry(project, [own.to_string(), other.to_string()])?;
@@ -151,28 +157,31 @@ impl Project {
             store.rows(sql, [&*self.key], |row| {
                 let mark =
                     row.get::<_, Option<String>>("mark")?.and_then(|name| serde_json::from_value(name.into()).ok());
-                let said = row.get::<_, Option<String>>("note")?.or(row.get("title")?);
+                let note: Option<String> = row.get("note")?;
                 let (id, files) = (format!("J{}", row.get::<_, i64>("id")?), [row.get("one")?, row.get("other")?]);
                 let claim = row.get::<_, Option<u32>>("finding")?.zip(row.get("time")?).zip(row.get("state")?);
                 let entry = JournalEntry {
                     id,
                     files,
                     trust: Trust::Inferred,
-                    claim: said.unwrap_or_default(),
+                    claim: row.get::<_, Option<_>>("title")?.unwrap_or_default(),
                     findings: Vec::new(),
                 };
                 Ok((
                     entry,
-                    mark.zip(row.get("marked_after")?),
+                    (mark.zip(row.get("marked_after")?), note),
                     claim.map(|((number, time), state)| (number, time, state)),
                 ))
             })
         })?;
         let entries = rows.chunk_by(|one, other| one.0.id == other.0.id).filter_map(|rows| {
-            let ((entry, mark, _), claims) =
+            let ((entry, (mark, note), _), claims) =
                 (rows.last()?, Vec::from_iter(rows.iter().filter_map(|row| row.2.clone())));
             let findings = claims.iter().map(|(number, ..)| FindingId(*number)).collect();
-            Some(JournalEntry { trust: trust(*mark, &claims), findings, ..entry.clone() })
+            let trust = trust(*mark, &claims);
+            let is_overruled = trust.is_trusted() && matches!(mark, Some((Mark::Dispute, _)));
+            let claim = note.clone().filter(|_| !is_overruled).unwrap_or_else(|| entry.claim.clone());
+            Some(JournalEntry { trust, claim, findings, ..entry.clone() })
         });
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by_key(|entry| entry.trust);
@@ -197,19 +206,27 @@ impl Project {
             return Err(Error::Invalid("a link needs two different files of this project".into()));
         }
         let store = self.bridge.store()?;
-        let sql = "UPDATE journal SET mark = ?1, note = coalesce(?2, note),
+        // A note against a link is no reason for it, nor the other way round.
+        let sql = "UPDATE journal SET mark = ?1, note = coalesce(?2, iif((mark IN ('confirm', 'pin')) = (?1 IN ('confirm', 'pin')), note, NULL)),
             marked_after = (SELECT coalesce(max(finding), 0) FROM claims WHERE entry = ?3) WHERE id = ?3";
         let (id, note) = (store.entry(self, files)?, note.map(|note| one_line(&mask(note), 300)));
         store.execute(sql, params![serde_json::json!(mark).as_str(), note, id])?;
         self.journal_entry(&format!("J{id}"))
     }
 
+    /// Whether the link is trusted, and both files are still there.
+    pub(super) fn still_holds(&self, entry: &JournalEntry) -> bool {
+        entry.trust.is_trusted() && entry.files.iter().all(|file| self.root().join(file).symlink_metadata().is_ok())
+    }
+
     /// Lifts the files that trusted links lead to, and drops the banned.
-    pub(super) fn with_journal(&self, mut related: Related, snapshot: &Snapshot) -> Result<Related> {
+    pub(super) fn with_journal(&self, mut related: Related, journal: &[JournalEntry], snapshot: &Snapshot) -> Related {
         let (seeds, mut banned): (BTreeSet<_>, _) = (related.seeds.iter().collect(), Vec::new());
-        for JournalEntry { files: [one, other], trust, claim, .. } in self.journal()? {
+        let files = Files::new(self, snapshot);
+        let may_name = |path: &RepoPath| snapshot.get(path).is_some() && is_open(&files, path);
+        for JournalEntry { files: [one, other], trust, claim, .. } in journal.iter().cloned() {
             let (with, path) = if seeds.contains(&one) { (one, other) } else { (other, one) };
-            if !seeds.contains(&with) || seeds.contains(&path) || snapshot.get(&path.as_str().into()).is_none() {
+            if !seeds.contains(&with) || seeds.contains(&path) || !may_name(&path.as_str().into()) {
                 continue;
             } else if trust == Trust::Banned {
                 banned.push(path);
@@ -222,8 +239,11 @@ impl Project {
                 related.files[at].reasons.insert(0, Reason::Journal { with, claim });
             }
         }
-        related.files.retain(|file| !banned.contains(&file.path));
+        // A ban is about one pair, so a trusted link from another file outweighs it.
+        related
+            .files
+            .retain(|file| !banned.contains(&file.path) || matches!(file.reasons[..], [Reason::Journal { .. }, ..]));
         related.files.sort_by(|one, other| other.score.total_cmp(&one.score));
-        Ok(related)
+        related
     }
 }

@@ -6,6 +6,7 @@ mod history;
 mod identifiers;
 mod journal;
 mod map;
+mod plan_gate;
 mod publish;
 mod rank;
 mod related;

@@ -39,8 +39,10 @@ impl Project {
     /// Adds the journal's entries `ids`, or without any all that are trusted, to `docs/MAP.md`.
     pub fn publish(&self, ids: &[String]) -> Result<Published> {
         let (journal, path) = (self.journal()?, real_path(&self.root().join(MAP_FILE)));
-        if !path.starts_with(self.root()) || path.is_symlink() {
-            return Err(Error::Refused(format!("{MAP_FILE} is a link that leads out of the project")));
+        // A clone can bring a link, and what is appended to a script or to git's settings would be obeyed.
+        let inside = path.strip_prefix(self.root()).ok().filter(|inside| inside.iter().all(|part| part != ".git"));
+        if inside.is_none_or(|inside| inside.extension().is_none_or(|ending| ending != "md")) || path.is_symlink() {
+            return Err(Error::Refused(format!("{MAP_FILE} is a link that leads out of the project's documents")));
         }
         let mut added = ids.iter().map(|id| self.journal_entry(id)).collect::<Result<Vec<_>>>()?;
         if let Some(entry) = added.iter().find(|entry| entry.trust >= super::Trust::Disputed) {
@@ -49,7 +51,7 @@ impl Project {
                 entry.id, entry.trust
             )));
         }
-        added.extend(journal.iter().filter(|entry| ids.is_empty() && entry.trust.is_trusted()).cloned());
+        added.extend(journal.iter().filter(|entry| ids.is_empty() && self.still_holds(entry)).cloned());
         let old = if path.exists() { files::read_text(&path)? } else { String::new() };
         let mut new = String::new();
         added.retain(|entry| {

@@ -50,6 +50,11 @@ pub(super) fn is_worth_reading(path: &RepoPath) -> bool {
     codex_peek_contract::Diff::only_names(path).is_none()
 }
 
+/// The same with those that `.gitattributes` marks, which takes longer to tell.
+pub(super) fn is_open(files: &Files<'_>, path: &RepoPath) -> bool {
+    is_worth_reading(path) && !files.repositories.is_generated(path) && !files.repositories.is_encrypted(path)
+}
+
 fn wanted_in<'a>(files: &Files<'_>, seeds: impl Iterator<Item = &'a (RepoPath, Edit)>) -> Wanted {
     let mut wanted = Wanted::default();
     for (path, edit) in seeds {
@@ -79,7 +84,7 @@ impl Project {
                 related
             }
         };
-        if contract.scout.enabled { self.with_journal(related, &snapshot) } else { Ok(related) }
+        if contract.scout.enabled { Ok(self.with_journal(related, &self.journal()?, &snapshot)) } else { Ok(related) }
     }
 
     /// The lines for a review's request.
@@ -88,7 +93,7 @@ impl Project {
             return Ok(String::new());
         }
         let seeds: Vec<_> = change.iter().map(|(path, edit)| (path.clone(), *edit)).collect();
-        let related = self.with_journal(self.rank_related(snapshot, &seeds)?, snapshot)?;
+        let related = self.with_journal(self.rank_related(snapshot, &seeds)?, &self.journal()?, snapshot);
         Ok(related.files.iter().take(5).map(|file| format!("{file}\n")).collect())
     }
 
@@ -138,9 +143,7 @@ impl Project {
             return Ok(Related::default());
         }
         let files = Files::new(self, snapshot);
-        let is_open =
-            |path: &RepoPath| !files.repositories.is_generated(path) && !files.repositories.is_encrypted(path);
-        let readable = seeds.iter().filter(|(path, _)| is_worth_reading(path) && is_open(path)).take(SEEDS_READ);
+        let readable = seeds.iter().filter(|(path, _)| is_open(&files, path)).take(SEEDS_READ);
         let (commits, wanted, others) = std::thread::scope(|scope| {
             let (commits, wanted) = (scope.spawn(|| self.history()), wanted_in(&files, readable));
             let uses = self.find_uses(snapshot, seeds, &wanted);
@@ -149,12 +152,12 @@ impl Project {
         let (commits, seeds): (_, Vec<_>) = (commits?, seeds.iter().map(|(path, _)| path.to_string()).collect());
         let (history, names): (_, Vec<_>) =
             (history::under_current_names(&commits), seeds.iter().map(String::as_str).collect());
-        let mut files =
+        let mut ranked =
             Evidence { seeds: &names, files: &others, names: &wanted.names(), history: &history }.rank(KEPT);
-        files.retain(|file| is_open(&file.path.as_str().into()));
+        ranked.retain(|file| is_open(&files, &file.path.as_str().into()));
         let names: BTreeSet<_> = names.into_iter().collect();
         let commits = history.iter().filter(|(_, paths)| paths.iter().any(|path| names.contains(path))).count();
-        Ok(Related { seeds, files, commits, thin_history: commits < THIN })
+        Ok(Related { seeds, files: ranked, commits, thin_history: commits < THIN })
     }
 
     /// Every file but the seeds, with the wanted names that it uses.

@@ -11,27 +11,25 @@ use crate::{
     output::{Report, Result},
 };
 
-fn as_json(value: Value) -> Report {
-    Report::new(format!("{value:#}"), value)
-}
-
 fn pending(job: &Job) -> Value {
     json!({ "jobId": job.id, "state": job.state, "pending": job.state == JobState::Running, "next": format!("codex-peek ask-wait {}", job.id) })
 }
 
 pub fn ask_start(context: &Context, question: Question) -> Result {
-    Ok(as_json(pending(&jobs::start(context, jobs::question(question)?)?)))
+    Ok(Report::only_json(pending(&jobs::start(context, jobs::question(question)?)?)))
 }
 
 pub fn ask_wait(context: &Context, id: &str) -> Result {
     let job = context.bridge.wait_for_job(id, Duration::from_secs(45), &())?;
-    Ok(if job.state == JobState::Running { as_json(pending(&job)) } else { jobs::job_report(job) })
+    Ok(if job.state == JobState::Running { Report::only_json(pending(&job)) } else { jobs::job_report(job) })
 }
 
 pub fn ask_active(context: &Context) -> Result {
     let project = context.project()?;
     let (job, phase) = (project.jobs(50)?.into_iter().find(|job| job.state == JobState::Running), project.phase());
-    Ok(as_json(json!({ "active": job.is_some() || phase.is_some(), "jobId": job.map(|job| job.id), "phase": phase })))
+    Ok(Report::only_json(
+        json!({ "active": job.is_some() || phase.is_some(), "jobId": job.map(|job| job.id), "phase": phase }),
+    ))
 }
 
 pub fn timeout(context: &Context) -> Result {

@@ -50,7 +50,8 @@ fn verifying_the_files_counts_submodules_as_a_range_does() {
     let library = "git init -q ../lib; (cd ../lib; echo x > x.txt; git add .; git commit -qm x)
         git branch base; git branch -qu base; git submodule add -q ../lib lib; git commit -qm lib";
     let lab = Lab::replaying(library, &[]);
-    for (step, path) in [("true", "uncovered    lib/x.txt\n"), ("git submodule deinit -q -f lib", "uncovered    lib\n")] {
+    for (step, path) in [("true", "uncovered    lib/x.txt\n"), ("git submodule deinit -q -f lib", "uncovered    lib\n")]
+    {
         lab.sh(step);
         for range in ["", "base"] {
             assert!(lab.run(&format!("codex-peek proof verify {range}")).exits(1).contains(path), "{step} {range}");

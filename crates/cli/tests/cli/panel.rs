@@ -75,6 +75,32 @@ fn a_missing_member_or_vote_is_never_agreement() {
 }
 
 #[test]
+fn a_long_or_empty_answer_keeps_what_matters() {
+    let lab = lab();
+    let note = |n| json!({"severity": "P3", "title": format!("Note {n}"), "scenario": "", "fix": ""});
+    let many: Vec<_> = (0..40).map(note).chain([finding("Deletes the data")]).collect();
+    lab.script("codex", &[codex(opinion(&many))]);
+    lab.script("claude", &[claude(&opinion(&[])), claude(&ballot(&[]))]);
+    let text = lab.run("codex-peek panel Drop it").exits(4);
+    for kept in ["1. [P1] sub/c.txt", "raised 41 points", "claude stated no conclusion", "Is an empty list valid?"] {
+        assert!(text.contains(kept), "{kept}\n{text}");
+    }
+}
+
+#[test]
+fn a_debate_sees_an_exact_tie_and_masks_its_criteria() {
+    let (lab, token) = (lab(), format!("ghp_{}", "a1B2".repeat(9)));
+    // The means 1.33 and 1.66 would lose to 1 and 2.
+    lab.script("codex", &[codex(sheet(&[[2, 1], [1, 1]]))]);
+    lab.script("claude", &[claude(&sheet(&[[1, 2], [2, 2]]))]);
+    let debate =
+        format!("codex-peek panel --shape debate --criterion 'a, {token}' --criterion b=2 --option x --option y");
+    let text = lab.run(&format!("codex-peek job wait $({debate} --background)")).exits(1);
+    assert!(text.contains("tie") && lab.sent("codex", 1).contains("- a, [masked]\n- b\n"), "{text}");
+    assert_eq!(lab.run(&format!("grep -rl {token} ~/.codex-peek")).stdout, "");
+}
+
+#[test]
 fn a_debate_ranks_by_weighted_scores_after_one_rebuttal() {
     let lab = lab();
     let named = |options: &[&str]| json!({ "options": options });
@@ -114,6 +140,8 @@ fn a_panel_that_cannot_sit_says_why() {
     ] {
         assert!(lab.run(&format!("codex-peek panel {arguments}")).exits(code).contains(cause), "{arguments}");
     }
+    assert!(lab.run("codex-peek peer codex gemini Why").exits(3).contains("turned off"));
+    assert!(lab.run("cd; codex-peek peer codex claude Why").exits(3).contains("home folder"));
 }
 
 #[test]

@@ -92,8 +92,8 @@ fn a_map_is_made_from_the_package_and_goes_stale_with_it() {
         "{package}"
     );
     lab.sh("echo x >> bulk1; git commit -qam all; codex-peek scout show");
-    lab.sh("echo x >> a.txt; echo x >> b.txt");
-    assert!(lab.run("codex-peek scout show").exits(1).contains("STALE. Changed since: a.txt, b.txt"));
+    lab.sh("echo x >> a.txt; echo x >> b.txt; touch tests/new.py");
+    assert!(lab.run("codex-peek scout show").exits(1).contains("STALE. Changed since: a.txt, b.txt, tests/new.py"));
 }
 
 #[test]
@@ -131,6 +131,7 @@ fn a_plan_waits_for_a_map_twice_at_most_and_never_for_a_scout_that_cannot_run() 
     plan(&turn).assert_ends_with("refused twice");
     lab.peek("scout map Edit a.txt");
     plan(&turn).assert_silent();
+    lab.turn().tool("ExitPlanMode", json!({"plan": "Rewrite sub/c.txt"})).assert_held_by("none of the files");
     lab.sh("echo x >> a.txt; codex-peek off");
     plan(&turn).assert_held_by("stale");
     lab.run("codex-peek scout map").exits(4);
@@ -183,8 +184,48 @@ fn publishing_only_adds() {
     assert_eq!((text.matches('\n').count(), text.matches("##").count()), (text.matches("\r\n").count(), 1));
     assert!(lab.sh("codex-peek scout ban J1; codex-peek scout publish").contains("No longer trusted"));
     assert!(lab.run("codex-peek scout publish J1").exits(3).contains("is banned"));
-    lab.sh("rm -r docs; ln -s ~/tmp docs");
-    assert!(lab.run("codex-peek scout publish").exits(3).contains("leads out"));
+    for link in ["ln -sf ../.git/config docs/MAP.md", "ln -sf ../a.txt docs/MAP.md", "rm -r docs; ln -s ~/tmp docs"] {
+        assert!(lab.run(&format!("{link}; codex-peek scout publish")).exits(3).contains("leads out"), "{link}");
+    }
+}
+
+#[test]
+fn a_link_is_used_only_as_far_as_it_goes() {
+    let lab =
+        Lab::replaying(&format!("{ON}; touch .env c d; codex-peek scout dispute a.txt b.txt --note unrelated"), &[]);
+    lab.sh("for mark in 'confirm a.txt b.txt' 'confirm a.txt .env' 'ban a.txt d' 'pin c d'; do codex-peek scout $mark; done");
+    let (alone, both) = (lab.peek("scout related a.txt"), lab.peek("scout related a.txt c"));
+    assert!(
+        alone.starts_with("b.txt") && ["unrelated", ".env", "\nd\n"].iter().all(|text| !alone.contains(text)),
+        "{alone}"
+    );
+    assert!(
+        both.starts_with("d\n") && lab.sh("rm d .env; codex-peek scout publish").contains("Added 1 link"),
+        "{both}"
+    );
+}
+
+#[test]
+fn a_finding_is_not_linked_to_what_a_later_round_changes() {
+    let lab = Lab::replaying(ON, &[crate::support::fail(), answer("fail", &[], &[])].map(codex));
+    let turn = lab.turn();
+    turn.shell("echo 1 >> a.txt").stop().assert_held_by("F1");
+    turn.shell("echo 1 >> b.txt").stop().assert_held_by("F1");
+    assert_eq!(trusts(&lab), "a.txt sub/c.txt inferred;");
+}
+
+#[test]
+fn deepseek_is_reached_over_tls() {
+    let mut lab = Lab::replaying(&format!("{ON}; codex-peek config set scout.agent deepseek"), &[]);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    lab.set("DEEPSEEK_API_KEY", "dummy-key");
+    lab.set("DEEPSEEK_BASE_URL", format!("https://{}", listener.local_addr().unwrap()));
+    let first_bytes = thread::spawn(move || {
+        let mut start = [0; 6];
+        std::io::Read::read_exact(&mut listener.accept().unwrap().0, &mut start).map(|()| start).unwrap()
+    });
+    assert!(lab.run("codex-peek scout map Work").exits(4).contains("deepseek failed"));
+    assert!(matches!(first_bytes.join().unwrap(), [0x16, 3, _, _, _, 1]), "a handshake record with a ClientHello");
 }
 
 #[test]

@@ -3,7 +3,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use crate::{
     Failure, Severity,
     secrets::mask,
-    text::{head, one_line},
+    text::{cleaned, one_line},
 };
 
 /// A reviewer's answer, in the shape of [`ReviewAnswer::SCHEMA`].
@@ -139,10 +139,6 @@ pub enum Verdict {
     Fail,
     /// The reviewer could not tell.
     Inconclusive,
-}
-
-fn cleaned(text: &str) -> String {
-    head(&mask(text), 4000).into_owned()
 }
 
 fn model_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
