@@ -37,5 +37,5 @@ pub use gate::{Action, Assignment, Block, Ending, Event, Ledger, Record, Standin
 pub use proof::{Basis, Coverage, Proof, ProofIndex};
 pub use review::{
     Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark, Report, Request, Review,
-    ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Tokens, Verdict, parse_answer,
+    ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Stance, Tokens, Verdict, parse_answer,
 };

@@ -190,11 +190,21 @@ impl Project {
 
     /// Closes the findings `ids`, or with none every finding and the whole debt, and keeps the reason on record.
     pub fn waive(&self, ids: &[FindingId], reason: &str) -> Result<Waiver> {
+        self.waive_as_seen(None, ids, reason)
+    }
+
+    /// The same, but refused unless all is still as in the [`Status`](crate::Status) that had `stamp`.
+    pub fn waive_as_seen(&self, stamp: Option<&str>, ids: &[FindingId], reason: &str) -> Result<Waiver> {
         if reason.trim().is_empty() {
             return Err(Error::Invalid("a waiver needs a reason".into()));
         }
         let contract = self.contract()?;
         let (findings, proof) = self.settle_books(&contract, |books, snapshot| {
+            if stamp.is_some_and(|seen| seen != books.ledger.stamp()) {
+                return Err(Error::Refused(
+                    "The debt has changed meanwhile, so nothing was waived. Look at it again.".into(),
+                ));
+            }
             Ok(books.ledger.waive(&contract, ids, reason, snapshot, self.bridge.now())?)
         })?;
         Ok(Waiver { findings, proof })

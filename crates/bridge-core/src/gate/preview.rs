@@ -17,10 +17,6 @@ pub struct Preview {
     pub reviewer: Option<String>,
 }
 
-fn version(file: &ContractFile) -> String {
-    files::key("contract", file.to_string().as_bytes())
-}
-
 fn apply(file: &mut ContractFile, edits: &Map<String, Value>) -> Result<()> {
     Ok(edits.iter().try_for_each(|(key, value)| file.set_json(key, value))?)
 }
@@ -29,15 +25,18 @@ impl Project {
     /// The contract, after a stamp that any edit of its file changes.
     pub fn versioned_contract(&self) -> Result<(String, Contract)> {
         let file = self.contract_file()?;
-        Ok((version(&file), crate::project::settings(&self.contract_path(), &file)?))
+        let version = files::key("contract", file.to_string().as_bytes());
+        Ok((version, crate::project::settings(&self.contract_path(), &file)?))
     }
 
-    /// Sets each dotted key of `edits`, or none if the file no longer has the stamp `seen`. Null unsets a key.
-    pub fn save_edits(&self, seen: &str, edits: &Map<String, Value>) -> Result<()> {
+    /// Sets each dotted key of `edits`, or none if one of them no longer has its value in `seen`. Null unsets a key.
+    pub fn save_edits(&self, seen: &Map<String, Value>, edits: &Map<String, Value>) -> Result<()> {
         self.edit_contract(|file| {
-            if version(file) != seen {
-                let why = "The contract was changed elsewhere, so nothing was saved. Discard your edits to see it as it is now.";
-                return Err(Error::Refused(why.into()));
+            let values = Map::from_iter(file.contract()?.entries());
+            if let Some(key) = edits.keys().find(|key| values.get(*key) != seen.get(*key)) {
+                return Err(Error::Refused(format!(
+                    "{key} was changed elsewhere, so nothing was saved. Discard your edits to see it as it is now."
+                )));
             }
             apply(file, edits)
         })

@@ -1,6 +1,10 @@
 //! Past reviews, as they went.
 
-use codex_peek_contract::{Finding, Outcome, Proof, RepoPath, Review, Subject, text::one_line};
+use std::collections::BTreeMap;
+
+use codex_peek_contract::{
+    Finding, FindingId, FindingState, Outcome, Proof, RepoPath, Review, Subject, text::one_line,
+};
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
@@ -60,8 +64,10 @@ pub struct ReviewRecord {
     pub id: i64,
     /// The round, as it was when it ended.
     pub review: Review,
-    /// Its findings as they stand now, each with the implementer's answer to this round.
+    /// Its findings as it left them, each with the implementer's answer to it.
     pub findings: Vec<Finding>,
+    /// How each of those stands now.
+    pub states: BTreeMap<FindingId, FindingState>,
     /// One for each reviewer, unless it is so old that they were removed.
     pub requests: Vec<SentRequest>,
     /// Every round on the same work, this one included.
@@ -115,21 +121,33 @@ impl Project {
         Ok(reviews.into_iter().map(row).collect())
     }
 
-    /// One of them in full.
+    /// The proofs of the newest waivers after `since`, up to `limit`.
+    pub fn waivers(&self, since: Option<Timestamp>, limit: u32) -> Result<Vec<Proof>> {
+        let sql = "SELECT json FROM proofs WHERE project = ? AND time > ? AND json ->> '$.data.basis' = 'waived'
+            ORDER BY rowid DESC LIMIT ?";
+        let since = since.map_or(i64::MIN, Timestamp::as_millisecond);
+        self.bridge.read(|store| store.records(sql, params![&*self.key, since, limit]))
+    }
+
+    /// One review in full.
     pub fn review_record(&self, id: i64) -> Result<ReviewRecord> {
         let unknown = || Error::Invalid(format!("this project has no review {id}"));
         let store = self.bridge.existing_store()?.ok_or_else(unknown)?;
         let rounds = store.rounds_around(self, id)?;
         let at = rounds.iter().position(|(each, _)| *each == id).ok_or_else(unknown)?;
         let (review, next) = (rounds[at].1.clone(), rounds.get(at + 1).map(|(_, next)| next));
-        let standing = |then: &Finding| {
+        let (mut findings, mut states) = (review.findings.clone(), BTreeMap::new());
+        for then in &mut findings {
             let sql = "SELECT json FROM findings WHERE project = ? AND number = ?";
-            let mut finding: Finding =
+            let now: Finding =
                 store.records(sql, params![&*self.key, then.id.0])?.pop().unwrap_or_else(|| then.clone());
-            let answered = next.filter(|_| !then.state.is_closed()).map(|next| next.replies.get(&then.id).cloned());
-            finding.reply = answered.unwrap_or(finding.reply);
-            Ok(finding)
-        };
+            states.insert(then.id, now.state);
+            if !then.state.is_closed() {
+                then.reply = next.map_or(now.reply, |next| next.replies.get(&then.id).cloned());
+                then.resolution =
+                    now.resolution.filter(|_| now.state == FindingState::Waived).or(then.resolution.take());
+            }
+        }
         let requests =
             store.rows("SELECT member, text, diff FROM requests WHERE review = ? ORDER BY rowid", [id], |row| {
                 Ok(SentRequest { member: row.get(0)?, text: row.get(1)?, diff: row.get(2)? })
@@ -137,7 +155,14 @@ impl Project {
         let proof = store
             .records("SELECT json FROM proofs WHERE project = ? AND id = ?", params![&*self.key, review.proof])?
             .pop();
-        let findings = review.findings.iter().map(standing).collect::<Result<_>>()?;
-        Ok(ReviewRecord { id, review, findings, requests, rounds: rounds.into_iter().map(row).collect(), proof })
+        Ok(ReviewRecord {
+            id,
+            review,
+            findings,
+            states,
+            requests,
+            rounds: rounds.into_iter().map(row).collect(),
+            proof,
+        })
     }
 }

@@ -68,6 +68,8 @@ pub struct Status {
     pub open_turns: usize,
     /// The changed paths that no pass covers, those of open turns included.
     pub debt: Vec<RepoPath>,
+    /// Stands for that debt and the findings, in [`Project::waive_as_seen`].
+    pub stamp: String,
     /// The findings that have not ended.
     pub findings: Vec<Finding>,
     /// The alerts, red before yellow.
@@ -139,6 +141,7 @@ impl Project {
             phase,
             open_turns,
             debt: books.ledger.debt().paths().cloned().collect(),
+            stamp: books.ledger.stamp(),
             findings: books.ledger.findings().cloned().collect(),
             alerts: books.ledger.alerts().to_vec(),
             last_review: last.map(|(_, review)| LastReview {

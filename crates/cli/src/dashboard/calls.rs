@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use codex_peek_bridge_core::{Error, Job, Project, ReviewOptions, ReviewQuery, SessionQuery, StatsQuery, Task};
-use codex_peek_contract::{FindingId, Member, Mode, Request};
+use codex_peek_contract::{Contract, FindingId, Member, Mode, Request};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -29,16 +29,17 @@ enum Call {
     Projects,
     Now,
     Acknowledge,
-    Waive { ids: Vec<FindingId>, reason: String },
+    Waive { ids: Vec<FindingId>, reason: String, stamp: Option<String> },
+    Waivers { since: Option<Timestamp> },
     Mode { mode: Mode },
     StartReview,
     Reviews(ReviewQuery),
     Review { id: i64 },
     Contract,
     Preview { edits: Map<String, Value> },
-    SaveContract { version: String, edits: Map<String, Value> },
+    SaveContract { seen: Map<String, Value>, edits: Map<String, Value> },
     Catalogue { agent: Member },
-    Sessions { search: String, hidden: bool },
+    Sessions { search: String, hidden: bool, limit: Option<u16> },
     Session { id: String },
     Link { id: String },
     Unlink,
@@ -67,33 +68,35 @@ pub fn answer(context: &Context, body: &[u8]) -> Result<String> {
         Call::Now => {
             let (status, turns, gauge) = (project.status()?, project.open_turns()?, project.glance()?.reviewer);
             let (folder, is_set_up) = (context.short(project.root()), bridge.is_set_up());
-            text(json!({ "status": status, "turns": turns, "gauge": gauge, "folder": folder, "is_set_up": is_set_up }))
+            let (version, Contract { reviewer, gate, .. }) = project.versioned_contract()?;
+            text(json!({
+                "status": status, "turns": turns, "gauge": gauge, "folder": folder, "is_set_up": is_set_up,
+                "version": version, "choices": [reviewer.model, reviewer.effort], "rounds": gate.rounds,
+            }))
         }
         Call::Acknowledge => text(project.acknowledge()?),
-        Call::Waive { ids, reason } => text(project.waive(&ids, &reason)?),
+        Call::Waive { ids, reason, stamp } => text(project.waive_as_seen(stamp.as_deref(), &ids, &reason)?),
+        Call::Waivers { since } => text(project.waivers(since, LISTED)?),
         Call::Mode { mode } => text(project.set_mode(mode)?),
         Call::StartReview => text(jobs::start(context, Task::Review(ReviewOptions::default()))?),
         Call::Reviews(query) => text(project.reviews(&query)?),
         Call::Review { id } => text(project.review_record(id)?),
         Call::Contract => {
-            let (version, contract) = project.versioned_contract()?;
-            let values = Map::from_iter(contract.entries());
+            let values = Map::from_iter(project.contract()?.entries());
             text(
-                json!({ "path": context.short(project.contract_path()), "version": version, "values": values, "directive": Request::DIRECTIVE }),
+                json!({ "path": context.short(project.contract_path()), "values": values, "directive": Request::DIRECTIVE }),
             )
         }
         Call::Preview { edits } => text(project.preview(&edits)?),
-        Call::SaveContract { version, edits } => text(project.save_edits(&version, &edits)?),
+        Call::SaveContract { seen, edits } => text(project.save_edits(&seen, &edits)?),
         Call::Catalogue { agent } => text(bridge.models(agent.agent)?),
-        Call::Sessions { search, hidden } => {
+        Call::Sessions { search, hidden, limit } => {
             let (search, ids) = (Some(search).filter(|word| !word.is_empty()), bridge.hidden_sessions()?);
             let (only, except) = if hidden { (Some(ids), Default::default()) } else { (None, ids) };
-            text(
-                bridge.sessions(
-                    project.root(),
-                    &SessionQuery { agent: None, search, limit: LISTED as usize, only, except },
-                ),
-            )
+            text(bridge.sessions(
+                project.root(),
+                &SessionQuery { agent: None, search, limit: limit.map_or(LISTED as usize, usize::from), only, except },
+            ))
         }
         Call::Session { id } => {
             let mut conversation = bridge.find_log(&id, None)?.conversation()?;

@@ -75,6 +75,7 @@ test("a round shows its finding at its line, the answer, the commands and the pr
   await page.getByText("accepts ports that do not exist").click();
   assert.match(await page.locator(".line.cited").textContent(), /^17.*as u16$/);
   assert.match(await page.locator(".line.cited + .finding").textContent(), /wraps around.*fixed: it now parses/);
+  assert.match(await page.locator(".finding header").textContent(), /open.*now fixed/);
   await see(page, "grep -rn parse_port src");
   await page.getByRole("link", { name: "Round 2" }).click();
   await see(page, `Proof ${json("proof show").id}`);
@@ -146,6 +147,38 @@ test("the keyboard alone waives a finding, and Escape does not", async () => {
   }
   await see(page, "Waived.");
   assert.equal(json("proof show").summary, "It runs in Docker");
+  await see(page, "Waived, not reviewed");
+  await page.locator("details", { hasText: json("proof show").id }).waitFor();
+  await page.screenshot({ path: `${SCREENSHOTS}/light-waived.png` });
+});
+
+test("a waiver takes only what its dialog showed, in the project that it was opened in", async () => {
+  const page = await open("now");
+  const owe = (line) => {
+    const event = (name) =>
+      JSON.stringify({
+        hook_event_name: name,
+        session_id: "s",
+        cwd: `${HOME}/fresh`,
+        tool_name: "Bash",
+        tool_input: { command: "x" },
+      });
+    execSync("codex-peek hook claude", { input: event("PreToolUse") });
+    execSync(line, { cwd: `${HOME}/fresh` });
+  };
+  owe("touch early.txt");
+  await page.getByLabel("Project").selectOption("fresh");
+  await page.getByRole("heading", { name: "Working", exact: true }).waitFor();
+  await click(page, "Waive all");
+  await see(page.locator("dialog"), "early.txt");
+  await page.screenshot({ path: `${SCREENSHOTS}/light-waiving.png` });
+  owe("touch late.txt");
+  await page.getByLabel("Reason").fill("Only a draft");
+  await click(page.locator("dialog"), "Waive");
+  await see(page, "nothing was waived");
+  await click(page, "Waive all");
+  await page.goBack();
+  await page.locator("dialog").waitFor({ state: "detached" });
 });
 
 test("a review that starts elsewhere shows without a reload", async () => {
@@ -179,12 +212,19 @@ test("the contract is previewed, saved with its comments, and never over another
 
   await page.locator(".bar").waitFor({ state: "hidden" });
   appendFileSync(path, "# from an editor\n");
+  peek("config set reviewer.timeout 7m");
+  await page.locator("input[value='7m']").waitFor();
   await page.getByLabel("Agents").fill("codex");
+  await page.getByLabel("Rounds").fill("4");
+  peek("config set gate.rounds 5");
   await click(page, "Save");
-  await see(page, "changed elsewhere");
-  assert.equal(json("config get reviewer.agent"), "claude");
-  await click(page, "Discard");
-  peek("config set reviewer.agent codex");
+  await see(page, "gate.rounds was changed elsewhere");
+  assert.deepEqual([json("config get reviewer.agent"), json("config get gate.rounds")], ["claude", 5]);
+  await page.getByLabel("Rounds").fill("2");
+  await page.keyboard.press("Control+s");
+  await page.locator(".bar").waitFor({ state: "hidden" });
+  assert.deepEqual([json("config get reviewer.agent"), json("config get gate.rounds")], ["codex", 5]);
+  assert.match(readFileSync(path, "utf8"), /# from an editor/);
 });
 
 test("a session is linked, hidden, and deleted only after a yes", async () => {

@@ -168,8 +168,9 @@ impl fmt::Display for Timeout {
 }
 
 pub(super) fn rounds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    match i64::deserialize(deserializer)? {
-        rounds @ 1..=20 => Ok(rounds as u32),
-        other => Err(D::Error::custom(format!("rounds must be from 1 to 20, not {other}"))),
-    }
+    let rounds =
+        f64::deserialize(deserializer).map_err(|_| D::Error::custom("rounds must be a number from 1 to 20"))?;
+    (1..=20)
+        .find(|whole| f64::from(*whole) == rounds)
+        .ok_or_else(|| D::Error::custom(format!("rounds must be from 1 to 20, not {rounds}")))
 }

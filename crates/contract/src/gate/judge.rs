@@ -22,6 +22,7 @@ impl Gate<'_> {
             Report { answer, ..Report::from_text(&member.agent.to_string(), "") }
         }));
         let mut review = self.new_review(subject, change, reports.iter().map(|report| report.run.clone()).collect());
+        review.stances = reports.iter().map(Into::into).collect();
         let (mut talks, mut doubts, mut gaps, mut summaries) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (member, Report { run, answer, partial }) in members.iter().zip(&reports) {
             let named = |text: &str| if members.len() > 1 { format!("{member}: {text}") } else { text.to_owned() };
@@ -107,6 +108,7 @@ impl Gate<'_> {
             findings: Vec::new(),
             checks: self.progress.check_results(subject).to_vec(),
             reviewers,
+            stances: Vec::new(),
             contract: self.contract.hash(),
         }
     }

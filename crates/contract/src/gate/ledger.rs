@@ -73,6 +73,11 @@ impl Ledger {
         self.findings.iter().chain(self.turns.values().flat_map(|progress| &progress.text_findings))
     }
 
+    /// Differs whenever a waiver of everything would cover something else.
+    pub fn stamp(&self) -> String {
+        crate::text::digest(&(self.debt(), Vec::from_iter(self.findings().map(|finding| finding.id))))
+    }
+
     /// The alerts, red before yellow.
     pub fn alerts(&self) -> &[Alert] {
         &self.alerts

@@ -104,7 +104,7 @@ pub enum EarlierStatus {
 }
 
 /// The reviewer's word on one of its rules.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RuleReport {
     /// The rule's number, counting from 1.
@@ -117,7 +117,7 @@ pub struct RuleReport {
 }
 
 /// Whether a rule was kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RuleStatus {
     /// It was.
@@ -130,7 +130,7 @@ pub enum RuleStatus {
 }
 
 /// A reviewer's own verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// The work may be called done.

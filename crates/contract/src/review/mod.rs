@@ -136,6 +136,32 @@ impl Report {
     }
 }
 
+/// What is kept of one reviewer's own answer, beside its findings.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stance {
+    /// It answered.
+    Answered {
+        /// Its own verdict, which need not be the round's outcome.
+        verdict: Verdict,
+        /// Its word on the reviewer's rules.
+        rules: Vec<RuleReport>,
+    },
+    /// It did not.
+    Failed(Failure),
+}
+
+impl From<&Report> for Stance {
+    fn from(report: &Report) -> Self {
+        match &report.answer {
+            Ok(answer) => {
+                Self::Answered { verdict: answer.verdict, rules: answer.rules.iter().take(200).cloned().collect() }
+            }
+            Err(failure) => Self::Failed(failure.clone()),
+        }
+    }
+}
+
 /// One round, as it is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -158,6 +184,9 @@ pub struct Review {
     pub checks: Vec<CheckResult>,
     /// Who reviewed. It is empty when the checks alone decided.
     pub reviewers: Vec<ReviewerRun>,
+    /// What each of them said.
+    #[serde(default)]
+    pub stances: Vec<Stance>,
     /// The hash of the contract in force.
     pub contract: String,
     /// What the implementer had answered to the findings of the round before.

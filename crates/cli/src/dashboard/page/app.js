@@ -1,9 +1,9 @@
 // The frame: navigation, the project, and keeping the view up to date.
 
 import { call, place, to } from "./api.js";
-import { contract } from "./contract.js";
+import { contract, hasDraft } from "./contract.js";
 import { chip, empty, fill, h, lastName, prose, select } from "./dom.js";
-import { now } from "./now.js";
+import { now, shownState } from "./now.js";
 import { review, reviews } from "./reviews.js";
 import { session, sessions } from "./sessions.js";
 import { stats } from "./stats.js";
@@ -12,8 +12,16 @@ import { work } from "./work.js";
 
 /** @type {Record<string, View>} */
 const VIEWS = { now, reviews, review, contract, sessions, session, stats, work };
-/** Those that hold nothing which a person is typing or reading their way through. */
-const LIVE = ["now", "reviews", "stats", "work"];
+/**
+ * For a view that a person reads or types their way through, the part of the state that is worth drawing it again.
+ * @type {Record<string, (now: Now) => unknown>}
+ */
+const DEPENDS_ON = {
+  review: ({ status }) => [status.last_review, status.findings],
+  contract: ({ version }) => version,
+  sessions: () => null,
+  session: () => null,
+};
 const POLL_MILLISECONDS = 400;
 
 const [side, main] = /** @type {[HTMLElement, HTMLElement]} */ (
@@ -23,9 +31,9 @@ const [side, main] = /** @type {[HTMLElement, HTMLElement]} */ (
 let projects = { current: "", all: [] };
 /** @type {Now | Error} */
 let state = new Error("");
-let [seen, drawing] = ["", 0];
+let [seen, drawn, drawing] = ["", "", 0];
 
-const stateChip = () => chip(state instanceof Error ? "unknown" : state.status.state);
+const stateChip = () => chip(state instanceof Error ? "unknown" : shownState(state.status));
 
 function drawSide() {
   const { view, parameters } = place();
@@ -89,19 +97,32 @@ function drawSide() {
   );
 }
 
-async function drawView() {
-  const [{ view, parameters }, turn] = [place(), ++drawing];
-  const draw = (Object.hasOwn(VIEWS, view) && VIEWS[view]) || now;
-  const content = await draw(parameters, state).catch((error) => [
+const viewKey = () =>
+  state instanceof Error || !Object.hasOwn(DEPENDS_ON, place().view)
+    ? seen
+    : JSON.stringify(DEPENDS_ON[place().view]?.(state));
+
+/** @param {Error} error */
+function failure({ message }) {
+  const advice =
+    message.includes("contract.toml") && t("Mend it with `codex-peek config edit`. This page then recovers.");
+  return [
     h(
       ".card",
       { role: "alert" },
-      empty(t("This cannot be shown"), error.message),
-      h("p.empty.quiet", null, prose(t("Choose another project, or run `codex-peek doctor` there for the remedy."))),
+      empty(t("This cannot be shown"), message),
+      advice && h("p.empty.quiet", null, prose(advice)),
     ),
-  ]);
+  ];
+}
+
+async function drawView() {
+  drawn = viewKey();
+  const [{ view, parameters }, turn] = [place(), ++drawing];
+  const draw = (Object.hasOwn(VIEWS, view) && VIEWS[view]) || now;
+  const content = await draw(parameters, state).catch(failure);
   if (turn === drawing) fill(main, ...content);
-  document.title = `${main.querySelector("h1")?.textContent ?? ""} · codex-peek`;
+  document.title = `${main.querySelector("h1")?.textContent ?? t("This cannot be shown")} · codex-peek`;
 }
 
 /** Returns whether anything has changed. */
@@ -139,5 +160,5 @@ for (;;) {
   if (document.hidden || !(await look())) continue;
   // An open list would close if its select were replaced.
   side.querySelector("nav .chip")?.replaceWith(stateChip());
-  if (wasBroken || LIVE.includes(place().view)) await drawView();
+  if (wasBroken || (viewKey() !== drawn && !(place().view === "contract" && hasDraft()))) await drawView();
 }

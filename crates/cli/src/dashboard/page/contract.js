@@ -6,9 +6,24 @@ import { t } from "./text.js";
 
 /** Unsaved edits, by the contract's path. They outlive a look at another view. @type {Map<string, Draft>} */
 const drafts = new Map();
+addEventListener("keydown", (event) => {
+  const save = event.key === "s" && (event.ctrlKey || event.metaKey) && hasDraft() && document.getElementById("save");
+  if (!save) return;
+  event.preventDefault();
+  save.click();
+});
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 
-/** @typedef {{version: string, edits: Record<string, unknown>}} Draft */
+export const hasDraft = () => drafts.size > 0;
+
+export const modes = () => ({
+  off: t("Nothing"),
+  code: t("Changes"),
+  "plan-code": t("Plans and changes"),
+  always: t("Plans, changes and answers"),
+});
+
+/** @typedef {{seen: Record<string, unknown>, edits: Record<string, unknown>}} Draft */
 /** @typedef {{get(key: string): any, set(key: string, value: unknown): void}} Form */
 
 /** @param {Event} event */
@@ -123,16 +138,25 @@ function catalogue(form) {
       );
     const all = (await known.get(agent)) ?? [];
     const chosen = all.filter(({ name }) => name === form.get("reviewer.model"));
-    fill(
-      models,
-      all.map(({ name }) => h("option", { value: name })),
-    );
-    fill(
-      efforts,
-      [...new Set((chosen.length ? chosen : all).flatMap((model) => model.efforts))].map((value) =>
-        h("option", { value }),
-      ),
-    );
+    const offered = {
+      model: all.map(({ name }) => name),
+      effort: [...new Set((chosen.length ? chosen : all).flatMap((model) => model.efforts))],
+    };
+    for (const [key, list] of /** @type {const} */ ([
+      ["model", models],
+      ["effort", efforts],
+    ])) {
+      fill(
+        list,
+        offered[key].map((value) => h("option", { value })),
+      );
+      const [value, note] = [
+        form.get(`reviewer.${key}`),
+        document.getElementById(`reviewer.${key}`)?.nextElementSibling,
+      ];
+      const isUnknown = value && offered[key].length > 0 && !offered[key].includes(value);
+      if (note) note.textContent = isUnknown ? t("{0} does not list this.", agent) : "";
+    }
   };
   const agents = h(
     "datalist",
@@ -173,12 +197,7 @@ function sections(form, builtIn) {
   return [
     group(
       t("The gate"),
-      choice(form, "verify", t("What is reviewed"), {
-        off: t("Nothing"),
-        code: t("Changes"),
-        "plan-code": t("Plans and changes"),
-        always: t("Plans, changes and answers"),
-      }),
+      choice(form, "verify", t("What is reviewed"), modes()),
       choice(form, "gate.block_on", t("Blocks on"), { P0: "P0", P1: "P0–P1", P2: "P0–P2", P3: "P0–P3" }),
       field(t("Rounds"), text(form, "gate.rounds", { type: "number" })),
       field(t("Timeout"), text(form, "reviewer.timeout")),
@@ -199,8 +218,8 @@ function sections(form, builtIn) {
       t("Reviewer"),
       field(t("Agents"), text(form, "reviewer.agent", { list: "agents" })),
       field(t("Language of findings"), text(form, "language")),
-      field(t("Model"), text(form, "reviewer.model", { list: "models", ...own })),
-      field(t("Effort"), text(form, "reviewer.effort", { list: "efforts", ...own })),
+      field(t("Model"), text(form, "reviewer.model", { list: "models", ...own }), " "),
+      field(t("Effort"), text(form, "reviewer.effort", { list: "efforts", ...own }), " "),
       list(form, "reviewer.rules", t("Rules that it enforces")),
       toggle(form, "reviewer.checklist", t("It must report on each rule")),
       toggle(form, "scout.enabled", t("Tell it of related files")),
@@ -212,7 +231,7 @@ function sections(form, builtIn) {
 /** @type {View} */
 export async function contract() {
   const saved = await call("contract");
-  const draft = drafts.get(saved.path) ?? { version: saved.version, edits: {} };
+  const draft = drafts.get(saved.path) ?? { seen: saved.values, edits: {} };
   const [previews, bar] = [h(".previews"), h(".bar")];
   let [timer, latest] = [0, 0];
   /** @type {Form} */
@@ -259,7 +278,9 @@ export async function contract() {
         texts.implementer,
         texts.implementer
           ? t("With a prompt, and again after compaction.")
-          : t("Nothing. Add a rule, and it appears here."),
+          : form.get("implementer.inject") === "off"
+            ? t("Nothing. Its rules are switched off.")
+            : t("Nothing. Add a rule, and it appears here."),
       ),
       shown(
         t("What the reviewer is sent"),

@@ -1,10 +1,12 @@
 // The diff that a reviewer was sent, with the findings at their lines.
 
 import { h } from "./dom.js";
-import { findingCard } from "./findings.js";
+import { t } from "./text.js";
 
 /** Past so many lines, a file is drawn only when it is opened. */
 const OPEN_LINES = 1500;
+/** Past so many, what follows the diff is out of sight. */
+const LONG = 100;
 const KEYWORDS =
   "as async await break case catch class const continue def else enum export false fn for from func function if impl import in interface let match mod mut new None null package private pub public return self static struct switch this throw trait true try type use var void while";
 const tokens = (/** @type {string} */ comment) =>
@@ -48,9 +50,11 @@ function parse(hunks) {
   return files;
 }
 
-/** @param {Line} line @param {string} path */
-function row({ kind, old, now, text, findings }, path) {
-  const code = h("code", null, kind === "hunk" ? text : highlight(text, path));
+/** @param {Line} line @param {string} path @param {(finding: Finding) => HTMLElement} show */
+function row({ kind, old, now, text, findings }, path, show) {
+  // A change of line endings would otherwise show as two equal lines.
+  const ending = kind !== "same" && text.endsWith("\r") && h("span.comment", null, "␍");
+  const code = h("code", null, kind === "hunk" ? text : highlight(text, path), ending);
   const line = h(
     `.line.${kind}${findings.length ? ".cited" : ""}`,
     null,
@@ -58,21 +62,29 @@ function row({ kind, old, now, text, findings }, path) {
     h("span.at", null, now),
     code,
   );
-  return [line, ...findings.map(findingCard)];
+  return [line, ...findings.map((finding) => show(finding))];
 }
 
 /**
- * Returns the files, their paths, and the findings that have no line in them.
+ * Returns the files, their paths, whether they are long, and the findings that have no line in them.
  * @param {string} hunks
  * @param {Finding[]} findings
+ * @param {(finding: Finding) => HTMLElement} show
  */
-export function diff(hunks, findings) {
+export function diff(hunks, findings, show) {
   const files = parse(hunks);
   const elsewhere = findings.filter((finding) => {
     const lines = files.find(({ path }) => path === finding.file && !finding.unconfirmed)?.lines ?? [];
     const quoted = finding.quote?.trim().split("\n")[0] ?? "";
-    const atLine = lines.filter(({ old, now }) => (now ?? old) === finding.line);
-    return !(atLine.findLast(({ text }) => text.includes(quoted)) ?? atLine.at(-1))?.findings.push(finding);
+    // A later round's diff has moved the line, so only its text tells.
+    const distance = (/** @type {Line} */ { old, now }) => Math.abs((now ?? old ?? 0) - (finding.line ?? 0));
+    const fits = (/** @type {Line} */ line) =>
+      line.kind !== "hunk" && (quoted ? line.text.includes(quoted) : distance(line) === 0);
+    return !lines
+      .filter(fits)
+      .reverse()
+      .sort((one, other) => distance(one) - distance(other))[0]
+      ?.findings.push(finding);
   });
   let drawn = 0;
   const sections = files.map(({ path, note, lines }) => {
@@ -85,7 +97,7 @@ export function diff(hunks, findings) {
         h(
           "div",
           null,
-          lines.map((line) => row(line, path)),
+          lines.map((line) => row(line, path, show)),
         ),
       );
     const count = (/** @type {string} */ kind) => lines.filter((line) => line.kind === kind).length;
@@ -94,11 +106,15 @@ export function diff(hunks, findings) {
       "summary",
       null,
       h("b", null, path),
-      h("span.quiet", null, note),
+      h(
+        "span.quiet",
+        null,
+        note.replace(/^\w+/, (verb) => t(verb)),
+      ),
       h("span.plus", null, `+${count("added")}`),
       h("span.minus", null, `−${count("removed")}`),
     );
     return h("details.file", { open, toggle: draw }, summary, body);
   });
-  return { sections, elsewhere, shown: new Set(files.map(({ path }) => path)) };
+  return { sections, elsewhere, isLong: drawn > LONG, shown: new Set(files.map(({ path }) => path)) };
 }

@@ -31,14 +31,19 @@ export function h(name, attributes, ...children) {
 }
 
 /**
- * Replaces the children, and keeps the keyboard on the element with the same id or link.
+ * Replaces the children. Folds stay as they were, and the keyboard on the element with the same id or link.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
 export function fill(parent, ...children) {
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
   const key = (/** @type {Element | null} */ element) => element?.id || element?.getAttribute("href");
+  const folds = new Map(
+    [...parent.querySelectorAll("details")].map((fold) => [fold.firstChild?.textContent, fold.open]),
+  );
   parent.replaceChildren(...nodes(children));
+  for (const fold of parent.querySelectorAll("details"))
+    fold.open = folds.get(fold.firstChild?.textContent) ?? fold.open;
   const twin = key(focused) && [...parent.querySelectorAll("[id], a")].find((each) => key(each) === key(focused));
   if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
 }
@@ -68,9 +73,9 @@ export const folded = (title, ...children) => h("details.fold", null, h("summary
 export const block = (text) => h("pre", { tabindex: 0 }, text);
 
 const TONES = {
-  good: "pass verified clean fixed passed done pinned complete",
-  fair: "pass-with-notes noted reviewing running inferred withdrawn",
-  bad: "fail unverified open red P0 P1 failed dead blocked banned",
+  good: "met pass verified clean fixed passed done pinned complete",
+  fair: "working pass-with-notes noted reviewing running inferred withdrawn",
+  bad: "broken fail unverified open red P0 P1 failed dead blocked banned",
   warn: "inconclusive unavailable yellow P2 parked ask-user disputed waived stale",
 };
 
@@ -80,6 +85,17 @@ export const tone = (word) =>
 
 /** One of the library's words, such as an outcome, in its colour. @param {string} word */
 export const chip = (word) => h(`span.chip.${tone(word)}`, null, t(word));
+
+const LISTED_PATHS = 50;
+
+/** @param {string[]} paths */
+export const pathList = (paths) =>
+  h(
+    "ul.paths",
+    null,
+    paths.slice(0, LISTED_PATHS).map((path) => h("li", null, path)),
+    paths.length > LISTED_PATHS && h("li", null, t("and {0} more", paths.length - LISTED_PATHS)),
+  );
 
 /** @param {string[]} titles @param {Child[][]} rows */
 export const table = (titles, rows) =>
@@ -182,10 +198,10 @@ export function button(name, label, action) {
 
 /**
  * Asks before an action that cannot be undone. It resolves to what was typed into `field`, or to null.
- * @param {{title: string, text: string, verb: string, field?: string}} question
+ * @param {{title: string, text: string, verb: string, field?: string, about?: Child}} question
  * @returns {Promise<string | null>}
  */
-export function confirm({ title, text, verb, field }) {
+export function confirm({ title, text, verb, field, about }) {
   const input = /** @type {HTMLInputElement} */ (h("input", { required: true, pattern: ".*\\S.*" }));
   const actions = h(
     ".actions",
@@ -198,12 +214,15 @@ export function confirm({ title, text, verb, field }) {
     { method: "dialog" },
     h("h2", null, title),
     h("p", null, prose(text)),
+    about,
     field && h("label.field", null, field, input),
     actions,
   );
   const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": title }, form));
   document.body.append(dialog);
   dialog.showModal();
+  // Its answer would otherwise go to whichever project the page shows by then.
+  addEventListener("hashchange", () => dialog.close(), { once: true });
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       dialog.remove();

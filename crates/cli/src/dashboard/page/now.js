@@ -1,13 +1,21 @@
 // What the gate is doing.
 
 import { act, call, to } from "./api.js";
-import { ago, button, card, chip, empty, h, heading, lastName, prose, toast, tone } from "./dom.js";
+import { modes } from "./contract.js";
+import { ago, button, card, chip, empty, h, heading, lastName, pathList, prose, select, toast, tone } from "./dom.js";
 import { findingCard, waive } from "./findings.js";
-import { pathList, reviewList } from "./reviews.js";
+import { reviewList } from "./reviews.js";
 import { t } from "./text.js";
 
-/** @param {Status} status @returns {[string, string, string]} a sign, a title and what it means */
-function meaning({ state, open_turns, phase }) {
+/** Debt that an open turn is still adding to is no fault yet. @param {Status} status */
+export const shownState = ({ state, open_turns, alerts }) =>
+  state === "unverified" && open_turns > 0 && alerts.every(({ level }) => level !== "red") ? "working" : state;
+
+/** @param {Status} status @param {Proof | undefined} waiver @returns {[string, string, string]} a sign, a title and what it means */
+function meaning(status, waiver) {
+  const [{ open_turns, phase }, state] = [status, shownState(status)];
+  if (state === "working") return ["…", t("Working"), t("An open turn will be reviewed when it stops.")];
+  if (waiver) return ["–", t("Waived, not reviewed"), waiver.summary];
   if (state === "off")
     return ["–", t("The gate is off"), t("Turns end without a review. Debt from before stays on record.")];
   if (state === "clean")
@@ -25,32 +33,38 @@ function meaning({ state, open_turns, phase }) {
   ];
 }
 
-/** @param {Status} status */
-function hero(status) {
-  const [sign, title, text] = meaning(status);
+/** @param {Status} status @param {Proof | undefined} waiver the one that ended the last debt */
+function hero(status, waiver) {
+  const [sign, title, text] = meaning(status, waiver);
+  const setMode = (/** @type {string} */ mode) => act("mode", { mode }).catch((error) => toast(error.message, "bad"));
   const review = async () => {
     await act("start_review");
     toast(t("The review has started. Its result comes here and under Work."));
   };
   return h(
-    `section.hero.${tone(status.state)}`,
+    `section.hero.${tone(waiver ? "waived" : shownState(status))}`,
     { role: "status" },
     h(sign ? ".sign" : ".sign.spinning", { "aria-hidden": "true" }, sign),
     h(".grow", null, h("h2", null, title), h("p", null, text)),
     h(
       ".actions",
       null,
-      status.state === "unverified" && button("review.primary", t("Review now"), review),
-      status.mode === "off"
-        ? button("mode.primary", t("Turn on"), () => act("mode", { mode: "code" }))
-        : button("mode", t("Turn off"), () => act("mode", { mode: "off" })),
+      h(
+        "label.field",
+        null,
+        t("What is reviewed"),
+        select("mode", t("What is reviewed"), Object.entries(modes()), status.mode, setMode),
+      ),
+      status.state === "unverified" &&
+        button(shownState(status) === "working" ? "review" : "review.primary", t("Review now"), review),
     ),
   );
 }
 
 /** @param {Now} now */
-function parties({ status, turns, gauge }) {
-  const { phase, link } = status;
+function parties({ status, turns, gauge, choices, rounds }) {
+  const { phase, link, last_review } = status;
+  const round = phase?.round ?? (turns.length > 0 && status.findings.length > 0 ? last_review?.round : undefined);
   const working = turns.map((turn) => [
     h(
       "p.name",
@@ -62,7 +76,7 @@ function parties({ status, turns, gauge }) {
     h("p.clamp", null, turn.prompt ?? ""),
     h("p.quiet", null, t("Last seen"), " ", ago(turn.active)),
   ]);
-  const pips = Array.from({ length: phase?.rounds ?? 0 }, (_, at) => h(at < (phase?.round ?? 0) ? "i.on" : "i"));
+  const pips = Array.from({ length: rounds }, (_, at) => h(at < (round ?? 0) ? "i.on" : "i"));
   const left = gauge?.context_left;
   return h(
     ".pair",
@@ -78,11 +92,17 @@ function parties({ status, turns, gauge }) {
     ),
     card(
       t("Reviewer"),
-      phase?.round && [h("span.pips", null, pips), t("Round {0} of {1}", phase.round, phase.rounds)],
+      round && [h("span.pips", null, pips), t("Round {0} of {1}", round, rounds)],
       h(
         ".body",
         null,
-        h("p.name", null, status.reviewer === "none" ? t("The checks alone") : [status.reviewer].flat().join(", ")),
+        h(
+          "p.name",
+          null,
+          status.reviewer === "none" ? t("The checks alone") : [status.reviewer].flat().join(", "),
+          " ",
+          h("span.quiet", null, choices.filter(Boolean).join(" · ")),
+        ),
         h(
           "p",
           null,
@@ -106,6 +126,9 @@ export async function now(_, state) {
   if (state instanceof Error) throw state;
   const { alerts, findings, debt, root } = state.status;
   const recent = await call("reviews", { limit: 5 });
+  const waivers = await call("waivers", { since: recent[4]?.time });
+  const isLatest = (/** @type {Proof} */ { time }) =>
+    Date.parse(time) > Date.parse(state.status.last_review?.time ?? "1970");
   const alert = (/** @type {Alert} */ { level, message }) =>
     h(`li.alert.${tone(level)}`, null, chip(level), prose(message));
   return [
@@ -116,7 +139,7 @@ export async function now(_, state) {
         null,
         prose(t("The hooks are not installed, so no turn is gated. Run `codex-peek setup` once.")),
       ),
-    hero(state.status),
+    hero(state.status, state.status.state === "clean" ? waivers.find(isLatest) : undefined),
     parties(state),
     alerts.length > 0 &&
       card(
@@ -124,18 +147,23 @@ export async function now(_, state) {
         button("acknowledge.small", t("Acknowledge"), () => act("acknowledge")),
         h("ul.rows", null, alerts.map(alert)),
       ),
-    findings.length > 0 && card(t("Open findings"), null, findings.map(findingCard)),
+    findings.length > 0 &&
+      card(
+        t("Open findings"),
+        null,
+        findings.map((finding) => findingCard(finding)),
+      ),
     debt.length > 0 &&
       card(
         `${t("Debt")} · ${debt.length}`,
-        button("waive-all.small", t("Waive all"), () => waive([])),
+        button("waive-all.small", t("Waive all"), () => waive([], state.status)),
         pathList(debt),
       ),
     card(
       t("Latest reviews"),
       recent.length > 0 && h("a", { href: to("reviews") }, t("All reviews")),
-      recent.length
-        ? reviewList(recent)
+      recent.length + waivers.length
+        ? reviewList(recent, waivers)
         : empty(
             t("No review yet"),
             t("One runs when an agent stops after changing a file, or with `codex-peek review`."),

@@ -38,7 +38,8 @@ function row({ agent, id, cwd, first_prompt, model, modified }, status, isHidden
   );
 }
 
-const query = { search: "", hidden: false };
+const PAGE = 50;
+const query = { search: "", hidden: false, limit: PAGE };
 
 /** @type {View} */
 export async function sessions(_, state) {
@@ -66,10 +67,15 @@ export async function sessions(_, state) {
               found.map((session) => row(session, status, query.hidden)),
             )
           : none,
+        found.length >= query.limit && h(".body", null, button("more.small", t("Show older ones"), more)),
       );
   };
+  const more = () => {
+    query.limit += PAGE;
+    return draw();
+  };
   const changed = () => {
-    Object.assign(query, { search: search.value, hidden: hidden.checked });
+    Object.assign(query, { search: search.value, hidden: hidden.checked, limit: PAGE });
     draw().catch((error) => toast(error.message, "bad"));
   };
   const search = /** @type {HTMLInputElement} */ (

@@ -10,11 +10,13 @@ interface Calls {
     id: number;
     review: Review;
     findings: Finding[];
+    states: Record<string, string>;
     requests: SentRequest[];
     rounds: ReviewRow[];
     proof: Proof | null;
   };
-  contract: { path: string; version: string; values: Record<string, unknown>; directive: string };
+  waivers: Proof[];
+  contract: { path: string; values: Record<string, unknown>; directive: string };
   preview: { implementer: string | null; reviewer: string | null };
   catalogue: Model[];
   sessions: SessionInfo[];
@@ -39,6 +41,9 @@ type Now = {
   gauge: { context_left: number | null } | null;
   is_set_up: boolean;
   folder: string;
+  version: string;
+  choices: (string | null)[];
+  rounds: number;
 };
 type Status = {
   state: string;
@@ -49,6 +54,8 @@ type Status = {
   phase: { step: string; since: string; round?: number; rounds?: number } | null;
   open_turns: number;
   debt: string[];
+  stamp: string;
+  last_review: { time: string; round: number; outcome: string } | null;
   findings: Finding[];
   alerts: Alert[];
 };
@@ -70,11 +77,22 @@ type Review = Record<"time" | "subject" | "outcome" | "summary", string> & {
   round: number;
   checks: { command: string; passed: boolean; output: string }[];
   reviewers: Run[];
+  stances: Stance[];
   change: Proof["change"];
 };
-type ReviewRow = Omit<Review, "checks" | "reviewers" | "change"> & { id: number; files: number; paths: string[] };
+type ReviewRow = Omit<Review, "checks" | "reviewers" | "stances" | "change"> & {
+  id: number;
+  files: number;
+  paths: string[];
+};
 type SentRequest = { member: string; text: string; diff: string };
-type Proof = { id: string; basis: string; change: Record<string, Record<"before" | "after", { id: string } | null>> };
+type Stance = {
+  answered?: { verdict: string; rules: { n: number; status: string; evidence: string }[] };
+  failed?: { unavailable?: { cause: string }; unreadable?: string };
+};
+type Proof = Record<"id" | "basis" | "time" | "summary", string> & {
+  change: Record<string, Record<"before" | "after", { id: string } | null>>;
+};
 type Model = { name: string; efforts: string[] };
 type SessionInfo = { agent: string; modified: string } & Conversation["header"] &
   Record<"first_prompt" | "model", string | null>;
