@@ -56,6 +56,7 @@ pub fn serve(mut context: Context) -> output::Result<()> {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Ask {
     /// The question. The reviewer can read the project, so name files rather than paste them.
     text: String,
@@ -68,6 +69,7 @@ struct Ask {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Review {
     /// What the reviewer should look at.
     #[serde(default)]
@@ -81,7 +83,7 @@ struct Review {
 
 /// It has no checks and no skills: those would run commands, or read files, outside the caller's sandbox.
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 #[schemars(description = "", extend("required" = ["task"]))]
 struct Delegate {
     /// What to do.
@@ -139,6 +141,7 @@ struct Scout {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Jobs {
     /// `wait` returns within a minute and can be repeated.
     #[serde(default)]

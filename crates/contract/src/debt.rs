@@ -120,7 +120,8 @@ impl Debt {
             self.awake.remove(path);
             self.note_return(path, content, work.from, work.to);
         }
-        for (path, &edit) in work.left.values().flat_map(Change::iter) {
+        // An absence is not recognisable when it comes back.
+        for (path, &edit) in work.left.values().flat_map(Change::iter).filter(|(_, edit)| edit.after.is_some()) {
             self.put_to_sleep(path, Owed { edit, from: work.from, to: work.to });
         }
         for (path, &edit) in work.change.iter() {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use codex_peek_contract::{
-    Action, Block, Contract, Ending, Event, Finding, Ledger, Turn, Unverified,
+    Action, Block, Change, Contract, Ending, Event, Finding, Ledger, Turn, Unverified,
     text::{joined, one_line},
 };
 use jiff::Timestamp;
@@ -144,11 +144,8 @@ impl Driver<'_> {
         self.store.update(project, |books| {
             if let Some(worker) = &self.worker {
                 let work = reckoning.work(worker, books)?;
-                                self.notices.extend(work.left.iter().map(|(place, change)| {
-                    let files = one_line(&joined(change.paths()), 200);
-                    format!("NOT verified: the turn left work on {files} in {place}. It is owed once it is back in the files.")
-                }));
-books.ledger.record(&worker.id, work);
+                self.notices.extend(work.left.iter().map(left_notice));
+                books.ledger.record(&worker.id, work);
             }
             reckoning.observe(books);
             reckoning.forget_closed_turns(books, self.turn.id);
@@ -172,4 +169,11 @@ books.ledger.record(&worker.id, work);
         }
         Ok(())
     }
+}
+
+fn left_notice((place, change): (&String, &Change)) -> String {
+    let files = one_line(&joined(change.paths()), 200);
+    format!(
+        "NOT verified: work on {files} was left in {place} during this turn. Bring it back and run `codex-peek review`."
+    )
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Project, Snapshot, Worktree,
     error::Result,
-    git::{Marks, Patterns},
+    git::{Marks, Patterns, is_merge},
     project::real_path,
     store::Books,
 };
@@ -50,7 +50,6 @@ impl<'a> Reckoning<'a> {
             unseen.iter().map(|(path, edit)| (path.clone(), Edit { after: self.snapshot.get(path), ..*edit }));
         let later = on_disk.iter().filter(|(path, _)| unseen.get(path).is_none());
         work.change = later.map(|(path, edit)| (path.clone(), *edit)).chain(earlier).collect();
-        work.left = self.left_behind(marks, &baseline);
         work.edited = self.named_by(turn, Timestamp::MIN).collect();
 
         let others = || self.turns.iter().filter(|other| other.id != turn.id && !other.dormant);
@@ -72,11 +71,17 @@ impl<'a> Reckoning<'a> {
 
         // An edit that was named before our baseline cannot explain a change after it.
         let theirs: BTreeSet<_> = others().flat_map(|other| self.named_by(other, marks.time)).collect();
-        work.change
-            .retain(|path, _| !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path)));
+        let is_own =
+            |path: &RepoPath| !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path));
+        work.change.retain(|path, _| is_own(path));
         self.drop_imports(marks, &mut work.change, books);
 
         let (debt, mut is_restored) = (books.ledger.debt(), self.files.repositories.restored_test(&books.marks));
+        work.left = self.left_behind(marks, |path, edit| {
+            let is_work =
+                edit.after != baseline.get(path) || debt.get(path).is_some_and(|owed| owed.after == edit.after);
+            is_own(path) && is_work && !self.holds(path, self.snapshot.get(path), edit)
+        });
         let is_replaced = |(path, edit): &(&RepoPath, &Edit)| {
             debt.get(path).is_some_and(|owed| owed.after != edit.before && is_restored(path, owed.after, edit.before))
         };
@@ -84,25 +89,28 @@ impl<'a> Reckoning<'a> {
         Ok(work)
     }
 
-    fn left_behind(&self, marks: &Marks, baseline: &Snapshot) -> BTreeMap<String, Change> {
-        let state = self.project.bridge.state();
+    fn left_behind(&self, marks: &Marks, is_missed: impl Fn(&RepoPath, &Edit) -> bool) -> BTreeMap<String, Change> {
+        let (state, since) = (self.project.bridge.state(), marks.time.as_nanosecond());
         // A worktree that a hook has seen has a gate of its own, and one in our state holds a task that is audited.
-        let is_unwatched =
-            |top: &Path| !Worktree::new(top, state).folder().exists() && !top.starts_with(real_path(state));
-        self.files.repositories.left_behind(marks, is_unwatched, |path, edit| {
-            !self.ignored.matches(path)
-                && edit.after != baseline.get(path)
-                && !self.holds(path, self.snapshot.get(path), edit)
-        })
+        let is_seen =
+            |top: &Path| Worktree::new(top, state).newest().is_ok_and(|newest| newest.map(i128::from) >= Some(since));
+        let is_unwatched = |top: &Path| !is_seen(top) && !top.starts_with(real_path(state));
+        let mut left =
+            self.files.repositories.left_behind(marks, is_unwatched, &|path, content| self.files.text(path, content));
+        left.values_mut().for_each(|change| change.retain(|path, edit| is_missed(path, edit)));
+        left.retain(|_, change| !change.is_empty());
+        left
     }
 
     /// What git brings in is not the turn's work, unless it is an implementer's that has had no pass.
     fn drop_imports(&self, marks: &Marks, change: &mut Change, books: &Books) {
         let whole = change.clone();
-        self.files.repositories.drop_imports(marks, change, |path, content| self.files.text(path, content));
+        self.files.repositories.drop_imports(marks, change, &|path, content| self.files.text(path, content));
         let returned = books.ledger.sleeping().into_iter().filter_map(|(path, sleeper)| {
             let after = whole.get(&path).filter(|_| change.get(&path).is_none())?.after;
-            self.holds(&path, after, &sleeper).then_some((path, Edit { after, ..sleeper }))
+            let has_it =
+                is_merge([sleeper.before, sleeper.after, after], after, |content| self.files.text(&path, content));
+            has_it.then_some((path, Edit { after, ..sleeper }))
         });
         *change = change.clone().into_iter().chain(returned).collect();
     }

@@ -5,13 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::{Change, Contract, secrets::mask, text::both_ends};
+use codex_peek_contract::{Change, secrets::mask, text::both_ends};
 use codex_peek_hook_protocol::{HookInput, Host, Tool};
 use codex_peek_rollout::{Agent, Event, Log};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Reckoning;
 use crate::{
     Bridge, Project, Snapshot,
     error::Result,
@@ -104,15 +103,13 @@ impl OpenTurn {
         if self.baselines.contains_key(project.root()) {
             return None;
         }
-        let (now, others) = (project.bridge.now(), self.baselines.values().flatten());
         // A shell command can have written here already, as in `cd ../other && make`.
-        let earlier =
-            others.map(|other| &other.marks).min_by_key(|marks| marks.time).filter(|_| self.used_writing_tool);
-        let baseline = project.worktree.snapshot().and_then(|snapshot| {
-            let unseen =
-                earlier.map(|marks| Reckoning::new(project, &Contract::default(), &snapshot)?.written_since(marks));
-            Ok(Baseline { unseen: unseen.transpose()?.unwrap_or_default(), ..Baseline::of(&snapshot, now) })
-        });
+        let earlier = self.baselines.values().flatten().map(|other| &other.marks).min_by_key(|marks| marks.time);
+        let now = project.bridge.now();
+        let baseline = match earlier.filter(|_| self.used_writing_tool) {
+            Some(marks) => project.late_baseline(marks),
+            None => project.worktree.snapshot().map(|snapshot| Baseline::of(&snapshot, now)),
+        };
         let baseline = baseline.map_err(|error| error.to_string());
         self.baselines.entry(project.root().to_owned()).or_insert(baseline).as_ref().err().cloned()
     }

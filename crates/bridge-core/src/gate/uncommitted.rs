@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use codex_peek_contract::{Change, Edit};
+use codex_peek_contract::{Change, Contract, Edit, Proof};
+use rusqlite::params;
 
-use super::Reckoning;
+use super::{Reckoning, turn::Baseline};
 use crate::{
+    Project,
     error::Result,
     git::Marks,
     snapshot::{Stamp, join},
@@ -36,21 +38,32 @@ impl Reckoning<'_> {
         edits.extend(before.into_iter().map(|(path, before)| (path, Edit { before, after: None })));
         Ok(edits.into_iter().filter(|(path, _)| !self.ignored.matches(path)).collect())
     }
+}
 
-    /// The files that were written after `marks` were taken, from what was committed then.
-    pub fn written_since(&self, marks: &Marks) -> Result<Change> {
-        let repositories = &self.files.repositories;
-        let Some((top, _)) = repositories.around(b"") else { return Ok(Change::default()) };
-        let mut change = self.since_commit(repositories.head_at(marks, top))?;
-        change.retain(|path, _| {
+impl Project {
+    /// The baseline of a turn that comes here only after `earlier` were taken, with the files that were written since.
+    pub(super) fn late_baseline(&self, earlier: &Marks) -> Result<Baseline> {
+        let last = self.worktree.newest()?.filter(|_| !self.is_git()).and_then(|last| self.worktree.stored(last).ok());
+        let snapshot = self.worktree.snapshot()?;
+        let (reckoning, marks) =
+            (Reckoning::new(self, &Contract::default(), &snapshot)?, earlier.extended_to(&snapshot));
+        let repositories = &reckoning.files.repositories;
+        let mut unseen = match repositories.around(b"") {
+            Some((top, _)) => reckoning.since_commit(repositories.head_at(&marks, top))?,
+            None => last.map(|last| snapshot.since(&last)).unwrap_or_default(),
+        };
+        // The gate here has already met what other turns wrote.
+        let sql = "SELECT json FROM proofs WHERE project = ? AND time >= ?";
+        let proofs: Vec<Proof> =
+            self.bridge.read(|store| store.records(sql, params![&*self.key, marks.time.as_millisecond()]))?;
+        let met: Vec<_> = proofs.into_iter().map(|proof| proof.change).chain([self.books()?.ledger.debt()]).collect();
+        unseen.retain(|path, edit| {
             // A deletion shows in the folder's time.
-            let file = join(self.project.root(), path.as_bytes());
+            let file = join(self.root(), path.as_bytes());
             let stamp = file.ancestors().find_map(|place| place.symlink_metadata().ok()).map(Stamp::from);
             stamp.is_none_or(|stamp| i128::from(stamp.changed) >= marks.time.as_nanosecond())
+                && met.iter().all(|change| change.get(path).is_none_or(|known| known.after != edit.after))
         });
-        if marks.knows(&top.dirs.common) {
-            repositories.drop_imports(marks, &mut change, |path, content| self.files.text(path, content));
-        }
-        Ok(change)
+        Ok(Baseline { generation: snapshot.generation(), marks, unseen })
     }
 }

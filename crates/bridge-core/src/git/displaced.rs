@@ -10,59 +10,36 @@ use super::{
     authorship::is_later,
     commit,
     reflog::{Move, git_dirs},
+    steps::{Kind, Step, Texts, past_imports, steps},
 };
+use crate::snapshot::{Repository, below};
 
-/// Where some work is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
-    Stash,
-    /// With whether HEAD was switched away from it. Otherwise it may have been amended or discarded.
-    Commit(ObjectId, bool),
-}
+/// Some work, and where it is.
+type Left = (String, Vec<(RepoPath, Edit)>);
 
 impl Repositories<'_> {
-    /// What was committed or stashed since `marks` and `is_missing` from the worktree, by where it is. That includes
-    /// the commits in each new worktree whose top `is_unwatched`.
+    /// What was committed or stashed since `marks` and is not in HEAD, by where it is. That includes the commits in each
+    /// new worktree whose top `is_unwatched`.
     pub fn left_behind(
         &self,
         marks: &Marks,
         is_unwatched: impl Fn(&Path) -> bool,
-        is_missing: impl Fn(&RepoPath, &Edit) -> bool,
+        text: Texts<'_>,
     ) -> BTreeMap<String, Change> {
-        let mut left = BTreeMap::<_, Vec<_>>::new();
+        let mut left = BTreeMap::<String, BTreeMap<RepoPath, Edit>>::new();
         for repository in self.each().filter(|repository| marks.knows(&repository.dirs.git)) {
             let (dirs, moves) = (&repository.dirs, marks.moves(&repository.dirs.git, &repository.dirs));
-            let new = git_dirs(dirs)
-                .filter(|git| !marks.knows(git) && GitDirs::top_of(git).is_some_and(|top| is_unwatched(&top)));
-            let elsewhere: Vec<_> = new.flat_map(|git| marks.moves(&git, dirs)).collect();
+            let is_new = |git: &Path| !marks.knows(git) && GitDirs::top_of(git).is_some_and(|top| is_unwatched(&top));
+            let elsewhere: Vec<_> =
+                git_dirs(dirs).filter(|git| is_new(git)).map(|git| marks.moves(&git, dirs)).collect();
             let Some(trees) = (moves.len() + elsewhere.len() > 0).then(|| self.trees(repository)).flatten() else {
                 continue;
             };
-            let away = moves.iter().rposition(|step| step.command() == "checkout" && step.old != step.new);
-            let is_lost = |step: &Move| {
-                let is_merged = || trees.head().is_some_and(|head| trees.merge_base(head, step.new) == Some(step.new));
-                step.is_commit() && step.action != "commit (merge)" && !is_merged()
-            };
-            let commits = moves.iter().chain(&elsewhere).zip(0..).filter(|(step, _)| is_lost(step));
-            let commits =
-                commits.map(|(step, at)| (Place::Commit(step.new, Some(at) < away), [Some(step.old), Some(step.new)]));
-            // All worktrees share the stash. The one that made an entry has a reset in its log.
-            let has_reset = moves.iter().any(|step| step.command() == "reset");
-            let stashes = if has_reset { stashed_since(trees, marks) } else { Vec::new() };
-            let mut edits = BTreeMap::new();
-            for (place, sides) in commits.chain(stashes.into_iter().map(|sides| (Place::Stash, sides))) {
-                for (path, edit) in trees.difference(&repository.prefix, sides).unwrap_or_default().0 {
-                    let (known, last) = edits.entry(path).or_insert((edit, place));
-                    (known.after, *last) = (edit.after, place);
-                }
-            }
-            let mut names = BTreeMap::new();
-            for (path, (edit, place)) in
-                edits.into_iter().filter(|(path, (edit, _))| edit.before != edit.after && is_missing(path, edit))
-            {
-                if let Some(name) = names.entry(place).or_insert_with(|| place.name(dirs)) {
-                    left.entry(name.clone()).or_default().push((path, edit));
-                }
+            let search = Search { repository, trees, text };
+            let found = elsewhere.iter().flat_map(|moves| search.in_commits(moves, true));
+            for (place, edits) in found.chain(search.in_commits(&moves, false)).chain(search.in_stash(&moves, marks)) {
+                let known = left.entry(place).or_default();
+                edits.into_iter().for_each(|(path, edit)| known.entry(path).or_insert(edit).after = edit.after);
             }
         }
         left.into_iter().map(|(place, edits)| (place, edits.into_iter().collect())).collect()
@@ -93,25 +70,68 @@ impl Repositories<'_> {
     }
 }
 
-impl Place {
-    /// None for a commit that was thrown away.
-    fn name(self, dirs: &GitDirs) -> Option<String> {
-        let Self::Commit(id, was_left) = self else { return Some("the stash".into()) };
-        let contains = format!("--contains={id}");
-        let query = ["for-each-ref", "--count=1", "--format=%(refname:short)", &contains, "refs/heads", "refs/remotes"];
-        let branch = ask(&dirs.git, &query).ok().filter(|name| !name.is_empty());
-        let detached = || was_left.then(|| format!("the commit {}", id.to_hex_with_len(12)));
-        branch.map(|name| format!("the branch {}", name.trim())).or_else(detached)
-    }
+struct Search<'a> {
+    repository: &'a Repository,
+    trees: &'a Trees,
+    text: Texts<'a>,
 }
 
-/// The two sides of each such entry and of its untracked files, oldest first.
-fn stashed_since(trees: &Trees, marks: &Marks) -> Vec<[Option<ObjectId>; 2]> {
-    let entries = (0..).map_while(|at| commit(&trees.repository, &format!("refs/stash@{{{at}}}")));
-    let time = |id: &ObjectId| Some(trees.repository.find_commit(*id).ok()?.time().ok()?.seconds);
-    let fresh = entries.take_while(|id| time(id).is_some_and(|second| is_later(trees, *id, second, marks.time)));
-    let sides = fresh
-        .map(|id| (id, trees.parents(id)))
-        .flat_map(|(id, parents)| [[parents.first().copied(), Some(id)], [None, parents.get(2).copied()]]);
-    sides.collect::<Vec<_>>().into_iter().rev().collect()
+impl Search<'_> {
+    /// The work at each tip that HEAD has moved away from, and with `to_the_end` at its last.
+    fn in_commits(&self, moves: &[Move], to_the_end: bool) -> Vec<Left> {
+        let moves = &moves[moves.iter().take_while(|step| step.old.is_null()).count()..];
+        let (steps, mut start, mut left) = (steps(self.trees, moves), 0, Vec::new());
+        for (at, step) in steps.iter().enumerate() {
+            let stretch = &steps[start..at];
+            match step.kind {
+                Kind::Switch { from_branch } if step.new.is_some_and(|new| !self.trees.is_ancestor(step.old, new)) => {
+                    left.extend(self.at_tip(stretch, !from_branch));
+                }
+                // What no branch keeps was thrown away, or is about to be committed anew.
+                Kind::Reset if let Some(work) = self.at_tip(stretch, false) => left.push(work),
+                _ => continue,
+            }
+            start = at + 1;
+        }
+        left.extend(to_the_end.then(|| self.at_tip(&steps[start..], true)).flatten());
+        left
+    }
+
+    /// What `steps` have made, if it is on a branch or `may_be_detached`, and is not in HEAD.
+    fn at_tip(&self, steps: &[Step], may_be_detached: bool) -> Option<Left> {
+        let (Self { repository, trees, text }, from, tip) = (self, steps.first()?.old, steps.last()?.new?);
+        if steps.iter().all(|step| matches!(step.kind, Kind::Switch { .. })) || trees.is_ancestor(tip, trees.head()?) {
+            return None;
+        }
+        let contains = format!("--contains={tip}");
+        let query = ["for-each-ref", "--count=1", "--format=%(refname:short)", &contains, "refs/heads", "refs/remotes"];
+        let branch = ask(&repository.dirs.git, &query).ok().filter(|name| !name.is_empty());
+        let detached = || may_be_detached.then(|| format!("the commit {}", tip.to_hex_with_len(12)));
+        let place = branch.map(|name| format!("the branch {}", name.trim())).or_else(detached)?;
+        let (mut edits, _) = trees.difference(&repository.prefix, [Some(from), Some(tip)]).ok()?;
+        for (path, edit) in &mut edits {
+            let at =
+                |commit| trees.content(Some(commit), below(&repository.prefix, path.as_bytes()).unwrap_or_default());
+            edit.before = past_imports(steps, *edit, at, |content| text(path, content)).unwrap_or(edit.before);
+        }
+        Some((place, edits))
+    }
+
+    /// All worktrees share the stash. The one that made an entry has a reset to its parent in its log.
+    fn in_stash(&self, moves: &[Move], marks: &Marks) -> Option<Left> {
+        let (trees, resets) = (self.trees, Vec::from_iter(moves.iter().filter(|step| step.command() == "reset")));
+        let entries = (0..)
+            .map_while(|at| resets.first().and_then(|_| commit(&trees.repository, &format!("refs/stash@{{{at}}}"))));
+        let time = |id: &ObjectId| Some(trees.repository.find_commit(*id).ok()?.time().ok()?.seconds);
+        let fresh: Vec<_> =
+            entries.take_while(|id| time(id).is_some_and(|second| is_later(trees, *id, second, marks.time))).collect();
+        let own = fresh.into_iter().rev().map(|id| (id, trees.parents(id)));
+        let own = own.filter(|(_, parents)| resets.iter().any(|step| parents.first() == Some(&step.new)));
+        // A third parent holds the untracked files.
+        let sides =
+            own.flat_map(|(id, parents)| [[parents.first().copied(), Some(id)], [None, parents.get(2).copied()]]);
+        let edits: Vec<_> =
+            sides.flat_map(|sides| trees.difference(&self.repository.prefix, sides).unwrap_or_default().0).collect();
+        (!edits.is_empty()).then(|| ("the stash".into(), edits))
+    }
 }

@@ -4,38 +4,18 @@ use std::collections::BTreeMap;
 
 use codex_peek_contract::{Change, Content, Edit, RepoPath};
 use gix::ObjectId;
-use similar::TextMerge;
 
 use super::{
     Marks, Repositories, Trees,
     authorship::made_since,
     commit,
     reflog::{Move, git_dirs},
+    steps::{Kind, Step, Texts, past_imports, steps},
 };
-use crate::{error::Result, snapshot::Repository};
-
-/// The text that a path held, if it was text.
-type Texts<'a> = &'a dyn Fn(Content) -> Option<Vec<u8>>;
-
-/// What one git command, or a whole rebase, did to HEAD.
-struct Step {
-    old: ObjectId,
-    /// None for a merge that is not committed yet.
-    new: Option<ObjectId>,
-    kind: Kind,
-}
-
-enum Kind {
-    /// It only puts another commit's content in place.
-    Switch,
-    /// It joins `theirs` to the old HEAD. Whatever differs from a plain merge of the two was somebody's decision.
-    Join {
-        ancestor: ObjectId,
-        theirs: ObjectId,
-        is_automatic: bool,
-    },
-    Own,
-}
+use crate::{
+    error::Result,
+    snapshot::{Repository, below},
+};
 
 /// What has happened in one repository since some marks.
 struct History<'a> {
@@ -47,20 +27,14 @@ struct History<'a> {
 
 impl Repositories<'_> {
     /// Moves the start of each edit past what checkouts, pulls, merges and rebases brought in since `marks`.
-    pub fn drop_imports(
-        &self,
-        marks: &Marks,
-        change: &mut Change,
-        text: impl Fn(&RepoPath, Content) -> Option<Vec<u8>>,
-    ) {
+    pub fn drop_imports(&self, marks: &Marks, change: &mut Change, text: Texts<'_>) {
         let mut histories = BTreeMap::new();
         change.retain(|path, edit| {
             if let Some((repository, inner)) = self.around(path.as_bytes())
                 && let Some(history) =
                     histories.entry(&repository.prefix).or_insert_with(|| self.history(repository, marks))
             {
-                edit.before =
-                    history.after_imports(inner, *edit, &|content| text(path, content)).unwrap_or(edit.before);
+                edit.before = history.after_imports(path, inner, *edit, text).unwrap_or(edit.before);
             }
             true
         });
@@ -80,19 +54,15 @@ impl Repositories<'_> {
             None => {}
         }
         let mut steps = steps(trees, &moves);
-        if let Some((old, theirs)) = trees
-            .head()
-            .filter(|_| is_merging)
-            .zip(is_merging.then(|| commit(&trees.repository, "MERGE_HEAD")).flatten())
-        {
-            steps.push(Step { old, new: None, kind: join(trees, old, theirs, false) });
+        if is_merging && let (Some(old), Some(theirs)) = (trees.head(), commit(&trees.repository, "MERGE_HEAD")) {
+            steps.push(Step { old, new: None, kind: Kind::join(trees, old, theirs, false) });
         }
         let elsewhere = git_dirs(dirs).filter(|git| *git != dirs.git).flat_map(|git| marks.moves(&git, dirs));
         let mut made_elsewhere: Vec<_> = elsewhere.filter(Move::is_commit).map(|step| (step.old, step.new)).collect();
         let sources = steps.iter().filter_map(|step| match step.kind {
-            Kind::Switch => step.new,
+            Kind::Switch { .. } => step.new,
             Kind::Join { theirs, .. } => Some(theirs),
-            Kind::Own => None,
+            Kind::Reset | Kind::Commit => None,
         });
         made_elsewhere.extend(made_since(trees, sources.collect(), marks.time));
         made_elsewhere.retain(|(_, commit)| !moves.iter().any(|step| step.new == *commit && step.makes_commit()));
@@ -104,7 +74,7 @@ impl Repositories<'_> {
         let parent =
             inner.prefix.iter().rposition(|byte| *byte == b'/').map_or(&[][..], |slash| &inner.prefix[..slash]);
         let (outer, _) = self.around(parent).filter(|_| !inner.prefix.is_empty())?;
-        let (trees, path) = (self.trees(outer)?, crate::snapshot::below(&outer.prefix, &inner.prefix)?);
+        let (trees, path) = (self.trees(outer)?, below(&outer.prefix, &inner.prefix)?);
         let pin = |commit| trees.pin(Some(commit), path);
         let is_repin =
             |step: &Move| step.is_commit() && step.action != "commit (merge)" && pin(step.old) != pin(step.new);
@@ -112,93 +82,14 @@ impl Repositories<'_> {
     }
 }
 
-fn join(trees: &Trees, ours: ObjectId, theirs: ObjectId, is_automatic: bool) -> Kind {
-    trees.merge_base(ours, theirs).map_or(Kind::Own, |ancestor| Kind::Join { ancestor, theirs, is_automatic })
-}
-
-fn steps(trees: &Trees, mut moves: &[Move]) -> Vec<Step> {
-    let mut steps = Vec::new();
-    while let Some(first) = moves.split_off_first() {
-        let end = moves.iter().position(|step| step.has_stage(&["start", "finish", "abort"]));
-        match end.filter(|end| first.has_stage(&["start"]) && moves[*end].has_stage(&["finish"])) {
-            Some(end) => {
-                let (last, onto) = (&moves[end], first.new);
-                // `git rebase main other` switches to `other` without a word in the log.
-                let tip = last.branch_before(trees).unwrap_or(first.old);
-                steps.push(Step { old: first.old, new: Some(tip), kind: Kind::Switch });
-                steps.push(Step { old: tip, new: Some(last.new), kind: join(trees, tip, onto, false) });
-                moves = &moves[end + 1..];
-            }
-            None => steps.push(Step { old: first.old, new: Some(first.new), kind: kind(trees, first) }),
-        }
-    }
-    steps
-}
-
-fn kind(trees: &Trees, step: &Move) -> Kind {
-    let merged = || Some(trees.parents(step.new)).filter(|parents| parents.len() == 2 && parents[0] == step.old);
-    match step.command() {
-        _ if step.has_stage(&["continue"]) => Kind::Own,
-        "checkout" | "rebase" => Kind::Switch,
-        "merge" | "pull" if step.detail.starts_with("Merge made") => {
-            merged().map_or(Kind::Own, |parents| join(trees, step.old, parents[1], true))
-        }
-        "merge" | "pull" => Kind::Switch,
-        "commit" => merged().map_or(Kind::Own, |parents| join(trees, step.old, parents[1], false)),
-        // A reset that leaves commits behind discards their work.
-        "reset" | "branch" if trees.merge_base(step.old, step.new) == Some(step.old) => Kind::Switch,
-        _ => Kind::Own,
-    }
-}
-
 impl History<'_> {
-    fn after_imports(&self, path: &[u8], edit: Edit, text: Texts<'_>) -> Result<Content> {
-        let at = |commit| self.trees.content(Some(commit), path);
-        let mut base = edit.before;
+    fn after_imports(&self, path: &RepoPath, inner: &[u8], edit: Edit, text: Texts<'_>) -> Result<Content> {
+        let at = |commit| self.trees.content(Some(commit), inner);
         for &(parent, commit) in &self.made_elsewhere {
             if at(parent)? != at(commit)? {
-                return Ok(base);
+                return Ok(edit.before);
             }
         }
-        for step in &self.steps {
-            let (old, new) = (at(step.old)?, step.new.map_or(Ok(edit.after), at)?);
-            // Committing what was there at the baseline adds nothing.
-            if old == new || new == base {
-                continue;
-            }
-            let is_import = match step.kind {
-                Kind::Switch => true,
-                Kind::Join { ancestor, theirs, is_automatic } => {
-                    let sides = [at(ancestor)?, old, at(theirs)?];
-                    // Git carries an edit along with a rename, which one path does not show.
-                    (is_automatic && sides.contains(&None)) || is_merge(sides, new, text)
-                }
-                Kind::Own => false,
-            };
-            if !is_import {
-                break;
-            } else if old == base {
-                base = new;
-            } else if is_merge([old, base, new], edit.after, text) {
-                // Uncommitted work was stashed for the step, and put back.
-                return Ok(edit.after);
-            }
-        }
-        Ok(base)
+        past_imports(&self.steps, edit, at, |content| text(path, content))
     }
-}
-
-/// Whether `result` is what merging the two sides gives without a conflict.
-fn is_merge([ancestor, ours, theirs]: [Content; 3], result: Content, text: Texts<'_>) -> bool {
-    if ancestor == ours || ancestor == theirs || ours == theirs {
-        return result == if ancestor == ours { theirs } else { ours };
-    }
-    let all = [ancestor, ours, theirs, result];
-    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(|side| side.map(|entry| entry.mode)) else {
-        return false;
-    };
-    let has_mode = result == if ancestor == ours { theirs } else { ours };
-    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else { return false };
-    let (merge, mut merged) = (TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]), Vec::new());
-    has_mode && !merge.is_conflicted() && merge.to_writer(&mut merged).is_ok() && merged == result
 }

@@ -4,6 +4,7 @@ mod authorship;
 mod displaced;
 mod imports;
 mod reflog;
+mod steps;
 mod trees;
 
 use std::{
@@ -16,8 +17,11 @@ use bstr::ByteSlice;
 use codex_peek_contract::{Change, Entry, FileMode, RepoPath};
 use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind, odb::pack::cache::lru::MemoryCappedHashmap};
 
+#[cfg(feature = "handoff")]
+pub(crate) use self::steps::merged;
 pub(crate) use self::{
     reflog::Marks,
+    steps::is_merge,
     trees::{Repositories, Trees, as_one_path},
 };
 use crate::{Error, error::Result, process};

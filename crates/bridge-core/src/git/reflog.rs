@@ -78,6 +78,16 @@ impl Marks {
         }
     }
 
+    /// The marks that the repositories in `snapshot` would have had when `self` was taken.
+    pub fn extended_to(&self, snapshot: &Snapshot) -> Self {
+        let mut marks = Self::now(snapshot, self.time);
+        for (git, length) in &mut marks.lengths {
+            *length =
+                self.lengths.get(git).copied().or_else(|| length_at(Path::new(git), self.time)).unwrap_or(*length);
+        }
+        marks
+    }
+
     /// Whether a worktree has been added to one of the repositories in `snapshot`.
     pub fn misses_worktree(&self, snapshot: &Snapshot) -> bool {
         snapshot.repositories().iter().flat_map(|repository| git_dirs(&repository.dirs)).any(|git| !self.knows(&git))
@@ -115,13 +125,11 @@ impl Marks {
 }
 
 impl Repositories<'_> {
-    /// The commit that HEAD was at when `marks` were taken, or when its worktree was added after that.
+    /// The commit that HEAD was at when `marks` were taken.
     pub fn head_at(&self, marks: &Marks, repository: &Repository) -> Option<ObjectId> {
         let dirs = &repository.dirs;
-        let first = marks.knows(&dirs.common).then(|| marks.moves(&dirs.git, dirs).into_iter().next()).flatten();
-        first
-            .map(|step| if marks.knows(&dirs.git) { step.old } else { step.new })
-            .or_else(|| self.trees(repository)?.head())
+        let first = marks.knows(&dirs.git).then(|| marks.moves(&dirs.git, dirs).into_iter().next()).flatten();
+        first.map(|step| step.old).or_else(|| self.trees(repository)?.head())
     }
 
     /// What `path` held in that commit.
@@ -134,6 +142,16 @@ impl Repositories<'_> {
 /// The git directories of all the worktrees of a repository.
 pub(super) fn git_dirs(dirs: &GitDirs) -> impl Iterator<Item = PathBuf> + use<> {
     [dirs.common.clone()].into_iter().chain(files::list(&dirs.common.join("worktrees")).unwrap_or_default())
+}
+
+/// The bytes of the entries before the second of `time`, and of the one that made the worktree.
+fn length_at(git: &Path, time: Timestamp) -> Option<u64> {
+    let is_earlier = |line: &&[u8]| {
+        let entry = gix::refs::file::log::iter::forward(line).flatten().next();
+        entry.is_none_or(|entry| entry.previous_oid().is_null() || entry.signature.seconds() < time.as_second())
+    };
+    let log = std::fs::read(git.join("logs/HEAD")).ok()?;
+    Some(log.lines_with_terminator().take_while(is_earlier).map(|line| line.len() as u64).sum())
 }
 
 fn length(git: &Path, dirs: &GitDirs) -> u64 {

@@ -71,6 +71,16 @@ impl Trees {
         Some(self.repository.merge_base(one, other).ok()??.detach())
     }
 
+    /// A commit counts as its own ancestor.
+    pub fn is_ancestor(&self, ancestor: ObjectId, commit: ObjectId) -> bool {
+        self.merge_base(ancestor, commit) == Some(ancestor)
+    }
+
+    /// How many commits `tip` has that `other` has not.
+    pub fn count_beyond(&self, tip: ObjectId, other: ObjectId) -> Option<usize> {
+        Some(self.repository.rev_walk([tip]).with_hidden([other]).all().ok()?.count())
+    }
+
     pub fn parents(&self, commit: ObjectId) -> Vec<ObjectId> {
         let commit = self.repository.find_commit(commit);
         commit.map(|commit| commit.parent_ids().map(gix::Id::detach).collect()).unwrap_or_default()

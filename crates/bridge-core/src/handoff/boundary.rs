@@ -7,7 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::glob::Glob;
-use crate::{Error, error::Result, project::real_path, snapshot::join};
+use crate::{
+    Error,
+    error::Result,
+    project::real_path,
+    snapshot::{below, join},
+};
 
 /// The most names in a list that only informs.
 const LISTED: usize = 1000;
@@ -64,6 +69,8 @@ impl std::fmt::Display for Violation {
 pub(super) struct Limits {
     allowed: Vec<Glob>,
     forbidden: Vec<Glob>,
+    /// About patterns that are valid, but are often taken for those of `.gitignore`.
+    pub warnings: Vec<String>,
 }
 
 impl Limits {
@@ -76,24 +83,26 @@ impl Limits {
             glob => Ok(glob),
         };
         let globs = |texts: &[String]| texts.iter().map(glob).collect::<Result<_, String>>().map_err(Error::Invalid);
-        Ok(Self { allowed: globs(allowed)?, forbidden: globs(forbidden)? })
+        let (allowed, forbidden): (_, Vec<Glob>) = (globs(allowed)?, globs(forbidden)?);
+        let is_top_only = |text: &&String| !text.contains('/') && !text.starts_with("**") && !root.join(text).exists();
+        let top_only = forbidden.iter().map(|glob| &glob.text).filter(is_top_only);
+        let warnings = top_only
+            .map(|text| format!("warning: `{text}` forbids only at the top; `**/{text}` covers subfolders too"));
+        Ok(Self { warnings: warnings.collect(), allowed, forbidden })
     }
 
-    /// About patterns that are valid, but are often taken for those of `.gitignore`.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let top_only = |text: &&String| !text.contains('/') && text.contains('*') && !text.starts_with("**");
-        let patterns = self.forbidden.iter().map(|glob| &glob.text).filter(top_only);
-        patterns.map(|text| format!("warning: `{text}` forbids only at the top; `**/{text}` covers subfolders too"))
+    /// A name that turns out to be a folder's forbids all that is in it.
+    fn forbids(&self, path: &str) -> bool {
+        self.forbidden.iter().any(|glob| glob.matches(path) || below(glob.text.as_bytes(), path.as_bytes()).is_some())
     }
 
     pub fn judge(&self, worktree: &Path, change: &Change, ignored: &[RepoPath]) -> Boundary {
-        let any = |globs: &[Glob], path: &str| globs.iter().any(|glob| glob.matches(path));
         let mut boundary = Boundary { ignored_files: listed(ignored), ..Boundary::default() };
         for (raw, edit) in change.iter() {
             let (path, is_link) = (lossy(raw), edit.after.is_some_and(|entry| entry.mode == FileMode::Symlink));
             let reason = match &path {
-                path if any(&self.forbidden, path) => Some(ViolationReason::ExplicitlyForbidden),
-                path if !any(&self.allowed, path) => Some(ViolationReason::NotAllowed),
+                path if self.forbids(path) => Some(ViolationReason::ExplicitlyForbidden),
+                path if !self.allowed.iter().any(|glob| glob.matches(path)) => Some(ViolationReason::NotAllowed),
                 _ => (is_link && escapes(worktree, raw)).then_some(ViolationReason::SymlinkEscape),
             };
             boundary.changed_files.push(path.clone());
@@ -102,7 +111,7 @@ impl Limits {
                 None => boundary.allowed_files.push(path),
             }
         }
-        let forbidden = ignored.iter().map(lossy).filter(|path| any(&self.forbidden, path)).take(LISTED);
+        let forbidden = ignored.iter().map(lossy).filter(|path| self.forbids(path)).take(LISTED);
         boundary
             .violations
             .extend(forbidden.map(|path| Violation { path, reason: ViolationReason::ExplicitlyForbidden }));

@@ -129,9 +129,11 @@ fn parts(letters: &mut Peekable<Chars<'_>>, depth: usize) -> Parsed<Vec<Part>> {
     let mut all = Vec::new();
     while let Some(letter) = letters.next_if(|letter| depth == 0 || !matches!(letter, '|' | ')')) {
         all.push(match letter {
-            '\\' => match letters.next_if(|next| !next.is_alphanumeric()) {
+            '\\' => match letters.next_if(|next| !next.is_alphanumeric() && *next != '*') {
                 Some(escaped) => Part::Letter(escaped),
-                None => return Err("a backslash escapes punctuation; folders are separated by `/`".into()),
+                None => {
+                    return Err("a backslash escapes punctuation other than `*`; folders are separated by `/`".into());
+                }
             },
             '@' | '?' | '*' | '+' | '!' if letters.next_if_eq(&'(').is_some() => {
                 Part::Group(letter, choices(letters, depth + 1)?)
@@ -256,6 +258,7 @@ mod tests {
             ("v[!1]", "[^"),
             ("pages/(shop)/**", r"\("),
             (r"lib\x.rs", "separated by `/`"),
+            (r"lib\*", "separated by `/`"),
             ("../x", "`..`"),
             ("{a,b", "not closed"),
             ("{1..9}{1..9}{1..9}{1..9}", "1,024"),

@@ -4,6 +4,7 @@
 //! pipeline: worktree, baseline checks, agent, audit, checks, review, evidence. The user's files are written only by
 //! [`Bridge::apply_run`](crate::Bridge::apply_run).
 
+mod apply;
 mod audit;
 mod boundary;
 mod brief;

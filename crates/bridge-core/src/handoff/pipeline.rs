@@ -81,7 +81,7 @@ impl Project {
     }
 
     pub(super) fn carry_out(&self, plan: Plan, observer: &dyn Observer) -> Result<Pipeline> {
-        plan.limits.warnings().for_each(|warning| observer.activity(&warning));
+        plan.limits.warnings.iter().cloned().for_each(|warning| observer.activity(&warning));
         let folder = plan.folder.clone().unwrap_or_else(|| self.bridge.state().join("runs").join(&*self.key));
         files::make_folder(&folder.join(".artifacts"))?;
         let (folder, mut started) = (canonical(&folder)?, self.bridge.now());
@@ -268,7 +268,13 @@ impl Pipeline {
         match result.outcome {
             Some(outcome) if outcome.is_pass() => {}
             Some(Outcome::Fail) => self.fail(Cause::Review, ["the review failed".into()].into_iter().chain(findings)),
-            _ => self.fail(Cause::Unreviewed, [result.message.clone()]),
+            _ => {
+                let remedy = format!(
+                    "`codex-peek review` sees this patch after `codex-peek run apply --force {}`.",
+                    self.run.id
+                );
+                self.fail(Cause::Unreviewed, [result.message.clone(), remedy])
+            }
         }
         self.review = Some(result);
         Ok(())

@@ -57,9 +57,13 @@ impl Routing {
     pub fn load(environment: &Environment) -> Result<Self> {
         let path = environment.state().join("delegate.toml");
         let parse = |text: &str| toml_edit::de::from_str::<Self>(text).map_err(|error| invalid(&path, error));
-        let mut own = if path.exists() { parse(&read_text(&path)?)? } else { Self::default() };
+        let mut own = if path.symlink_metadata().is_ok() { parse(&read_text(&path)?)? } else { Self::default() };
         own.routes = parse(BUILT_IN)?.routes.into_iter().chain(own.routes).collect();
         own.lanes.keys().try_for_each(|name| own.lane(name).map(drop)).map_err(|error| invalid(&path, error))?;
+        if let Some((name, _)) = own.routes.iter().find(|(_, route)| route.lanes.is_empty()) {
+            return Err(invalid(&path, format!("the route `{name}` needs `lanes`")));
+        }
+        own.route(None, &Route::default()).map_err(|error| invalid(&path, format!("`default`: {error}")))?;
         Ok(own)
     }
 

@@ -1,4 +1,4 @@
-//! Past runs: listing them, applying their patches and removing their worktrees.
+//! Past runs: listing them, and removing their worktrees.
 
 use std::{
     collections::BTreeMap,
@@ -250,39 +250,10 @@ impl Bridge {
         let sql = "SELECT json FROM runs WHERE substr(id, 1, length(?1)) = ?1 ORDER BY id LIMIT 2";
         let mut runs: Vec<Run> = self.read(|store| store.records(sql, [id]))?;
         match runs.len() {
+            _ if id.is_empty() => Err(Error::Invalid("the run's id is empty".into())),
             0 => Err(Error::Invalid(format!("there is no run `{id}`; `codex-peek run list` shows them"))),
             2 if runs[0].id != id => Err(Error::Invalid(format!("`{id}` starts the id of several runs"))),
             _ => Ok(runs.swap_remove(0).noticing_death()),
         }
-    }
-
-    /// Applies a run's patch to the files of the checkout that it came from: all of it or, on a conflict, none. A run
-    /// that did not pass needs `force`. Nothing is staged or committed.
-    pub fn apply_run(&self, id: &str, force: bool) -> Result<Run> {
-        let mut run = self.run(id)?;
-        if run.status != Some(RunStatus::Passed) && !force {
-            return Err(Error::Refused(format!(
-                "{} did not pass ({}); --force applies its patch anyway",
-                run.id,
-                run.outcome()
-            )));
-        }
-        let (git, patch) = (Git::at(self.environment(), &run.repository)?, run.patch()?);
-        if let Err(conflict) = git.apply(patch.clone(), &[]) {
-            let path = run.patch_path().unwrap_or_default();
-            return Err(Error::Refused(match git.apply(patch, &["--reverse", "--check"]) {
-                Ok(()) => format!("the patch of {} is already applied", run.id),
-                Err(_) => format!(
-                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand, `git add` those files and run: git apply --3way {}",
-                    path.display()
-                ),
-            }));
-        }
-        run.applied = true;
-        // A sandboxed agent may change its own checkout, though not our record.
-        if !self.is_sandboxed() {
-            self.store()?.execute("UPDATE runs SET json = ? WHERE id = ?", params![files::encode(&run)?, run.id])?;
-        }
-        Ok(run)
     }
 }

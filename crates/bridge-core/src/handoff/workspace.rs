@@ -144,9 +144,9 @@ impl<'a> Git<'a> {
         self.run(self.command(flags.iter().chain(&[from, to])), Vec::new())
     }
 
-    /// Changes all of the patch's files or none, and never the index.
-    pub fn apply(&self, patch: Vec<u8>, flags: &[&str]) -> Result<()> {
-        self.run(self.command(["apply", "--whitespace=nowarn"].iter().chain(flags)), patch).map(drop)
+    /// It never changes the index.
+    pub fn apply(&self, patch: Vec<u8>, flags: &[&str]) -> Result<Vec<u8>> {
+        self.run(self.command(["apply", "--whitespace=nowarn"].iter().chain(flags)), patch)
     }
 }
 

@@ -138,7 +138,9 @@ impl Project {
             let base = agenda.base.as_deref().map(|revision| self.merge_base(revision, "HEAD")).transpose()?;
             change = Reckoning::new(self, &contract, &snapshot)?.since_commit(base)?;
             if change.is_empty() {
-                return Err(Error::Refused("nothing has changed; give the panel a question, or `--base REV`".into()));
+                return Err(Error::Refused(
+                    "nothing has changed; give the panel a question, or run `codex-peek panel --base REV`".into(),
+                ));
             }
             let diff = Diff::new(&change, Diff::BUDGET, |path, edit| files.view(path, edit));
             matter += &diff.sections(&format!("The change ({})", count(change.len(), "file")));

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    thread,
 };
 
 use codex_peek_contract::{Change, Contract, Edit, FileMode, RepoPath, secrets::mask};
@@ -16,6 +17,7 @@ use super::{
 };
 use crate::{
     Error, Project, Snapshot,
+    agent::result_of,
     error::Result,
     files,
     gate::{Files, Reckoning},
@@ -72,19 +74,25 @@ impl Project {
     /// files. It calls no model, and works with scouting off.
     pub fn related(&self, paths: &[PathBuf]) -> Result<Related> {
         self.refuse_home()?;
-        let (contract, snapshot) = (self.contract()?, self.snapshot_for_reading()?);
-        let history = (git::head(self.root()).map(|id| id.to_string()), self.shallow_edge());
-        let question = (snapshot.generation(), history, paths, &contract.gate.ignore);
-        let (cache, key) = (self.worktree.folder().join("related.json"), files::encode(&question)?);
-        let related = match files::load::<(String, Related)>(&cache) {
-            Ok(Some((known, related))) if known == key => related,
-            _ => {
-                let related = self.rank_related(&snapshot, &self.seeds(&contract, &snapshot, paths)?)?;
-                let _is_only_a_cache = files::save(&cache, &(key, &related));
-                related
-            }
-        };
-        if contract.scout.enabled { Ok(self.with_journal(related, &self.journal()?, &snapshot)) } else { Ok(related) }
+        let (contract, cache, tip) =
+            (self.contract()?, self.worktree.folder().join("related.json"), self.history_key());
+        let known = files::load::<(String, String, Related)>(&cache).ok().flatten().filter(|(at, ..)| *at == tip);
+        thread::scope(|scope| {
+            // New commits have to be read in any case, and the snapshot leaves a core idle.
+            let early = known.is_none().then(|| scope.spawn(|| self.history()));
+            let snapshot = self.snapshot_for_reading()?;
+            let key = files::encode(&(snapshot.generation(), paths, &contract.gate.ignore))?;
+            let related = match known {
+                Some((_, known, related)) if known == key => related,
+                _ => {
+                    let history = || early.map_or_else(|| self.history(), result_of);
+                    let related = self.rank_with(&snapshot, &self.seeds(&contract, &snapshot, paths)?, history)?;
+                    let _is_only_a_cache = files::save(&cache, &(&tip, key, &related));
+                    related
+                }
+            };
+            Ok(if contract.scout.enabled { self.with_journal(related, &self.journal()?, &snapshot) } else { related })
+        })
     }
 
     /// The lines for a review's request.
@@ -139,15 +147,24 @@ impl Project {
     }
 
     pub(super) fn rank_related(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)]) -> Result<Related> {
+        self.rank_with(snapshot, seeds, || self.history())
+    }
+
+    fn rank_with(
+        &self,
+        snapshot: &Snapshot,
+        seeds: &[(RepoPath, Edit)],
+        history: impl FnOnce() -> Result<Vec<Commit>> + Send,
+    ) -> Result<Related> {
         if seeds.is_empty() {
             return Ok(Related::default());
         }
         let files = Files::new(self, snapshot);
         let readable = seeds.iter().filter(|(path, _)| is_open(&files, path)).take(SEEDS_READ);
-        let (commits, wanted, others) = std::thread::scope(|scope| {
-            let (commits, wanted) = (scope.spawn(|| self.history()), wanted_in(&files, readable));
+        let (commits, wanted, others) = thread::scope(|scope| {
+            let (commits, wanted) = (scope.spawn(history), wanted_in(&files, readable));
             let uses = self.find_uses(snapshot, seeds, &wanted);
-            (commits.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), wanted, uses)
+            (result_of(commits), wanted, uses)
         });
         let (commits, seeds): (_, Vec<_>) = (commits?, seeds.iter().map(|(path, _)| path.to_string()).collect());
         let (history, names): (_, Vec<_>) =
@@ -172,7 +189,7 @@ impl Project {
         let Some(head) = git::head(self.root()) else { return Ok(Vec::new()) };
         let cache = self.worktree.folder().join("commits.json");
         let (at, known): (String, Vec<Commit>) = files::load(&cache).ok().flatten().unwrap_or_default();
-        let now = format!("{head} {}", self.shallow_edge());
+        let now = self.history_key();
         if at == now {
             return Ok(known);
         }
@@ -181,10 +198,10 @@ impl Project {
         Ok(commits)
     }
 
-    /// Where a shallow clone ends. It can be deepened with HEAD where it is.
-    fn shallow_edge(&self) -> String {
-        git::GitDirs::at(self.root())
-            .and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok())
-            .unwrap_or_default()
+    /// HEAD, and where a shallow clone ends, since that can be deepened with HEAD where it is.
+    fn history_key(&self) -> String {
+        let edge =
+            git::GitDirs::at(self.root()).and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok());
+        format!("{:?} {edge:?}", git::head(self.root()))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A part of the index is a run of ids, each with the hashes of its words, then the CRC-32 of that.
 
-use std::{hash::Hasher, io::Read, path::Path};
+use std::{hash::Hasher, io::Read, path::Path, sync::LazyLock};
 
 use codex_peek_contract::{BlobId, RepoPath};
 use codex_peek_rollout::map_in_parallel;
@@ -29,8 +29,11 @@ pub(super) fn word(text: &[u8]) -> Word {
 }
 
 pub(super) fn split(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
-    text.split(move |byte| !is_letter(byte)).filter(|word| !word.is_empty())
+    static IS_LETTER: LazyLock<[bool; 256]> = LazyLock::new(|| {
+        std::array::from_fn(|byte| byte > 127 || byte as u8 == b'_' || (byte as u8).is_ascii_alphanumeric())
+    });
+    let is_letter = &*IS_LETTER;
+    text.split(|byte| !is_letter[usize::from(*byte)]).filter(|word| !word.is_empty())
 }
 
 pub(super) fn is_name(word: &[u8]) -> bool {

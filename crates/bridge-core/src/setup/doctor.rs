@@ -168,7 +168,10 @@ impl Setup {
         for &state in &faults {
             let affected: Vec<_> = entries.iter().filter(|entry| entry.state == state).collect();
             let remedy = match (state, choices) {
-                (EntryState::Disabled, _) => "Turn them on again in that host's settings.",
+                (EntryState::Disabled, _) if host == Host::Codex => {
+                    "Remove `hooks = false` under `[features]`, or `enabled = false` under `[hooks.state]`, in its config.toml."
+                }
+                (EntryState::Disabled, _) => "Remove `disableAllHooks` from its settings.",
                 (_, None) => "Run `codex-peek setup`.",
                 (EntryState::Untrusted | EntryState::Modified, Some(SetupOptions { trust: false, .. })) => {
                     "Start `codex` and trust them, or run `codex-peek setup`."

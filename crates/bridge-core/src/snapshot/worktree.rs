@@ -80,7 +80,7 @@ impl Worktree {
         let folder = Folder::open(&self.root).map_err(|error| {
             std::io::Error::new(error.kind(), format!("cannot open {}: {error}", self.root.display()))
         })?;
-        let newest = self.generations()?.pop_last();
+        let newest = self.newest()?;
         // A damaged cache only costs time.
         let last = newest.and_then(|generation| self.stored(generation).ok());
         let stale = last.as_ref().map(|last| stale_folders(last, &folder)).unwrap_or_default();
@@ -108,6 +108,11 @@ impl Worktree {
         let snapshot =
             Snapshot::from_bytes(fs_err::read(&path)?).filter(|snapshot| snapshot.generation() == generation);
         snapshot.ok_or_else(|| Error::damaged(&path, "it is not a whole snapshot"))
+    }
+
+    /// The generation of the newest snapshot, which is about when it was taken, in nanoseconds since 1970.
+    pub(crate) fn newest(&self) -> Result<Option<u64>> {
+        Ok(self.generations()?.pop_last())
     }
 
     pub(crate) fn object(&self, id: BlobId) -> Option<Blob> {

@@ -19,7 +19,7 @@ use crate::{Bridge, Error, Project, error::Result, files, git::Marks};
 const MIGRATIONS: &[&str] = &[include_str!("001-history.sql"), include_str!("002-requests-and-journal.sql")];
 /// How many of the newest requests are kept. One can have half a megabyte.
 const KEPT_REQUESTS: u32 = 200;
-/// How many of each project's newest reviews are kept. Proofs and findings do not depend on them.
+/// How many of each project's newest reviews are kept. Proofs do not depend on them.
 const KEPT_REVIEWS: u32 = 10_000;
 
 /// What the gate keeps about one worktree.
@@ -241,14 +241,18 @@ impl Store {
     }
 
     pub fn prune_reviews(&self, project: &Project) -> Result<()> {
+        let mut pruned = 0;
         for table in ["reviews", "spending"] {
             let last = format!("SELECT rowid FROM {table} WHERE project = ?1 ORDER BY rowid DESC LIMIT 1 OFFSET ?2");
-            self.execute(
-                &format!("DELETE FROM {table} WHERE project = ?1 AND rowid <= ({last})"),
-                params![&*project.key, KEPT_REVIEWS],
-            )?;
+            let sql = format!("DELETE FROM {table} WHERE project = ?1 AND rowid <= ({last})");
+            pruned += self.execute(&sql, params![&*project.key, KEPT_REVIEWS])?;
         }
-        Ok(())
+        // An ended finding goes with its review, unless the journal rests on it or the numbering does.
+        let sql = "DELETE FROM findings WHERE project = ?1 AND state NOT IN ('open', 'parked', 'ask-user')
+            AND time < (SELECT min(time) FROM reviews WHERE project = ?1)
+            AND number < (SELECT max(number) FROM findings WHERE project = ?1)
+            AND number NOT IN (SELECT finding FROM claims JOIN journal ON id = entry WHERE project = ?1)";
+        if pruned > 0 { self.execute(sql, [&*project.key]).map(drop) } else { Ok(()) }
     }
 
     fn keep_finding(&self, project: &Project, finding: &Finding) -> Result<()> {

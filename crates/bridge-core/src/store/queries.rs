@@ -174,7 +174,7 @@ impl Project {
         })
     }
 
-    /// Every finding that the project has had, oldest first.
+    /// Every finding that is kept of the project, oldest first.
     pub fn all_findings(&self) -> Result<Vec<Finding>> {
         self.bridge
             .read(|store| store.records("SELECT json FROM findings WHERE project = ? ORDER BY number", [&*self.key]))

@@ -97,7 +97,7 @@ fn keep_showing(log: &Log, as_json: bool) -> Result {
     let mut follower = log.follow();
     loop {
         let mut printed = Ok(());
-        follower.poll(|update| {
+        let polled = follower.poll(|update| {
             let text = match update {
                 Update::Entry(entry) if as_json => json!(entry).to_string(),
                 Update::Skipped(skipped) if as_json => json!({ "skipped": skipped }).to_string(),
@@ -107,7 +107,11 @@ fn keep_showing(log: &Log, as_json: bool) -> Result {
                 _ => note("the log was replaced, and starts again"),
             };
             printed = std::mem::replace(&mut printed, Ok(())).and_then(|()| print(&text));
-        })?;
+        });
+        if polled.is_err() && !log.path.exists() {
+            return Ok(Report::new(note("the session was archived or deleted"), json!({ "gone": true })));
+        }
+        polled?;
         printed?;
         thread::sleep(Duration::from_millis(200));
     }

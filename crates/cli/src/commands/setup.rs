@@ -105,9 +105,6 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
         text += &lines(
             [
                 changes.is_empty().then(|| "The hooks were up to date.".to_owned()),
-                (has_codex && !options.trust).then(|| {
-                    "Codex skips the hooks until you trust them: start `codex` and answer its question.".into()
-                }),
                 (!may_ask && setup.can_add_status_line()?).then(|| {
                     "To see the gate in Claude Code's status line, run `codex-peek setup --statusline`.".into()
                 }),
@@ -123,7 +120,7 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
         let problems: Vec<_> = setup
             .diagnose(&project, &context.cwd)
             .into_iter()
-            .filter(|found| found.health == Health::Problem && !found.topic.ends_with("Codex hooks"))
+            .filter(|found| found.health == Health::Problem)
             .collect();
         text += &describe(&problems);
     }

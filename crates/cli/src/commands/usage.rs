@@ -46,6 +46,7 @@ pub fn usage(context: &Context, arguments: &arguments::Usage) -> Result {
     });
     let sum = cells(style("Total").bold().to_string(), &report.total, &report.reviewer, String::new());
     let mut text = match report.rows.is_empty() {
+        true if query.since.or(query.until).is_some() => "No usage on those days.\n".into(),
         true => "No usage in the logs of Codex, Claude Code or DSH.\n".into(),
         false => table(
             &[title, ">Input", ">Cache read", ">Cache write", ">Output", ">Total", ">By reviewer", ""],
@@ -76,10 +77,12 @@ pub fn stats(context: &Context, all: bool, since: Option<Date>) -> Result {
         return Ok(Report::new(lanes, stats));
     }
     if stats.reviews == 0 {
-        return Ok(Report::new(
-            if all { "No reviews yet." } else { "No reviews in this project yet. --all shows every project." },
-            stats,
-        ));
+        let text = match (since, all) {
+            (Some(day), _) => format!("No reviews since {day}."),
+            (_, true) => "No reviews yet.".into(),
+            _ => "No reviews in this project yet. --all shows every project.".into(),
+        };
+        return Ok(Report::new(text, stats));
     }
     let cost = |name: &str, spread: Spread, show: fn(u64) -> String| {
         [name.to_owned()].into_iter().chain([spread.median, spread.most, spread.total].map(show)).collect()

@@ -92,6 +92,8 @@ quiet! {
     a_rebase_within_one_file_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git rebase -q other";
     a_rebase_of_another_branch_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git rebase -q main other";
     a_merge_across_a_rename_is_quiet: format!("{DIVERGED}; git mv a.txt moved.txt; git commit -qam x"), "git merge -q --no-edit other";
+    a_rebase_across_a_rename_is_quiet: format!("{DIVERGED}; git checkout -q .; git mv a.txt moved.txt; git commit -qm x"), "git rebase -q other";
+    rebasing_a_branch_and_leaving_it_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git switch -q other; git rebase -q main; git switch -q main";
     stashing_around_a_pull_is_quiet: DIVERGED, "git stash -q; git merge -q other; git stash pop -q";
     an_autostash_is_quiet: DIVERGED, "git rebase -q --autostash other";
     catching_up_by_a_reset_is_quiet: UPSTREAM, "git fetch -q; git reset -q --hard origin/main";
@@ -224,12 +226,34 @@ fn debt_sleeps_through_a_stash_or_a_switch_but_follows_an_edit() {
 fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
     let commit = "echo mine >> a.txt; git commit -qam x";
     let cases = [
-        (format!("git switch -qc x; {commit}; git switch -q main"), "a.txt in the branch x", "git switch -q x"),
-        (format!("{commit}; git branch x; git reset -q --hard HEAD~"), "a.txt in the branch x", "git merge -q x"),
-        (format!("git worktree add -q ../x; cd ../x; {commit}"), "a.txt in the branch x", "git merge -q x"),
-        (format!("git switch -qd; {commit}; git tag x; git switch -q main"), "a.txt in the commit", "git merge -q x"),
-        ("echo mine >> a.txt; git stash -q".into(), "a.txt in the stash", "git stash pop -q"),
-        ("echo mine > new.txt; git stash -qu".into(), "new.txt in the stash", "git stash pop -q"),
+        (
+            format!("git switch -qc x; {commit}; git switch -q main"),
+            "a.txt was left in the branch x",
+            "git switch -q x",
+        ),
+        (
+            format!("{commit}; git branch x; git reset -q --hard HEAD~"),
+            "a.txt was left in the branch x",
+            "git merge -q x",
+        ),
+        (format!("git worktree add -q ../x; cd ../x; {commit}"), "a.txt was left in the branch x", "git merge -q x"),
+        (
+            format!("git worktree add -q ../x; cd ../x; {commit}; git commit -q --amend -m y"),
+            "in the branch x",
+            "git merge -q x",
+        ),
+        (
+            format!("git switch -qc x; {commit}; git rebase -qf main; git switch -q main"),
+            "in the branch x",
+            "git merge -q x",
+        ),
+        (
+            format!("git switch -qd; {commit}; git tag x; git switch -q main"),
+            "a.txt was left in the commit",
+            "git merge -q x",
+        ),
+        ("echo mine >> a.txt; git stash -q".into(), "a.txt was left in the stash", "git stash pop -q"),
+        ("echo mine > new.txt; git stash -qu".into(), "new.txt was left in the stash", "git stash pop -q"),
     ];
     for (leave, notice, back) in cases {
         for by_hand in [true, false] {
@@ -247,10 +271,44 @@ fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
 }
 
 #[test]
+fn work_that_was_amended_and_merged_is_not_left() {
+    let work =
+        "git switch -qc x; echo one > new; git add new; git commit -qm x; echo two > new; git commit -qa --amend -m x";
+    let reply = passing("").turn().shell(&format!("{work}; git switch -q main; git merge -q x")).stop();
+    assert!(reply.told().contains("verified") && !reply.told().contains("NOT"), "{reply:?}");
+}
+
+#[test]
+fn a_dropped_stash_does_not_wake_on_a_line_of_someone_else() {
+    let lab =
+        failing("git switch -qc other; printf 'common\\ntheirs\\n' >> a.txt; git commit -qam x; git switch -q main");
+    lab.turn().shell("echo common >> a.txt; git stash -q").stop().assert_ends_with("the stash");
+    lab.sh("git stash drop -q");
+    lab.turn().shell("git merge -q other").stop().assert_silent();
+}
+
+#[test]
+fn looking_into_another_worktree_takes_on_no_other_sessions_work() {
+    for has_stopped in [false, true] {
+        let lab = passing("git worktree add -q ../x");
+        let (mut visitor, mut worker) = (lab.turn(), lab.session());
+        visitor.shell("ls");
+        worker.cwd = lab.home.join("x");
+        worker.prompt("Work");
+        worker.write("x/a.txt", "theirs\n");
+        has_stopped.then(|| worker.stop().assert_ends_with("verified"));
+        visitor.cwd = worker.cwd.clone();
+        visitor.shell("ls").stop().assert_silent();
+    }
+}
+
+#[test]
 fn a_command_that_moves_to_another_worktree_and_works_there_is_reviewed() {
     let cases = [
         ("", "git worktree add -q ../x; cd ../x; echo mine >> a.txt; git commit -qam x"),
         ("git worktree add -q ../x; echo by-hand >> ../x/b.txt; sleep 0.05", "cd ../x; echo mine >> a.txt"),
+        ("git clone -q . ../x; (cd ../x; codex-peek on)", "cd ../x; echo mine >> a.txt; git commit -qam x"),
+        ("mkdir ../x; cd ../x; echo by-hand > b.txt; codex-peek on", "cd ../x; echo mine > a.txt"),
     ];
     for ((prepare, work), goes_on) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
         let lab = failing(prepare);

@@ -41,7 +41,7 @@ fn a_failed_change_that_is_stashed_and_popped_is_reviewed_afresh() {
     let lab = Lab::replaying("", &[codex(fail()), codex(pass())]);
     let mut turn = lab.turn();
     turn.shell("echo mine >> a.txt").stop().assert_held_by("F1");
-    turn.shell("git stash -q").stop().assert_ends_with("undone");
+    turn.shell("git stash -q").stop().assert_ends_with("left in the stash");
     turn.again().shell("git stash pop -q").stop().assert_ends_with("verified: codex");
 }
 

@@ -51,6 +51,52 @@ fn the_agent_gets_the_brief_and_the_uncommitted_work_and_its_patch_has_only_its_
 }
 
 #[test]
+fn a_patch_that_git_cannot_write_leaves_every_file_as_it_was() {
+    let lab = own(
+        "mkdir -p gen/deep lib; touch gen/deep/x lib/x; echo theirs >> sub/c.txt; rm b.txt link; ln -s a.txt b.txt",
+    );
+    lab.sh("seq 20 > sub/c.txt; ln -s a.txt link; codex-peek delegate Work; echo mine > lib; sed -i 1s/1/mine/ sub/c.txt; chmod +x b.txt");
+    let files = || lab.sh("find . -path ./.git -prune -o -printf '%p %y %m %l\\n' | sort; cat lib b.txt sub/c.txt");
+    let before = files();
+    assert!(lab.run("codex-peek run apply work").exits(3).contains("nothing was changed"));
+    assert_eq!(files(), before);
+    assert!(lab.run("codex-peek run apply ''").exits(2).contains("empty"));
+    assert!(lab.run("cd; mv repo moved; codex-peek run apply work").exits(3).contains("git apply --3way"));
+}
+
+#[test]
+fn a_patch_never_lands_on_lines_that_only_look_the_same() {
+    let lab = own("sed -i 5aadded a.txt");
+    lab.sh("{ echo first; seq 8; echo second; seq 8; } > a.txt; cp a.txt ../base; codex-peek delegate Work");
+    let refused = lab.run("sed -i 3s/2/mine/ a.txt; codex-peek run apply work").exits(3);
+    assert!(refused.contains("a.txt has changed where") && !lab.read("repo/a.txt").contains("added"), "{refused}");
+    lab.sh("cp ../base a.txt; echo mine >> a.txt; codex-peek run apply work");
+    assert!(lab.run("codex-peek run apply work").exits(3).contains("already applied"));
+    assert_eq!(lab.sh("grep -n 'added\\|mine' a.txt"), "6:added\n20:mine\n");
+}
+
+#[test]
+fn a_forbidden_name_covers_a_folder_that_the_agent_makes() {
+    let lab = own("mkdir secrets; touch secrets/key");
+    assert!(
+        lab.run("codex-peek delegate --forbid secrets Work").exits(1).contains("secrets/key (explicitly-forbidden)")
+    );
+}
+
+#[test]
+fn a_mistake_in_the_routes_names_its_file_and_key() {
+    let lab = Lab::empty().project("mkdir -p ~/.codex-peek");
+    for (step, cause) in [
+        ("echo 'default = \"nope\"' >", "`default`: `nope`"),
+        ("echo 'routes.deep.effort = \"low\"' >", "`deep` needs `lanes`"),
+        ("ln -sf nowhere", "No such file"),
+    ] {
+        let said = lab.run(&format!("{step} ~/.codex-peek/delegate.toml; codex-peek delegate Work")).stderr;
+        assert!(said.contains(cause) && said.contains("delegate.toml"), "{said}");
+    }
+}
+
+#[test]
 fn a_retry_hears_of_the_failure_and_goes_on_from_the_work() {
     let lab = own("echo try-$n >> a.txt");
     let done = task(&lab, "--check 'grep -q try-2 a.txt || { echo not yet; false; }' Do it");

@@ -33,7 +33,7 @@ fn setup_asks_first_and_uninstall_undoes_it() {
 fn an_old_host_gets_only_its_events_and_trust_can_be_left_to_the_user() {
     let mut lab = Lab::replaying("", &[]);
     lab.set("REPLAY_VERSION", "0.144.1");
-    assert!(lab.peek("setup --yes --no-trust").contains("until you trust them"));
+    assert!(lab.peek("setup --yes --no-trust").contains("Start `codex` and trust them"));
     assert_eq!(hooks(&lab, ".codex/hooks.json"), ["SessionStart", "UserPromptSubmit", "PreToolUse", "Stop"]);
     lab.run("codex-peek doctor --fix").exits(1);
     assert_eq!(lab.read(".codex/config.toml"), "");
@@ -106,4 +106,11 @@ fn the_node_tool_is_replaced_and_imported_without_touching_its_files() {
         json!([["No unwrap."], true, "m", "high", "25m"])
     );
     assert_eq!((&lab.json("status")["link"]["thread"], lab.sh(listing)), (&json!(THREAD), before));
+}
+
+#[test]
+fn setup_says_when_codex_has_its_hooks_turned_off() {
+    let lab = Lab::empty().project("");
+    lab.write(".codex/config.toml", "[features]\nhooks = false\n");
+    assert!(lab.peek("setup --yes").contains("Remove `hooks = false`"));
 }

@@ -6,7 +6,7 @@ use codex_peek_bridge_core::{Agent, Bridge, Call, Environment, Exchange};
 use codex_peek_hook_protocol::{Host, read_input};
 use serde_json::json;
 
-use crate::support::{Lab, Reply, fail, pass, replay::codex};
+use crate::support::{Lab, Reply, answer, fail, pass, replay::codex};
 
 sealed_tests! {
     a_full_disk_is_reported_and_loses_nothing => full_disk();
@@ -110,7 +110,8 @@ struct Passes;
 
 impl Agent for Passes {
     fn call(&self, _: &Call<'_>) -> Exchange {
-        Exchange { run: Default::default(), answer: Ok(pass().to_string()) }
+        let noted = answer("pass", &[json!({"severity": "P3", "title": "A note", "scenario": "", "fix": ""})], &[]);
+        Exchange { run: Default::default(), answer: Ok(noted.to_string()) }
     }
 }
 
@@ -141,6 +142,8 @@ fn many_turns() {
     let (early, late) = (measure(1..500), measure(501..10_100));
     assert!(late[0] <= early[0] + 2 && late[1] < 30 << 20, "files and bytes: {early:?}, then {late:?}");
     assert_eq!(lab.json("stats")["reviews"], 10_000);
+    let findings = lab.json("findings --all")["findings"].as_array().unwrap().len();
+    assert!((10_000..10_010).contains(&findings), "{findings}");
     assert!(
         lab.peek("proof verify").starts_with("reviewed")
             && lab.sh("grep -rl 777777 ~/.codex-peek/worktrees/*/objects").lines().count() == 1

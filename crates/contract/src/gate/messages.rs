@@ -111,7 +111,7 @@ impl Ending {
         Some(match self {
             Self::Quiet => return None,
             Self::Deferred => "not reviewed yet: the review waits for a background agent.".into(),
-            Self::Reverted => "the change that failed its review was undone.".into(),
+            Self::Reverted => "the change that failed its review is no longer in the files.".into(),
             Self::Passed { review, doubts, .. } => {
                 doubts.iter().fold(passed(review), |text, alert| format!("{text} {}", alert.message))
             }

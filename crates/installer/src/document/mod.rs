@@ -73,7 +73,11 @@ impl Document {
 
     /// What the file should hold now. `None` is no file.
     pub fn result(&self) -> Option<String> {
-        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let squeezed = |text: &str| {
+            let line =
+                |line: &str| if line.contains('{') { line.split_whitespace().collect() } else { line.to_owned() };
+            text.lines().map(line).collect::<Vec<_>>()
+        };
         let unedited = Self::new(&self.path, self.stored.clone()).is_ok_and(|stored| stored.value == self.value);
         match &self.original {
             _ if unedited => self.stored.clone(),

@@ -1,0 +1,141 @@
+//! From HEAD's reflog to what each command did, and whether that was more than bringing in other commits.
+
+use codex_peek_contract::{Content, Edit, RepoPath};
+use gix::ObjectId;
+use similar::TextMerge;
+
+use super::{Trees, reflog::Move};
+use crate::error::Result;
+
+/// The text that a path held, if it was text.
+pub(crate) type Texts<'a> = &'a dyn Fn(&RepoPath, Content) -> Option<Vec<u8>>;
+
+/// What one git command, or a whole rebase, did to HEAD.
+pub(super) struct Step {
+    pub old: ObjectId,
+    /// None for a merge that is not committed yet.
+    pub new: Option<ObjectId>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    /// It only puts another commit's content in place.
+    Switch {
+        from_branch: bool,
+    },
+    /// It joins `theirs` to the old HEAD. Whatever differs from a plain merge of the two was somebody's decision.
+    Join {
+        ancestor: ObjectId,
+        theirs: ObjectId,
+        is_automatic: bool,
+    },
+    /// It takes commits off the branch.
+    Reset,
+    Commit,
+}
+
+impl Kind {
+    pub fn join(trees: &Trees, ours: ObjectId, theirs: ObjectId, is_automatic: bool) -> Self {
+        trees.merge_base(ours, theirs).map_or(Self::Commit, |ancestor| Self::Join { ancestor, theirs, is_automatic })
+    }
+
+    fn of(trees: &Trees, step: &Move) -> Self {
+        let merge = |is_automatic| match trees.parents(step.new)[..] {
+            [ours, theirs] if ours == step.old => Self::join(trees, ours, theirs, is_automatic),
+            _ => Self::Commit,
+        };
+        let switch = Self::Switch { from_branch: !step.detail.starts_with(&format!("moving from {} ", step.old)) };
+        match step.command() {
+            _ if step.has_stage(&["continue"]) => Self::Commit,
+            "merge" | "pull" if step.detail.starts_with("Merge made") => merge(true),
+            "checkout" | "rebase" | "merge" | "pull" => switch,
+            "commit" => merge(false),
+            "reset" | "branch" if trees.is_ancestor(step.old, step.new) => switch,
+            "reset" | "branch" => Self::Reset,
+            _ => Self::Commit,
+        }
+    }
+}
+
+pub(super) fn steps(trees: &Trees, mut moves: &[Move]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    while let Some(first) = moves.split_off_first() {
+        let end = moves.iter().position(|step| step.has_stage(&["start", "finish", "abort"]));
+        match end.filter(|end| first.has_stage(&["start"]) && moves[*end].has_stage(&["finish"])) {
+            Some(end) => {
+                let (picks, last, onto) = (&moves[..end], &moves[end], first.new);
+                // `git rebase main other` switches to `other` without a word in the log.
+                let tip = last.branch_before(trees).unwrap_or(first.old);
+                let is_automatic =
+                    picks.iter().all(|step| step.has_stage(&["pick"])) && trees.count_beyond(tip, onto) == Some(end);
+                steps.push(Step { old: first.old, new: Some(tip), kind: Kind::Switch { from_branch: true } });
+                steps.push(Step { old: tip, new: Some(last.new), kind: Kind::join(trees, tip, onto, is_automatic) });
+                moves = &moves[end + 1..];
+            }
+            None => steps.push(Step { old: first.old, new: Some(first.new), kind: Kind::of(trees, first) }),
+        }
+    }
+    steps
+}
+
+/// Where `edit` starts once the imports among `steps` are taken out, up to the first step that is work. `at` is the
+/// path's content in a commit.
+pub(super) fn past_imports(
+    steps: &[Step],
+    edit: Edit,
+    at: impl Fn(ObjectId) -> Result<Content>,
+    text: impl Fn(Content) -> Option<Vec<u8>>,
+) -> Result<Content> {
+    let mut base = edit.before;
+    for step in steps {
+        let (old, new) = (at(step.old)?, step.new.map_or(Ok(edit.after), &at)?);
+        // Committing what was there at the baseline adds nothing.
+        if old == new || new == base {
+            continue;
+        }
+        let is_import = match step.kind {
+            Kind::Switch { .. } => true,
+            Kind::Join { ancestor, theirs, is_automatic } => {
+                let sides = [at(ancestor)?, old, at(theirs)?];
+                // Git carries an edit along with a rename, which one path does not show.
+                let may_be_renamed = sides.contains(&None) && sides != [None; 3];
+                (is_automatic && may_be_renamed) || is_merge(sides, new, &text)
+            }
+            Kind::Reset | Kind::Commit => false,
+        };
+        if !is_import {
+            break;
+        } else if old == base {
+            base = new;
+        } else if is_merge([old, base, new], edit.after, &text) {
+            // Uncommitted work was stashed for the step, and put back.
+            return Ok(edit.after);
+        }
+    }
+    Ok(base)
+}
+
+/// Whether `result` is what merging the two sides gives without a conflict.
+pub(crate) fn is_merge(
+    [ancestor, ours, theirs]: [Content; 3],
+    result: Content,
+    text: impl Fn(Content) -> Option<Vec<u8>>,
+) -> bool {
+    if ancestor == ours || ancestor == theirs || ours == theirs {
+        return result == if ancestor == ours { theirs } else { ours };
+    }
+    let all = [ancestor, ours, theirs, result];
+    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(|side| side.map(|entry| entry.mode)) else {
+        return false;
+    };
+    let has_mode = result == if ancestor == ours { theirs } else { ours };
+    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else { return false };
+    has_mode && merged(&ancestor, &ours, &theirs) == Some(result)
+}
+
+/// None with a conflict.
+pub(crate) fn merged(ancestor: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let (merge, mut text) = (TextMerge::from_lines(ancestor, ours, theirs), Vec::new());
+    (!merge.is_conflicted() && merge.to_writer(&mut text).is_ok()).then_some(text)
+}
