@@ -365,3 +365,12 @@ fn the_program_answers_with_exit_codes() {
     home.write(CONFIG, "[");
     assert_eq!(run("apply tool.toml --json").0, 4);
 }
+
+#[test]
+fn spacing_that_the_user_changed_meanwhile_stays() {
+    let home = Home::with(&[(CONFIG, "# mine\n")]);
+    let installer = home.install(manifest("ours"));
+    home.write(CONFIG, &home.read(CONFIG).unwrap().replace("# mine", "  #  mine"));
+    installer.plan_uninstall().unwrap().apply().unwrap();
+    assert_eq!(home.read(CONFIG).unwrap().trim_end(), "  #  mine");
+}

@@ -46,6 +46,7 @@ impl<'a> Reckoning<'a> {
         }
         let baseline = self.project.worktree.stored(work.from)?;
         let on_disk = self.snapshot.since(&baseline);
+        let unseen = unseen.clone().unwrap_or_default();
         let earlier =
             unseen.iter().map(|(path, edit)| (path.clone(), Edit { after: self.snapshot.get(path), ..*edit }));
         let later = on_disk.iter().filter(|(path, _)| unseen.get(path).is_none());

@@ -52,18 +52,18 @@ pub(crate) struct Baseline {
     pub generation: u64,
     pub marks: Marks,
     /// What the turn may have changed in the worktree before a hook first pointed there.
-    #[serde(default, skip_serializing_if = "Change::is_empty")]
-    pub unseen: Change,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unseen: Option<Change>,
 }
 
 impl Baseline {
     pub fn of(snapshot: &Snapshot, time: Timestamp) -> Self {
-        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time), unseen: Change::default() }
+        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time), unseen: None }
     }
 
     /// Whether there can be no work between it and `snapshot`.
     pub fn is_at(&self, snapshot: &Snapshot) -> bool {
-        self.generation == snapshot.generation() && self.unseen.is_empty() && !self.marks.misses_worktree(snapshot)
+        self.generation == snapshot.generation() && self.unseen.is_none() && !self.marks.misses_worktree(snapshot)
     }
 }
 

@@ -81,7 +81,7 @@ impl Project {
     }
 
     pub(super) fn carry_out(&self, plan: Plan, observer: &dyn Observer) -> Result<Pipeline> {
-        plan.limits.warnings.iter().cloned().for_each(|warning| observer.activity(&warning));
+        plan.limits.warnings.iter().for_each(|warning| observer.activity(warning));
         let folder = plan.folder.clone().unwrap_or_else(|| self.bridge.state().join("runs").join(&*self.key));
         files::make_folder(&folder.join(".artifacts"))?;
         let (folder, mut started) = (canonical(&folder)?, self.bridge.now());

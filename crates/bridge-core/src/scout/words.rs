@@ -58,7 +58,8 @@ impl Project {
         look: impl Fn(&RepoPath, &[Word]) -> T + Sync,
     ) -> Vec<T> {
         let mut parts: Vec<_> = (0..(files.len() / PART).next_power_of_two()).map(|at| (at, Vec::new())).collect();
-        for file @ (_, id) in files {
+        let encrypted = self.worktree.encrypted_contents();
+        for file @ (_, id) in files.iter().filter(|(_, id)| !encrypted.contains(id)) {
             let at = id.as_bytes().first_chunk().map_or(0, |start| u16::from_le_bytes(*start).into()) % parts.len();
             parts[at].1.push(file);
         }

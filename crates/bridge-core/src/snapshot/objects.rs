@@ -1,6 +1,11 @@
 //! The private store of content that git does not have, so that a diff can show what a file held before.
 
-use std::{collections::HashSet, io, path::PathBuf, time::Duration};
+use std::{
+    collections::HashSet,
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use codex_peek_contract::BlobId;
 
@@ -77,14 +82,25 @@ impl Objects {
         }
     }
 
+    /// The contents that git stores encrypted.
+    #[cfg(feature = "scout")]
+    pub fn secrets(&self) -> HashSet<BlobId> {
+        let all = files::list(&self.folder).unwrap_or_default();
+        let without_text = all.iter().filter(|path| path.metadata().is_ok_and(|file| file.len() == 1));
+        without_text.filter_map(|path| id_of(path)).filter(|id| self.get(*id) == Some(Blob::Secret)).collect()
+    }
+
     /// Removes what is not `needed`, unless a snapshot that is being taken may be about to need it.
     pub fn prune(&self, needed: &HashSet<BlobId>, grace: Duration) -> io::Result<()> {
         for path in files::list(&self.folder)? {
-            let id = path.file_name().and_then(|name| name.to_str()?.parse().ok());
-            if id.is_none_or(|id| !needed.contains(&id)) && files::is_older_than(&path, grace) {
+            if id_of(&path).is_none_or(|id| !needed.contains(&id)) && files::is_older_than(&path, grace) {
                 files::remove(&path)?;
             }
         }
         Ok(())
     }
+}
+
+fn id_of(path: &Path) -> Option<BlobId> {
+    path.file_name()?.to_str()?.parse().ok()
 }

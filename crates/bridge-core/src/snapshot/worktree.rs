@@ -119,6 +119,11 @@ impl Worktree {
         self.objects().get(id)
     }
 
+    #[cfg(feature = "scout")]
+    pub(crate) fn encrypted_contents(&self) -> HashSet<BlobId> {
+        self.objects().secrets()
+    }
+
     /// Removes the snapshots that are not `in_use`.
     pub(crate) fn prune_snapshots(&self, in_use: impl FnOnce() -> Result<BTreeSet<u64>>) -> Result<()> {
         let generations = Vec::from_iter(self.generations()?);

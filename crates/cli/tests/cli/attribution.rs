@@ -271,6 +271,15 @@ fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
 }
 
 #[test]
+fn work_that_is_stashed_in_a_worktree_just_entered_is_reported() {
+    let lab = failing("git worktree add -q ../x");
+    let mut session = lab.turn();
+    session.shell("cd ../x; echo mine >> a.txt; git stash -q");
+    session.cwd = lab.home.join("x");
+    session.stop().assert_ends_with("a.txt was left in the stash");
+}
+
+#[test]
 fn work_that_was_amended_and_merged_is_not_left() {
     let work =
         "git switch -qc x; echo one > new; git add new; git commit -qm x; echo two > new; git commit -qa --amend -m x";

@@ -90,5 +90,6 @@ fn show_follows_a_growing_log() {
     assert_eq!(lines.next().unwrap(), "> First");
     lab.sh(&format!("printf '%s' '{}' >> ~/{path}", event("", json!({"type": "agent_message", "message": "Later"}))));
     assert_eq!(lines.next().unwrap(), "Later");
-    shower.kill().and_then(|()| shower.wait()).unwrap();
+    lab.sh(&format!("mkdir ~/.codex/archived_sessions; mv ~/{path} ~/.codex/archived_sessions"));
+    assert!(lines.next().unwrap().contains("archived") && shower.wait().unwrap().success());
 }

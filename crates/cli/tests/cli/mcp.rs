@@ -31,6 +31,8 @@ fn a_panel_and_the_scout_are_tools_too() {
     let with = ["codex:one", "codex:two"];
     assert!(matches!(client.call("panel", json!({"with": with})), (false, text) if text.contains("For (unanimous)")));
     assert!(matches!(client.call("panel", json!({"question": "Why"})), (true, text) if text.contains("unknown field")));
+    let misspelt = client.call("delegate", json!({"task": "Work", "allowedPaths": ["docs/**"]}));
+    assert!(matches!(misspelt, (true, text) if text.contains("unknown field")));
     assert!(client.call("scout", json!({})).1.starts_with("test_a.txt\n  likely tests a.txt"));
     client.close();
 }

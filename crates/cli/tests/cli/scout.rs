@@ -229,6 +229,17 @@ fn deepseek_is_reached_over_tls() {
 }
 
 #[test]
+fn the_index_of_names_has_nothing_of_an_encrypted_file() {
+    let lab =
+        Lab::replaying("git config filter.git-crypt.clean cat; echo 'vault filter=git-crypt' > .gitattributes", &[]);
+    let size = |file: &str| {
+        let index = "codex-peek scout related a.txt >/dev/null; cat ~/.codex-peek/worktrees/*/words/* | wc -c";
+        lab.sh(&format!("seq -f 'name%g' 1000 > {file}; {index}")).trim().parse::<u32>().unwrap()
+    };
+    assert!(size("vault") < 1000 && size("b.txt; echo x >> b.txt") > 8000);
+}
+
+#[test]
 fn the_index_of_names_follows_edits_and_survives_damage() {
     let lab =
         Lab::replaying("echo 'def parse_port():' > port.py; for n in $(seq 600); do echo item_$n > f$n; done", &[]);
