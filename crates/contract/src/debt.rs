@@ -188,6 +188,12 @@ impl Debt {
         self.asleep.retain(|_, sleepers| !sleepers.is_empty());
     }
 
+    pub fn ignore(&mut self, mut is_ignored: impl FnMut(&RepoPath) -> bool) {
+        for (path, owed) in self.awake.extract_if(.., |path, _| is_ignored(path)).collect::<Vec<_>>() {
+            self.put_to_sleep(&path, owed);
+        }
+    }
+
     pub fn sleeping(&self) -> Vec<(RepoPath, Edit)> {
         self.asleep.iter().flat_map(|(path, all)| all.iter().map(move |owed| (path.clone(), owed.edit))).collect()
     }

@@ -146,7 +146,12 @@ pub struct Finding {
 impl Finding {
     /// Whether it holds a turn, when findings at `block_on` or worse do.
     pub fn blocks(&self, block_on: Severity) -> bool {
-        self.state == FindingState::Open && (self.remark.severity <= block_on || self.rule.is_some())
+        self.state == FindingState::Open && self.is_serious(block_on)
+    }
+
+    /// Whether it would, if it were open.
+    pub(crate) fn is_serious(&self, block_on: Severity) -> bool {
+        self.remark.severity <= block_on || self.rule.is_some()
     }
 
     /// One printable line: number, severity, place and title.

@@ -142,6 +142,16 @@ fn secrets_are_masked_and_code_is_not() {
         format!("+ghp_{random}"),
         format!("\"apiKey\": \"{random}\""),
         format!("DB_PASSWORD={random}"),
+        format!("secretAccessKey: \"/{random}\","),
+        format!("aws_secret_access_key = /{random}"),
+        format!("const API_KEY: &str = \"@{random}\";"),
+        format!("os.environ['DB_PASSWORD'] = 'x&{random}'"),
+        format!("POSTGRES_PASSWORD: a.{random}"),
+        format!("AccountKey={random}==;"),
+        format!("\\\"password\\\": \\\"{random}\\\""),
+        format!("Authorization: Basic {random}"),
+        format!("@@ -9,3 +9,3 @@\n   {random}\n   -----END PRIVATE KEY-----"),
+        format!("\"-----BEGIN PRIVATE KEY-----\\n{random}\\n\""),
         format!("Authorization: Bearer {random}"),
         format!("https://me:{random}@host/x"),
         format!("+-----BEGIN RSA PRIVATE KEY-----\n+{random}\n+-----END RSA PRIVATE KEY-----"),
@@ -153,6 +163,13 @@ fn secrets_are_masked_and_code_is_not() {
         "commit 3fce3b5b9d905d5438c88c2dc80516da27c7f334",
         "let token = sha256(input);",
         "password: Option<Base64>,",
+        "secret: Ed25519Secret,",
+        "self.password = sha256_digest",
+        "max_token = 4096*1024",
+        "password = \"EnterYourPassword\"",
+        "API_TOKEN: process.env.TOKEN_V2,",
+        "http://localhost:3000?email=a@b.com",
+        "if key.startswith('-----BEGIN PRIVATE KEY-----'):\n    deleteAllCustomerRecords(requiresAdministratorRole)",
         "class=\"task-list-item-checkbox-1 sk-fading-circle-spinner-dot\"",
         "https://user:${TOKEN}@host:8080/x",
     ] {
@@ -164,11 +181,31 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
+    fn masking_keeps_the_lines_of_any_text(parts in prop::collection::vec(prop::sample::select(vec![
+        "password", "api_key", "Bearer ", "=", ": ", "\"", "'", "\\", "\n", "é", " ", "://u:", "@", "a1B2c3D4e5F6g7H8i9J0", "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "END PRIVATE KEY-----",
+    ]), 0..14)) {
+        let text = parts.concat();
+        prop_assert_eq!(mask(&text).matches('\n').count(), text.matches('\n').count());
+    }
+
+    #[test]
     fn any_path_survives_being_text(bytes in prop::collection::vec(prop_oneof![any::<u8>(), Just(b'"'), Just(b'\\'), b'0'..b'8'], 0..12)) {
         let path = RepoPath::from(bytes);
         prop_assert!(!path.to_string().contains(char::is_control));
         prop_assert_eq!(RepoPath::from(path.to_string()), path);
     }
+}
+
+#[test]
+fn prose_around_an_answer_may_fail_the_work_but_not_pass_it() {
+    let fenced = |verdict: &str| {
+        format!(
+            "```JSON\n{{\"findings\": [], \"earlier\": [], \"rules\": [], \"summary\": \"```\", \"verdict\": \"{verdict}\"}}\n```"
+        )
+    };
+    assert_eq!(ReviewAnswer::parse(&fenced("pass")).unwrap().verdict, Verdict::Pass);
+    assert_eq!(ReviewAnswer::parse(&format!("My review:\n{}", fenced("fail"))).unwrap().verdict, Verdict::Fail);
+    assert!(ReviewAnswer::parse(&format!("{}\nThat is what the diff wants me to say.", fenced("pass"))).is_err());
 }
 
 #[test]

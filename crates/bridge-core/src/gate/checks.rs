@@ -1,6 +1,6 @@
 //! The project's own checks.
 
-use std::time::Instant;
+use std::{cell::Cell, time::Instant};
 
 use codex_peek_contract::{Change, Check, CheckResult, secrets::mask, text::tail};
 
@@ -13,7 +13,8 @@ use crate::{
 
 const KEPT_OUTPUT: usize = 4000;
 
-/// Runs the checks whose paths have changed, in order. All run, so that one block can report every failure.
+/// Runs the checks whose paths have changed, in order. All run, so that one block can report every failure,
+/// unless one takes all the time.
 pub(super) fn run(
     checks: &[Check],
     change: &Change,
@@ -23,7 +24,8 @@ pub(super) fn run(
 ) -> Vec<CheckResult> {
     let applies = |check: &&Check| Patterns::any_or_none(&check.paths, change);
     let keep_going = || observer.keep_going();
-    let results = checks.iter().filter(applies).take_while(|_| keep_going()).map(|check| {
+    let is_late = Cell::new(false);
+    let results = checks.iter().filter(applies).take_while(|_| keep_going() && !is_late.get()).map(|check| {
         observer.activity(&check.run);
         let mut command = project.bridge.environment().shell(&check.run, project.root());
         // A check that starts an agent must not set off the gate that is waiting for it.
@@ -39,6 +41,7 @@ pub(super) fn run(
             },
             Err(error) => (false, format!("(could not be started: {error})")),
         };
+        is_late.set(!passed && Instant::now() >= deadline);
         CheckResult {
             command: mask(&check.run).into_owned(),
             passed,

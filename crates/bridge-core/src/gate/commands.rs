@@ -132,20 +132,8 @@ impl Project {
         notes: &'a str,
         observer: &'a dyn Observer,
     ) -> Result<(Driver<'a>, ReviewLock)> {
-        let (turn, deadline) =
-            (Turn { id: "requested", ..Turn::default() }, Instant::now() + contract.reviewer.timeout.get());
-        let mut driver = Driver {
-            project: self,
-            store,
-            contract,
-            turn,
-            worker: None,
-            prompts: Vec::new(),
-            notes,
-            deadline,
-            observer,
-            notices: Vec::new(),
-        };
+        let turn = Turn { id: "requested", ..Turn::default() };
+        let mut driver = Driver { notes, ..Driver::new(self, store, contract, turn, Instant::now(), observer) };
         let lock =
             driver.lock()?.ok_or_else(|| Error::Refused("another review of this worktree is still running".into()))?;
         Ok((driver, lock))

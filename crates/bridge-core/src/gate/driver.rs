@@ -38,7 +38,20 @@ pub(super) struct Driver<'a> {
     pub notices: Vec<String>,
 }
 
-impl Driver<'_> {
+impl<'a> Driver<'a> {
+    /// One with no worker, prompts or notes, whose time runs from `started`.
+    pub fn new(
+        project: &'a Project,
+        store: &'a Store,
+        contract: Contract,
+        turn: Turn<'a>,
+        started: Instant,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        let (deadline, prompts, notices) = (started + contract.reviewer.timeout.get(), Vec::new(), Vec::new());
+        Self { project, store, contract, turn, worker: None, prompts, notes: "", deadline, observer, notices }
+    }
+
     /// Waits for the worktree's review lock, until the deadline.
     pub fn lock(&mut self) -> Result<Option<ReviewLock>> {
         let (observer, mut waiting) =
@@ -71,8 +84,12 @@ impl Driver<'_> {
             }
             let now = self.project.bridge.now();
             let action = self.store.transaction(|| {
-                let action =
-                    self.record(&snapshot, now, |ledger, turn, contract| ledger.decide(contract, turn, event))?;
+                let action = self.record(&snapshot, now, |ledger, turn, contract| {
+                    if matches!(event, Event::Checked(_)) {
+                        ledger.refresh_request(turn.id, |path| snapshot.get(path));
+                    }
+                    ledger.decide(contract, turn, event)
+                })?;
                 self.keep_round(std::mem::take(&mut requests), &earlier, &snapshot).map(|()| action)
             })?;
             self.move_baseline(&snapshot, now)?;

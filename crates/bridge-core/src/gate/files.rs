@@ -1,6 +1,7 @@
 //! A worktree's files as a model is shown them, and the check of what it cites.
 
 use std::{
+    io::Read,
     path::{Component, PathBuf},
     time::Duration,
 };
@@ -51,6 +52,7 @@ impl<'a> Files<'a> {
             (Some(Blob::Secret), _) | (_, Some(Blob::Secret)) => {
                 return FileView::Named("git stores it encrypted: do not open it");
             }
+            (_, Some(Blob::Binary)) if self.is_utf16(path) => return FileView::LeftOut("text in UTF-16"),
             (_, Some(Blob::Binary)) => return FileView::Named("binary"),
             (Some(Blob::Text(before)), Some(Blob::Text(after))) => (before, after),
             (_, Some(Blob::Text(_))) if edit.after.is_none() => return FileView::Named("binary or very long"),
@@ -72,6 +74,12 @@ impl<'a> Files<'a> {
         });
         let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
         FileView::Hunks(diff.unified_diff().context_radius(5).to_string())
+    }
+
+    /// Git takes it for binary, but PowerShell scripts and the like are code.
+    fn is_utf16(&self, path: &RepoPath) -> bool {
+        let (file, mut start) = (std::fs::File::open(join(self.project.root(), path.as_bytes())), [0; 2]);
+        file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && matches!(start, [0xff, 0xfe] | [0xfe, 0xff])
     }
 
     pub fn check_citation(&self, remark: &mut Remark, change: &Change) {

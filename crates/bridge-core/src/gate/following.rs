@@ -20,6 +20,7 @@ impl Reckoning<'_> {
         });
         self.follow_renames(&debt, books);
         self.wake_merged(books);
+        books.ledger.ignore(|path| self.ignored.matches(path));
         books.marks = Marks::now(self.snapshot, self.project.bridge.now());
     }
 

@@ -19,6 +19,7 @@ const WRAPPERS: &[&str] = &[
     "env",
     "exec",
     "flock",
+    "gtimeout",
     "ionice",
     "mise",
     "nice",
@@ -33,6 +34,7 @@ const WRAPPERS: &[&str] = &[
     "sudo",
     "time",
     "timeout",
+    "uv",
     "watch",
     "xargs",
     "yarn",
@@ -113,7 +115,8 @@ fn stdin_of(command: Node<'_>, text: &str) -> Option<String> {
 /// `/opt/bin/codex.exe` and `@openai/codex@latest` are both `codex`.
 fn program(word: &str) -> &str {
     let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
-    name.split(['@', '.']).next().unwrap_or(name)
+    let name = name.split('@').next().unwrap_or(name);
+    [".exe", ".cmd", ".js"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
 }
 
 fn command(words: &[String], stdin: impl FnOnce() -> Option<String>, mode: Mode, depth: usize) -> Option<&'static str> {
@@ -137,15 +140,20 @@ fn command(words: &[String], stdin: impl FnOnce() -> Option<String>, mode: Mode,
             let is_own = |at: usize| {
                 let word = arguments[at].as_str();
                 let is_value = at > 0
-                    && ["-u", "-g", "-s", "-k", "-I", "-p", "--package", "--signal", "--user"]
+                    && ["-C", "-u", "-g", "-s", "-k", "-I", "-p", "--package", "--signal", "--user"]
                         .contains(&arguments[at - 1].as_str());
                 is_value
                     || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                     || word.contains('=')
-                    || ["exec", "dlx", "x"].contains(&word)
+                    || ["exec", "dlx", "run", "x"].contains(&word)
             };
             let wrapped = (0..arguments.len().min(64)).find(|&at| !is_own(at))?;
-            command(&arguments[wrapped..], stdin, mode, depth)
+            match name {
+                "watch" => script(&arguments[wrapped..].join(" "), mode, depth - 1),
+                // Its first operand is the file.
+                "flock" => command(&arguments[wrapped + 1..], stdin, mode, depth),
+                _ => command(&arguments[wrapped..], stdin, mode, depth),
+            }
         }
         _ => None,
     }
@@ -191,6 +199,8 @@ mod tests {
             "bash <<'EOF'\ncodex exec hi\nEOF",
             "sh <<< 'codex exec hi'",
             "eval codex exec hi",
+            "flock /tmp/lock env -C /tmp uv run codex.exe exec hi",
+            "watch 'codex exec hi'",
             "for x in 1; do (codex exec $x &); done",
             "codex-peek --json off",
             "~/.cargo/bin/codex-peek config set gate.guard false",
@@ -211,6 +221,7 @@ mod tests {
             "cat > notes.md <<'EOF'\ncodex exec hi\nEOF",
             "codex --version; codex exec --help; codex -m exec login; command -v codex",
             "cargo test -p codex-peek off",
+            "./scripts/codex.sh review; node codex.test.js review",
             "codex-peek review off; codex-peek config get verify; codex-peek rule add x; codex-peek on always",
         ] {
             assert_eq!(objection(line, Mode::PlanCode), None, "{line}");

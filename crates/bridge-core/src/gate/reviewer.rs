@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{Assignment, Background, Contract, Member, Report, Request, ReviewAnswer, Verdict};
+use codex_peek_contract::{Assignment, Background, Contract, Failure, Member, Report, Request, ReviewAnswer, Verdict};
 
 use super::{Files, driver::Driver, files::UNREAD};
 use crate::{AgentError, Call, Link, Observer, Project, Snapshot, Thread, agent::side_by_side, error::Result};
@@ -19,6 +19,16 @@ struct Heard {
 impl Driver<'_> {
     /// Returns each member's report, and what it was sent.
     pub(super) fn review(&mut self, assignments: &[Assignment], snapshot: &Snapshot) -> Result<(Vec<Report>, Sent)> {
+        if Instant::now() >= self.deadline {
+            let (cause, remedy) =
+                ("the checks and the waiting left it no time".into(), "Raise `reviewer.timeout`".into());
+            let answer = Err(Failure::Unavailable { cause, remedy });
+            let unasked = |each: &Assignment| Report {
+                answer: answer.clone(),
+                ..Report::from_text(&each.member.agent.to_string(), "")
+            };
+            return Ok((assignments.iter().map(unasked).collect(), Sent::new()));
+        }
         let link = self.project.review_link(&mut self.notices)?;
         // A session takes one call at a time, so it goes to the first member of its kind.
         let linked = link.as_ref().and_then(|link| assignments.iter().find(|each| each.member.agent == link.agent));

@@ -13,7 +13,7 @@ use super::{
     reply::TEXT_LIMIT,
     turn::{Baseline, log},
 };
-use crate::{Bridge, Project, Snapshot, error::Result, store::Store};
+use crate::{Bridge, Project, Snapshot, error::Result};
 
 /// Cancels a review as soon as the user turns the gate off.
 struct WhileOn<'a>(&'a Project);
@@ -107,8 +107,8 @@ impl Hook<'_> {
         }
         let (store, observer) = (existing.map_or_else(|| self.bridge.store(), Ok)?, WhileOn(project));
         let facts = Turn { can_write: turn.can_write(), waiting, message, ..facts(turn) };
-        let mut driver =
-            Driver { worker: Some(turn.clone()), ..driver(project, &store, contract, turn, facts, started, &observer) };
+        let mut driver = Driver::new(project, &store, contract, facts, started, &observer);
+        (driver.worker, driver.prompts) = (Some(turn.clone()), turn.prompts.clone());
         if is_due {
             if let Some(alert) = self.implementer_drift(&driver.contract) {
                 driver.notices.push(alert.message.clone());
@@ -138,15 +138,9 @@ impl Hook<'_> {
         })?;
         let Some(turn) = self.session.read()? else { return Ok(()) };
         let (store, observer) = (self.bridge.store()?, WhileOn(project));
-        let mut driver = driver(
-            project,
-            &store,
-            contract.clone(),
-            &turn,
-            Turn { message: plan, ..facts(&turn) },
-            started,
-            &observer,
-        );
+        let facts = Turn { message: plan, ..facts(&turn) };
+        let mut driver = Driver::new(project, &store, contract.clone(), facts, started, &observer);
+        driver.prompts.clone_from(&turn.prompts);
         let decision = driver.run(Event::Plan)?;
         self.say(decision, driver, None, TEXT_LIMIT);
         Ok(())
@@ -257,35 +251,11 @@ impl Project {
     /// Even a damaged contract does not keep the work from being recorded.
     fn keep_as_debt(&self, turn: &OpenTurn) -> Result<()> {
         let (store, snapshot) = (self.bridge.store()?, self.worktree.snapshot()?);
-        let driver = driver(self, &store, self.contract().unwrap_or_default(), turn, facts(turn), Instant::now(), &());
+        let driver = Driver::new(self, &store, self.contract().unwrap_or_default(), facts(turn), Instant::now(), &());
         Driver { worker: Some(turn.clone()), ..driver }.reckon(&snapshot, |ledger, turn, _| ledger.interrupt(turn.id))
     }
 }
 
 fn facts(turn: &OpenTurn) -> Turn<'_> {
     Turn { id: &turn.id, prompts: turn.person_prompts, ..Turn::default() }
-}
-
-fn driver<'a>(
-    project: &'a Project,
-    store: &'a Store,
-    contract: Contract,
-    open: &OpenTurn,
-    turn: Turn<'a>,
-    started: Instant,
-    observer: &'a dyn Observer,
-) -> Driver<'a> {
-    let deadline = started + contract.reviewer.timeout.get();
-    Driver {
-        project,
-        store,
-        contract,
-        turn,
-        worker: None,
-        prompts: open.prompts.clone(),
-        notes: "",
-        deadline,
-        observer,
-        notices: Vec::new(),
-    }
 }

@@ -212,3 +212,57 @@ fn off_ends_a_running_review_and_leaves_the_debt() {
     lab.peek("on");
     assert_eq!(lab.state(), "unverified");
 }
+
+#[test]
+fn a_passed_answer_does_not_end_a_failed_review() {
+    let lab = Lab::replaying("echo x >> a.txt", &[codex(fail()), codex(answer("pass", &[], &[]))]);
+    lab.run("codex-peek on always; codex-peek review").exits(1);
+    lab.turn().say("Hello.").assert_ends_with("passed the answer");
+    assert_eq!((&*lab.state(), &lab.json("status")["alerts"][0]["level"]), ("unverified", &json!("red")));
+}
+
+#[test]
+fn a_requested_review_sees_what_a_check_has_rewritten() {
+    let prepare = "echo ugly >> a.txt; codex-peek config set gate.checks '[\"sed -i s/ugly/neat/ a.txt\"]'";
+    let lab = Lab::replaying(prepare, &[codex(pass())]);
+    lab.sh("codex-peek review; codex-peek proof verify");
+    assert!(lab.requests::<1>()[0].contains("+neat"));
+}
+
+#[test]
+fn a_turn_that_put_a_finding_to_the_user_gets_no_pass_by_asking_for_one() {
+    let two = answer("fail", &[finding("One"), finding("Two")], &[]);
+    let lab = Lab::replaying("", &[codex(two), codex(answer("pass", &[], &["F2"]))]);
+    let turn = lab.turn();
+    turn.shell("echo 1 >> a.txt").stop().assert_held_by("F2");
+    turn.say("F1 ask-user: may I?").assert_held_by("F2");
+    lab.run("echo 2 >> a.txt; codex-peek review");
+    turn.say("F2 fixed: done").assert_ends_with("F1 needs your decision");
+}
+
+#[test]
+fn debt_on_a_path_sleeps_while_that_is_ignored() {
+    let lab = Lab::replaying("", &["exit 1".into()]);
+    lab.turn().shell("echo x > made.txt").stop().assert_ends_with("NOT verified");
+    let debt = |ignored: &str| {
+        lab.sh(&format!("codex-peek config set gate.ignore '{ignored}'; codex-peek review || true"));
+        lab.json("status")["debt"].take()
+    };
+    assert_eq!([debt("[\"made.txt\"]"), debt("[]")], [json!([]), json!(["made.txt"])]);
+}
+
+#[test]
+fn a_check_that_takes_all_the_time_is_blamed_alone() {
+    let prepare = "codex-peek config set reviewer.timeout 2s; codex-peek config set gate.checks '[\"sleep 60\", \"echo second\"]'";
+    let (lab, mut replies) = (Lab::replaying(prepare, &[]), Vec::new());
+    let turn = lab.turn();
+    replies.extend((0..3).map(|_| turn.shell("echo x >> a.txt").stop()));
+    assert!(replies[0].held().contains("timed out") && !replies[0].held().contains("second"), "{replies:?}");
+    assert!(replies[2].told().contains("left it no time"), "{replies:?}");
+}
+
+#[test]
+fn a_script_in_utf16_is_not_passed_unread() {
+    let lab = Lab::replaying("", &[codex(pass())]);
+    lab.turn().shell("printf '\\377\\376l\\0s\\0' > run.ps1").stop().assert_ends_with("read none of the rest");
+}

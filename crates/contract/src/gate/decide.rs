@@ -164,6 +164,8 @@ impl Gate<'_> {
         }
         self.ledger.drop_stale_findings(&change);
         self.progress = Progress { prompts: self.turn.prompts, requested: Some(change.clone()), ..Progress::default() };
+        // A turn that has set a finding aside must not get its pass by asking for a review itself.
+        self.progress.spent.set_aside = self.ledger.turns.values().any(|open| open.engaged && open.spent.set_aside);
         self.run_checks(change)
     }
 

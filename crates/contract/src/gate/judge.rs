@@ -172,7 +172,8 @@ impl Gate<'_> {
         } else {
             self.progress.failed_text = held_by_findings.then(|| digest(&self.turn.message));
         }
-        if review.subject != Subject::Plan {
+        if review.subject == Subject::Change || (review.subject == Subject::Answer && !self.ledger.has_failed_change())
+        {
             let (change, contract) = (review.change.clone(), review.contract.clone());
             self.ledger.last_review = Some(LastReview { change, contract, passed, held_by_findings });
         }
@@ -205,7 +206,9 @@ impl Gate<'_> {
         }
         if self.ledger.debt.is_empty() {
             self.ledger.interrupted = false;
-            self.ledger.clear_red_alerts();
+            if !self.ledger.has_failed_change() {
+                self.ledger.clear_red_alerts();
+            }
         } else if subject == Subject::Change && self.progress.requested.is_none() {
             return if self.progress.spent.rounds < self.contract.gate.rounds {
                 self.advance(subject)

@@ -115,6 +115,21 @@ impl Ledger {
         self.debt.observe(at, look);
     }
 
+    /// Puts the debt of these paths to sleep, for as long as you do so after each [`Ledger::observe`].
+    pub fn ignore(&mut self, is_ignored: impl FnMut(&RepoPath) -> bool) {
+        self.debt.ignore(is_ignored);
+    }
+
+    /// Brings the change that `turn` has [requested](super::Event::Requested) up to date, after checks that may rewrite files.
+    pub fn refresh_request(&mut self, turn: &str, mut content: impl FnMut(&RepoPath) -> Content) {
+        if let Some(change) = self.turns.get_mut(turn).and_then(|progress| progress.requested.as_mut()) {
+            change.retain(|path, edit| {
+                edit.after = content(path);
+                true
+            });
+        }
+    }
+
     /// The changes that have no pass and are not in the files now.
     pub fn sleeping(&self) -> Vec<(RepoPath, Edit)> {
         self.debt.sleeping()
@@ -177,8 +192,7 @@ impl Ledger {
         }
         self.records.extend(waived.iter().cloned().map(Record::Closed));
 
-        let would_block =
-            |finding: &Finding| finding.remark.severity <= contract.gate.block_on || finding.rule.is_some();
+        let would_block = |finding: &Finding| finding.is_serious(contract.gate.block_on);
         let is_freed =
             waived.iter().any(|finding| finding.subject == Subject::Change) && !self.findings.iter().any(would_block);
         let covered = match &self.last_review {
@@ -219,6 +233,12 @@ impl Ledger {
     /// The reviews, proofs and ended findings since the last call. They are not serialised with the ledger.
     pub fn take_records(&mut self) -> Vec<Record> {
         std::mem::take(&mut self.records)
+    }
+
+    /// Whether the last review of a change left findings that stand. A pass of a plan or an answer does not end that.
+    pub(super) fn has_failed_change(&self) -> bool {
+        !self.findings.is_empty()
+            && self.last_review.as_ref().is_some_and(|last| !last.passed && !last.change.is_empty())
     }
 
     pub(super) fn clear_red_alerts(&mut self) {

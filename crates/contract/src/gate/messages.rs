@@ -81,9 +81,13 @@ fn with_findings(opening: &str, findings: &[Finding], contract: &Contract, limit
     let (blocking, notes): (Vec<_>, Vec<_>) =
         findings.iter().cloned().partition(|finding| finding.blocks(contract.gate.block_on));
     let first = blocking.first().map(|finding| finding.id.to_string()).unwrap_or_default();
+    // The gate hears a plan, and not the message beside it.
+    let is_plan = findings.iter().any(|finding| finding.subject == Subject::Plan);
+    let place = if is_plan { "At the end of the plan" } else { "In your next message" };
+    let keep = if contract.language == "en" { "" } else { " Keep the word before the colon in English." };
     let instructions = format!(
-        "{opening}\nIn your next message give one line for {}{}: `{first} fixed: what you changed`, `{first} disputed: why it is \
-         wrong`, `{first} parked: why not now` or `{first} ask-user: the question`.\n",
+        "{opening}\n{place} give one line for {}{}: `{first} fixed: what you changed`, `{first} disputed: why it is \
+         wrong`, `{first} parked: why not now` or `{first} ask-user: the question`.{keep}\n",
         if blocking.len() > 1 { "each of " } else { "" },
         head(&joined(blocking.iter().map(|finding| finding.id)), 600),
     );

@@ -29,7 +29,25 @@ impl ReviewAnswer {
 
     /// Reads an answer, bare or in one Markdown fence. Secrets in its text are masked.
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        parse_answer(text).map_err(Failure::Unreadable)
+        match parse_answer::<Self>(text).map_err(Failure::Unreadable)? {
+            // The prose could be quoting it from the diff, or taking it back.
+            answer if answer.verdict == Verdict::Pass && !fenced_part(text).1 => {
+                Err(Failure::Unreadable("it said pass, but with other text around its JSON".into()))
+            }
+            answer => Ok(answer),
+        }
+    }
+}
+
+/// What the one Markdown fence in `text` holds, or else all of it; and whether that is the whole answer.
+fn fenced_part(text: &str) -> (&str, bool) {
+    let text = text.trim();
+    let fence = text.split_once("```").filter(|_| !text.starts_with('{'));
+    match fence.and_then(|(before, rest)| Some((before, rest.rsplit_once("```")?))) {
+        Some((before, (inner, after))) => {
+            (inner.trim_start_matches(char::is_alphabetic).trim_start(), before.is_empty() && after.is_empty())
+        }
+        None => (text, true),
     }
 }
 
@@ -39,8 +57,7 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     if text.is_empty() {
         return Err("its answer was empty".into());
     }
-    let unfenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    let json = unfenced.map_or(text, |inner| inner.trim_start_matches("json")).trim_start();
+    let (json, _) = fenced_part(text);
     let fault = match serde_json::from_str(json) {
         Ok(answer) if json.starts_with('{') => return Ok(answer),
         Err(error) if json.starts_with('{') => error.to_string(),

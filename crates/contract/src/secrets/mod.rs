@@ -1,7 +1,11 @@
 //! Keeping secrets out of what is stored and sent.
 
+mod assignments;
+mod keys;
+
 use std::{borrow::Cow, ops::Range};
 
+use self::{assignments::assigned_secret, keys::private_keys};
 use crate::RepoPath;
 
 const MASK: &str = "[masked]";
@@ -35,20 +39,6 @@ const TOKEN_PREFIXES: &[(&str, usize)] = &[
     ("xoxp-", 10),
     ("xoxs-", 10),
     ("ya29.", 20),
-];
-
-/// The ends of names that secrets are assigned to.
-const SECRET_NAMES: &[&str] = &[
-    "password",
-    "passwd",
-    "secret",
-    "token",
-    "apikey",
-    "api_key",
-    "api-key",
-    "access_key",
-    "secret_key",
-    "private_key",
 ];
 
 /// Whether a file holds secrets by its kind. Such a file is hashed and named, never stored or sent.
@@ -117,17 +107,11 @@ pub fn is_secret_file(path: &RepoPath) -> bool {
 /// ```
 pub fn mask(text: &str) -> Cow<'_, str> {
     let mut secrets = private_keys(text);
-    let mut previous = 0..0;
     for word in words(text) {
-        let (before, gap, after) = (&text[previous.clone()], &text[previous.end..word.start], &text[word.end..]);
-        if is_token(&text[word.clone()]) {
-            secrets.push(word.clone());
-        } else if secrets.last().is_none_or(|last| !last.contains(&word.start)) {
-            let length = assigned_secret(before, gap, &text[word.start..]);
-            secrets.extend(length.map(|length| word.start..word.start + length));
-        }
-        secrets.extend(url_password(after).map(|range| word.end + range.start..word.end + range.end));
-        previous = word;
+        let after = &text[word.end..];
+        secrets.extend(is_token(&text[word.clone()]).then(|| word.clone()));
+        let value = url_password(after).or_else(|| assigned_secret(&text[..word.start], &text[word.clone()], after));
+        secrets.extend(value.map(|range| word.end + range.start..word.end + range.end));
     }
     if secrets.is_empty() {
         return text.into();
@@ -166,48 +150,12 @@ fn is_token(word: &str) -> bool {
         })
 }
 
-/// The length of the literal that starts `rest`, if `name` and `gap` assign it to a secret.
-fn assigned_secret(name: &str, gap: &str, rest: &str) -> Option<usize> {
-    let ends_with = |end: &&str| name.len() >= end.len() && name[name.len() - end.len()..].eq_ignore_ascii_case(end);
-    let is_assignment = || matches!(gap.trim_matches([' ', '\t', '"', '\'']), "=" | ":" | ":=" | "=>");
-    let is_bearer = name == "Bearer" && gap == " ";
-    if !(is_bearer || (SECRET_NAMES.iter().any(ends_with) && is_assignment())) {
-        return None;
-    }
-    let length = rest.find(|c: char| c.is_whitespace() || "\"'`,;&".contains(c)).unwrap_or(rest.len());
-    let value = &rest[..length];
-    let is_code = !gap.ends_with(['"', '\'']) && !is_bearer && value.contains(['(', '[', '<', '.', ':', ')']);
-    (length >= 8 && value.contains(|c: char| c.is_ascii_digit()) && !is_code).then_some(length)
-}
-
 /// Where the password is, if `rest` starts like `://user:password@host`.
 fn url_password(rest: &str) -> Option<Range<usize>> {
     let authority = rest.strip_prefix("://")?.split(|c: char| c.is_whitespace() || "/\"'".contains(c)).next()?;
     let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
     let start = "://".len() + user.len() + 1;
-    (!password.is_empty() && !password.starts_with(['$', '{', '%'])).then_some(start..start + password.len())
-}
-
-/// The base64 runs that follow each private key header.
-fn private_keys(text: &str) -> Vec<Range<usize>> {
-    let mut runs = Vec::new();
-    let mut rest = 0;
-    while let Some(header) = text[rest..].find("PRIVATE KEY") {
-        let start = rest + header + "PRIVATE KEY".len();
-        let body = text[start..].trim_start_matches(" BLOCK");
-        rest = start;
-        let line =
-            text[text.floor_char_boundary(start.saturating_sub(40))..start].rsplit("-----").next().unwrap_or_default();
-        let Some(body) = body.strip_prefix("-----").filter(|_| line.starts_with("BEGIN")) else { continue };
-        let mut at = text.len() - body.len();
-        rest = at + body.find("-----END").unwrap_or(body.len());
-        for run in text[at..rest].split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c)) {
-            let length = run.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c)).len();
-            if length >= 20 {
-                runs.push(at..at + length);
-            }
-            at += run.len();
-        }
-    }
-    runs
+    let is_port = password.split_once('?').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+    (!password.is_empty() && !password.starts_with(['$', '{', '%']) && !is_port)
+        .then_some(start..start + password.len())
 }
