@@ -17,8 +17,6 @@ use bstr::ByteSlice;
 use codex_peek_contract::{Change, Entry, FileMode, RepoPath};
 use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind, odb::pack::cache::lru::MemoryCappedHashmap};
 
-#[cfg(feature = "handoff")]
-pub(crate) use self::steps::merged;
 pub(crate) use self::{
     reflog::Marks,
     steps::is_merge,

@@ -131,11 +131,6 @@ pub(crate) fn is_merge(
     };
     let has_mode = result == if ancestor == ours { theirs } else { ours };
     let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else { return false };
-    has_mode && merged(&ancestor, &ours, &theirs) == Some(result)
-}
-
-/// None with a conflict.
-pub(crate) fn merged(ancestor: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let (merge, mut text) = (TextMerge::from_lines(ancestor, ours, theirs), Vec::new());
-    (!merge.is_conflicted() && merge.to_writer(&mut text).is_ok()).then_some(text)
+    let (merge, mut merged) = (TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]), Vec::new());
+    has_mode && !merge.is_conflicted() && merge.to_writer(&mut merged).is_ok() && merged == result
 }

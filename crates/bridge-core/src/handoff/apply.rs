@@ -1,12 +1,14 @@
 //! Putting a run's patch into the user's checkout: all of it, where it belongs, or none.
 
 use std::{
+    collections::BTreeSet,
     fs::Permissions,
     io,
     path::{Path, PathBuf},
 };
 
 use bstr::ByteSlice;
+use codex_peek_contract::RepoPath;
 #[cfg(unix)]
 use fs_err::os::unix::fs::symlink;
 #[cfg(windows)]
@@ -14,18 +16,18 @@ use fs_err::os::windows::fs::symlink_file as symlink;
 use rusqlite::params;
 
 use super::{Run, RunStatus, workspace::Git};
-use crate::{
-    Bridge, Error,
-    error::Result,
-    files,
-    git::{Trees, merged},
-    snapshot::{Blob, is_binary, join},
-};
+use crate::{Bridge, Error, error::Result, files, snapshot::join};
 
-/// What a path held before the patch.
+/// The patch's paths as they were before it.
+struct Saved {
+    root: PathBuf,
+    files: Vec<(RepoPath, Held)>,
+    new_folders: BTreeSet<PathBuf>,
+}
+
 #[derive(PartialEq)]
 enum Held {
-    /// Or a folder, whose files are paths of their own.
+    /// Or a folder, whose files are paths of their own, or what a link above it leads to.
     Nothing,
     File(Vec<u8>, Permissions),
     Link(PathBuf),
@@ -41,21 +43,29 @@ impl Bridge {
             return refuse(format!("{id} did not pass ({}); --force applies its patch anyway", run.outcome()));
         }
         let (patch, path) = (run.patch()?, run.patch_path().unwrap_or_default());
-        let by_hand = format!("git apply --3way {}", path.display());
+        let word = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
+        let by_hand = |root: &Path| format!("git -C {} apply --3way {}", word(root), word(&path));
         if patch.is_empty() {
             return refuse(format!("{id} changed nothing"));
         }
         let Ok(git) = Git::at(self.environment(), &run.repository) else {
+            let (root, by_hand) = (run.repository.display(), by_hand("CHECKOUT".as_ref()));
             return refuse(format!(
-                "its checkout is no longer at {}. Where it is now, run: {by_hand}",
-                run.repository.display()
+                "its checkout is no longer at {root}. With the place where it is now, run: {by_hand}"
             ));
         };
-        if let Some(conflict) = apply_or_undo(&git, &run, &patch)? {
-            return refuse(match git.apply(patch, &["--reverse", "--check"]) {
-                Ok(_) => format!("the patch of {id} is already applied"),
-                Err(_) => format!(
-                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand, `git add` those files and run: {by_hand}"
+        let saved = Saved::of(&git, &patch)?;
+        let conflict = match rebased(&git, &saved, &patch) {
+            Ok(rest) if rest.is_empty() => return refuse(format!("the patch of {id} is already applied")),
+            Ok(rest) => saved.apply_or_restore(&git, rest)?,
+            Err(conflict) => Some(conflict),
+        };
+        if let Some(conflict) = conflict {
+            return refuse(match run.applied && git.apply(patch, &["--reverse", "--check"]).is_ok() {
+                true => format!("the patch of {id} is already applied"),
+                false => format!(
+                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand, `git add` those files and run: {}",
+                    by_hand(&git.root)
                 ),
             });
         }
@@ -68,74 +78,102 @@ impl Bridge {
     }
 }
 
-/// Returns the conflict, if there was one. Git removes the old files first and stops at the first write that fails,
-/// and it puts a hunk wherever its context fits.
-fn apply_or_undo(git: &Git<'_>, run: &Run, patch: &[u8]) -> Result<Option<String>> {
-    let listing = git.apply(patch.into(), &["--numstat", "-z"])?;
-    let mut paths: Vec<_> = listing.split_str("\0").filter_map(|row| row.splitn_str(3, "\t").nth(2)).collect();
-    // A link that took a folder's place must go before anything below it is touched.
-    paths.sort();
-    paths.dedup();
-    let saved = paths.iter().map(|path| Held::at(&join(&git.root, path))).collect::<io::Result<Vec<_>>>()?;
-    let folders = paths.iter().flat_map(|path| path.find_iter("/").map(|slash| join(&git.root, &path[..slash])));
-    let new_folders: Vec<_> = folders.filter(|folder| !folder.is_dir()).collect();
-    let trees = Trees::open(&git.root)?;
-    let conflict = git.apply(patch.into(), &[]).err().map(|error| error.to_string()).or_else(|| {
-        let misplaced = paths.iter().zip(&saved).find(|(path, held)| !is_in_place(&trees, run, path, held));
-        misplaced.map(|(path, _)| format!("{} has changed where the patch belongs.", path.as_bstr()))
-    });
-    if conflict.is_some() {
-        let saved: Vec<_> = paths.iter().map(|path| join(&git.root, path)).zip(saved).collect();
-        restore(&saved, &new_folders)
-            .map_err(|error| Error::Unavailable(format!("the patch does not fit, and could not be undone: {error}")))?;
+/// The patch from the files as they are to their merge with `patch`. By itself, git would put a hunk wherever its
+/// context fits.
+fn rebased(git: &Git<'_>, saved: &Saved, patch: &[u8]) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir()?;
+    let git = git.with_private_store(scratch.path())?;
+    let paths = |are_there| {
+        let chosen = saved.files.iter().filter(|(_, held)| (*held != Held::Nothing) == are_there);
+        chosen.map(|(path, _)| path.clone()).collect::<Vec<_>>()
+    };
+    git.text(&["read-tree", "HEAD"])?;
+    let ours = git.stage(&paths(false), &paths(true))?;
+    // Without a file's old content git falls back on the context. It drops that of a dirty base after some weeks.
+    let bases = patch.lines().filter_map(|line| line.strip_prefix(b"index ")?.split_str("..").next());
+    let bases = bstr::join("\n", bases.filter(|id| id.iter().any(|digit| *digit != b'0')));
+    if git.run(git.command(["cat-file", "--batch-check"]), bases)?.contains_str("missing") {
+        return Err(Error::Refused("Git no longer has the files that the run started from.".into()));
     }
-    Ok(conflict)
+    git.apply(patch.into(), &["--cached", "--3way"])?;
+    git.patch(&ours, &git.text(&["write-tree"])?)
 }
 
-/// Whether a text file now holds the merge of the run's change with the user's own.
-fn is_in_place(trees: &Trees, run: &Run, path: &[u8], held: &Held) -> bool {
-    let (Held::File(ours, _), Ok(Held::File(result, _))) = (held, Held::at(&join(&run.repository, path))) else {
-        return true;
-    };
-    let stored = |tree: &str| trees.blob(trees.content(tree.parse().ok(), path).ok()??.id);
-    match [Some(&run.base.tree), run.tree.as_ref()].map(|tree| stored(tree?)) {
-        [Some(Blob::Text(base)), Some(Blob::Text(theirs))] if !is_binary(ours) => {
-            // Git may have converted the line endings on disk.
-            let [base, ours, theirs, result] = [&base, ours, &theirs, &result].map(|text| text.replace("\r\n", "\n"));
-            merged(&base, &ours, &theirs) == Some(result)
+impl Saved {
+    fn of(git: &Git<'_>, patch: &[u8]) -> Result<Self> {
+        let listing = git.apply(patch.into(), &["--numstat", "-z"])?;
+        let paths: BTreeSet<_> = listing.split_str("\0").filter_map(|row| row.splitn_str(3, "\t").nth(2)).collect();
+        let new_folders =
+            paths.iter().flat_map(|path| folders(&git.root, path)).filter(|folder| !is_folder(folder)).collect();
+        let files = paths.iter().map(|path| Ok((path.to_vec().into(), Held::at(&git.root, path)?)));
+        Ok(Self { root: git.root.clone(), files: files.collect::<io::Result<_>>()?, new_folders })
+    }
+
+    /// Returns why the patch could not be written, if it could not. Git removes the old files first, and stops at the
+    /// first write that fails.
+    fn apply_or_restore(&self, git: &Git<'_>, patch: Vec<u8>) -> Result<Option<Error>> {
+        let Err(fault) = git.apply(patch, &[]) else { return Ok(self.keep_modes().map(|()| None)?) };
+        let stuck =
+            |error| Error::Unavailable(format!("the patch could be neither applied nor undone: {error}. {fault}"));
+        self.restore().map_err(stuck)?;
+        Ok(Some(fault))
+    }
+
+    /// Git writes each file anew, which would make a private one readable.
+    fn keep_modes(&self) -> io::Result<()> {
+        #[cfg(unix)]
+        for (path, held) in &self.files {
+            use std::os::unix::fs::PermissionsExt;
+            if let (Held::File(_, old), Held::File(_, new)) = (held, Held::at(&self.root, path.as_bytes())?) {
+                let executable = if new.mode() & 0o100 == 0 { 0 } else { (old.mode() & 0o444) >> 2 };
+                let mode =
+                    if (old.mode() ^ new.mode()) & 0o100 == 0 { old.mode() } else { old.mode() & !0o111 | executable };
+                fs_err::set_permissions(join(&self.root, path.as_bytes()), Permissions::from_mode(mode))?;
+            }
         }
-        // Git checks the whole old content of a binary file, and it drops a run's trees after some weeks.
-        _ => true,
+        Ok(())
+    }
+
+    /// One failure does not keep the other files from coming back.
+    fn restore(&self) -> io::Result<()> {
+        let holds = |path: &RepoPath, held: &Held| Held::at(&self.root, path.as_bytes()).is_ok_and(|now| now == *held);
+        let (changed, mut outcome) = (|| self.files.iter().filter(|(path, held)| !holds(path, held)), Ok(()));
+        for (path, _) in changed().filter(|(path, _)| !holds(path, &Held::Nothing)) {
+            outcome = outcome.and(fs_err::remove_file(join(&self.root, path.as_bytes())));
+        }
+        self.new_folders.iter().rev().for_each(|folder| _ = std::fs::remove_dir(folder));
+        for (path, held) in changed() {
+            let path = &join(&self.root, path.as_bytes());
+            let written = fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| match held {
+                Held::Nothing => Ok(()),
+                Held::File(bytes, mode) => {
+                    fs_err::write(path, bytes).and_then(|()| fs_err::set_permissions(path, mode.clone()))
+                }
+                Held::Link(target) => symlink(target, path),
+            });
+            outcome = outcome.and(written);
+        }
+        outcome
     }
 }
 
 impl Held {
-    fn at(path: &Path) -> io::Result<Self> {
-        Ok(match files::if_exists(fs_err::symlink_metadata(path))? {
-            Some(found) if found.is_symlink() => Self::Link(fs_err::read_link(path)?),
-            Some(found) if found.is_file() => Self::File(fs_err::read(path)?, found.permissions()),
+    fn at(root: &Path, path: &[u8]) -> io::Result<Self> {
+        let file = join(root, path);
+        Ok(match files::if_exists(fs_err::symlink_metadata(&file))? {
+            _ if !folders(root, path).all(|folder| is_folder(&folder)) => Self::Nothing,
+            Some(found) if found.is_symlink() => Self::Link(fs_err::read_link(file)?),
+            Some(found) if found.is_file() => Self::File(fs_err::read(file)?, found.permissions()),
             _ => Self::Nothing,
         })
     }
 }
 
-/// One failure does not keep the other files from coming back.
-fn restore(saved: &[(PathBuf, Held)], new_folders: &[PathBuf]) -> io::Result<()> {
-    let is_intact = |path: &Path, held: &Held| Held::at(path).is_ok_and(|now| now == *held);
-    let mut outcome = Ok(());
-    for (path, _) in saved.iter().filter(|(path, held)| !is_intact(path, held) && !is_intact(path, &Held::Nothing)) {
-        outcome = outcome.and(fs_err::remove_file(path));
-    }
-    new_folders.iter().rev().for_each(|folder| _ = std::fs::remove_dir(folder));
-    for (path, held) in saved.iter().filter(|(path, held)| !is_intact(path, held)) {
-        let written = fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| match held {
-            Held::Nothing => Ok(()),
-            Held::File(bytes, mode) => {
-                fs_err::write(path, bytes).and_then(|()| fs_err::set_permissions(path, mode.clone()))
-            }
-            Held::Link(target) => symlink(target, path),
-        });
-        outcome = outcome.and(written);
-    }
-    outcome
+/// Those that `path` lies in, the outermost first.
+fn folders(root: &Path, path: &[u8]) -> impl Iterator<Item = PathBuf> {
+    path.find_iter("/").map(|slash| join(root, &path[..slash]))
+}
+
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

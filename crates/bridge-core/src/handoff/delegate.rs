@@ -5,7 +5,7 @@ use std::{
     sync::Mutex,
 };
 
-use codex_peek_contract::text::head;
+use codex_peek_contract::{secrets::mask, text::head};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -197,8 +197,10 @@ impl Project {
             .chain(task.checks.iter().cloned().map(ShellCheck::always))
             .collect();
         let lines: Vec<_> = checks.iter().map(|check| check.line.clone()).collect();
+        let mut brief = task.brief.clone();
+        brief.texts().for_each(|text| *text = mask(text).into_owned());
         let plan = Plan {
-            task_id: task_id(&task.brief.task),
+            task_id: task_id(&brief.task),
             base,
             earlier: None,
             limits: Limits::new(&allowed, &task.forbidden, self.root())?,
@@ -213,7 +215,7 @@ impl Project {
             folder: None,
             lineage: Lineage::default(),
         };
-        let brief = task.brief.clone().with_terms(&allowed, &task.forbidden, &lines);
+        let brief = brief.with_terms(&allowed, &task.forbidden, &lines);
         Ok(Prepared { brief, chain, retry: task.retry, attempts, plan })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{Change, Contract, Outcome, secrets::mask, text::count};
+use codex_peek_contract::{Change, Contract, Outcome, RepoPath, secrets::mask, text::count};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
     workspace::{Git, difference},
 };
 use crate::{
-    Error, Observer, Project, ReviewResult,
+    Error, Observer, Project, ReviewResult, Worktree,
     error::Result,
     files::{self, Lock},
     git::Trees,
@@ -173,7 +173,9 @@ impl Pipeline {
         }
         if !self.report.checks.is_empty() || !self.report.acceptance_checks.is_empty() {
             let touched = auditor.touched(&worktree)?;
-            self.report.boundary.written_by_checks = listed(&[touched.gone, touched.present].concat());
+            let written = [touched.gone, touched.present].concat();
+            self.report.boundary.written_by_checks = listed(&written);
+            self.refuse_rewrites(project, &change, &written)?;
         }
         let (skills, policy) = (skills.verify(), watch.finish(&self.report.branch, calls.as_deref())?);
         self.fail(Cause::Policy, policy.violations.clone());
@@ -186,6 +188,19 @@ impl Pipeline {
 
         if let Some(contract) = plan.review.as_ref().filter(|_| self.run.cause.is_none() && observer.keep_going()) {
             self.have_reviewed(project, contract, change, &plan.prompt, observer)?;
+        }
+        Ok(())
+    }
+
+    /// Once a check has rewritten a file of the patch, the later ones have not seen the patch.
+    fn refuse_rewrites(&mut self, project: &Project, change: &Change, written: &[RepoPath]) -> Result<()> {
+        let touched: Vec<_> = written.iter().filter_map(|path| Some((path, change.get(path)?.after))).collect();
+        if self.report.checks.len() + self.report.acceptance_checks.len() > 1 && !touched.is_empty() {
+            let files = Worktree::new(&self.report.worktree, project.bridge.state()).read_only().snapshot()?;
+            let rewritten = touched.into_iter().filter(|(path, after)| files.get(path) != *after).take(20);
+            let told =
+                |(path, _)| format!("a check rewrote {path}; the patch must hold the file as the checks leave it");
+            self.fail(Cause::Checks, rewritten.map(told));
         }
         Ok(())
     }

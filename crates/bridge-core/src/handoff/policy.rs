@@ -150,8 +150,13 @@ impl<'a> Watch<'a> {
                 if is_own { &mut policy.ref_changes } else { &mut policy.other_ref_changes }.push(change);
             }
         }
-        let mut violations: Vec<_> =
-            policy.ref_changes.iter().map(|change| format!("{} was changed", change.name)).collect();
+        let told = |RefChange { name, before, .. }: &RefChange| match before {
+            Some(id) if name == "refs/stash" => {
+                format!("{name} was changed; `git stash store {id}` brings its last entry back")
+            }
+            _ => format!("{name} was changed"),
+        };
+        let mut violations: Vec<_> = policy.ref_changes.iter().map(told).collect();
         violations
             .extend(policy.blocked_commands.iter().map(|command| format!("`git {}` was tried", command.subcommand)));
         violations.extend((policy.final_head != policy.starting_head).then(|| "the worktree's HEAD was moved".into()));
@@ -177,8 +182,14 @@ impl<'a> Watch<'a> {
 
     fn has_moved(&self, name: &str, trace: &[Traced]) -> bool {
         let names_it = |word: &String| name == word || name.ends_with(&format!("/{word}"));
-        trace.iter().any(|git| {
-            git.is_here && UNLOGGED.contains(&&*git.subcommand) && git.arguments.iter().skip(2).any(names_it)
+        let drops_entry = |word: &String| name == "refs/stash" && ["pop", "drop", "clear", "branch"].contains(&&**word);
+        trace.iter().filter(|git| git.is_here).any(|git| {
+            let mut words = git.arguments.iter().skip(2);
+            if git.subcommand == "stash" {
+                words.any(drops_entry)
+            } else {
+                UNLOGGED.contains(&&*git.subcommand) && words.any(names_it)
+            }
         }) || self
             .git
             .text(&["reflog", "show", "-n100", "--format=%ge", name, "--"])

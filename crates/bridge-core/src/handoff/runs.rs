@@ -21,7 +21,7 @@ use crate::{
     error::Result,
     files::{self, Lock},
     git::Trees,
-    snapshot::below,
+    snapshot::{Stamp, below},
 };
 
 /// Our own record of a run. Unlike the evidence files, it is never where a contract could put it in an agent's reach.
@@ -211,15 +211,13 @@ impl Project {
         }
         let saved = run.tree.as_ref().map(|tree| run.patch().map(|_| tree)).transpose()?.unwrap_or(&run.base.tree);
         let since = difference(self.root(), saved, &git.working_tree()?)?;
-        let (report, ended) = (run.read_report()?, fs_err::metadata(&run.report)?.modified()?);
+        let (report, ended) = (run.read_report()?, Stamp::from(fs_err::metadata(&run.report)?).modified);
         // What a check wrote is no one's work, unless it was edited afterwards.
         let is_check_output = |path: &str| {
-            let is_as_left = run
-                .worktree
-                .join(path)
-                .symlink_metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time <= ended);
+            // A file that is moved here keeps its time of writing, but it or its folder gets a new time of change.
+            let places = Path::new(path).ancestors().filter(|place| *place != Path::new(""));
+            let mut stamps = places.map(|place| run.worktree.join(place).symlink_metadata().map(Stamp::from));
+            let is_as_left = stamps.all(|stamp| stamp.is_ok_and(|stamp| stamp.changed <= ended));
             is_as_left
                 && (report.boundary.written_by_checks.iter().any(|written| written == path)
                     || !report.baseline_checks.is_empty() && run.tree.is_some())

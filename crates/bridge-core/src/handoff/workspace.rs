@@ -30,14 +30,15 @@ pub(crate) struct Git<'a> {
     environment: &'a Environment,
     pub root: PathBuf,
     pub dirs: GitDirs,
-    index: Option<PathBuf>,
+    /// Variables that put a file of ours in the place of one of the repository.
+    private: Vec<(&'static str, PathBuf)>,
 }
 
 impl<'a> Git<'a> {
     pub fn at(environment: &'a Environment, root: &Path) -> Result<Self> {
         let dirs =
             GitDirs::at(root).ok_or_else(|| Error::Refused(format!("{} is not a git repository", root.display())))?;
-        Ok(Self { environment, root: root.to_owned(), dirs, index: None })
+        Ok(Self { environment, root: root.to_owned(), dirs, private: Vec::new() })
     }
 
     /// The same with a copy of its index in `folder`, so that nothing we stage shows, and nothing later hides from us.
@@ -48,7 +49,17 @@ impl<'a> Git<'a> {
             // Git distrusts the entries that are as new as their index.
             std::fs::File::options().write(true).open(&copy)?.set_modified(modified)?;
         }
-        Ok(Self { index: Some(copy), ..self.clone() })
+        Ok(Self { private: vec![("GIT_INDEX_FILE", copy)], ..self.clone() })
+    }
+
+    /// The same with an empty index, and new objects, in `folder`. It works where `.git` cannot be written.
+    pub fn with_private_store(&self, folder: &Path) -> Result<Self> {
+        let (objects, own) = (folder.join("objects"), self.dirs.common.join("objects"));
+        crate::files::replace(&objects.join("info/alternates"), own.as_os_str().as_encoded_bytes())?;
+        Ok(Self {
+            private: vec![("GIT_INDEX_FILE", folder.join("index")), ("GIT_OBJECT_DIRECTORY", objects)],
+            ..self.clone()
+        })
     }
 
     fn bare_command(&self) -> Command {
@@ -60,7 +71,7 @@ impl<'a> Git<'a> {
 
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = self.bare_command();
-        command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        command.envs(self.private.clone());
         command.arg("--git-dir").arg(&self.dirs.git).arg("--work-tree").arg(&self.root).args(arguments);
         command
     }

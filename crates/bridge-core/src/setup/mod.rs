@@ -283,6 +283,11 @@ impl Bridge {
                 state.display()
             )));
         }
+        if files::list(&state.join("jobs"))?.iter().any(|path| files::Lock::is_held(path)) {
+            return Err(Error::Refused(
+                "the hooks are removed, but a job is running, so the state is kept; see `codex-peek job list`".into(),
+            ));
+        }
         FOLDERS.iter().try_for_each(|name| files::if_exists(fs_err::remove_dir_all(state.join(name))).map(drop))?;
         ["hidden.json", "history.db", "history.db-wal", "history.db-shm"]
             .iter()

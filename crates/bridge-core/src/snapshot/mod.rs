@@ -26,9 +26,7 @@ pub(crate) use self::{
 };
 
 #[cfg(feature = "scout")]
-pub(crate) use self::layout::Writer;
-#[cfg(any(feature = "handoff", feature = "scout"))]
-pub(crate) use self::objects::is_binary;
+pub(crate) use self::{layout::Writer, objects::is_binary};
 
 /// The files of a worktree at one moment. Those of submodules and nested repositories are ordinary paths.
 pub struct Snapshot {

@@ -143,7 +143,11 @@ pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
     }
     let changes = setup.uninstall(purge)?;
     let hooks = if changes.is_empty() { "No hooks were installed." } else { "The hooks are removed." };
-    let rest = if purge {
+    let rest = if purge && context.bridge.environment().state().join("runs").exists() {
+        format!(
+            "Our state is deleted, but for the patches and worktrees of tasks in {state}/runs, which may hold work. Once you remove that folder, run `git worktree prune` in each project."
+        )
+    } else if purge {
         format!("Our state in {state} is deleted.")
     } else {
         format!("Contracts and proofs stay in {state}; --purge deletes them.")

@@ -53,26 +53,61 @@ fn the_agent_gets_the_brief_and_the_uncommitted_work_and_its_patch_has_only_its_
 #[test]
 fn a_patch_that_git_cannot_write_leaves_every_file_as_it_was() {
     let lab = own(
-        "mkdir -p gen/deep lib; touch gen/deep/x lib/x; echo theirs >> sub/c.txt; rm b.txt link; ln -s a.txt b.txt",
+        "mkdir -p gen/deep lib; touch gen/deep/x lib/x; echo theirs >> sub/c.txt; rm b.txt link; ln -s a.txt b.txt; mkdir link; touch link/c.txt",
     );
-    lab.sh("seq 20 > sub/c.txt; ln -s a.txt link; codex-peek delegate Work; echo mine > lib; sed -i 1s/1/mine/ sub/c.txt; chmod +x b.txt");
+    lab.sh("seq 20 > sub/c.txt; ln -s sub link; codex-peek delegate Work; echo mine > lib; sed -i 1s/1/mine/ sub/c.txt; chmod +x b.txt");
     let files = || lab.sh("find . -path ./.git -prune -o -printf '%p %y %m %l\\n' | sort; cat lib b.txt sub/c.txt");
     let before = files();
     assert!(lab.run("codex-peek run apply work").exits(3).contains("nothing was changed"));
     assert_eq!(files(), before);
     assert!(lab.run("codex-peek run apply ''").exits(2).contains("empty"));
-    assert!(lab.run("cd; mv repo moved; codex-peek run apply work").exits(3).contains("git apply --3way"));
+    assert!(lab.run("cd; mv repo moved; codex-peek run apply work").exits(3).contains("apply --3way"));
 }
 
 #[test]
 fn a_patch_never_lands_on_lines_that_only_look_the_same() {
     let lab = own("sed -i 5aadded a.txt");
     lab.sh("{ echo first; seq 8; echo second; seq 8; } > a.txt; cp a.txt ../base; codex-peek delegate Work");
-    let refused = lab.run("sed -i 3s/2/mine/ a.txt; codex-peek run apply work").exits(3);
-    assert!(refused.contains("a.txt has changed where") && !lab.read("repo/a.txt").contains("added"), "{refused}");
-    lab.sh("cp ../base a.txt; echo mine >> a.txt; codex-peek run apply work");
+    let refused = lab.run("sed -i 5s/4/mine/ a.txt; codex-peek run apply work").exits(3);
+    assert!(refused.contains("does not fit") && !lab.read("repo/a.txt").contains("added"), "{refused}");
+    assert!(
+        lab.run("codex-peek run clean; git gc -q --prune=now; codex-peek run apply work")
+            .exits(3)
+            .contains("no longer has")
+    );
+    lab.sh("cp ../base a.txt; git add a.txt; sed -i 3s/2/mine/ a.txt; chmod 600 a.txt; codex-peek run apply work");
     assert!(lab.run("codex-peek run apply work").exits(3).contains("already applied"));
-    assert_eq!(lab.sh("grep -n 'added\\|mine' a.txt"), "6:added\n20:mine\n");
+    assert_eq!(lab.sh("grep -n 'added\\|mine' a.txt"), "3:mine\n6:added\n");
+    assert_eq!(lab.sh("find a.txt -perm 600"), "a.txt\n");
+}
+
+#[test]
+fn a_patch_applies_through_gits_conversions() {
+    let lab = own("echo added >> a.txt");
+    lab.sh("echo 'a.txt ident eol=crlf' > .gitattributes; echo '$Id$' > a.txt; git add -A; git commit -qm x; rm a.txt; git checkout -q .");
+    lab.sh("codex-peek delegate Work; codex-peek run apply work");
+    assert!(lab.read("repo/a.txt").ends_with(" $\r\nadded\r\n"));
+}
+
+#[test]
+fn a_run_fails_that_drops_the_users_stash_or_is_checked_on_other_content() {
+    let lab = own("echo bad >> a.txt; git stash drop -q");
+    let said = lab.run("echo mine >> b.txt; git stash -q; codex-peek delegate Work").exits(1);
+    assert!(said.contains("git stash store"), "{said}");
+    let checks = "--check 'sed -i s/bad/good/ a.txt' --check '! grep bad a.txt'";
+    assert!(
+        own("echo bad >> a.txt")
+            .run(&format!("codex-peek delegate {checks} Work"))
+            .exits(1)
+            .contains("a check rewrote a.txt")
+    );
+}
+
+#[test]
+fn a_secret_in_a_task_reaches_neither_the_agent_nor_a_name() {
+    let lab = own("echo x >> a.txt");
+    let said = lab.sh("codex-peek delegate password=hunter2secret99 is wrong; git branch; cat ~/own-1");
+    assert!(said.contains("password=[masked]") && !said.contains("hunter2"), "{said}");
 }
 
 #[test]

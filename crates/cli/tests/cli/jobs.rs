@@ -55,6 +55,7 @@ fn a_job_keeps_its_deadline_and_a_cancelled_one_starts_no_cooldown() {
     let lab = Lab::replaying("echo x >> a.txt", &["sleep 60".into(), codex(pass()), "sleep 60".into()]);
     let id = lab.peek("review --background");
     wait_until("the reviewer runs", || !lab.read("replay/call-1/request").is_empty());
+    assert!(lab.run("codex-peek uninstall --yes --purge").exits(3).contains("a job is running"));
     assert!(lab.peek(&format!("job cancel {id}")).contains("is cancelled"));
     lab.turn().shell("echo y >> a.txt").stop().assert_ends_with("verified");
     let waited = lab.run("codex-peek config set reviewer.timeout 1s; codex-peek job wait $(codex-peek ask --allow-new --background Hello)");

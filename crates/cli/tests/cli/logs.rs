@@ -93,3 +93,14 @@ fn show_follows_a_growing_log() {
     lab.sh(&format!("mkdir ~/.codex/archived_sessions; mv ~/{path} ~/.codex/archived_sessions"));
     assert!(lines.next().unwrap().contains("archived") && shower.wait().unwrap().success());
 }
+
+#[test]
+fn a_running_session_is_not_deleted() {
+    let lab = Lab::replaying("mkdir -p ~/.codex-peek/fired", &[]);
+    let mut session = lab.session();
+    session.id = THREAD.into();
+    rollout(&lab, THREAD, &lab.repo, "Work", "2027-01-01T00:00:00Z");
+    session.send("SessionStart", json!({"source": "startup"}));
+    let refusal = lab.dashboard().call(json!({"call": "delete_session", "id": THREAD}));
+    assert!(refusal["error"].as_str().unwrap().contains("is running"), "{refusal}");
+}

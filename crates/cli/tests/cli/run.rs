@@ -257,6 +257,15 @@ fn clean_keeps_all_that_no_patch_holds() {
 }
 
 #[test]
+fn clean_keeps_an_old_file_that_was_moved_in() {
+    let lab = lab();
+    lab.write("notes", "precious");
+    let done = run(&lab, "echo x >> a.txt", json!({"baselineChecks": ["touch out"]}));
+    let said = lab.sh(&format!("sleep 0.05; mv ~/notes {}; codex-peek run clean", done["worktree"]));
+    assert!(said.contains("notes is not in its patch"), "{said}");
+}
+
+#[test]
 fn the_published_schemas_are_current() {
     for name in ["task", "repair", "result", "review"] {
         let path = format!("{}/../../docs/schemas/{name}.schema.json", env!("CARGO_MANIFEST_DIR"));
