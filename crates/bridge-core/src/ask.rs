@@ -65,7 +65,9 @@ impl Project {
         check_text(&question.text, "a question")?;
         match self.link()? {
             None if !question.allow_new => Err(Error::Refused(
-                "no session is linked. Pick one with `codex-peek find` and `codex-peek link ID`, or start one with `--allow-new` (over MCP, `allow_new`)".into(),
+                "no session is linked. Pick one with `codex-peek find` and `codex-peek link ID`, \
+                 or start one with `--allow-new` (over MCP, `allow_new`)"
+                    .into(),
             )),
             link => Ok(link),
         }

@@ -207,7 +207,8 @@ impl Project {
         }
         let store = self.bridge.store()?;
         // A note against a link is no reason for it, nor the other way round.
-        let sql = "UPDATE journal SET mark = ?1, note = coalesce(?2, iif((mark IN ('confirm', 'pin')) = (?1 IN ('confirm', 'pin')), note, NULL)),
+        let sql = "UPDATE journal SET mark = ?1,
+            note = coalesce(?2, iif((mark IN ('confirm', 'pin')) = (?1 IN ('confirm', 'pin')), note, NULL)),
             marked_after = (SELECT coalesce(max(finding), 0) FROM claims WHERE entry = ?3) WHERE id = ?3";
         let (id, note) = (store.entry(self, files)?, note.map(|note| one_line(&mask(note), 300)));
         store.execute(sql, params![serde_json::json!(mark).as_str(), note, id])?;

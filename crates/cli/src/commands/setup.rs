@@ -145,7 +145,8 @@ pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
     let hooks = if changes.is_empty() { "No hooks were installed." } else { "The hooks are removed." };
     let rest = if purge && context.bridge.environment().state().join("runs").exists() {
         format!(
-            "Our state is deleted, but for the patches and worktrees of tasks in {state}/runs, which may hold work. Once you remove that folder, run `git worktree prune` in each project."
+            "Our state is deleted, but for the patches and worktrees of tasks in {state}/runs, which may hold work. \
+             Once you remove that folder, run `git worktree prune` in each project."
         )
     } else if purge {
         format!("Our state in {state} is deleted.")

@@ -120,7 +120,7 @@ impl Ledger {
         self.debt.ignore(is_ignored);
     }
 
-    /// Brings the change that `turn` has [requested](super::Event::Requested) up to date, after checks that may rewrite files.
+    /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.
     pub fn refresh_request(&mut self, turn: &str, mut content: impl FnMut(&RepoPath) -> Content) {
         if let Some(change) = self.turns.get_mut(turn).and_then(|progress| progress.requested.as_mut()) {
             change.retain(|path, edit| {
