@@ -69,8 +69,8 @@ fn tools() -> Vec<(&'static str, Value)> {
 /// The calls that each view makes, beside those of the page's frame.
 fn views() -> Vec<(&'static str, Vec<Value>)> {
     vec![
-        ("Now", vec![json!({"call": "reviews", "limit": 5})]),
-        ("Reviews", vec![json!({"call": "reviews", "limit": 50})]),
+        ("Now", vec![json!({"call": "reviews", "limit": 5}), json!({"call": "waivers"})]),
+        ("Reviews", vec![json!({"call": "reviews", "limit": 50}), json!({"call": "waivers"})]),
         ("One review", vec![json!({"call": "review", "id": 1})]),
         ("Contract", vec![json!({"call": "contract"})]),
         ("its preview", vec![json!({"call": "preview", "edits": {}})]),

@@ -308,8 +308,16 @@ fn dashboard() {
     let server = lab.dashboard();
     assert_eq!(server.call(json!({"call": "stats", "all": true}))["reviews"], 10_000);
     let views = [
-        ("Now", vec![json!({"call": "projects"}), json!({"call": "now"}), json!({"call": "reviews", "limit": 5})]),
-        ("Reviews", vec![json!({"call": "reviews", "limit": 50})]),
+        (
+            "Now",
+            vec![
+                json!({"call": "projects"}),
+                json!({"call": "now"}),
+                json!({"call": "reviews", "limit": 5}),
+                json!({"call": "waivers"}),
+            ],
+        ),
+        ("Reviews", vec![json!({"call": "reviews", "limit": 50}), json!({"call": "waivers"})]),
         (
             "Reviews, of an outcome that none has",
             vec![json!({"call": "reviews", "limit": 50, "outcome": "inconclusive"})],
