@@ -164,6 +164,7 @@ fn secrets_are_masked_and_code_is_not() {
         "let token = sha256(input);",
         "password: Option<Base64>,",
         "secret: Ed25519Secret,",
+        "static TOKEN: OnceLock<u64> = OnceLock::new();",
         "self.password = sha256_digest",
         "max_token = 4096*1024",
         "password = \"EnterYourPassword\"",

@@ -56,8 +56,8 @@ fn assignment<'a>(name: &str, rest: &'a str) -> Option<(&'a str, &'a str)> {
     }
     let secret = bare(value);
     let is_setting = !name.contains(char::is_lowercase) && !rest.starts_with(" =");
-    let is_code = secret.contains(['(', '['])
-        || (secret.contains(['<', ':', ')', '*', '.']) && !is_setting)
+    let is_code = secret.contains(['(', '[', '<'])
+        || (secret.contains([':', ')', '*', '.']) && !is_setting)
         || (is_spaced && (value[secret.len()..].starts_with([',', ';']) || name.starts_with("self.")));
     (has_digit(secret) && !is_code).then_some((value, secret))
 }
