@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    fs::Permissions,
+    fs::{Metadata, Permissions},
     io,
     path::{Path, PathBuf},
 };
@@ -124,7 +124,10 @@ impl Saved {
         #[cfg(unix)]
         for (path, held) in &self.files {
             use std::os::unix::fs::PermissionsExt;
-            if let (Held::File(_, old), Held::File(_, new)) = (held, Held::at(&self.root, path.as_bytes())?) {
+            if let Held::File(_, old) = held
+                && let Some(new) = look_at(&self.root, path.as_bytes())?.filter(Metadata::is_file)
+            {
+                let new = new.permissions();
                 let executable = if new.mode() & 0o100 == 0 { 0 } else { (old.mode() & 0o444) >> 2 };
                 let mode =
                     if (old.mode() ^ new.mode()) & 0o100 == 0 { old.mode() } else { old.mode() & !0o111 | executable };
@@ -160,13 +163,18 @@ impl Saved {
 impl Held {
     fn at(root: &Path, path: &[u8]) -> io::Result<Self> {
         let file = join(root, path);
-        Ok(match files::if_exists(fs_err::symlink_metadata(&file))? {
-            _ if !folders(root, path).all(|folder| is_folder(&folder)) => Self::Nothing,
+        Ok(match look_at(root, path)? {
             Some(found) if found.is_symlink() => Self::Link(fs_err::read_link(file)?),
             Some(found) if found.is_file() => Self::File(fs_err::read(file)?, found.permissions()),
             _ => Self::Nothing,
         })
     }
+}
+
+/// None also for what a link above `path` leads to.
+fn look_at(root: &Path, path: &[u8]) -> io::Result<Option<Metadata>> {
+    let found = files::if_exists(fs_err::symlink_metadata(join(root, path)))?;
+    Ok(found.filter(|_| folders(root, path).all(|folder| is_folder(&folder))))
 }
 
 /// Those that `path` lies in, the outermost first.
