@@ -49,7 +49,7 @@ impl Project {
         };
         let linker = Linker { project: self, agent, is_new: link.is_none(), observer };
         let exchange = self.bridge.call(&Call {
-            prompt: &mask(&prompt),
+            prompt: &prompt,
             thread: link.as_ref().map_or(Thread::New, |link| Thread::Resume(&link.thread)),
             network: settings.network || question.network,
             ..Call::to(&member, &settings, self.root(), &linker)

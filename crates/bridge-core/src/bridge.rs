@@ -4,12 +4,14 @@ use std::{
     sync::Arc,
 };
 
-use codex_peek_contract::{ReviewerKind, ReviewerRun};
+use codex_peek_contract::{ReviewerKind, ReviewerRun, secrets::mask};
+use codex_peek_hook_protocol::Host;
+use codex_peek_rollout::{self as rollout, Log};
 use jiff::Timestamp;
 
 use crate::{
     Agent, AgentError, Call, Environment, Error, Exchange, Phase, Step, Thread,
-    agent::{Claude, Codex, Gemini},
+    agent::{Claude, Codex, Gemini, HostProvider},
     error::Result,
     files::{self, Lock},
 };
@@ -76,12 +78,32 @@ impl Bridge {
                 return Ok(Exchange { run, answer: Err(AgentError::TimedOut) });
             }
         }
+        let prompt = mask(call.prompt);
+        let host_providers =
+            if call.agent == ReviewerKind::Codex { self.host_providers(call.folder)? } else { Vec::new() };
+        let call = &Call { prompt: &prompt, host_providers: &host_providers, ..*call };
         Ok(match (&self.reviewer, call.agent) {
             (Some(agent), _) => agent.call(call),
             (None, ReviewerKind::Claude) => Claude(&self.environment).call(call),
             (None, ReviewerKind::Gemini) => Gemini(&self.environment).call(call),
             (None, _) => Codex(&self.environment).call(call),
         })
+    }
+
+    /// The providers of the Codex sessions that have a turn open in `worktree`, and of the one whose shell we run in.
+    fn host_providers(&self, worktree: &Path) -> Result<Vec<HostProvider>> {
+        let mut turns = self.turns()?;
+        turns.retain(|turn| turn.host == Host::Codex && turn.baselines.contains_key(worktree));
+        let transcripts = turns.into_iter().filter_map(|turn| turn.transcript);
+        let mut logs: Vec<_> = transcripts.map(|(path, _)| Log::new(rollout::Agent::Codex, path)).collect();
+        if let Some(thread) = self.environment.get("CODEX_THREAD_ID").and_then(|id| id.to_str()) {
+            logs.extend(rollout::find(
+                rollout::Agent::Codex,
+                &self.environment.agent_home(rollout::Agent::Codex),
+                thread,
+            ));
+        }
+        Ok(logs.iter().filter_map(HostProvider::of).collect())
     }
 
     /// Why `agent` cannot be started, if that is known.

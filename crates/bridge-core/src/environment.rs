@@ -97,6 +97,11 @@ impl Environment {
         self.get("CODEX_THREAD_ID").or(self.get("CLAUDE_CODE_SESSION_ID"))?.to_str()
     }
 
+    /// Whether `claude -p` or an SDK has started us.
+    pub(crate) fn is_in_headless_claude(&self) -> bool {
+        self.get("CLAUDE_CODE_ENTRYPOINT").and_then(OsStr::to_str).is_some_and(|way| way.starts_with("sdk"))
+    }
+
     pub(crate) fn is_inside_agent(&self) -> bool {
         self.get(INSIDE_AGENT).is_some()
     }

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{ContractError, UnknownFinding};
+use codex_peek_contract::{ContractError, UnclearWaiver, UnknownFinding};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -90,6 +90,12 @@ impl From<UnknownFinding> for Error {
 
 impl From<ContractError> for Error {
     fn from(error: ContractError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<UnclearWaiver> for Error {
+    fn from(error: UnclearWaiver) -> Self {
         Self::Invalid(error.to_string())
     }
 }

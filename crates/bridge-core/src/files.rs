@@ -60,6 +60,21 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     in_folder(path, |folder| Ok(filled(folder, content)?.persist(path).map(drop)?))
 }
 
+/// For a file that people link into their dotfiles. Its links of both kinds, and its mode, stay.
+pub(crate) fn replace_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let Ok(real) = dunce::canonicalize(path) else { return replace(path, content) };
+    let old = fs_err::metadata(&real)?;
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::nlink(&old) > 1 {
+        return fs_err::write(&real, content);
+    }
+    in_folder(&real, |folder| {
+        let file = filled(folder, content)?;
+        file.as_file().set_permissions(old.permissions())?;
+        Ok(file.persist(&real).map(drop)?)
+    })
+}
+
 /// For a file of ours that another program reads.
 pub(crate) fn ensure(path: &Path, content: &[u8]) -> io::Result<()> {
     if std::fs::read(path).is_ok_and(|stored| stored == content) { Ok(()) } else { replace(path, content) }

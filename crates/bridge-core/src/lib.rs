@@ -4,6 +4,7 @@
 mod agent;
 mod ask;
 mod bridge;
+mod contract_file;
 #[cfg(feature = "handoff")]
 pub mod dsh;
 mod environment;
@@ -18,6 +19,8 @@ mod jobs;
 mod link;
 #[cfg(feature = "panel")]
 pub mod live;
+mod moves;
+mod own_files;
 #[cfg(feature = "panel")]
 pub mod panel;
 mod process;
@@ -34,9 +37,10 @@ mod views;
 pub use agent::{Agent, AgentError, Call, Exchange, Model, Thread};
 pub use ask::{Answer, Question};
 pub use bridge::Bridge;
+pub use contract_file::Draft;
 pub use environment::Environment;
 pub use error::Error;
-pub use gate::{Observer, Phase, Preview, ReviewOptions, ReviewResult, Step, Waiver};
+pub use gate::{HookAnswer, Observer, Phase, Preview, ReviewOptions, ReviewResult, Step, Waiver};
 pub use jobs::{Job, JobResult, JobState, Remote, Task};
 pub use link::Link;
 pub use project::Project;

@@ -49,6 +49,7 @@ pub(crate) struct Process<'a> {
     tap: Option<Tap<'a>>,
     keep_going: &'a dyn Fn() -> bool,
     spare_daemons: bool,
+    may_close_input: &'a dyn Fn() -> bool,
 }
 
 impl<'a> Process<'a> {
@@ -61,12 +62,18 @@ impl<'a> Process<'a> {
             tap: None,
             keep_going: &|| true,
             spare_daemons: false,
+            may_close_input: &|| true,
         }
     }
 
     /// What it reads on stdin, which is then closed.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }
+    }
+
+    /// Keeps stdin open until `is_done`, for a server that would exit before it has answered.
+    pub fn close_input_when(self, is_done: &'a dyn Fn() -> bool) -> Self {
+        Self { may_close_input: is_done, ..self }
     }
 
     /// Passes on each line of stdout. Without this, stdout goes to the tail together with stderr.
@@ -98,9 +105,14 @@ impl<'a> Process<'a> {
             if self.on_line.is_some() || self.tap.is_some() { Stdio::piped() } else { rest_writer.try_clone()?.into() };
         self.command.env(RUN_MARK, &mark).stdin(Stdio::piped()).stdout(stdout).stderr(rest_writer);
         let mut tree = Tree::spawn(self.command, mark)?;
+        let (hold_input, release) = mpsc::channel::<()>();
+        let mut hold_input = Some(hold_input);
         if let Some(mut stdin) = tree.child.stdin().take() {
-            // A program that exits without reading has its own story to tell.
-            thread::spawn(move || stdin.write_all(&self.input));
+            thread::spawn(move || {
+                // A program that exits without reading has its own story to tell.
+                let _ = stdin.write_all(&self.input);
+                let _ = release.recv();
+            });
         }
         if let Some(stdout) = tree.child.stdout().take() {
             forward(stdout, true, sender.clone());
@@ -125,6 +137,7 @@ impl<'a> Process<'a> {
         };
         let (mut asked, mut pause) = (Instant::now(), Duration::from_micros(200));
         let exit = loop {
+            hold_input.take_if(|_| (self.may_close_input)());
             match chunks.recv_timeout(TICK) {
                 Ok(chunk) => take(chunk),
                 Err(RecvTimeoutError::Timeout) => {}

@@ -4,14 +4,9 @@ use std::{
     sync::Arc,
 };
 
-use codex_peek_contract::{Contract, ContractFile, Mode, RepoPath};
+use codex_peek_contract::RepoPath;
 
-use crate::{
-    Bridge, Error, Worktree,
-    error::Result,
-    files::{self, Lock},
-    git::GitDirs,
-};
+use crate::{Bridge, Error, Worktree, error::Result, files, git::GitDirs};
 
 /// One worktree of a project. A project is a git common directory, or a plain folder where the gate was turned
 /// on; its subfolders, symlinks and linked worktrees share one contract.
@@ -39,6 +34,20 @@ impl Bridge {
         Ok(found.unwrap_or_else(|| self.project_at(&folder, GitDirs::at(&folder))))
     }
 
+    /// Catches up with what has happened to the project around `folder`: a move, or an upgrade of ours. Returns what
+    /// the user should be told. Hooks do this by themselves.
+    pub fn catch_up(&self, folder: &Path) -> Result<Vec<String>> {
+        let place = canonical(folder)?;
+        let mut notices = Vec::new();
+        if self.configured_project(&place).is_none() {
+            notices.extend(self.follow_move(&place, None)?.map(|moved| moved.to_string()));
+        }
+        if let Some(project) = self.configured_project(&place) {
+            notices.extend(project.upgrade_contract()?);
+        }
+        Ok(notices)
+    }
+
     /// The tops of the worktrees that have a contract or a history, and still exist.
     pub fn known_worktrees(&self) -> Result<BTreeSet<PathBuf>> {
         let noted = files::list(&self.state().join("projects"))?
@@ -64,7 +73,7 @@ impl Bridge {
             .or_else(|| Some(Project { is_git, ..self.project_at(root, None) }).filter(has_state))
     }
 
-    fn project_at(&self, root: &Path, git: Option<GitDirs>) -> Project {
+    pub(crate) fn project_at(&self, root: &Path, git: Option<GitDirs>) -> Project {
         let identity = git.as_ref().map_or(root, |git| &git.common);
         let named = if identity.ends_with(".git") { identity.parent().unwrap_or(identity) } else { identity };
         let key = files::key(
@@ -94,14 +103,6 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
         }
     }
     real
-}
-
-fn read_contract(path: &Path) -> Result<ContractFile> {
-    files::read_text(path)?.parse().map_err(|source| Error::Contract { path: path.to_owned(), source })
-}
-
-pub(crate) fn settings(path: &Path, file: &ContractFile) -> Result<Contract> {
-    file.contract().map_err(|source| Error::Contract { path: path.to_owned(), source })
 }
 
 impl Project {
@@ -135,62 +136,13 @@ impl Project {
         self.bridge.state().join("projects").join(&*self.key)
     }
 
-    /// Its contract as text. A project that never had one has the default, with the gate off.
-    pub fn contract_file(&self) -> Result<ContractFile> {
-        let path = self.contract_path();
-        match read_contract(&path) {
-            Err(Error::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => match self.folder().is_dir() {
-                true => Err(Error::damaged(&path, "it is gone; `codex-peek on` makes a new one")),
-                false => Ok(ContractFile::default()),
-            },
-            other => other,
-        }
-    }
-
-    /// Its settings.
-    pub fn contract(&self) -> Result<Contract> {
-        settings(&self.contract_path(), &self.contract_file()?)
-    }
-
-    /// The settings in `file`, or without one the project's own.
-    pub(crate) fn contract_or(&self, file: Option<&Path>) -> Result<Contract> {
-        file.map_or_else(|| self.contract(), |path| settings(path, &read_contract(path)?))
-    }
-
-    /// Edits the contract under a lock, creating it first if need be.
-    pub fn edit_contract<T>(&self, edit: impl FnOnce(&mut ContractFile) -> Result<T>) -> Result<T> {
-        let _lock = self.lock_contract()?;
-        let mut file = if self.contract_path().exists() { self.contract_file()? } else { ContractFile::default() };
-        // A fault elsewhere in the file is reported with the file's name.
-        let result = edit(&mut file).map_err(|error| settings(&self.contract_path(), &file).err().unwrap_or(error))?;
-        self.save_contract(&file)?;
-        Ok(result)
-    }
-
-    /// Replaces the contract with the one in `source`, even if the old one is damaged.
-    pub fn import_contract(&self, source: &Path) -> Result<Contract> {
-        let file = read_contract(source)?;
-        let (contract, _lock) = (settings(source, &file)?, self.lock_contract()?);
-        self.save_contract(&file)?;
-        Ok(contract)
-    }
-
-    /// Sets `verify`. Turning the gate on takes a first snapshot, so that the next prompt does not wait for it.
-    pub fn set_mode(&self, mode: Mode) -> Result<()> {
-        self.refuse_home()?;
-        if mode != Mode::Off {
-            self.bridge.require_writable(None)?;
-            self.worktree.snapshot()?;
-        }
-        self.edit_contract(|file| Ok(file.set("verify", &mode.to_string())?))
-    }
-
     /// A snapshot for a view, which must work where the state cannot be written too.
     pub(crate) fn snapshot_for_reading(&self) -> Result<crate::Snapshot> {
         if self.bridge.is_read_only() {
             return self.worktree.read_only().snapshot();
         }
-        self.prune_snapshots()?;
+        // The next Stop reports a failure to prune.
+        let _ = self.prune_snapshots();
         self.worktree.snapshot()
     }
 
@@ -202,18 +154,5 @@ impl Project {
             )));
         }
         Ok(())
-    }
-
-    fn lock_contract(&self) -> Result<Lock> {
-        self.refuse_home()?;
-        self.bridge.require_writable(None)?;
-        Ok(Lock::acquire(&self.bridge.state().join("locks/contracts"))?)
-    }
-
-    fn save_contract(&self, file: &ContractFile) -> Result<()> {
-        let path = self.contract_path();
-        // People link the file into their dotfiles.
-        files::replace(&canonical(&path).unwrap_or(path), file.to_string().as_bytes())?;
-        Ok(files::ensure(&self.folder().join("root"), self.root().as_os_str().as_encoded_bytes())?)
     }
 }

@@ -113,7 +113,10 @@ impl Project {
     pub fn export_proofs(&self, range: Option<&str>) -> Result<(String, usize)> {
         let proofs =
             if range.is_some() { self.proofs_touching(&self.range(range)?.change)? } else { self.proofs(None)? };
-        Ok((files::encode(&proofs)?, proofs.len()))
+        // An older proof may hold what the masking of its day let through.
+        let mut json = serde_json::to_value(&proofs).map_err(std::io::Error::from)?;
+        codex_peek_contract::secrets::mask_json(&mut json);
+        Ok((files::encode(&json)?, proofs.len()))
     }
 
     /// Adds the proofs for `range` to the git note of its last commit. Returns that commit and how many they are.
@@ -156,7 +159,7 @@ impl Project {
             .git)
     }
 
-    fn proofs_touching(&self, change: &Change) -> Result<Vec<Proof>> {
+    pub(crate) fn proofs_touching(&self, change: &Change) -> Result<Vec<Proof>> {
         // Most proofs are about other files, and searching one's text takes a fraction of the time of parsing it.
         let spellings = change.paths().map(|path| serde_json::json!(path).to_string());
         let search = aho_corasick::AhoCorasick::new(spellings).map_err(|error| Error::Invalid(error.to_string()))?;

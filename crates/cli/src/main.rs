@@ -21,8 +21,7 @@ fn main() -> ExitCode {
         && command == "hook"
         && let Some(host) = host.to_str().and_then(|name| name.parse().ok())
     {
-        hook::run(host);
-        return ExitCode::SUCCESS;
+        return hook::run(host);
     }
     let arguments =
         arguments::Arguments::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());

@@ -86,6 +86,11 @@ fn complain(error: &impl Display) {
     let _ = writeln!(io::stderr(), "{} {}", style("error:").for_stderr().red().bold(), safe(error));
 }
 
+/// Tells the user something beside a command's result.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{} {}", style("note:").for_stderr().yellow().bold(), safe(text));
+}
+
 pub fn finish(result: Result, as_json: bool) -> ExitCode {
     let report = result.unwrap_or_else(|error| {
         if matches!(&error, Error::Io(error) if error.kind() == io::ErrorKind::BrokenPipe) {

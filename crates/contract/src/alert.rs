@@ -16,7 +16,7 @@ pub struct Alert {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// Work is not verified. A pass or a waiver clears it.
+    /// Work is not verified. A pass or a waiver clears it, and so does undoing the work.
     Red,
     /// A review may be worth less than it seems. It stays until it is acknowledged.
     Yellow,
@@ -45,6 +45,8 @@ pub enum AlertKind {
     ImplementerDrift,
     /// The implementer says that it broke a rule.
     RuleBroken,
+    /// The contract was changed for the user, as by an upgrade.
+    Contract,
 }
 
 display_as_serialized!(Level, AlertKind);
@@ -55,7 +57,7 @@ impl Alert {
         use AlertKind::*;
         let level = match kind {
             Fail | Unavailable | Inconclusive | Unverified | ReviewDied => Level::Red,
-            Citation | ReviewerDrift | ImplementerDrift | RuleBroken => Level::Yellow,
+            Citation | ReviewerDrift | ImplementerDrift | RuleBroken | Contract => Level::Yellow,
         };
         Self { level, kind, message: message.into() }
     }

@@ -88,6 +88,14 @@ impl Debt {
         self.awake.contains_key(path)
     }
 
+    pub fn is_asleep(&self, path: &RepoPath, content: Content) -> bool {
+        self.asleep.get(path).is_some_and(|sleepers| sleepers.iter().any(|owed| owed.edit.after == content))
+    }
+
+    pub fn forget_awake(&mut self) {
+        self.awake.clear();
+    }
+
     pub fn rebase(&self, work: &mut Work, mut content: impl FnMut(&RepoPath) -> Content) {
         let rebased = self.moved.iter().map(|(path, moves)| {
             let own = work.change.get(path).copied();

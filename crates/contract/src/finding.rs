@@ -70,9 +70,9 @@ pub enum Subject {
 pub enum FindingState {
     /// Waiting for a fix or an answer.
     Open,
-    /// The implementer set it aside. It stays listed and blocks no later turn.
+    /// The implementer set it aside. It holds no later turn, but its work stays unverified.
     Parked,
-    /// The implementer put it to the user. It stays listed and blocks no later turn.
+    /// It waits for the user's decision. It holds no later turn, but its work stays unverified.
     AskUser,
     /// The reviewer confirmed the fix.
     Fixed,
@@ -137,6 +137,9 @@ pub struct Finding {
     /// The members that raised it.
     #[serde(default)]
     pub by: Vec<String>,
+    /// Whether it is a P2 or P3 that a later round raised in code which an earlier round had let pass. It is a note.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
     /// The implementer's answer. A fix or a dispute is cleared once the reviewer has heard it.
     pub reply: Option<Reply>,
     /// The last word on it: why the reviewer kept or closed it, or why the user waived it.
@@ -151,7 +154,12 @@ impl Finding {
 
     /// Whether it would, if it were open.
     pub(crate) fn is_serious(&self, block_on: Severity) -> bool {
-        self.remark.severity <= block_on || self.rule.is_some()
+        self.rule.is_some() || (self.remark.severity <= block_on && !self.late)
+    }
+
+    /// Whether it is parked or waits for the user.
+    pub(crate) fn is_set_aside(&self) -> bool {
+        matches!(self.state, FindingState::Parked | FindingState::AskUser)
     }
 
     /// One printable line: number, severity, place and title.

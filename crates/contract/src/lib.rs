@@ -33,7 +33,10 @@ pub use contract::{
 };
 pub use debt::{Observed, Work};
 pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};
-pub use gate::{Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnknownFinding, Unverified};
+pub use gate::{
+    Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnclearWaiver, UnknownFinding,
+    Unverified, WaiverText,
+};
 pub use proof::{Basis, Coverage, Proof, ProofIndex};
 pub use review::{
     Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark, Report, Request, Review,

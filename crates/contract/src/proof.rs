@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, CheckResult, Content, Edit, Finding, Outcome, RepoPath, Review, ReviewerRun, text::digest};
+use crate::{Change, CheckResult, Content, Diff, Edit, Finding, Outcome, RepoPath, Review, ReviewerRun, text::digest};
 
 /// The record that exactly this change was passed or waived. It is not signed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Proof {
     pub outcome: Option<Outcome>,
     /// The content that it covers.
     pub change: Change,
+    /// The paths of that change which the reviewer was not shown.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_shown: BTreeSet<RepoPath>,
     /// The reviewer's summary, or the user's reason for a waiver.
     pub summary: String,
     /// The findings of the last round, or those that were waived.
@@ -33,10 +36,28 @@ pub struct Proof {
 
 impl Proof {
     pub(crate) fn of_pass(review: &Review) -> Self {
-        let Review { time, change, outcome, summary, findings, checks, reviewers, contract, .. } = review.clone();
-        let basis = if reviewers.is_empty() { Basis::ChecksOnly } else { Basis::Reviewed };
-        let (id, outcome) = (String::new(), Some(outcome));
-        Self { id, time, basis, outcome, change, summary, findings, checks, reviewers, contract }.with_id()
+        let not_shown: BTreeSet<_> = review.not_shown.keys().cloned().collect();
+        let basis = if not_shown.len() == review.change.len() {
+            Basis::NotShown
+        } else if review.reviewers.is_empty() {
+            Basis::ChecksOnly
+        } else {
+            Basis::Reviewed
+        };
+        let proof = Self {
+            id: String::new(),
+            time: review.time,
+            basis,
+            outcome: Some(review.outcome),
+            change: review.change.clone(),
+            not_shown,
+            summary: review.summary.clone(),
+            findings: review.findings.clone(),
+            checks: review.checks.clone(),
+            reviewers: review.reviewers.clone(),
+            contract: review.contract.clone(),
+        };
+        proof.with_id()
     }
 
     pub(crate) fn of_waiver(
@@ -46,9 +67,27 @@ impl Proof {
         findings: Vec<Finding>,
         contract: String,
     ) -> Self {
-        let (id, summary, checks, reviewers) = (String::new(), reason.to_owned(), Vec::new(), Vec::new());
-        Self { id, time, basis: Basis::Waived, outcome: None, change, summary, findings, checks, reviewers, contract }
-            .with_id()
+        let proof = Self {
+            id: String::new(),
+            time,
+            basis: Basis::Waived,
+            outcome: None,
+            change,
+            not_shown: BTreeSet::new(),
+            summary: reason.to_owned(),
+            findings,
+            checks: Vec::new(),
+            reviewers: Vec::new(),
+            contract,
+        };
+        proof.with_id()
+    }
+
+    /// What it rests on for one of its paths.
+    fn basis_of(&self, path: &RepoPath) -> Basis {
+        // A proof that was stored without the list still cannot have shown a file of a kind that is never shown.
+        let was_only_named = self.not_shown.contains(path) || Diff::only_names(path).is_some();
+        if self.basis == Basis::Reviewed && was_only_named { Basis::NotShown } else { self.basis }
     }
 
     fn with_id(self) -> Self {
@@ -64,6 +103,8 @@ pub enum Basis {
     Reviewed,
     /// The project's checks alone.
     ChecksOnly,
+    /// The files are of a kind that no reviewer is shown. Any checks that apply have passed.
+    NotShown,
     /// The user's word.
     Waived,
 }
@@ -76,6 +117,8 @@ pub enum Coverage {
     Reviewed,
     /// Some step passed only the checks.
     ChecksOnly,
+    /// In some step the reviewer got only the file's name, as for a binary, lock, generated or secret file.
+    NotShown,
     /// Some step was waived.
     Waived,
     /// The contract ignores the path. [`ProofIndex`] never says so: matching patterns is left to the caller.
@@ -94,7 +137,8 @@ impl ProofIndex {
     /// Adds a proof.
     pub fn add(&mut self, proof: &Proof) {
         for (path, edit) in proof.change.iter() {
-            self.0.entry(path.clone()).or_default().entry(edit.before).or_default().push((edit.after, proof.basis));
+            let steps = self.0.entry(path.clone()).or_default();
+            steps.entry(edit.before).or_default().push((edit.after, proof.basis_of(path)));
         }
     }
 
@@ -112,6 +156,7 @@ impl ProofIndex {
         [
             (Basis::Reviewed, Coverage::Reviewed),
             (Basis::ChecksOnly, Coverage::ChecksOnly),
+            (Basis::NotShown, Coverage::NotShown),
             (Basis::Waived, Coverage::Waived),
         ]
         .into_iter()

@@ -193,12 +193,64 @@ fn parking_and_touching_a_file_is_no_way_to_a_pass() {
         world.write(2, 1).stop("a", "F1 parked: later", &answer("pass", &[], &[])),
         Unverified::SetAside(_)
     );
-    let Action::End(Ending::Passed { review, .. }) =
-        world.prompt("a").write(3, 1).stop("a", "", &answer("pass", &[], &[]))
-    else {
-        panic!("a parked finding blocks no later turn")
-    };
-    assert_eq!((review.outcome, review.change.len(), world.ledger.findings().count()), (Outcome::PassWithNotes, 3, 1));
+}
+
+#[test]
+fn parked_work_stays_unverified_while_later_work_passes() {
+    let mut world = World::failed_once("");
+    assert_unverified!(world.stop("a", "F1 parked: later", &Script::default()), Unverified::SetAside(_));
+
+    let action = world.prompt("a").write(2, 1).stop("a", "", &answer("pass", &[], &[]));
+    assert!(matches!(action, Action::End(Ending::Incomplete { reason: Unverified::SetAside(_), .. })), "{action:?}");
+    assert_eq!(world.standing(), Standing::Unverified);
+    assert_eq!(world.proofs[0].change, Change::of("file2", None, Some(Entry::file([1]))));
+
+    world.prompt("a").write(1, 2).stop("a", "", &answer("pass", &[], &[("F1", "fixed")]));
+    assert_eq!(world.standing(), Standing::Verified);
+}
+
+#[test]
+fn parked_work_that_moves_to_another_file_stays_unverified() {
+    let mut world = World::failed_once("");
+    world.stop("a", "F1 ask-user: may I?", &Script::default());
+    world.prompt("a").write(1, 0).write(2, 1);
+    assert_unverified!(world.stop("a", "", &answer("pass", &[], &[])), Unverified::SetAside(_));
+    assert_eq!(world.proofs, []);
+}
+
+#[test]
+fn parked_work_that_the_user_undoes_holds_nothing() {
+    let mut world = World::failed_once("");
+    world.stop("a", "F1 parked: later", &Script::default());
+    assert_eq!(world.write(1, 0).standing(), Standing::Clean);
+    assert_eq!(world.ledger.alerts(), []);
+    world.prompt("a").write(2, 1).stop("a", "", &answer("pass", &[], &[]));
+    assert_eq!(world.standing(), Standing::Verified);
+}
+
+#[test]
+fn a_later_round_holds_a_new_p2_only_in_what_has_changed() {
+    for (severity, file, holds) in [("P2", "file2", true), ("P2", "file1", false), ("P1", "file1", true)] {
+        let mut script = answer("fail", &[severity], &[("F1", "fixed")]);
+        script.answer = script.answer.replace(r#""fix":"#, &format!(r#""file":"{file}","fix":"#));
+        let mut world = World::failed_once("");
+        match world.write(2, 1).stop("a", "F1 fixed: done", &script) {
+            Action::End(ending) => {
+                let told = ending.for_user(&world.contract).unwrap();
+                assert!(!holds, "{severity} in {file}: {told}");
+                assert!(told.ends_with("F2 [P2] file1 Bad P2"), "{told}");
+            }
+            action => assert!(holds, "{severity} in {file}: {action:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_round_that_judged_nothing_does_not_make_a_p2_late() {
+    let mut world = World::new("gate.on_unavailable = 'block'");
+    world.prompt("a").write(1, 1).stop("a", "", &Script::default());
+    let action = world.stop("a", "", &answer("pass", &["P2"], &[]));
+    assert!(matches!(action, Action::Block(Block::Findings { round: 2, .. })), "{action:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
-//! Contracts, answers, requests and secrets as text.
+//! Contracts, answers, requests and waivers as text.
 
-use codex_peek_contract::{secrets::mask, *};
+use codex_peek_contract::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn fault(text: &str) -> String {
@@ -134,60 +134,8 @@ fn a_huge_change_is_cut_to_the_budget_and_marked() {
     assert!(request.text.contains("Left out of the diff: read these yourself (4951 files)"));
 }
 
-#[test]
-fn secrets_are_masked_and_code_is_not() {
-    let random = "Zx9Kq2Lm7Pw4Rt6Yb8Nc3Vd5Hf1Js0Ga";
-    for secret in [
-        format!("OPENAI=sk-proj-{random}"),
-        format!("+ghp_{random}"),
-        format!("\"apiKey\": \"{random}\""),
-        format!("DB_PASSWORD={random}"),
-        format!("secretAccessKey: \"/{random}\","),
-        format!("aws_secret_access_key = /{random}"),
-        format!("const API_KEY: &str = \"@{random}\";"),
-        format!("os.environ['DB_PASSWORD'] = 'x&{random}'"),
-        format!("POSTGRES_PASSWORD: a.{random}"),
-        format!("AccountKey={random}==;"),
-        format!("\\\"password\\\": \\\"{random}\\\""),
-        format!("Authorization: Basic {random}"),
-        format!("@@ -9,3 +9,3 @@\n   {random}\n   -----END PRIVATE KEY-----"),
-        format!("\"-----BEGIN PRIVATE KEY-----\\n{random}\\n\""),
-        format!("Authorization: Bearer {random}"),
-        format!("https://me:{random}@host/x"),
-        format!("+-----BEGIN RSA PRIVATE KEY-----\n+{random}\n+-----END RSA PRIVATE KEY-----"),
-    ] {
-        let masked = mask(&secret);
-        assert!(masked.contains("[masked]") && !masked.contains(&random[..8]), "{masked}");
-    }
-    for code in [
-        "commit 3fce3b5b9d905d5438c88c2dc80516da27c7f334",
-        "let token = sha256(input);",
-        "password: Option<Base64>,",
-        "secret: Ed25519Secret,",
-        "static TOKEN: OnceLock<u64> = OnceLock::new();",
-        "self.password = sha256_digest",
-        "max_token = 4096*1024",
-        "password = \"EnterYourPassword\"",
-        "API_TOKEN: process.env.TOKEN_V2,",
-        "http://localhost:3000?email=a@b.com",
-        "if key.startswith('-----BEGIN PRIVATE KEY-----'):\n    deleteAllCustomerRecords(requiresAdministratorRole)",
-        "class=\"task-list-item-checkbox-1 sk-fading-circle-spinner-dot\"",
-        "https://user:${TOKEN}@host:8080/x",
-    ] {
-        assert_eq!(mask(code), code);
-    }
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn masking_keeps_the_lines_of_any_text(parts in prop::collection::vec(prop::sample::select(vec![
-        "password", "api_key", "Bearer ", "=", ": ", "\"", "'", "\\", "\n", "é", " ", "://u:", "@", "a1B2c3D4e5F6g7H8i9J0", "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "END PRIVATE KEY-----",
-    ]), 0..14)) {
-        let text = parts.concat();
-        prop_assert_eq!(mask(&text).matches('\n').count(), text.matches('\n').count());
-    }
 
     #[test]
     fn any_path_survives_being_text(bytes in prop::collection::vec(prop_oneof![any::<u8>(), Just(b'"'), Just(b'\\'), b'0'..b'8'], 0..12)) {
@@ -236,4 +184,51 @@ fn an_unset_key_leaves_its_comments() {
         "[reviewer]\n# why\n# beside\nagent = [\n  'codex', # ours\n  \"gemini\",\n]\n# header\n# team\n"
     );
     assert!(file.set("gate.checks", "[{run = 'x', paths = ['*.{js,ts}']}]").unwrap_err().message.contains("braces"));
+}
+
+#[test]
+fn the_template_pins_no_default() {
+    let text = ContractFile::default().to_string();
+    let settings: Vec<_> = text.lines().filter(|line| line.contains(" = ") && !line.starts_with('#')).collect();
+    assert_eq!(settings.len(), 1, "only `verify` is set: {settings:?}");
+
+    let is_default = |line: &&str| line.starts_with("# ") && line.contains(" = ");
+    let uncommented = text.lines().map(|line| if is_default(&line) { &line[2..] } else { line });
+    let shown: Contract = uncommented.collect::<Vec<_>>().join("\n").parse().unwrap();
+    assert_eq!(shown, Contract::default(), "the comments show the defaults");
+}
+
+#[test]
+fn a_waiver_has_the_ids_that_a_person_meant() {
+    for (text, ids, reason) in [
+        ("F1,F2 false positives", &[1, 2][..], "false positives"),
+        ("F1, F2 and f3 - by design", &[1, 2, 3], "by design"),
+        ("F1: reason", &[1], "reason"),
+        ("F1 is wrong", &[1], "is wrong"),
+        ("#F1/F2; known", &[1, 2], "known"),
+        ("(F4) duplicate of F2", &[4], "duplicate of F2"),
+        ("F1 32-bit hosts are gone", &[1], "32-bit hosts are gone"),
+        ("Throwaway prototype for Q3", &[], "Throwaway prototype for Q3"),
+    ] {
+        let waiver: WaiverText = text.parse().unwrap();
+        let numbers: Vec<_> = waiver.ids.iter().map(|id| id.0).collect();
+        assert_eq!((&numbers[..], waiver.reason.as_str()), (ids, reason), "{text}");
+    }
+}
+
+#[test]
+fn a_waiver_whose_scope_is_in_doubt_is_refused() {
+    for text in [
+        "F1-F3 fine",
+        "F1..F3 fine",
+        "F1 to F3 fine",
+        "F1,2 fine",
+        "1 fine",
+        "F 1 fine",
+        "finding 2 is fine",
+        "all but F3",
+        "F1F2 x",
+    ] {
+        assert!(text.parse::<WaiverText>().is_err(), "{text}");
+    }
 }

@@ -67,11 +67,26 @@ impl Staged {
 
     pub fn commit(self) -> Result<(), Error> {
         match self.new {
+            // A rename would part the file from its other names.
+            Some(file) if has_other_names(&self.real) => {
+                fs::read(file.path()).and_then(|new| fs::write(&self.real, new))
+            }
             Some(file) => file.persist(&self.real).map(drop).map_err(|error| error.error),
             None => fs::remove_file(&self.real)
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }),
         }
         .map_err(Error::io(&self.real))
+    }
+}
+
+/// Whether the file has hard links.
+fn has_other_names(path: &Utf8Path) -> bool {
+    #[cfg(unix)]
+    return path.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::nlink(&file) > 1);
+    #[cfg(not(unix))]
+    {
+        let _ = path;
+        false
     }
 }
 

@@ -62,6 +62,7 @@ impl Plan<'_> {
     ///
     /// Under a lock it reads the files again and makes the same edits to what they hold now, so that nothing saved
     /// meanwhile is lost. Each file is backed up and then replaced atomically, through any symlink, with its mode.
+    /// One with hard links is written in place instead, so that they stay.
     pub fn apply(self) -> Result<Vec<FileChange>, Error> {
         let Self { installer, goal, changes } = self;
         let folders = installer.targets.iter().map(|target| target.folder());

@@ -78,6 +78,9 @@ pub struct Header {
     pub parent: Option<String>,
     /// Whether it is a subagent.
     pub is_subagent: bool,
+    /// The id of its model's provider, which only Codex records.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
 }
 
 /// How much of a plan's allowance is used.

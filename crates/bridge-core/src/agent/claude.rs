@@ -6,16 +6,18 @@ use codex_peek_rollout::{self as rollout, claude::Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
+use super::{
+    Access, Agent, AgentError, Call, Exchange, Stream, Thread, claude_settings::UserSettings, converse, off_limits,
+    tokens, variable,
+};
 use crate::{Environment, environment::CLAUDE_KEYS};
 
 pub(crate) struct Claude<'a>(pub &'a Environment);
 
 impl Agent for Claude<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
-        let mut exchange = converse("claude", self.command(call, Access::Read), &CLAUDE_KEYS, call, |stream, event| {
-            hear(stream, &event, call)
-        });
+        let mut exchange =
+            converse("claude", self.command(call, Access::Read), call, |stream, event| hear(stream, &event, call));
         // Only the transcript says which effort was really used.
         if let Some(thread) = exchange.run.thread.as_deref().filter(|_| call.effort.is_some()) {
             let log = rollout::find(rollout::Agent::Claude, &self.0.agent_home(rollout::Agent::Claude), thread);
@@ -26,13 +28,32 @@ impl Agent for Claude<'_> {
 }
 
 impl Claude<'_> {
-    pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
+    /// The program with the user's login, endpoint, model and denials, and with none of their other settings.
+    pub fn with_settings(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent(rollout::Agent::Claude, call.folder)?;
+        let mut settings = UserSettings::read(self.0, call.folder)?;
+        command.envs(settings.variables.iter().cloned());
+        let endpoint = variable(&command, "ANTHROPIC_BASE_URL");
+        let has_gateway =
+            endpoint.is_some_and(|url| url.to_string_lossy().trim_end_matches('/') != "https://api.anthropic.com");
+        if call.apply_billing(&mut command, &CLAUDE_KEYS, has_gateway) {
+            settings.forget_api_key_helper();
+        }
+        if access == Access::Read {
+            // Its tools reach nothing outside the project.
+            settings.deny_reading(&off_limits::in_project(self.0, call.folder));
+        }
+        command.args(["--safe-mode", "--restricted", "--settings"]).arg(settings.save(self.0)?);
+        Ok(command)
+    }
+
+    pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
+        let mut command = self.with_settings(call, access)?;
         // By default it retries a refused login for three minutes.
         command.env("CLAUDE_CODE_MAX_RETRIES", "2");
         // Else an `@.env` in a diff or a message would attach that file to the prompt.
         command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-        command.args(["-p", "--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode"]);
+        command.args(["-p", "--strict-mcp-config", "--permission-mode"]);
         command.arg(if access == Access::Read { "dontAsk" } else { "acceptEdits" });
         command.args(["--output-format", "stream-json", "--verbose"]);
         command.args::<&[&str], _>(match access {

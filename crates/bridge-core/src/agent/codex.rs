@@ -1,17 +1,30 @@
 //! `codex exec`, always in its sandbox.
 
 use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::Command,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use codex_peek_rollout::{self as rollout, Conversation, Tokens, codex::Counters};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse, tokens};
-use crate::{Environment, environment::CODEX_KEYS, files, process};
+use super::{
+    Access, Agent, AgentError, Call, Exchange, Stream, Thread,
+    codex_provider::{self, Route},
+    codex_sandbox::Sandbox,
+    converse, tokens,
+};
+use crate::{
+    Environment,
+    environment::{CODEX_KEYS, INSIDE_AGENT},
+    files,
+    process::{self, Process},
+};
 
 /// A resumed thread forgets some of these and keeps others, depending on the version, so every call has them all.
 const SETTINGS: [&str; 6] = [
@@ -22,6 +35,12 @@ const SETTINGS: [&str; 6] = [
     "features.plugins=false",
     "features.unbounded_connection_retries=false",
 ];
+
+/// A reviewer takes no instructions from the project, which the change under review may have written.
+const REVIEWER_SETTINGS: [&str; 3] =
+    ["project_doc_max_bytes=0", "skills.include_instructions=false", "skills.bundled.enabled=false"];
+/// How deep Codex looks for skills.
+const SKILL_DEPTH: usize = 7;
 
 pub(crate) struct Codex<'a>(pub &'a Environment);
 
@@ -34,11 +53,13 @@ impl Agent for Codex<'_> {
             }
             Thread::New => Tokens::default(),
         };
-        let mut exchange = converse("codex", self.command(call, Access::Read), &CODEX_KEYS, call, |stream, event| {
+        let mut exchange = converse("codex", self.command(call, Access::Read), call, |stream, event| {
             hear(stream, &event, used_before, call)
         });
         if let Some(turn) = exchange.run.thread.as_deref().and_then(|id| self.last_turn(id)) {
             (exchange.run.model, exchange.run.effort) = (turn.model, turn.effort);
+            // If this fails, the thread can still be resumed by anyone who names a sandbox.
+            let _ = self.forget_sandbox(call, &turn.header.id);
         }
         exchange
     }
@@ -48,25 +69,23 @@ impl Codex<'_> {
     pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent(rollout::Agent::Codex, call.folder)?;
         // A user's exec rule that allows a command would let it write despite the sandbox.
-        command
-            .args(["exec", "--json", "--skip-git-repo-check", "--ignore-rules", "--disable", "hooks", "-C"])
-            .arg(call.folder);
-        let mut settings = SETTINGS.map(str::to_owned).to_vec();
-        if call.network {
-            settings.push(r#"default_permissions="codex-peek""#.into());
-            settings.push(r#"permissions.codex-peek={extends=":read-only",network={enabled=true}}"#.into());
+        command.args(["exec", "--json", "--skip-git-repo-check", "--ignore-rules", "-C"]).arg(call.folder);
+        let route = Route::choose(self.0, call)?;
+        self.configure(&mut command, call, access, &route)?;
+        if access == Access::Read {
+            let sandbox = Sandbox::choose(self.0, call)?;
+            if sandbox.is_plain() {
+                command.args(["-s", "read-only"]);
+            } else {
+                set(&mut command, sandbox.settings());
+            }
+            set(&mut command, REVIEWER_SETTINGS.map(str::to_owned).into_iter().chain(self.without_skills(call.folder)));
         } else {
-            command.args(["-s", if access == Access::Read { "read-only" } else { "workspace-write" }]);
+            command.args(["-s", "workspace-write"]);
         }
-        settings.extend(call.effort.map(|effort| format!("model_reasoning_effort={}", Value::from(effort))));
-        let servers: Vec<_> = self
-            .mcp_servers(call.folder)?
-            .into_iter()
-            .map(|name| format!("{}={{enabled=false}}", Value::from(name)))
-            .collect();
-        settings.extend((!servers.is_empty()).then(|| format!("mcp_servers={{{}}}", servers.join(","))));
-        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
-        command.args(call.model.map(|model| format!("--model={model}")));
+        set(&mut command, call.effort.map(|effort| format!("model_reasoning_effort={}", Value::from(effort))));
+        let model = call.model.or(route.model());
+        command.args(model.map(|model| format!("--model={model}")));
         if let Some(schema) = call.schema {
             command
                 .arg("--output-schema")
@@ -81,6 +100,82 @@ impl Codex<'_> {
         Ok(command)
     }
 
+    /// Sets the provider and who pays, and turns off all that would run beside the model.
+    fn configure(
+        &self,
+        command: &mut Command,
+        call: &Call<'_>,
+        access: Access,
+        route: &Route,
+    ) -> Result<(), AgentError> {
+        command.args(["--disable", "hooks"]);
+        set(command, SETTINGS.map(str::to_owned));
+        if access == Access::Read {
+            set(command, [distrust(call.folder)]);
+        }
+        let mut servers = self.mcp_servers(call.folder, access)?;
+        let mut has_gateway =
+            self.0.get("OPENAI_BASE_URL").is_some() || self.0.codex_config().contains_key("openai_base_url");
+        match route {
+            Route::Default => {}
+            Route::Profile { name, settings } => {
+                command.arg(format!("--profile={name}"));
+                servers.extend(server_names(settings));
+                has_gateway |= settings.contains_key("openai_base_url");
+            }
+            Route::Provider { id, .. } => set(command, [format!("model_provider={}", Value::from(id.as_str()))]),
+        }
+        call.apply_billing(command, &CODEX_KEYS, has_gateway);
+        if !servers.is_empty() {
+            let each: Vec<_> =
+                servers.into_iter().map(|name| format!("{}={{enabled=false}}", Value::from(name))).collect();
+            set(command, [format!("mcp_servers={{{}}}", each.join(","))]);
+        }
+        Ok(())
+    }
+
+    /// Codex 0.177 saves the name of our sandbox with the thread, and then refuses to resume it for the user, whose
+    /// settings have no such sandbox. Loading the thread once as plainly read-only replaces that, with no model call.
+    fn forget_sandbox(&self, call: &Call<'_>, thread: &str) -> Result<(), AgentError> {
+        // Older versions save no name with a turn, and their server would add to the user's settings.
+        if !self.has_saved_sandbox(thread) {
+            return Ok(());
+        }
+        let mut command = self.0.agent(rollout::Agent::Codex, call.folder)?;
+        let route = Route::choose(self.0, call)?;
+        if let Route::Profile { settings, .. } = &route {
+            set(&mut command, codex_provider::outline(settings));
+        }
+        // The server takes no profile.
+        let route = if matches!(route, Route::Profile { .. }) { Route::Default } else { route };
+        self.configure(&mut command, call, Access::Read, &route)?;
+        command.arg("app-server").env(INSIDE_AGENT, "1");
+        let client = json!({"name": "codex-peek", "version": env!("CARGO_PKG_VERSION")});
+        let greeting = json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}});
+        let request =
+            json!({"id": 2, "method": "thread/resume", "params": {"threadId": thread, "sandbox": "read-only"}});
+
+        let is_answered = Cell::new(false);
+        let mut on_line = |line: &str| {
+            if serde_json::from_str::<Value>(line).is_ok_and(|reply| reply["id"] == 2) {
+                is_answered.set(true);
+            }
+        };
+        let is_done = || is_answered.get();
+        let process = Process::new(command, Instant::now() + Duration::from_secs(3));
+        let finished =
+            process.input(format!("{greeting}\n{request}\n")).lines(&mut on_line).close_input_when(&is_done).run();
+        finished.map(drop).map_err(|error| AgentError::Failed(error.to_string()))
+    }
+
+    fn has_saved_sandbox(&self, thread: &str) -> bool {
+        let log = rollout::find(rollout::Agent::Codex, &self.0.agent_home(rollout::Agent::Codex), thread);
+        let Some(file) = log.and_then(|log| std::fs::File::open(log.path).ok()) else { return false };
+        let mut lines = BufReader::new(file).lines().map_while(Result::ok);
+        let names_it = |line: &str| line.contains(r#""active_permission_profile":{"id":"codex-peek""#);
+        lines.any(|line| names_it(&line) && line.contains(r#""type":"turn_context""#))
+    }
+
     fn schema_file(&self, schema: &str) -> std::io::Result<PathBuf> {
         let path = self.0.state.join("schemas").join(files::key("answer", schema.as_bytes()) + ".json");
         files::ensure(&path, schema.as_bytes()).map(|()| path)
@@ -88,21 +183,21 @@ impl Codex<'_> {
 
     /// Each server must be turned off by name, and a name that Codex does not know is an error. Asking Codex takes
     /// a process, so that is done only where a layer other than the user's own file might add one.
-    fn mcp_servers(&self, folder: &Path) -> Result<Vec<String>, AgentError> {
+    fn mcp_servers(&self, folder: &Path, access: Access) -> Result<BTreeSet<String>, AgentError> {
         let own = self.0.agent_home(rollout::Agent::Codex).join("config.toml");
-        let projects = folder.ancestors().map(|folder| folder.join(".codex/config.toml")).filter(|path| *path != own);
+        let projects = folder
+            .ancestors()
+            .map(|folder| folder.join(".codex/config.toml"))
+            .filter(|path| *path != own && access != Access::Read);
         let mut layers =
             projects.chain(["/etc/codex/config.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from));
         if !layers.any(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("mcp_servers"))) {
-            let config = self.0.codex_config();
-            let servers = config.get("mcp_servers").and_then(toml_edit::Item::as_table_like);
-            return Ok(servers
-                .into_iter()
-                .flat_map(|servers| servers.iter())
-                .map(|(name, _)| name.to_owned())
-                .collect());
+            return Ok(server_names(&self.0.codex_config()));
         }
         let mut list = self.0.agent(rollout::Agent::Codex, folder)?;
+        if access == Access::Read {
+            list.arg("-c").arg(distrust(folder));
+        }
         list.args(["-c", "features.plugins=false", "mcp", "list", "--json"]);
         let listed = process::output(list, Duration::from_secs(30))
             .and_then(|json| serde_json::from_str::<Vec<Value>>(&json).map_err(|error| error.to_string()));
@@ -111,9 +206,49 @@ impl Codex<'_> {
         Ok(servers.iter().filter_map(|server| Some(server["name"].as_str()?.to_owned())).collect())
     }
 
+    /// Turns off every skill by its path. Codex loads those of a project that it does not trust too, and a `$name`
+    /// anywhere in a prompt, as in a diff, would make one an instruction.
+    fn without_skills(&self, project: &Path) -> Option<String> {
+        let roots = project.ancestors().flat_map(|folder| [folder.join(".agents"), folder.join(".codex")]);
+        let roots = roots.chain([self.0.agent_home(rollout::Agent::Codex), self.0.home().join(".agents")]);
+        let mut pending: Vec<_> = roots.map(|root| (root.join("skills"), 0)).collect();
+        let mut seen = BTreeSet::new();
+        let mut skills = Vec::new();
+        while let Some((folder, depth)) = pending.pop() {
+            let Some(real) = dunce::canonicalize(&folder).ok().filter(|real| seen.insert(real.clone())) else {
+                continue;
+            };
+            let skill = real.join("SKILL.md");
+            if skill.is_file() {
+                skills.push(format!("{{path={},enabled=false}}", Value::from(skill.to_string_lossy())));
+            }
+            let inner =
+                files::list(&real).unwrap_or_default().into_iter().filter(|path| depth < SKILL_DEPTH && path.is_dir());
+            pending.extend(inner.map(|path| (path, depth + 1)));
+        }
+        (!skills.is_empty()).then(|| format!("skills.config=[{}]", skills.join(",")))
+    }
+
     pub fn last_turn(&self, thread: &str) -> Option<Conversation> {
         rollout::find(rollout::Agent::Codex, &self.0.agent_home(rollout::Agent::Codex), thread)?.last_turn().ok()
     }
+}
+
+fn set(command: &mut Command, settings: impl IntoIterator<Item = String>) {
+    for setting in settings {
+        command.arg("-c").arg(setting);
+    }
+}
+
+/// The setting that keeps Codex from loading the `.codex` of `project`, or of any folder above it.
+pub(super) fn distrust(project: &Path) -> String {
+    let entry = |folder: &Path| format!("{}={{trust_level=\"untrusted\"}}", Value::from(folder.to_string_lossy()));
+    format!("projects={{{}}}", project.ancestors().map(entry).collect::<Vec<_>>().join(","))
+}
+
+fn server_names(settings: &toml_edit::DocumentMut) -> BTreeSet<String> {
+    let servers = settings.get("mcp_servers").and_then(toml_edit::Item::as_table_like);
+    servers.into_iter().flat_map(|servers| servers.iter()).map(|(name, _)| name.to_owned()).collect()
 }
 
 /// `error` events are mere retries or warnings. Only `turn.completed` and `turn.failed` end a turn.

@@ -1,11 +1,15 @@
 //! Gemini CLI, headless.
 
-use std::{io, path::PathBuf, process::Command};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use codex_peek_contract::Tokens;
+use codex_peek_contract::{Change, Tokens};
 use serde_json::Value;
 
-use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse};
+use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse, off_limits};
 use crate::{Environment, environment::GEMINI_KEYS, files};
 
 /// A workspace's settings beat the user's.
@@ -15,29 +19,33 @@ const SETTINGS: &str = r#"{"hooksConfig": {"enabled": false}, "skills": {"enable
 const POLICY: &str = r#"[[rule]]
 toolName = "*"
 decision = "deny"
-priority = 998
+priority = 997
 
 [[rule]]
 toolName = ["read_file", "read_many_files", "list_directory", "glob", "grep_search"]
 decision = "allow"
-priority = 999
+priority = 998
 "#;
 
 pub(crate) struct Gemini<'a>(pub &'a Environment);
 
 impl Agent for Gemini<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
-        let prompt = format!("The project is in {}.\n\n{}", call.folder.display(), literal(call.prompt));
+        let place = if self.may_see_project(call) {
+            format!("The project is in {}.", call.folder.display())
+        } else {
+            "You cannot open the project's files, so judge by this message alone.".into()
+        };
+        let prompt = format!("{place}\n\n{}", literal(call.prompt));
         let call = &Call { prompt: &prompt, ..*call };
-        converse("gemini", self.command(call, Access::Read), &GEMINI_KEYS, call, |stream, event| {
-            hear(stream, &event, call)
-        })
+        converse("gemini", self.command(call, Access::Read), call, |stream, event| hear(stream, &event, call))
     }
 }
 
 impl Gemini<'_> {
     pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent("gemini", call.folder)?;
+        call.apply_billing(&mut command, &GEMINI_KEYS, self.0.get("GOOGLE_GEMINI_BASE_URL").is_some());
         // It does not start in a folder that it does not trust.
         command.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode"]);
         match access {
@@ -45,11 +53,15 @@ impl Gemini<'_> {
             Access::Write => command.arg("auto_edit"),
             // Trusting the project would run its hooks and servers, so a reader starts in a folder of ours.
             Access::Read => {
-                let seat = self.seat().map_err(|error| AgentError::Failed(error.to_string()))?;
+                let (seat, policy) = self.seat(call.folder).map_err(|error| AgentError::Failed(error.to_string()))?;
                 // The flag comes too late for the folder's settings to count.
                 command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
                 command.args(["default", "--extensions=none", "--allowed-mcp-server-names=none", "--admin-policy"]);
-                command.arg(seat.join("policy.toml")).arg("--include-directories").arg(call.folder).current_dir(seat)
+                command.arg(policy);
+                if self.may_see_project(call) {
+                    command.arg("--include-directories").arg(call.folder);
+                }
+                command.current_dir(seat)
             }
         };
         command.args(call.model.map(|model| format!("--model={model}")));
@@ -61,11 +73,61 @@ impl Gemini<'_> {
         Ok(command)
     }
 
-    fn seat(&self) -> io::Result<PathBuf> {
+    /// The folder that a reader of `project` starts in, and its policy.
+    fn seat(&self, project: &Path) -> io::Result<(PathBuf, PathBuf)> {
         let folder = self.0.state.join("gemini");
         files::ensure(&folder.join(".gemini/settings.json"), SETTINGS.as_bytes())?;
-        files::ensure(&folder.join("policy.toml"), POLICY.as_bytes()).map(|()| folder)
+        let policy = POLICY.to_owned() + &denial_of(&off_limits::in_project(self.0, project));
+        let file = folder.join(files::key("policy", policy.as_bytes()) + ".toml");
+        // It is written each time, since the sweep removes one that looks old.
+        files::replace(&file, policy.as_bytes())?;
+        Ok((folder, file))
     }
+
+    /// Gemini CLI takes the context files of every folder that it may read as instructions, and no setting stops that.
+    /// So it may not read a project in which the change under review has written one, or a file that one imports.
+    fn may_see_project(&self, call: &Call<'_>) -> bool {
+        call.change.is_none_or(|change| !self.writes_context(change, call.folder))
+    }
+
+    fn writes_context(&self, change: &Change, project: &Path) -> bool {
+        let names = self.context_file_names();
+        let written = change.iter().filter(|(_, edit)| edit.after.is_some()).map(|(path, _)| path);
+        let written: Vec<_> = written.map(|path| String::from_utf8_lossy(path.file_name()).to_lowercase()).collect();
+        if written.iter().any(|name| names.contains(name)) {
+            return true;
+        }
+        let Some(snapshot) = crate::Worktree::new(project, self.0.state()).last_stored() else { return false };
+        let is_context = |name: &[u8]| names.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes()));
+        let contexts = snapshot.files().filter(|(path, _)| is_context(path.file_name()));
+        let texts = contexts
+            .filter_map(|(path, _)| std::fs::read_to_string(crate::snapshot::join(project, path.as_bytes())).ok());
+        texts.into_iter().any(|text| {
+            let imports = text.split_whitespace().filter(|word| word.starts_with('@'));
+            imports.map(str::to_lowercase).any(|import| written.iter().any(|name| import.ends_with(name)))
+        })
+    }
+
+    /// In lower case.
+    fn context_file_names(&self) -> Vec<String> {
+        let text = files::read_text(&self.0.home().join(".gemini/settings.json")).unwrap_or_default();
+        let settings: Value = serde_json::from_str(&text).unwrap_or_default();
+        let chosen = &settings["context"]["fileName"];
+        let chosen = chosen.as_array().into_iter().flatten().chain([chosen]).filter_map(Value::as_str);
+        chosen.chain(["GEMINI.md"]).map(str::to_lowercase).collect()
+    }
+}
+
+/// The rule that denies any tool call with an argument that ends in the name of one of `files`.
+fn denial_of(files: &[PathBuf]) -> String {
+    let escape = |c: char| if c.is_alphanumeric() { c.to_string() } else { format!("\\x{{{:x}}}", u32::from(c)) };
+    let names = files.iter().filter_map(|file| file.file_name()?.to_str());
+    let names: std::collections::BTreeSet<String> = names.map(|name| name.chars().map(escape).collect()).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    let pattern = format!(r#"["/\\]({})""#, Vec::from_iter(names).join("|"));
+    format!("\n[[rule]]\ntoolName = \"*\"\nargsPattern = '{pattern}'\ndecision = \"deny\"\npriority = 999\n")
 }
 
 /// It would attach the file that any `@path` names, be it in a diff or in a model's words.

@@ -3,20 +3,26 @@
 #[cfg(any(feature = "panel", feature = "scout"))]
 pub(crate) mod answer;
 pub(crate) mod claude;
+mod claude_settings;
 pub(crate) mod codex;
+mod codex_provider;
+mod codex_sandbox;
 pub(crate) mod gemini;
 pub(crate) mod models;
+mod off_limits;
 
-use std::{collections::HashMap, fmt, path::Path, process::Command, time::Instant};
+use std::{borrow::Cow, collections::HashMap, ffi::OsStr, fmt, path::Path, process::Command, time::Instant};
 
 use codex_peek_contract::{
-    Billing, Failure, Member, Reviewer, ReviewerKind, ReviewerRun, Tokens,
+    Billing, Change, Failure, Member, Reviewer, ReviewerKind, ReviewerRun, Tokens,
     secrets::mask,
     text::{one_line, tail},
 };
 
 pub use self::models::Model;
-pub(crate) use self::{claude::Claude, codex::Codex, gemini::Gemini};
+pub(crate) use self::{
+    claude::Claude, codex::Codex, codex_provider::HostProvider, codex_sandbox::Sandbox, gemini::Gemini,
+};
 use crate::{
     Error, Observer,
     environment::INSIDE_AGENT,
@@ -55,6 +61,12 @@ pub struct Call<'a> {
     pub deadline: Instant,
     /// Who hears of progress, and can cancel.
     pub observer: &'a dyn Observer,
+    /// The provider that the contract chooses for Codex.
+    pub(crate) provider: Option<&'a str>,
+    /// Those of the Codex sessions that work in `folder`.
+    pub(crate) host_providers: &'a [HostProvider],
+    /// The change that it is asked about, which must not instruct it.
+    pub(crate) change: Option<&'a Change>,
 }
 
 impl<'a> Call<'a> {
@@ -73,8 +85,35 @@ impl<'a> Call<'a> {
             billing: settings.billing,
             deadline: Instant::now() + settings.timeout.get(),
             observer,
+            provider: settings.provider.as_deref(),
+            host_providers: &[],
+            change: None,
         }
     }
+
+    /// Keeps the API `keys` from `command` if the stored login is to pay, and returns whether it did. The keys stay for
+    /// a gateway, which would otherwise be sent the user's own login.
+    fn apply_billing(&self, command: &mut Command, keys: &[&str], has_gateway: bool) -> bool {
+        let uses_login = self.billing == Billing::Login && !has_gateway;
+        if uses_login {
+            for key in keys {
+                command.env_remove(key);
+            }
+        }
+        uses_login
+    }
+}
+
+/// What `command` will have in the variable `name`, unless that is nothing.
+pub(crate) fn variable<'a>(command: &'a Command, name: &str) -> Option<&'a OsStr> {
+    let (_, value) = command.get_envs().find(|(key, _)| *key == name)?;
+    value.filter(|value| !value.is_empty())
+}
+
+/// `prompt` so that no agent takes it for one of its own commands, which start with a slash.
+pub(crate) fn as_text(prompt: &str) -> Cow<'_, str> {
+    let start = prompt.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    if start.starts_with('/') { format!("Message:\n{prompt}").into() } else { prompt.into() }
 }
 
 /// Works on all items at once, since each waits for an agent.
@@ -145,6 +184,10 @@ pub enum AgentError {
     ThreadArchived,
     /// The thread does not exist, or this version cannot resume it.
     ThreadGone,
+    /// Its sandbox cannot start, so it could read nothing.
+    Sandbox(String),
+    /// It cannot be sent to the provider that the work must stay with.
+    Provider(String),
     /// Anything else.
     Failed(String),
 }
@@ -210,6 +253,10 @@ impl AgentError {
             Self::ThreadBusy => "Close that session elsewhere".into(),
             Self::ThreadArchived => "Run `codex unarchive` on it or choose another session".into(),
             Self::ThreadGone => "Choose another session".into(),
+            Self::Sandbox(_) => {
+                "Allow it user namespaces, as with an AppArmor profile for bwrap, or change `reviewer.agent`".into()
+            }
+            Self::Provider(_) => "Define it in a profile, or choose one with `reviewer.provider`".into(),
             Self::Cancelled | Self::Failed(_) => "Check it with `codex-peek doctor`".into(),
         }
     }
@@ -231,6 +278,8 @@ impl fmt::Display for AgentError {
             Self::ThreadBusy => write!(formatter, "has that session open elsewhere"),
             Self::ThreadArchived => write!(formatter, "has archived that session"),
             Self::ThreadGone => write!(formatter, "cannot find or resume that session"),
+            Self::Sandbox(message) => write!(formatter, "cannot start its sandbox: {message}"),
+            Self::Provider(message) => write!(formatter, "would send the work to another provider: {message}"),
             Self::Failed(message) => write!(formatter, "failed: {message}"),
         }
     }
@@ -305,19 +354,19 @@ impl Stream {
 fn converse(
     agent: &str,
     command: Result<Command, AgentError>,
-    api_keys: &[&str],
     call: &Call<'_>,
     mut hear: impl FnMut(&mut Stream, serde_json::Value),
 ) -> Exchange {
     let (started, mut stream) = (Instant::now(), Stream::default());
     let finished = command.and_then(|mut command| {
         command.env(INSIDE_AGENT, "1");
-        api_keys.iter().filter(|_| call.billing == Billing::Login).for_each(|key| _ = command.env_remove(key));
         let mut on_line =
             |line: &str| serde_json::from_str(line).into_iter().for_each(|event| hear(&mut stream, event));
         let keep_going = || call.observer.keep_going();
-        let process =
-            Process::new(command, call.deadline).input(call.prompt).lines(&mut on_line).while_true(&keep_going);
+        let process = Process::new(command, call.deadline)
+            .input(&*as_text(call.prompt))
+            .lines(&mut on_line)
+            .while_true(&keep_going);
         process.run().map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
     });
     let answer = finished.and_then(|finished| stream.conclude(finished, call.thread));

@@ -69,11 +69,14 @@ pub struct Waiver {
 impl Project {
     /// Reviews now, whatever the mode and any cooldown. A pass counts for the gate.
     pub fn review(&self, options: &ReviewOptions, observer: &dyn Observer) -> Result<ReviewResult> {
+        let upgraded = self.upgrade_contract()?;
         let (contract, base) = self.check_review(options)?;
         let store = self.bridge.store()?;
         let seen = store.last_review(self)?.map(|(id, _)| id);
 
         let (mut driver, lock) = self.requested_review(&store, contract, &options.notes, observer)?;
+
+        driver.notices.extend(upgraded);
 
         let snapshot = self.worktree.snapshot()?;
         let reckoning = Reckoning::new(self, &driver.contract, &snapshot)?;
@@ -151,7 +154,7 @@ impl Project {
             result = result.with(review);
         }
         result.conclude(decision, &driver.contract)?;
-        self.tidy()?;
+        driver.notices.extend(self.tidy());
         Ok(ReviewResult { notices: driver.notices, ..result })
     }
 
@@ -205,6 +208,22 @@ impl Project {
         self.bridge.store()?.update(self, |books| Ok(books.ledger.acknowledge()))
     }
 
+    /// Adds to the debt the part of `change` that has no proof. It goes with the next turn that can write.
+    #[cfg(feature = "handoff")]
+    pub(crate) fn owe(&self, mut change: Change, from: u64, to: u64) -> Result<()> {
+        const TURN: &str = "applied";
+        let ignored = git::Patterns::new(&self.contract()?.gate.ignore);
+        let proofs = codex_peek_contract::ProofIndex::from_iter(&self.proofs_touching(&change)?);
+        change.retain(|path, edit| {
+            !ignored.matches(path) && proofs.coverage(path, edit) == codex_peek_contract::Coverage::Uncovered
+        });
+        self.bridge.store()?.update(self, |books| {
+            books.ledger.record(TURN, codex_peek_contract::Work { change, from, to, ..Default::default() });
+            books.ledger.interrupt(TURN);
+            Ok(())
+        })
+    }
+
     fn settle_books<T>(&self, contract: &Contract, change: impl FnOnce(&mut Books, u64) -> Result<T>) -> Result<T> {
         self.bridge.require_writable(None)?;
         self.refuse_home()?;
@@ -242,8 +261,12 @@ impl ReviewResult {
                 format!("NOT verified: the review failed with {}.", count(self.findings.len(), "finding"))
             }
             Decision::End(ending) => {
-                if let Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) = ending {
-                    self.outcome = Some(Outcome::Inconclusive);
+                match ending {
+                    Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) => {
+                        self.outcome = Some(Outcome::Inconclusive);
+                    }
+                    Ending::Unverified(Unverified::CheckFails(_)) => self.outcome = Some(Outcome::Fail),
+                    _ => {}
                 }
                 ending.for_user(contract).unwrap_or_else(|| "nothing to review.".into())
             }

@@ -2,14 +2,11 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{
-    Action, Block, Change, Contract, Ending, Event, Finding, Ledger, Turn, Unverified,
-    text::{joined, one_line},
-};
+use codex_peek_contract::{Action, Block, Contract, Ending, Event, Finding, Ledger, Turn, Unverified};
 use jiff::Timestamp;
 
 use super::{
-    Observer, Phase, Reckoning, Step, checks,
+    ChangeView, Files, Observer, Phase, Reckoning, Step, checks,
     phase::ReviewLock,
     reviewer::Sent,
     turn::{Baseline, OpenTurn},
@@ -84,13 +81,13 @@ impl<'a> Driver<'a> {
             }
             let now = self.project.bridge.now();
             let action = self.store.transaction(|| {
-                let action = self.record(&snapshot, now, |ledger, turn, contract| {
-                    if matches!(event, Event::Checked(_)) {
-                        ledger.refresh_request(turn.id, |path| snapshot.get(path));
-                    }
-                    ledger.decide(contract, turn, event)
-                })?;
-                self.keep_round(std::mem::take(&mut requests), &earlier, &snapshot).map(|()| action)
+                let last_review = self.store.last_review_id(self.project)?;
+                let action = self.decide(&snapshot, now, event)?;
+                let sent = std::mem::take(&mut requests);
+                if let Some(review) = self.store.last_review_id(self.project)?.filter(|id| Some(*id) != last_review) {
+                    self.keep_round(review, sent, &earlier, &snapshot)?;
+                }
+                Ok(action)
             })?;
             self.move_baseline(&snapshot, now)?;
             event = match action {
@@ -119,9 +116,24 @@ impl<'a> Driver<'a> {
         }
     }
 
+    fn decide(&mut self, snapshot: &Snapshot, now: Timestamp, event: Event) -> Result<Action> {
+        let files = Files::new(self.project, snapshot);
+        self.record(snapshot, now, |ledger, turn, contract| {
+            if matches!(event, Event::Checked(_)) {
+                ledger.refresh_request(turn.id, |path| snapshot.get(path));
+            }
+            let change = match &event {
+                Event::Requested(change) => change.clone(),
+                _ => ledger.under_review(turn.id),
+            };
+            let not_shown = ChangeView::new(&files, &change).not_shown();
+            ledger.decide(contract, &Turn { not_shown: &not_shown, ..*turn }, event)
+        })
+    }
+
     /// Adds to the review that was just recorded what it was sent, and the links that it claims.
     #[cfg_attr(not(feature = "scout"), expect(unused_variables))]
-    fn keep_round(&self, requests: Sent, earlier: &[Finding], snapshot: &Snapshot) -> Result<()> {
+    fn keep_round(&self, id: i64, requests: Sent, earlier: &[Finding], snapshot: &Snapshot) -> Result<()> {
         #[cfg(feature = "scout")]
         if self.contract.scout.enabled
             && !requests.is_empty()
@@ -129,7 +141,7 @@ impl<'a> Driver<'a> {
         {
             self.store.keep_links(self.project, &review, earlier, snapshot)?;
         }
-        self.store.keep_requests(self.project, &requests)
+        self.store.keep_requests(id, &requests)
     }
 
     fn announce(&self, lock: &ReviewLock, step: Step) -> Result<()> {
@@ -161,7 +173,6 @@ impl<'a> Driver<'a> {
         self.store.update(project, |books| {
             if let Some(worker) = &self.worker {
                 let work = reckoning.work(worker, books)?;
-                self.notices.extend(work.left.iter().map(left_notice));
                 books.ledger.record(&worker.id, work);
             }
             reckoning.observe(books);
@@ -186,11 +197,4 @@ impl<'a> Driver<'a> {
         }
         Ok(())
     }
-}
-
-fn left_notice((place, change): (&String, &Change)) -> String {
-    let files = one_line(&joined(change.paths()), 200);
-    format!(
-        "NOT verified: work on {files} was left in {place} during this turn. Bring it back and run `codex-peek review`."
-    )
 }

@@ -1,21 +1,17 @@
-//! A worktree's files as a model is shown them, and the check of what it cites.
+//! The contents of a worktree's files, and the check of what a model cites from them.
 
 use std::{
     io::Read,
     path::{Component, PathBuf},
-    time::Duration,
 };
 
-use codex_peek_contract::{Change, Content, Edit, FileView, Remark, RepoPath, secrets::is_secret_file};
-use similar::TextDiff;
+use codex_peek_contract::{Change, Content, Remark, RepoPath, secrets::is_secret_file};
 
 use crate::{
     Project, Snapshot,
     git::Repositories,
     snapshot::{Blob, TEXT_LIMIT, join},
 };
-
-pub(super) const UNREAD: FileView = FileView::LeftOut("over 1 GiB");
 
 pub(crate) struct Files<'a> {
     project: &'a Project,
@@ -37,49 +33,28 @@ impl<'a> Files<'a> {
         if let Blob::Text(text) = self.blob(path, content)? { Some(text) } else { None }
     }
 
-    pub fn view(&self, path: &RepoPath, edit: &Edit) -> FileView {
-        if self.repositories.is_generated(path) {
-            return FileView::Named("generated");
-        }
-        // Someone who ignores a file does not want it sent.
-        if edit.after.is_none()
-            && join(self.project.root(), path.as_bytes()).is_file()
-            && self.snapshot.get(path).is_none()
-        {
-            return FileView::Named("still on disk, but git now ignores it: do not open it");
-        }
-        let (before, after) = match (self.blob(path, edit.before), self.blob(path, edit.after)) {
-            (Some(Blob::Secret), _) | (_, Some(Blob::Secret)) => {
-                return FileView::Named("git stores it encrypted: do not open it");
-            }
-            (_, Some(Blob::Binary)) if self.is_utf16(path) => return FileView::LeftOut("text in UTF-16"),
-            (_, Some(Blob::Binary)) => return FileView::Named("binary"),
-            (Some(Blob::Text(before)), Some(Blob::Text(after))) => (before, after),
-            (_, Some(Blob::Text(_))) if edit.after.is_none() => return FileView::Named("binary or very long"),
-            (Some(Blob::Binary), Some(Blob::Text(after))) => (Vec::new(), after),
-            (_, Some(Blob::Text(_))) => return FileView::LeftOut("what it held before is not known"),
-            (_, Some(Blob::OverLimit)) => return UNREAD,
-            (_, Some(Blob::LongText)) => return FileView::LeftOut("over 4 MiB"),
-            _ => return FileView::LeftOut("unreadable"),
-        };
-        // Escapes keep a change visible that is only in bytes which are not UTF-8.
-        let [before, after] = [before, after].map(|bytes| {
-            String::from_utf8(bytes).unwrap_or_else(|error| {
-                error
-                    .as_bytes()
-                    .utf8_chunks()
-                    .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
-                    .collect()
-            })
-        });
-        let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
-        FileView::Hunks(diff.unified_diff().context_radius(5).to_string())
+    /// What `path` holds now.
+    pub fn content(&self, path: &RepoPath) -> Content {
+        self.snapshot.get(path)
     }
 
-    /// Git takes it for binary, but PowerShell scripts and the like are code.
-    fn is_utf16(&self, path: &RepoPath) -> bool {
-        let (file, mut start) = (std::fs::File::open(join(self.project.root(), path.as_bytes())), [0; 2]);
-        file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && matches!(start, [0xff, 0xfe] | [0xfe, 0xff])
+    pub fn holds_now(&self, path: &RepoPath, content: Content) -> bool {
+        self.content(path) == content
+    }
+
+    pub fn is_ignored_on_disk(&self, path: &RepoPath) -> bool {
+        self.content(path).is_none() && join(self.project.root(), path.as_bytes()).is_file()
+    }
+
+    /// Up to `limit` bytes of the plain file at `path`, with no conversion.
+    pub fn start_on_disk(&self, path: &RepoPath, limit: u64) -> Option<Vec<u8>> {
+        let file = join(self.project.root(), path.as_bytes());
+        if !file.symlink_metadata().ok()?.is_file() {
+            return None;
+        }
+        let mut bytes = Vec::new();
+        std::fs::File::open(file).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        Some(bytes)
     }
 
     pub fn check_citation(&self, remark: &mut Remark, change: &Change) {

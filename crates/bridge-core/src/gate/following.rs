@@ -12,10 +12,11 @@ impl Reckoning<'_> {
     /// Brings the debt up to date with the files.
     pub fn observe(&self, books: &mut Books) {
         let (debt, marks) = (books.ledger.debt(), books.marks.clone());
+        let without_pass = books.ledger.without_pass();
         let mut is_restored = self.files.repositories.restored_test(&marks);
         books.ledger.observe(self.snapshot.generation(), |path| {
             let content = self.snapshot.get(path);
-            let moved = debt.get(path).filter(|owed| ![owed.before, owed.after].contains(&content));
+            let moved = without_pass.get(path).filter(|owed| ![owed.before, owed.after].contains(&content));
             Observed { content, restored: moved.is_some_and(|owed| is_restored(path, owed.after, content)) }
         });
         self.follow_renames(&debt, books);

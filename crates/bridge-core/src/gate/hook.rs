@@ -10,7 +10,7 @@ use super::{
     reply::{Reply, TEXT_LIMIT},
     turn::Session,
 };
-use crate::{Bridge, Project, error::Result, project::real_path};
+use crate::{Bridge, Project, error::Result, moves::Move, project::real_path};
 
 /// One call of the hook.
 pub(super) struct Hook<'a> {
@@ -21,15 +21,30 @@ pub(super) struct Hook<'a> {
     pub reply: Reply,
 }
 
+/// What a hook prints.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HookAnswer {
+    /// For stdout: nothing, or one JSON value that the host accepts.
+    pub output: String,
+    /// For stderr, with exit code 1. It is the only word from a hook that `claude -p` shows, at the session's end.
+    pub warning: Option<String>,
+}
+
 impl Bridge {
     /// Handles one hook event and returns what to print: nothing, or one JSON value that `host` accepts.
     ///
     /// At a Stop it runs the checks and the review, and so may take as long as `reviewer.timeout`. It never fails:
     /// when it cannot do its job, its output says so to the user.
     pub fn hook(&self, host: Host, input: &HookInput) -> String {
+        self.answer_hook(host, input).output
+    }
+
+    /// The same, with the warning that a headless run ends with if its work is not verified.
+    pub fn answer_hook(&self, host: Host, input: &HookInput) -> HookAnswer {
         // Other editors run Claude Code's hooks too, with no session or folder.
         if self.environment().is_inside_agent() || input.session_id.is_empty() || !input.cwd.is_absolute() {
-            return String::new();
+            return HookAnswer::default();
         }
         let marker = input.event.kind().map(|kind| std::fs::File::create(self.fired_marker(host, kind.name())));
         // Only after `setup`. The gate does not depend on it, so a failure here is not the gate's to report.
@@ -51,7 +66,7 @@ impl Bridge {
             _ => Ok(()),
         };
         result.unwrap_or_else(|error| hook.reply.failure(error));
-        hook.reply.render(host, &input.event)
+        HookAnswer { output: hook.reply.render(host, &input.event), warning: hook.headless_warning() }
     }
 
     /// An empty file whose time says when the event last reached us. Its folder exists once `setup` has run.
@@ -67,7 +82,41 @@ impl Hook<'_> {
         project.map(|project| Ok((project.clone(), project.contract()?))).transpose()
     }
 
+    /// A headless Claude Code shows no message of a hook, so the last warning is kept for the end of the session.
+    fn headless_warning(&self) -> Option<String> {
+        if self.host != Host::Claude || !self.bridge.environment().is_in_headless_claude() {
+            return None;
+        }
+        let warning = self.reply.message().filter(|_| self.reply.is_unverified);
+        let has_passed = matches!(self.input.event, Event::Stop(_)) && self.reply.has_passed;
+        if matches!(self.input.event, Event::SessionEnd(_)) {
+            return warning.or(self.session.take_warning());
+        }
+        if warning.is_some() || has_passed {
+            // If this cannot be written, neither can the rest of the state, and the last hook will say so.
+            let _ = self.session.keep_warning(warning.as_deref());
+        }
+        None
+    }
+
+    /// Catches up with what has happened to the project between turns: a move, or an upgrade of ours.
+    fn catch_up(&mut self) -> Result<()> {
+        let place = real_path(self.input.cwd.as_std_path());
+        if self.bridge.configured_project(&place).is_none() {
+            match self.bridge.follow_move(&place, Some(&self.input.session_id))? {
+                Some(moved @ Move::Followed { .. }) => self.reply.for_user.push(moved.to_string()),
+                Some(moved) => self.reply.warn(moved.to_string()),
+                None => return Ok(()),
+            }
+        }
+        if let Some(project) = self.bridge.configured_project(&place) {
+            self.reply.for_user.extend(project.upgrade_contract()?);
+        }
+        Ok(())
+    }
+
     fn prompt(&mut self, prompt: &UserPromptSubmit) -> Result<()> {
+        self.catch_up()?;
         let here = self.project_here()?;
         let is_notification = prompt.is_task_notification();
         let is_person = !is_notification && self.input.agent_id.is_none();

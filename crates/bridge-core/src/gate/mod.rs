@@ -7,11 +7,13 @@ mod files;
 mod following;
 mod guard;
 mod hook;
+mod newly_ignored;
 mod phase;
 mod preview;
 mod reckoning;
 mod reply;
 mod reviewer;
+mod showing;
 mod stop;
 mod turn;
 mod uncommitted;
@@ -20,12 +22,14 @@ mod uncommitted;
 pub(crate) use self::guard::SHELLS;
 pub use self::{
     commands::{ReviewOptions, ReviewResult, Waiver},
+    hook::HookAnswer,
     phase::{Phase, Step},
     preview::Preview,
 };
 pub(crate) use self::{
     files::Files,
     reckoning::Reckoning,
+    showing::ChangeView,
     turn::{OpenTurn, log_agent},
 };
 

@@ -4,7 +4,7 @@ use codex_peek_contract::{Background, Contract, ContractFile, Request};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Reckoning, reply::TEXT_LIMIT};
+use super::{ChangeView, Reckoning, reply::TEXT_LIMIT};
 use crate::{Error, Project, error::Result, files};
 
 /// What each agent would be sent.
@@ -26,7 +26,7 @@ impl Project {
     pub fn versioned_contract(&self) -> Result<(String, Contract)> {
         let file = self.contract_file()?;
         let version = files::key("contract", file.to_string().as_bytes());
-        Ok((version, crate::project::settings(&self.contract_path(), &file)?))
+        Ok((version, crate::contract_file::settings(&self.contract_path(), &file)?))
     }
 
     /// Sets each dotted key of `edits`, or none if one of them no longer has its value in `seen`. Null unsets a key.
@@ -58,7 +58,8 @@ impl Project {
         let (prompts, related) = (&reckoning.prompts(), &self.hints(&contract, &snapshot, &change)?);
         let assignment = books.ledger.preview(member, &change);
         let background = Background { prompts, related, ..Background::default() };
-        let request = Request::new(&contract, &assignment, background, |path, edit| reckoning.files.view(path, edit));
+        let shown = ChangeView::new(&reckoning.files, &change);
+        let request = Request::new(&contract, &assignment, background, |path, edit| shown.view(path, edit));
         Ok(Preview { implementer, reviewer: Some(request.text) })
     }
 }

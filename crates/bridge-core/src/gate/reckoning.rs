@@ -37,7 +37,7 @@ impl<'a> Reckoning<'a> {
 
     /// What `turn` has changed here since its baseline.
     pub fn work(&self, turn: &OpenTurn, books: &Books) -> Result<Work> {
-        let Some(start @ Baseline { generation, marks, unseen }) = turn.baseline(self.project) else {
+        let Some(start @ Baseline { generation, marks, unseen, .. }) = turn.baseline(self.project) else {
             return Ok(Work::default());
         };
         let mut work = Work { from: *generation, to: self.snapshot.generation(), ..Work::default() };

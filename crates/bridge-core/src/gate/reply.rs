@@ -8,7 +8,8 @@ use codex_peek_hook_protocol::{Event, HookEvent, Host, Output, OutputError, noti
 
 /// The most text for the model. With the message and JSON's escapes, the output stays below `OUTPUT_LIMIT`.
 pub(super) const TEXT_LIMIT: usize = 7000;
-const MESSAGE_LIMIT: usize = 1500;
+/// The most text for the user beside text for the model, and alone.
+const MESSAGE_LIMITS: [usize; 2] = [1500, 4000];
 /// Both hosts cut or file away anything over 10,000.
 const OUTPUT_LIMIT: usize = 9000;
 
@@ -17,19 +18,37 @@ pub(super) struct Reply {
     /// Context with a prompt, the reason of a denial before a tool call, or of a block at a stop.
     pub for_model: Vec<String>,
     pub for_user: Vec<String>,
+    /// Whether the user is told that work is not verified.
+    pub is_unverified: bool,
+    /// Whether a review has passed.
+    pub has_passed: bool,
 }
 
 impl Reply {
     pub fn failure(&mut self, error: impl std::fmt::Display) {
-        let message = format!("the gate cannot do its job, so this work is NOT verified: {error}");
+        self.warn(format!("the gate cannot do its job, so this work is NOT verified: {error}"));
+    }
+
+    /// Tells the user that work is not verified.
+    pub fn warn(&mut self, message: String) {
+        self.is_unverified = true;
         if !self.for_user.contains(&message) {
             self.for_user.push(message);
         }
     }
 
+    /// All that the user is told.
+    pub fn message(&self) -> Option<String> {
+        if self.for_user.is_empty() {
+            return None;
+        }
+        let message = format!("codex-peek: {}", self.for_user.join(" "));
+        let limit = MESSAGE_LIMITS[usize::from(self.for_model.is_empty())];
+        Some(head(&printable(&mask(&message)), limit).into_owned())
+    }
+
     pub fn render(&self, host: Host, event: &Event) -> String {
-        let message = (!self.for_user.is_empty()).then(|| format!("codex-peek: {}", self.for_user.join(" ")));
-        let message = message.map(|message| head(&printable(&mask(&message)), MESSAGE_LIMIT).into_owned());
+        let message = self.message();
         let (whole, mut limit) = (self.for_model.join("\n\n"), TEXT_LIMIT);
         loop {
             let text = (!whole.is_empty()).then(|| head(&whole, limit).into_owned());

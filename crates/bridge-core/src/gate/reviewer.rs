@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use codex_peek_contract::{Assignment, Background, Contract, Failure, Member, Report, Request, ReviewAnswer, Verdict};
 
-use super::{Files, driver::Driver, files::UNREAD};
+use super::{ChangeView, Files, driver::Driver, showing::UNREAD};
 use crate::{AgentError, Call, Link, Observer, Project, Snapshot, Thread, agent::side_by_side, error::Result};
 
 pub(super) type Sent = Vec<(Member, Request)>;
@@ -84,6 +84,7 @@ impl Round<'_> {
     fn hear(&self, assignment: &Assignment, link: Option<&Link>) -> Result<Heard> {
         let (files, settings, member) =
             (Files::new(self.project, self.snapshot), &self.contract.reviewer, &assignment.member);
+        let shown = ChangeView::new(&files, &assignment.change);
         let threads = match (&assignment.thread, link) {
             (Some(thread), _) => vec![Thread::Resume(thread), Thread::New],
             (None, Some(link)) => vec![Thread::Resume(&link.thread), Thread::Fork(&link.thread), Thread::New],
@@ -97,7 +98,7 @@ impl Round<'_> {
             let assignment = if matches!(thread, Thread::Resume(_)) { assignment.clone() } else { assignment.afresh() };
             let mut notices = Vec::new();
             let request = Request::new(self.contract, &assignment, self.background, |path, edit| {
-                let view = files.view(path, edit);
+                let view = shown.view(path, edit);
                 if view == UNREAD && notices.len() < 3 {
                     notices.push(format!("{path} is over the limit of 1 GiB for a file, so it was not read."));
                 }
@@ -108,6 +109,7 @@ impl Round<'_> {
                 thread,
                 schema: settings.schema.then_some(ReviewAnswer::SCHEMA),
                 deadline: self.deadline,
+                change: Some(&assignment.change),
                 ..Call::to(member, settings, self.project.root(), self.observer)
             })?;
             match (&exchange.answer, thread) {
@@ -120,14 +122,34 @@ impl Round<'_> {
                         format!("The review was to go on in a session, but {member} {error}, so it used {instead}.")
                     }));
                     let answer = exchange.answer.map_err(|error| error.into_failure(&exchange.run.agent));
-                    let mut answer = answer.and_then(|text| ReviewAnswer::parse(&text));
-                    let remarks = answer.iter_mut().flat_map(|answer| &mut answer.findings);
-                    remarks.for_each(|remark| files.check_citation(remark, &assignment.change));
-                    let report = Report { run: exchange.run, answer, partial: request.partial };
+                    let answer = answer.and_then(|text| ReviewAnswer::parse(&text));
+                    let mut report = Report { run: exchange.run, answer, partial: request.partial };
+                    check_report(&mut report, &assignment, &files);
                     return Ok(Heard { report, request, notices });
                 }
             }
         }
         unreachable!("a new thread is always tried last")
+    }
+}
+
+/// Checks what the reviewer cites, and masks the secrets that it may have read in the files themselves.
+fn check_report(report: &mut Report, assignment: &Assignment, files: &Files<'_>) {
+    let secrets = ChangeView::new(files, &assignment.change).secrets();
+    for command in &mut report.run.looked_at {
+        *command = secrets.mask(command).into_owned();
+    }
+    let answer = match &mut report.answer {
+        Ok(answer) => answer,
+        Err(Failure::Unreadable(text) | Failure::Unavailable { cause: text, .. }) => {
+            *text = secrets.mask(text).into_owned();
+            return;
+        }
+    };
+    answer.mask(&secrets);
+    let new_lines = assignment.since_last_round.as_ref().map(|change| ChangeView::new(files, change));
+    for remark in &mut answer.findings {
+        files.check_citation(remark, &assignment.change);
+        remark.cites_old_lines = new_lines.as_ref().is_some_and(|new| new.cites_old_lines(remark));
     }
 }

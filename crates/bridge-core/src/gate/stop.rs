@@ -2,7 +2,10 @@
 
 use std::{path::Path, time::Instant};
 
-use codex_peek_contract::{Alert, AlertKind, Contract, Event, Mode, Turn};
+use codex_peek_contract::{
+    Alert, AlertKind, Contract, Ending, Event, Mode, Turn,
+    text::{joined, one_line},
+};
 use codex_peek_hook_protocol::{Host, Tool, event::Stop};
 use codex_peek_rollout::Step;
 
@@ -13,7 +16,9 @@ use super::{
     reply::TEXT_LIMIT,
     turn::{Baseline, log},
 };
-use crate::{Bridge, Project, Snapshot, error::Result};
+use crate::{Bridge, Project, Snapshot, error::Result, store::Books};
+
+const UNSEEN_TURN: &str = "A turn began before the gate could see its files. Run `codex-peek review`.";
 
 /// Cancels a review as soon as the user turns the gate off.
 struct WhileOn<'a>(&'a Project);
@@ -54,8 +59,11 @@ impl Hook<'_> {
                     }
                 },
                 _ if !turn.can_write() => {}
-                (Err(reason), _) => self.reply.failure(reason),
-                (Ok(_), None) if !root.exists() => self.reply.for_user.push(format!(
+                (Err(reason), project) => {
+                    self.reply.failure(reason);
+                    project.inspect(|project| project.note_unverified(UNSEEN_TURN));
+                }
+                (Ok(_), None) if !root.exists() => self.reply.warn(format!(
                     "{} was removed during the turn. Work from there that was not merged is NOT verified.",
                     root.display()
                 )),
@@ -65,9 +73,11 @@ impl Hook<'_> {
             }
         }
         if self.reply.for_model.is_empty() && !waiting && !is_unrecorded {
-            self.close(&turn, stop.running_tasks().next().is_some(), &snapshots)?;
+            let closed = self.close(&turn, stop.running_tasks().next().is_some(), &snapshots);
+            self.reply.for_user.extend(closed.err().map(|error| format!("The turn could not be closed: {error}")));
         }
-        snapshots.iter().try_for_each(|(project, _)| project.tidy())
+        self.reply.for_user.extend(snapshots.iter().filter_map(|(project, _)| project.tidy()));
+        Ok(())
     }
 
     /// The gated worktree that the turn's last command has moved to, if it has no baseline there.
@@ -87,7 +97,13 @@ impl Hook<'_> {
         waiting: bool,
         started: Instant,
     ) -> Result<Option<Snapshot>> {
-        let (contract, snapshot) = (project.contract()?, project.worktree.snapshot()?);
+        self.reply.for_user.extend(project.upgrade_contract()?);
+        let contract = project.contract()?;
+        let (snapshot, hidden) = project.snapshot_for(turn)?;
+        if !hidden.is_empty() && contract.verify != Mode::Off {
+            let paths = one_line(&joined(hidden), 300);
+            self.reply.for_user.push(format!("Not shown, since this turn's own ignore rules hide it: {paths}."));
+        }
         let existing = self.bridge.existing_store()?;
         let books = existing.as_ref().map(|store| store.books(project)).transpose()?.unwrap_or_default();
         let is_same = turn.baseline(project).is_some_and(|baseline| baseline.is_at(&snapshot));
@@ -156,10 +172,20 @@ impl Hook<'_> {
                 ));
                 Some(block.for_user(&driver.contract))
             }
-            Decision::End(ending) => ending.for_user(&driver.contract),
-            Decision::Cancelled => Some("the gate was turned off, so this work is NOT verified.".into()),
+            Decision::End(ending) => {
+                self.reply.is_unverified |= ending.is_unverified();
+                self.reply.has_passed |= matches!(ending, Ending::Passed { .. });
+                ending.for_user(&driver.contract)
+            }
+            Decision::Cancelled => {
+                self.reply.is_unverified = true;
+                Some("the gate was turned off, so this work is NOT verified.".into())
+            }
         };
-        self.reply.for_user.extend(for_user.map(|line| place + &line).into_iter().chain(driver.notices));
+        // The result comes before any notice.
+        let earlier = std::mem::take(&mut self.reply.for_user);
+        self.reply.for_user.extend(for_user.map(|line| place + &line));
+        self.reply.for_user.extend(driver.notices.into_iter().chain(earlier));
     }
 
     /// Ends the turn. A prompt that came during the review keeps it open, and a running task leaves it dormant.
@@ -192,18 +218,20 @@ impl Hook<'_> {
         if self.session.was_given_up() {
             let message =
                 "NOT verified: this turn was silent for a day, so its work became debt. Run `codex-peek review`.";
-            self.reply.for_user.push(message.into());
+            self.reply.warn(message.into());
         }
-        if self.session.is_known() || self.project_here()?.is_none_or(|(_, contract)| contract.verify == Mode::Off) {
+        if self.session.is_known() {
             return Ok(());
         }
+        let Some((project, _)) = self.project_here()?.filter(|(_, contract)| contract.verify != Mode::Off) else {
+            return Ok(());
+        };
         let last_turn =
             self.input.transcript_path.as_ref().and_then(|path| log(self.host, path).last_turn().ok()?.turns.pop());
         let wrote = |step: &Step| matches!(step, Step::Tool(call) if Tool::new(&call.name, &call.input).can_write());
         if last_turn.is_some_and(|turn| turn.steps.iter().any(wrote)) {
-            self.reply
-                .for_user
-                .push("NOT verified: this turn began before the gate saw it. Run `codex-peek review`.".into());
+            self.reply.warn("NOT verified: this turn began before the gate saw it. Run `codex-peek review`.".into());
+            project.note_unverified(UNSEEN_TURN);
         }
         self.session.update(|_| ())
     }
@@ -232,27 +260,51 @@ impl Hook<'_> {
     }
 
     pub fn interrupt(&mut self) -> Result<()> {
-        self.session.read_or_discard()?.map_or(Ok(()), |turn| self.bridge.abandon(&turn))
+        let Some(turn) = self.session.read_or_discard()? else { return Ok(()) };
+        let leaves_work = self.bridge.abandon(&turn)?;
+        if leaves_work && self.bridge.environment().is_in_headless_claude() {
+            self.reply.warn("NOT verified: the run ended before its work had a pass. Run `codex-peek review`.".into());
+        }
+        Ok(())
     }
 }
 
 impl Bridge {
-    /// Closes a turn that will get no Stop, and moves its change to the debt.
-    pub(crate) fn abandon(&self, turn: &OpenTurn) -> Result<()> {
-        let projects = turn.baselines.keys().filter(|root| !turn.dormant && root.is_dir() && turn.can_write());
-        projects.filter_map(|root| self.configured_at(root)).try_for_each(|project| project.keep_as_debt(turn))?;
+    /// Closes a turn that will get no Stop, and moves its change to the debt. Returns whether it leaves work there.
+    pub(crate) fn abandon(&self, turn: &OpenTurn) -> Result<bool> {
+        let mut leaves_work = false;
+        let roots = turn.baselines.keys().filter(|root| !turn.dormant && root.is_dir() && turn.can_write());
+        for project in roots.filter_map(|root| self.configured_at(root)) {
+            leaves_work |= project.keep_as_debt(turn)?;
+        }
         self.session(&turn.session).update(|stored| {
-            _ = stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts)
-        })
+            stored.take_if(|stored| stored.id == turn.id && stored.person_prompts == turn.person_prompts);
+        })?;
+        Ok(leaves_work)
     }
 }
 
 impl Project {
-    /// Even a damaged contract does not keep the work from being recorded.
-    fn keep_as_debt(&self, turn: &OpenTurn) -> Result<()> {
-        let (store, snapshot) = (self.bridge.store()?, self.worktree.snapshot()?);
+    /// Even a damaged contract does not keep the work from being recorded. Returns whether the turn had any.
+    fn keep_as_debt(&self, turn: &OpenTurn) -> Result<bool> {
+        let store = self.bridge.store()?;
+        let (snapshot, _) = self.snapshot_for(turn)?;
         let driver = Driver::new(self, &store, self.contract().unwrap_or_default(), facts(turn), Instant::now(), &());
-        Driver { worker: Some(turn.clone()), ..driver }.reckon(&snapshot, |ledger, turn, _| ledger.interrupt(turn.id))
+        Driver { worker: Some(turn.clone()), ..driver }.reckon(&snapshot, |ledger, turn, _| {
+            let has_work = ledger.holds(turn.id, false);
+            ledger.interrupt(turn.id);
+            has_work
+        })
+    }
+
+    /// Makes `status` agree with a warning about work that the gate has no record of.
+    fn note_unverified(&self, message: &str) {
+        let raise = |books: &mut Books| {
+            books.ledger.raise(Alert::new(AlertKind::Unverified, message));
+            Ok(())
+        };
+        // The user is being told either way, and state that cannot be written makes `status` fail too.
+        let _ = self.bridge.store().and_then(|store| store.update(self, raise));
     }
 }
 

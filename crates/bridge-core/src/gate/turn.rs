@@ -54,11 +54,15 @@ pub(crate) struct Baseline {
     /// What the turn may have changed in the worktree before a hook first pointed there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unseen: Option<Change>,
+    /// The patterns in the repository's `info/exclude`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excluded: Option<String>,
 }
 
 impl Baseline {
     pub fn of(snapshot: &Snapshot, time: Timestamp) -> Self {
-        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time), unseen: None }
+        let excluded = super::newly_ignored::exclude_list(snapshot);
+        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time), unseen: None, excluded }
     }
 
     /// Whether there can be no work between it and `snapshot`.
@@ -108,7 +112,10 @@ impl OpenTurn {
         let now = project.bridge.now();
         let baseline = match earlier.filter(|_| self.used_writing_tool) {
             Some(marks) => project.late_baseline(marks),
-            None => project.worktree.snapshot().map(|snapshot| Baseline::of(&snapshot, now)),
+            None => project
+                .hide_reviewed_files(&self.id)
+                .and_then(|()| project.worktree.snapshot())
+                .map(|snapshot| Baseline::of(&snapshot, now)),
         };
         let baseline = baseline.map_err(|error| error.to_string());
         self.baselines.entry(project.root().to_owned()).or_insert(baseline).as_ref().err().cloned()
@@ -183,6 +190,20 @@ impl Session {
     /// True only once.
     pub fn was_given_up(&self) -> bool {
         std::fs::remove_file(self.lock.with_extension("given-up")).is_ok()
+    }
+
+    /// Keeps what the user was last told of unverified work, or with `None` forgets it.
+    pub fn keep_warning(&self, warning: Option<&str>) -> Result<()> {
+        let file = self.lock.with_extension("warning");
+        Ok(warning.map_or_else(|| files::remove(&file), |text| files::replace(&file, text.as_bytes()))?)
+    }
+
+    pub fn take_warning(&self) -> Option<String> {
+        let file = self.lock.with_extension("warning");
+        let warning = std::fs::read_to_string(&file).ok()?;
+        // At worst it is told again when a resumed session ends.
+        let _ = files::remove(&file);
+        Some(warning)
     }
 
     /// Changes the turn under a lock. `None` is no turn. A damaged one is removed, so that it is reported once.

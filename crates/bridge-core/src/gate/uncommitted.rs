@@ -64,6 +64,6 @@ impl Project {
             stamp.is_none_or(|stamp| i128::from(stamp.changed) >= marks.time.as_nanosecond())
                 && met.iter().all(|change| change.get(path).is_none_or(|known| known.after != edit.after))
         });
-        Ok(Baseline { generation: snapshot.generation(), marks, unseen: Some(unseen) })
+        Ok(Baseline { generation: snapshot.generation(), marks, unseen: Some(unseen), excluded: None })
     }
 }

@@ -77,6 +77,12 @@ pub(crate) fn flag(repository: &gix::Repository, key: &str) -> Option<bool> {
     repository.config_snapshot().boolean(key)
 }
 
+/// The user's own list of files that every repository ignores.
+pub(crate) fn global_ignore_file(repository: &gix::Repository) -> Option<PathBuf> {
+    let configured = repository.config_snapshot().trusted_path("core.excludesFile").ok().flatten();
+    configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var))
+}
+
 fn failed<E: std::error::Error>(repository: &gix::Repository) -> impl Fn(E) -> Error {
     |error| Error::git(repository.workdir().unwrap_or(repository.git_dir()), error)
 }
@@ -165,6 +171,19 @@ pub(crate) struct Patterns(gix::ignore::Search);
 impl Patterns {
     pub fn new(patterns: &[String]) -> Self {
         Self(gix::ignore::Search::from_overrides(patterns, Default::default()))
+    }
+
+    /// Those of an ignore file.
+    pub fn of_file(text: &[u8]) -> Self {
+        let lines: Vec<_> = text.to_str_lossy().trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
+        Self::new(&lines)
+    }
+
+    /// What the last pattern that matches `path` in any case says, if one does.
+    pub fn ignores(&self, path: &[u8], is_folder: bool) -> Option<bool> {
+        let found =
+            self.0.pattern_matching_relative_path(path.as_bstr(), Some(is_folder), gix::glob::pattern::Case::Fold);
+        Some(!found?.pattern.is_negative())
     }
 
     /// Whether a check with these `patterns` applies to `change`.

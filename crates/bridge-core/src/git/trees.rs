@@ -9,7 +9,7 @@ use std::{
 
 use bstr::ByteSlice;
 use codex_peek_contract::{BlobId, Change, Content, Edit, RepoPath};
-use gix::{ObjectId, objs::tree::EntryMode, worktree::stack::state::attributes::Source};
+use gix::{ObjectId, objs::tree::EntryMode};
 
 use super::{commit, entry, failed, open};
 use crate::{
@@ -161,6 +161,7 @@ pub(crate) struct Repositories<'a> {
 
 struct Opened {
     trees: Trees,
+    #[cfg_attr(not(feature = "scout"), expect(dead_code))]
     attributes: OnceCell<Option<RefCell<(gix::worktree::Stack, gix::attrs::search::Outcome)>>>,
 }
 
@@ -195,6 +196,7 @@ impl<'a> Repositories<'a> {
     }
 
     /// Whether `.gitattributes` marks the path `linguist-generated`.
+    #[cfg(feature = "scout")]
     pub fn is_generated(&self, path: &RepoPath) -> bool {
         self.attribute(path, "linguist-generated").is_some_and(|value| value == "true")
     }
@@ -205,12 +207,16 @@ impl<'a> Repositories<'a> {
         self.attribute(path, "filter").is_some_and(|name| super::encrypts(name.as_bytes()))
     }
 
+    #[cfg(feature = "scout")]
     fn attribute(&self, path: &RepoPath, name: &str) -> Option<String> {
         let (repository, path) = self.around(path.as_bytes())?;
         let Opened { trees: Trees { repository, .. }, attributes } = self.opened(repository)?;
         let attributes = attributes.get_or_init(|| {
             let stack = repository
-                .attributes_only(&gix::index::State::new(repository.object_hash()), Source::WorktreeThenIdMapping)
+                .attributes_only(
+                    &gix::index::State::new(repository.object_hash()),
+                    gix::worktree::stack::state::attributes::Source::WorktreeThenIdMapping,
+                )
                 .ok()?
                 .detach();
             let selected = stack.selected_attribute_matches(["linguist-generated", "filter"]);

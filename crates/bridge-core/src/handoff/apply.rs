@@ -8,15 +8,15 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use codex_peek_contract::RepoPath;
+use codex_peek_contract::{Mode, RepoPath};
 #[cfg(unix)]
 use fs_err::os::unix::fs::symlink;
 #[cfg(windows)]
 use fs_err::os::windows::fs::symlink_file as symlink;
 use rusqlite::params;
 
-use super::{Run, RunStatus, workspace::Git};
-use crate::{Bridge, Error, error::Result, files, snapshot::join};
+use super::{Run, RunStatus, merge::Merge, workspace::Git};
+use crate::{Bridge, Error, Project, error::Result, files, snapshot::join};
 
 /// The patch's paths as they were before it.
 struct Saved {
@@ -55,9 +55,11 @@ impl Bridge {
             ));
         };
         let saved = Saved::of(&git, &patch)?;
-        let conflict = match rebased(&git, &saved, &patch) {
-            Ok(rest) if rest.is_empty() => return refuse(format!("the patch of {id} is already applied")),
-            Ok(rest) => saved.apply_or_restore(&git, rest)?,
+        let gated = self.gated_checkout(&run.repository)?;
+        let before = gated.as_ref().map(|project| project.worktree.snapshot()).transpose()?;
+        let conflict = match saved.merge(&git, &patch) {
+            Ok((merge, _)) if merge.patch.is_empty() => return refuse(format!("the patch of {id} is already applied")),
+            Ok((merge, exact)) => saved.apply_or_restore(&git, &merge, &exact)?,
             Err(conflict) => Some(conflict),
         };
         if let Some(conflict) = conflict {
@@ -74,30 +76,25 @@ impl Bridge {
         if !self.is_sandboxed() {
             self.store()?.execute("UPDATE runs SET json = ? WHERE id = ?", params![files::encode(&run)?, run.id])?;
         }
+        if let (Some(project), Some(before)) = (gated, before) {
+            let after = project.worktree.snapshot()?;
+            let mut change = after.since(&before);
+            change.retain(|path, _| saved.files.binary_search_by_key(&path, |(saved, _)| saved).is_ok());
+            project.owe(change, before.generation(), after.generation())?;
+        }
         Ok(run)
+    }
+
+    /// The project at `root` if its gate is on. In a sandbox there is none to tell: the agent's own turn sees the patch.
+    fn gated_checkout(&self, root: &Path) -> Result<Option<Project>> {
+        let project = self.project(root)?;
+        let is_gated = project.contract()?.verify != Mode::Off && !self.is_sandboxed();
+        Ok(is_gated.then_some(project))
     }
 }
 
-/// The patch from the files as they are to their merge with `patch`. By itself, git would put a hunk wherever its
-/// context fits.
-fn rebased(git: &Git<'_>, saved: &Saved, patch: &[u8]) -> Result<Vec<u8>> {
-    let scratch = tempfile::tempdir()?;
-    let git = git.with_private_store(scratch.path())?;
-    let paths = |are_there| {
-        let chosen = saved.files.iter().filter(|(_, held)| (*held != Held::Nothing) == are_there);
-        chosen.map(|(path, _)| path.clone()).collect::<Vec<_>>()
-    };
-    git.text(&["read-tree", "HEAD"])?;
-    let ours = git.stage(&paths(false), &paths(true))?;
-    // Without a file's old content git falls back on the context. It drops that of a dirty base after some weeks.
-    let bases = patch.lines().filter_map(|line| line.strip_prefix(b"index ")?.split_str("..").next());
-    let bases = bstr::join("\n", bases.filter(|id| id.iter().any(|digit| *digit != b'0')));
-    if git.run(git.command(["cat-file", "--batch-check"]), bases)?.contains_str("missing") {
-        return Err(Error::Refused("Git no longer has the files that the run started from.".into()));
-    }
-    git.apply(patch.into(), &["--cached", "--3way"])?;
-    git.patch(&ours, &git.text(&["write-tree"])?)
-}
+/// The contents that must be written in place of git's.
+type Exact<'a> = Vec<(&'a RepoPath, Vec<u8>)>;
 
 impl Saved {
     fn of(git: &Git<'_>, patch: &[u8]) -> Result<Self> {
@@ -109,10 +106,48 @@ impl Saved {
         Ok(Self { root: git.root.clone(), files: files.collect::<io::Result<_>>()?, new_folders })
     }
 
+    /// Works out all that will be written, and writes nothing.
+    fn merge<'a>(&self, git: &Git<'a>, patch: &[u8]) -> Result<(Merge<'a>, Exact<'_>)> {
+        let paths = |are_there| {
+            let chosen = self.files.iter().filter(|(_, held)| (*held != Held::Nothing) == are_there);
+            chosen.map(|(path, _)| path.clone()).collect::<Vec<_>>()
+        };
+        let merge = Merge::new(git, patch, &paths(false), &paths(true))?;
+        let mut exact = Vec::new();
+        for (path, held) in &self.files {
+            if let Held::File(bytes, _) = held
+                && let Some(content) = merge.exact_content(path, bytes)?
+            {
+                exact.push((path, content));
+            }
+        }
+        Ok((merge, exact))
+    }
+
+    fn write(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact<'_>) -> Result<()> {
+        git.apply(merge.patch.clone(), &[])?;
+        for (path, held) in &self.files {
+            let file = join(&self.root, path.as_bytes());
+            let (Held::File(old, _), Held::File(new, _)) = (held, Held::at(&self.root, path.as_bytes())?) else {
+                continue;
+            };
+            if let Some((_, content)) = exact.iter().find(|(exact_path, _)| *exact_path == path) {
+                fs_err::write(file, content)?;
+            } else if new.contains_str("\r\n")
+                && !old.contains_str("\r\n")
+                && let Some(stored) = merge.stored_content(path)?.filter(|stored| *stored == new.replace("\r\n", "\n"))
+            {
+                // The file had LF, and only git's conversion has given it CRLF.
+                fs_err::write(file, stored)?;
+            }
+        }
+        Ok(self.keep_modes()?)
+    }
+
     /// Returns why the patch could not be written, if it could not. Git removes the old files first, and stops at the
     /// first write that fails.
-    fn apply_or_restore(&self, git: &Git<'_>, patch: Vec<u8>) -> Result<Option<Error>> {
-        let Err(fault) = git.apply(patch, &[]) else { return Ok(self.keep_modes().map(|()| None)?) };
+    fn apply_or_restore(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact<'_>) -> Result<Option<Error>> {
+        let Err(fault) = self.write(git, merge, exact) else { return Ok(None) };
         let stuck =
             |error| Error::Unavailable(format!("the patch could be neither applied nor undone: {error}. {fault}"));
         self.restore().map_err(stuck)?;

@@ -13,6 +13,7 @@ mod delegate;
 mod execute;
 mod glob;
 mod lane;
+mod merge;
 mod pipeline;
 mod policy;
 mod report;

@@ -210,7 +210,16 @@ impl Project {
             return Ok(Some(format!("no patch can hold the repository in {}", String::from_utf8_lossy(path))));
         }
         let saved = run.tree.as_ref().map(|tree| run.patch().map(|_| tree)).transpose()?.unwrap_or(&run.base.tree);
-        let since = difference(self.root(), saved, &git.working_tree()?)?;
+        let [in_files, staged] = git.all_work()?;
+        let since = difference(self.root(), saved, &in_files)?;
+        let newly_staged = difference(self.root(), &run.base.commit.to_string(), &staged)?;
+        let not_in_base = difference(self.root(), &run.base.tree, &staged)?;
+        let only_staged = difference(self.root(), saved, &staged)?.into_iter().find(|(path, edit)| {
+            edit.after.is_some() && newly_staged.get(path).is_some() && not_in_base.get(path).is_some()
+        });
+        if let Some((path, _)) = only_staged {
+            return Ok(Some(format!("what is staged for {path} is not in its patch")));
+        }
         let (report, ended) = (run.read_report()?, Stamp::from(fs_err::metadata(&run.report)?).modified);
         // What a check wrote is no one's work, unless it was edited afterwards.
         let is_check_output = |path: &str| {

@@ -1,6 +1,7 @@
 //! Worktrees, trees and patches. These need the git program.
 
 use std::{
+    collections::BTreeMap,
     ffi::OsStr,
     path::{Path, PathBuf},
     process::Command,
@@ -102,6 +103,29 @@ impl<'a> Git<'a> {
         // What git cannot add, such as a nested repository with no commit, is left out.
         let _ = private.text(&["add", "--all", "--ignore-errors"]);
         private.text(&["write-tree"])
+    }
+
+    /// The same, with the edits that an index flag hides, and then the tree of what is staged.
+    pub fn all_work(&self) -> Result<[String; 2]> {
+        let scratch = tempfile::tempdir()?;
+        let private = self.with_private_index(scratch.path())?;
+        let staged = private.text(&["write-tree"])?;
+        let paths = private.run(private.command(["ls-files", "-z"]), Vec::new())?;
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            private.run(private.command(["update-index", flag, "-z", "--stdin"]), paths.clone())?;
+        }
+        let _ = private.text(&["add", "--all", "--sparse", "--ignore-errors"]);
+        Ok([private.text(&["write-tree"])?, staged])
+    }
+
+    /// The id of each file in the index.
+    pub fn staged_ids(&self) -> Result<BTreeMap<RepoPath, gix::ObjectId>> {
+        let listing = self.run(self.command(["ls-files", "--stage", "-z"]), Vec::new())?;
+        let entry = |row: &[u8]| {
+            let (fields, path) = row.split_once_str("\t")?;
+            Some((path.to_vec().into(), gix::ObjectId::from_hex(fields.fields().nth(1)?).ok()?))
+        };
+        Ok(listing.split_str("\0").filter_map(entry).collect())
     }
 
     /// Updates these paths in the index, whatever ignores them, and returns its tree.

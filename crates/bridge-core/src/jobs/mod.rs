@@ -235,7 +235,8 @@ impl Bridge {
     pub(crate) fn prune_jobs(&self, age: Duration) -> Result<()> {
         let before = self.now().as_millisecond() - age.as_millis() as i64;
         self.read(|store| store.execute("DELETE FROM jobs WHERE time < ?", [before]))?;
-        let old = files::list(&self.state().join("jobs"))?.into_iter().filter(|path| files::is_older_than(path, age));
+        let old =
+            crate::own_files::list(self.state(), "jobs")?.into_iter().filter(|path| files::is_older_than(path, age));
         Ok(old.into_iter().try_for_each(|path| files::remove(&path))?)
     }
 }

@@ -118,7 +118,7 @@ impl Bridge {
     /// The running sessions, the last active first. It forgets those whose host has died without a word.
     pub fn live_sessions(&self) -> Result<Vec<LiveSession>> {
         let mut sessions = Vec::new();
-        for path in files::list(&self.state().join("live"))?.into_iter().filter(|path| path.extension().is_some()) {
+        for path in crate::own_files::list(self.state(), "live")? {
             match files::load::<LiveSession>(&path) {
                 // A sandbox can hide every process but its own.
                 Ok(Some(session)) if session.process.is_alive() || self.is_sandboxed() => sessions.push(session),

@@ -24,7 +24,7 @@ use crate::{
     Error, Observer, Project,
     ask::check_text,
     error::Result,
-    gate::{Files, Reckoning},
+    gate::{ChangeView, Files, Reckoning},
     handoff::routing::Routing,
 };
 
@@ -142,11 +142,13 @@ impl Project {
                     "nothing has changed; give the panel a question, or run `codex-peek panel --base REV`".into(),
                 ));
             }
-            let diff = Diff::new(&change, Diff::BUDGET, |path, edit| files.view(path, edit));
+            let shown = ChangeView::new(&files, &change);
+            let diff = Diff::new(&change, Diff::BUDGET, |path, edit| shown.view(path, edit));
             matter += &diff.sections(&format!("The change ({})", count(change.len(), "file")));
             is_cut = !diff.left_out.is_empty();
         }
-        let mut sitting = Sitting::new(self, &contract, &members, matter, observer);
+        let mut sitting = Sitting::new(self, &contract, &members, matter, &change, observer);
+        sitting.secrets = ChangeView::new(&files, &change).secrets();
         match agenda.shape {
             Shape::Debate => sitting.debate(agenda)?,
             _ => sitting.vote(agenda, |remark| files.check_citation(remark, &change))?,

@@ -1,6 +1,6 @@
 //! The fan-out: one round puts a prompt to every member that is still there.
 
-use codex_peek_contract::{Contract, Members, secrets::mask};
+use codex_peek_contract::{Change, Contract, Members, secrets::KnownSecrets};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -20,6 +20,9 @@ pub(super) struct Sitting<'a> {
     pub contract: &'a Contract,
     /// The question and the change, which every new thread is sent.
     matter: String,
+    change: &'a Change,
+    /// What is masked in the change, which a member can read for itself.
+    pub secrets: KnownSecrets,
     observer: &'a dyn Observer,
     pub result: PanelResult,
 }
@@ -30,6 +33,7 @@ impl<'a> Sitting<'a> {
         contract: &'a Contract,
         members: &Members,
         matter: String,
+        change: &'a Change,
         observer: &'a dyn Observer,
     ) -> Self {
         let seat = |member: &_| Seat {
@@ -52,7 +56,7 @@ impl<'a> Sitting<'a> {
             blocks: false,
             language: contract.language.clone(),
         };
-        Self { project, contract, matter, observer, result }
+        Self { project, contract, matter, change, secrets: KnownSecrets::default(), observer, result }
     }
 
     /// Asks each seat that `task` has something for. An answer that `check` rejects makes its member missing.
@@ -74,13 +78,22 @@ impl<'a> Sitting<'a> {
                 None => (Thread::New, format!("{OPENING}\n\n{task}\n{format}{}", self.matter)),
             };
             observer.activity(&format!("round {}", runs.len() + 1));
-            let (prompt, schema) = (&mask(&prompt), settings.schema.then_some(&*schema));
-            let call = Call { prompt, thread, schema, ..Call::to(member, settings, self.project.root(), &observer) };
+            let (prompt, schema) = (&prompt, settings.schema.then_some(&*schema));
+            let call = Call {
+                prompt,
+                thread,
+                schema,
+                change: Some(self.change),
+                ..Call::to(member, settings, self.project.root(), &observer)
+            };
             self.project.bridge.call(&call)
         });
         let (store, mut answers) = (self.project.bridge.store()?, Vec::new());
         for ((at, _), exchange) in asked.into_iter().zip(exchanges) {
-            let (seat, exchange) = (&mut self.result.members[at], exchange?);
+            let (seat, mut exchange) = (&mut self.result.members[at], exchange?);
+            for text in exchange.answer.iter_mut().chain(&mut exchange.run.looked_at) {
+                *text = self.secrets.mask(text).into_owned();
+            }
             store.keep_thread(self.project, &exchange.run)?;
             let answer = exchange.json();
             seat.runs.push(exchange.run);

@@ -20,7 +20,7 @@ use crate::{
     agent::answer::{answer_format, list, object, typed},
     error::Result,
     files,
-    gate::Files,
+    gate::{ChangeView, Files},
     snapshot::{below, join},
 };
 
@@ -119,11 +119,12 @@ impl Project {
         let mut trusted = trusted.map(|entry| format!("{} and {}: {}", entry.files[0], entry.files[1], entry.claim));
         let mut all = snapshot.files().map(|(path, _)| path).filter(is_worth_reading).map(|path| path.to_string());
         let thin = if related.thin_history { ", with too little history to tell" } else { "" };
+        let changed = ChangeView::new(&files, &change);
         let text = [
             format!("{INSTRUCTIONS}\n{}", answer_format(&schema(), contract)),
             section("The work", &quoted(&request.task, 16_000)),
             section("The files that it starts from", &lines(&mut related.seeds.iter().cloned(), 8_000)),
-            Diff::new(&change, 20_000, |path, edit| files.view(path, edit)).sections("What has changed so far"),
+            Diff::new(&change, 20_000, |path, edit| changed.view(path, edit)).sections("What has changed so far"),
             section(&format!("Related files{thin}"), &lines(&mut shown.iter().map(ToString::to_string), 8_000)),
             section("Links that reviews or people have borne out", &lines(&mut trusted, 4_000)),
             section(MAP_FILE, &quoted(&String::from_utf8_lossy(&written), 8_000)),

@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use super::{Setup, SetupOptions};
 use crate::{
-    Project,
+    Call, Project,
+    agent::{Access, Claude, Sandbox, variable},
     environment::{CLAUDE_KEYS, CODEX_KEYS, read_toml},
     error::Result,
     files,
@@ -265,6 +266,26 @@ impl Setup {
                 );
             }
         };
+        let member = agent.into();
+        let call = Call {
+            deadline: Instant::now() + Duration::from_secs(20),
+            ..Call::to(&member, &contract.reviewer, root, &())
+        };
+        let prepared = match agent {
+            ReviewerKind::Codex => {
+                Sandbox::choose(environment, &call).map(|sandbox| report_sandbox(&sandbox, findings))
+            }
+            ReviewerKind::Claude => Claude(environment).with_settings(&call, Access::Read).map(|real| command = real),
+            _ => Ok(()),
+        };
+        if let Err(error) = prepared {
+            return findings.add(
+                Health::Problem,
+                "Reviewer",
+                format!("{name} {error}"),
+                &format!("{}.", error.remedy(name)),
+            );
+        }
         let (keys, arguments): (&[&str], _) = match agent {
             ReviewerKind::Codex => (&CODEX_KEYS, ["login", "status"]),
             ReviewerKind::Claude => (&CLAUDE_KEYS, ["auth", "status"]),
@@ -287,9 +308,13 @@ impl Setup {
                 None => findings.ok("Reviewer", format!("codex, billed by the provider {provider}")),
             };
         }
+        let key = keys.iter().find(|key| variable(&command, key).is_some());
         if let Some(key) =
-            keys.iter().find(|key| environment.get(key).is_some() && contract.reviewer.billing == Billing::Auto)
+            key.filter(|_| agent == ReviewerKind::Claude && variable(&command, "ANTHROPIC_BASE_URL").is_some())
         {
+            return findings.ok("Reviewer", format!("{name}, through ANTHROPIC_BASE_URL with the key in {key}"));
+        }
+        if let Some(key) = key.filter(|_| contract.reviewer.billing == Billing::Auto) {
             let remedy = "To use your subscription instead, run `codex-peek config set reviewer.billing login`.";
             return findings.add(
                 Health::Warning,
@@ -348,6 +373,18 @@ impl Setup {
         } else if faults.is_empty() {
             findings.ok("State", state.display());
         }
+    }
+}
+
+fn report_sandbox(sandbox: &Sandbox, findings: &mut Findings) {
+    if !sandbox.is_complete {
+        let message = "codex cannot be kept from every secret file here";
+        findings.add(
+            Health::Warning,
+            "Reviewer",
+            message,
+            "Codex 0.177 can be kept from 64 files, and 0.144 from one.",
+        );
     }
 }
 

@@ -26,7 +26,7 @@ use crate::{
     error::Result,
     files,
     gate::log_agent,
-    process,
+    own_files, process,
 };
 
 const NAME: &str = "codex-peek";
@@ -173,7 +173,7 @@ impl Setup {
     pub fn uninstall(&self, purge: bool) -> Result<Vec<FileChange>> {
         self.bridge.require_writable(None)?;
         let changes = self.uninstaller()?.plan_uninstall()?.apply()?;
-        files::remove(&self.bridge.choices_path())?;
+        own_files::remove_json(&self.bridge.choices_path())?;
         if purge {
             self.bridge.purge()?;
         }
@@ -261,21 +261,6 @@ impl Setup {
 impl Bridge {
     /// Deletes what we made in the state folder and nothing else, since `CODEX_PEEK_HOME` may name any folder.
     fn purge(&self) -> Result<()> {
-        const FOLDERS: [&str; 13] = [
-            "backups",
-            "fired",
-            "gemini",
-            "jobs",
-            "links",
-            "live",
-            "locks",
-            "private",
-            "projects",
-            "schemas",
-            "sessions",
-            "turns",
-            "worktrees",
-        ];
         let state = self.state();
         if crate::project::canonical(state).is_ok_and(|state| self.environment().home.starts_with(state)) {
             return Err(Error::Refused(format!(
@@ -288,10 +273,13 @@ impl Bridge {
                 "the hooks are removed, but a job is running, so the state is kept; see `codex-peek job list`".into(),
             ));
         }
-        FOLDERS.iter().try_for_each(|name| files::if_exists(fs_err::remove_dir_all(state.join(name))).map(drop))?;
-        ["hidden.json", "history.db", "history.db-wal", "history.db-shm"]
-            .iter()
-            .try_for_each(|name| files::remove(&state.join(name)))?;
+        own_files::remove_all(state)?;
+        own_files::remove_json(&state.join("hidden.json"))?;
+        if self.has_own_store() {
+            for name in ["history.db", "history.db-wal", "history.db-shm"] {
+                files::remove(&state.join(name))?;
+            }
+        }
         let _still_holds_other_files = std::fs::remove_dir(state);
         Ok(())
     }

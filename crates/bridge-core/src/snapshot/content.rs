@@ -163,8 +163,8 @@ impl Reader<'_> {
             return self.whole(pointer.into());
         }
         if bytes.len() as u64 > TEXT_LIMIT && (is_binary(&bytes) || !bytes.contains(&b'\r')) {
-            let blob = if is_binary(&bytes) { Blob::Binary } else { Blob::LongText };
-            return Ok((self.hash(stamp.size, bytes.chain(file))?, blob));
+            let id = self.hash(stamp.size, bytes.chain(file))?;
+            return Ok((id, Blob::from(bytes)));
         }
         file.read_to_end(&mut bytes)?;
         let converted =

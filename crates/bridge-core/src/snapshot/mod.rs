@@ -17,12 +17,13 @@ use std::{cmp::Ordering, collections::BTreeMap, fmt, sync::OnceLock};
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, Content, Edit, Entry, RepoPath};
 
-use self::layout::{FolderView, Parsed};
+use self::layout::{FolderView, Parsed, Role};
 pub use self::worktree::Worktree;
 pub(crate) use self::{
     disk::{Stamp, join},
     layout::{Reader, Repository},
     objects::{Blob, TEXT_LIMIT},
+    rules::PLAIN_IGNORES,
 };
 
 #[cfg(feature = "scout")]
@@ -93,6 +94,31 @@ impl Snapshot {
             changed.map(move |(name, [before, after])| (child(path, name).into(), Edit { before, after }))
         });
         edits.collect()
+    }
+
+    /// Whether it has a file or a folder at `path`.
+    pub(crate) fn has(&self, path: &[u8]) -> bool {
+        self.position(path).is_some() || self.get(&path.to_vec().into()).is_some()
+    }
+
+    /// The folders that `earlier` does not have, or in which other ignore rules may have applied then.
+    pub(crate) fn folders_with_other_rules(&self, earlier: &Self) -> Vec<Vec<u8>> {
+        let has_other_rules = |folder: &FolderView<'_>| {
+            let then = earlier.position(folder.path).map(|at| earlier.folder(at).facts.ignore_key);
+            folder.facts.role != Role::LeftOut && then != Some(folder.facts.ignore_key)
+        };
+        self.folders().filter(has_other_rules).map(|folder| folder.path.to_vec()).collect()
+    }
+
+    /// Up to `limit` files from all over the tree, each with its stamp unless that proves nothing.
+    pub(crate) fn sample(&self, limit: usize) -> Vec<(Vec<u8>, Option<Stamp>)> {
+        let all = || {
+            self.folders()
+                .flat_map(|folder| Reader(folder.files).all(Reader::file).map(move |file| (folder.path, file)))
+        };
+        let chosen = all().step_by(all().count().div_ceil(limit).max(1));
+        let trusted = |stamp| Some(stamp).filter(|stamp| ![Stamp::UNTRUSTED, Stamp::ABSENT].contains(stamp));
+        chosen.map(|(folder, file)| (child(folder, file.name), trusted(file.stamp))).collect()
     }
 
     /// Outer ones first.

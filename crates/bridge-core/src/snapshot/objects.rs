@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use bstr::ByteSlice;
 use codex_peek_contract::BlobId;
 
 use crate::files;
@@ -41,9 +42,22 @@ pub(crate) fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8000)].contains(&0)
 }
 
+/// Whether a person could read it all the same: source code stays source with a stray NUL in it.
+fn is_mostly_text(bytes: &[u8]) -> bool {
+    let is_odd = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let chunks = bytes.utf8_chunks();
+    let odd: usize = chunks.map(|chunk| chunk.invalid().len() + chunk.valid().bytes().filter(is_odd).count()).sum();
+    odd == 1 || odd * 10 <= bytes.len()
+}
+
+fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    let is_field = |line: &[u8]| [&b"oid "[..], b"size ", b"ext-"].iter().any(|name| line.starts_with(name));
+    bytes.strip_prefix(LFS_POINTER).is_some_and(|fields| fields.lines().all(is_field))
+}
+
 impl From<Vec<u8>> for Blob {
     fn from(bytes: Vec<u8>) -> Self {
-        if is_binary(&bytes) || bytes.starts_with(LFS_POINTER) {
+        if (is_binary(&bytes) && !is_mostly_text(&bytes)) || is_lfs_pointer(&bytes) {
             Self::Binary
         } else if bytes.len() as u64 > TEXT_LIMIT {
             Self::LongText
@@ -83,7 +97,6 @@ impl Objects {
     }
 
     /// The contents that git stores encrypted.
-    #[cfg(feature = "scout")]
     pub fn secrets(&self) -> HashSet<BlobId> {
         let all = files::list(&self.folder).unwrap_or_default();
         let without_text = all.iter().filter(|path| path.metadata().is_ok_and(|file| file.len() == 1));

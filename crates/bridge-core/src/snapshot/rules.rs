@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// What a folder without git leaves out, beside what its own `.gitignore` files name.
-const PLAIN_IGNORES: &[&str] = &[
+pub(crate) const PLAIN_IGNORES: &[&str] = &[
     ".DS_Store",
     ".cache/",
     ".gradle/",
@@ -101,7 +101,7 @@ impl Rules {
         let Some(repository) = &self.repository else { return Default::default() };
         let config = repository.config_snapshot();
         let user_file = |name| gix::path::env::xdg_config(name, &mut gix::path::env::var);
-        let global_ignore = config.trusted_path("core.excludesFile").ok().flatten().or_else(|| user_file("ignore"));
+        let global_ignore = git::global_ignore_file(repository);
         let ignores =
             [dirs.common.join("info/exclude")].into_iter().chain(global_ignore.map(|path| self.root.join(path)));
         let attributes = [dirs.common.join("info/attributes")]

@@ -2,11 +2,11 @@
 
 use std::{
     borrow::Cow,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::{BlobId, Entry, FileMode};
+use codex_peek_contract::{BlobId, Entry, FileMode, RepoPath};
 
 use super::{
     Snapshot, below, child,
@@ -28,6 +28,8 @@ pub(super) struct Scan<'a> {
     /// Our own state, which may lie inside the tree.
     pub state: &'a Path,
     pub objects: &'a Objects,
+    /// The files to include although they are ignored.
+    pub revealed: BTreeSet<RepoPath>,
     /// The last snapshot, and which of its folders are stale.
     pub last: Option<(&'a Snapshot, Vec<bool>)>,
     /// When the first stamp was taken, in nanoseconds since 1970.
@@ -78,8 +80,9 @@ struct Listing {
 }
 
 impl<'a> Scan<'a> {
-    pub fn run(&self, generation: u64) -> Result<Vec<u8>> {
-        let mut found = Found::default();
+    /// `revealed_list` is the file that `revealed` was read from.
+    pub fn run(&self, generation: u64, revealed_list: Watched) -> Result<Vec<u8>> {
+        let mut found = Found { watched: vec![revealed_list], ..Found::default() };
         self.repository(&mut found, b"", GitDirs::at(self.root))?;
         let folders = found.folders.iter().map(|Draft { path, facts, subfolders, files }| FolderView {
             path,
@@ -94,8 +97,10 @@ impl<'a> Scan<'a> {
     fn repository(&self, found: &mut Found<'a>, prefix: &[u8], dirs: Option<GitDirs>) -> Result<()> {
         let root = join(self.root, prefix);
         let rules = if dirs.is_some() { Rules::of_repository(root)? } else { Rules::plain(root) };
-        let mut inherited =
-            (key(&(dirs.is_some(), rules.settings_key(&["core.ignoreCase"]))), rules.settings_key(CONVERSION_SETTINGS));
+        let mut inherited = (
+            key(&(dirs.is_some(), rules.settings_key(&["core.ignoreCase"]), &self.revealed)),
+            rules.settings_key(CONVERSION_SETTINGS),
+        );
         let mut index_is_same = true;
         if let Some(dirs) = dirs {
             let mut watch = |paths: Vec<PathBuf>| {
@@ -259,7 +264,9 @@ impl<'a> Scan<'a> {
             let is_ours = is_folder && self.state.file_name() == Some(&entry.file_name()) && entry.path() == self.state;
             if name != b".git"
                 && !is_ours
-                && (is_tracked || !context.rules.is_ignored(&child(relative, &name), is_folder)?)
+                && (is_tracked
+                    || self.is_revealed(path, &name)
+                    || !context.rules.is_ignored(&child(relative, &name), is_folder)?)
             {
                 is_folder_by_name.insert(name, is_folder);
             }
@@ -278,6 +285,11 @@ impl<'a> Scan<'a> {
             if is_folder { &mut listing.subfolders } else { &mut listing.files }.push(name);
         }
         Ok(listing)
+    }
+
+    /// Whether `name` in `folder` is a revealed file, or a folder with one.
+    fn is_revealed(&self, folder: &[u8], name: &[u8]) -> bool {
+        self.revealed.iter().any(|file| below(&child(folder, name), file.as_bytes()).is_some())
     }
 
     /// Gives each file the id that the last snapshot or the index has for it, if its stamp proves that current.

@@ -4,7 +4,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use codex_peek_contract::BlobId;
+use codex_peek_contract::{BlobId, RepoPath};
 
 use super::{
     Blob, Snapshot,
@@ -93,9 +93,19 @@ impl Worktree {
         let state = dunce::canonicalize(&self.state).unwrap_or_default();
         let (objects, last) = (self.objects(), last.as_ref().map(|last| (last, stale)));
         let generation = start.max(newest.map_or(0, |generation| generation + 1));
-        let bytes =
-            Scan { root: &self.root, folder: &folder, state: &state, objects: &objects, last, start: start as i64 }
-                .run(generation)?;
+        let list = self.revealed_list();
+        let watched = (list.clone(), Stamp::of(&list).trusted_before(start as i64));
+        let revealed = files::load(&list)?.unwrap_or_default();
+        let scan = Scan {
+            root: &self.root,
+            folder: &folder,
+            state: &state,
+            objects: &objects,
+            revealed,
+            last,
+            start: start as i64,
+        };
+        let bytes = scan.run(generation, watched)?;
         if !self.read_only {
             files::replace(&self.path(generation), &bytes)?;
         }
@@ -115,11 +125,32 @@ impl Worktree {
         Ok(self.generations()?.pop_last())
     }
 
+    /// The newest snapshot that is stored, however old it is.
+    pub(crate) fn last_stored(&self) -> Option<Snapshot> {
+        self.stored(self.newest().ok()??).ok()
+    }
+
+    /// Changes the list of the files that snapshots have although they are ignored.
+    pub(crate) fn edit_revealed(&self, edit: impl FnOnce(&mut BTreeSet<RepoPath>)) -> Result<()> {
+        let _lock = Lock::acquire(&self.folder().join("snapshot.lock"))?;
+        let list = self.revealed_list();
+        let mut revealed = files::load(&list)?.unwrap_or_default();
+        edit(&mut revealed);
+        if revealed.is_empty() { Ok(files::remove(&list)?) } else { files::save(&list, &revealed) }
+    }
+
+    pub(crate) fn has_revealed(&self) -> bool {
+        self.revealed_list().exists()
+    }
+
+    fn revealed_list(&self) -> PathBuf {
+        self.folder().join("revealed.json")
+    }
+
     pub(crate) fn object(&self, id: BlobId) -> Option<Blob> {
         self.objects().get(id)
     }
 
-    #[cfg(feature = "scout")]
     pub(crate) fn encrypted_contents(&self) -> HashSet<BlobId> {
         self.objects().secrets()
     }

@@ -1,5 +1,6 @@
 //! History: one SQLite database with numbered migrations.
 
+mod moves;
 mod queries;
 
 use std::{
@@ -50,6 +51,13 @@ impl Bridge {
             }
         }
         Store::open(path, false)
+    }
+
+    /// Whether the database in the state folder is one that we made. Asking changes nothing.
+    pub(crate) fn has_own_store(&self) -> bool {
+        let sql = "SELECT count(*) FROM sqlite_schema WHERE name IN ('worktrees', 'findings', 'reviews', 'proofs')";
+        let connection = Connection::open_with_flags(self.state().join("history.db"), OpenFlags::SQLITE_OPEN_READ_ONLY);
+        connection.and_then(|connection| connection.query_row(sql, [], |row| row.get::<_, u32>(0))) == Ok(4)
     }
 
     /// For reading. It creates nothing.
@@ -106,6 +114,13 @@ impl Store {
     fn migrate(&self) -> Result<()> {
         // Switching the journal mode does not wait for other connections, so only one process may try.
         let _lock = files::Lock::acquire(&self.path.with_file_name("locks").join("history"))?;
+        let tables: Vec<String> = self.rows("SELECT name FROM sqlite_schema LIMIT 1", [], |row| row.get(0))?;
+        if self.version()? == 0 && !tables.is_empty() {
+            return Err(Error::damaged(
+                &self.path,
+                "it is another program's database; set CODEX_PEEK_HOME to another folder",
+            ));
+        }
         self.checked(self.connection.pragma_update(None, "journal_mode", "WAL"))?;
         self.transaction(|| {
             MIGRATIONS[self.version()?..]
@@ -229,15 +244,15 @@ impl Store {
         }
     }
 
-    /// Adds what its members were sent to the worktree's newest review.
-    pub fn keep_requests(&self, project: &Project, requests: &[(Member, Request)]) -> Result<()> {
+    /// Adds to a review what its members were sent.
+    pub fn keep_requests(&self, review: i64, requests: &[(Member, Request)]) -> Result<()> {
         for (member, request) in requests {
-            let sql =
-                "INSERT INTO requests SELECT id, ?2, ?3, ?4 FROM reviews WHERE worktree = ?1 ORDER BY id DESC LIMIT 1";
-            self.execute(sql, params![project.worktree.key(), member.to_string(), request.text, request.hunks])?;
-            self.execute("DELETE FROM requests WHERE rowid <= last_insert_rowid() - ?", [KEPT_REQUESTS])?;
+            let row = params![review, member.to_string(), request.text, request.hunks];
+            self.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)?;
         }
-        Ok(())
+        let sql =
+            "DELETE FROM requests WHERE rowid <= (SELECT rowid FROM requests ORDER BY rowid DESC LIMIT 1 OFFSET ?)";
+        self.execute(sql, [KEPT_REQUESTS]).map(drop)
     }
 
     pub fn prune_reviews(&self, project: &Project) -> Result<()> {

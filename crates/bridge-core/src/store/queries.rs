@@ -145,12 +145,14 @@ impl Bridge {
 }
 
 impl Store {
+    pub fn last_review_id(&self, project: &Project) -> Result<Option<i64>> {
+        let sql = "SELECT max(id) FROM reviews WHERE worktree = ?";
+        Ok(self.rows(sql, [project.worktree.key()], |row| row.get(0))?.pop().flatten())
+    }
+
     /// The worktree's newest review, with its place in the history.
     pub fn last_review(&self, project: &Project) -> Result<Option<(i64, Review)>> {
-        let id = self
-            .rows("SELECT max(id) FROM reviews WHERE worktree = ?", [project.worktree.key()], |row| row.get(0))?
-            .pop()
-            .flatten();
+        let id = self.last_review_id(project)?;
         Ok(id.zip(self.records("SELECT json FROM reviews WHERE id = ?", [id])?.pop()))
     }
 }

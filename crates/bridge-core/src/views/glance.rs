@@ -67,7 +67,7 @@ impl Project {
             mode,
             phase: self.phase(),
             working: self.turns()?.iter().any(|turn| turn.used_writing_tool && !turn.dormant),
-            debt: books.ledger.debt().len(),
+            debt: books.ledger.without_pass().len(),
             findings: books.ledger.findings().count(),
             red: alerts(Level::Red) + usize::from(self.dead_review().is_some()),
             yellow: alerts(Level::Yellow),

@@ -66,7 +66,7 @@ pub struct Status {
     pub phase: Option<Phase>,
     /// How many sessions have a turn open here.
     pub open_turns: usize,
-    /// The changed paths that no pass covers, those of open turns included.
+    /// The changed paths that no pass covers, those of open turns and of a failed `review` included.
     pub debt: Vec<RepoPath>,
     /// Stands for that debt and the findings, in [`Project::waive_as_seen`].
     pub stamp: String,
@@ -123,13 +123,13 @@ impl Project {
         let contract = self.contract()?;
         let (mut books, last) = self.bridge.read(|store| Ok((store.books(self)?, store.last_review(self)?)))?;
         let open_turns = self.open_turns()?.len();
-        let mut standing = Standing::Clean;
+        let mut snapshot = None;
         if open_turns > 0 || last.is_some() || books.ledger.contents().next().is_some() {
-            let snapshot = self.snapshot_for_reading()?;
-            Reckoning::new(self, &contract, &snapshot)?.record_all(&mut books)?;
-            standing = books.ledger.standing(|path| snapshot.get(path));
+            let snapshot = snapshot.insert(self.snapshot_for_reading()?);
+            Reckoning::new(self, &contract, snapshot)?.record_all(&mut books)?;
         }
         self.dead_review().into_iter().for_each(|alert| books.ledger.raise(alert));
+        let standing = books.ledger.standing(|path| snapshot.as_ref()?.get(path));
         let phase = self.phase();
         Ok(Status {
             state: State::of(contract.verify, phase.as_ref(), standing),
@@ -140,7 +140,7 @@ impl Project {
             link: self.link()?,
             phase,
             open_turns,
-            debt: books.ledger.debt().paths().cloned().collect(),
+            debt: books.ledger.without_pass().paths().cloned().collect(),
             stamp: books.ledger.stamp(),
             findings: books.ledger.findings().cloned().collect(),
             alerts: books.ledger.alerts().to_vec(),

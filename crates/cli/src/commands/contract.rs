@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Context;
 use crate::{
     arguments::{Config, Rule},
-    output::{Report, Result, lines, safe},
+    output::{Report, Result, lines, note, safe},
 };
 
 pub fn describe_gate(context: &Context, project: &Project) -> Result<String> {
@@ -99,9 +99,7 @@ pub fn config(context: &Context, action: Config) -> Result {
 }
 
 fn edit(context: &Context, project: &Project) -> Result {
-    if !project.contract_path().exists() {
-        project.edit_contract(|_| Ok(()))?;
-    }
+    let draft = project.draft_contract()?;
     let environment = context.bridge.environment();
     let chosen = environment
         .get("VISUAL")
@@ -109,10 +107,19 @@ fn edit(context: &Context, project: &Project) -> Result {
         .and_then(|line| shlex::split(line.to_str()?))
         .filter(|words| !words.is_empty());
     let editor = chosen.unwrap_or_else(|| vec![if cfg!(windows) { "notepad" } else { "vi" }.into()]);
-    let started = Command::new(&editor[0]).args(&editor[1..]).arg(project.contract_path()).status();
+    let started = Command::new(&editor[0]).args(&editor[1..]).arg(draft.path()).status();
     started.map_err(|error| {
         Error::Invalid(format!("the editor `{}` cannot be started: {error}; set EDITOR", editor[0]))
     })?;
+    let import = format!("`codex-peek config import {}`", draft.path().display());
+    match project.save_draft(&draft) {
+        Ok(true) => {}
+        Ok(false) => note(&format!("Nothing was changed. If the editor is still open, save there and run {import}.")),
+        Err(error) => {
+            note(&format!("Your text was not saved as the contract, but it is kept. To use it, run {import}."));
+            return Err(error);
+        }
+    }
     Ok(Report::new(describe_gate(context, project)?, project.contract()?))
 }
 

@@ -3,7 +3,7 @@
 use std::env;
 
 use codex_peek_bridge_core::{
-    Bridge, Environment, Task,
+    Bridge, Environment, State, Task,
     handoff::{self, Batch, Brief, Delegated, Delegation, Route, Run, RunStatus},
 };
 use codex_peek_contract::text::{both_ends, count, one_line};
@@ -109,10 +109,12 @@ pub fn run(context: &Context, options: arguments::Run) -> Result {
         RunAction::Show { id } => show(context, &bridge.run(&id)?),
         RunAction::Apply { id, force } => {
             let run = bridge.apply_run(&id, force)?;
-            Ok(Report::new(
-                format!("Applied {} to {}. Nothing is staged or committed.", run.id, context.short(&run.repository)),
-                run,
-            ))
+            let mut text =
+                format!("Applied {} to {}. Nothing is staged or committed.", run.id, context.short(&run.repository));
+            if bridge.project(&run.repository)?.status().is_ok_and(|status| status.state == State::Unverified) {
+                text += " It is NOT verified until the next turn or `codex-peek review` passes it.";
+            }
+            Ok(Report::new(text, run))
         }
         RunAction::Clean => {
             let runs = context.project()?.clean_runs()?;

@@ -28,7 +28,7 @@ use codex_peek_contract::Mode;
 use crate::{
     arguments::Command,
     help,
-    output::{Report, Result, safe},
+    output::{Report, Result, note, safe},
     progress::Spinner,
 };
 
@@ -56,6 +56,12 @@ impl Context {
 
 pub fn run(command: Command, json: bool) -> Result {
     let context = &Context { bridge: Bridge::new(Environment::new(env::vars_os())?), cwd: env::current_dir()?, json };
+    if is_about_the_project(&command) {
+        // If this fails, so does the command itself, with the same cause.
+        for notice in context.bridge.catch_up(&context.cwd).unwrap_or_default() {
+            note(&notice);
+        }
+    }
     match command {
         Command::Setup(options) => setup::setup(context, &options),
         Command::Uninstall { yes, purge } => setup::uninstall(context, yes, purge),
@@ -109,6 +115,19 @@ pub fn run(command: Command, json: bool) -> Result {
         Command::AskWait { id } => node_tool::ask_wait(context, &id),
         Command::AskActive { .. } => node_tool::ask_active(context),
         Command::Timeout => node_tool::timeout(context),
+    }
+}
+
+/// Whether a person runs the command to see or change the project here.
+fn is_about_the_project(command: &Command) -> bool {
+    match command {
+        Command::Setup(options) => !options.dry_run,
+        Command::Hook { .. } | Command::Mcp | Command::Remote | Command::Worker { .. } | Command::Statusline { .. } => {
+            false
+        }
+        Command::Usage(_) | Command::Find { .. } | Command::Completions { .. } | Command::Man { .. } => false,
+        Command::Uninstall { .. } => false,
+        _ => true,
     }
 }
 

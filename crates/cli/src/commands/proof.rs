@@ -93,7 +93,8 @@ fn describe(proof: &Proof, language: &str) -> String {
     facts.extend(proof.checks.iter().map(|check| ("Check", check.command.clone())));
     facts.extend([("Contract", proof.contract.clone()), ("Summary", proof.summary.clone())]);
     let id = |content: Content| content.map_or("(absent)".into(), |entry| format!("{:.12}", entry.id));
-    let files = proof.change.iter().map(|(path, edit)| vec![id(edit.before), id(edit.after), path.to_string()]);
+    let name = |path| if proof.not_shown.contains(path) { format!("{path} (not shown)") } else { path.to_string() };
+    let files = proof.change.iter().map(|(path, edit)| vec![id(edit.before), id(edit.after), name(path)]);
     let facts = lines(facts.into_iter().map(|(label, value)| format!("{label:<9} {}", one_line(&value, 4000))));
     format!("{facts}\n{}\n{}", table(&["Before", "After", "Path"], files), review::describe(&proof.findings, language))
         .trim_end()

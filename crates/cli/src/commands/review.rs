@@ -1,7 +1,7 @@
 //! `review`, `findings` and `waive`.
 
 use codex_peek_bridge_core::{JobResult, ReviewOptions, ReviewResult, Task};
-use codex_peek_contract::{Finding, FindingId, FindingState, Outcome, text::count};
+use codex_peek_contract::{Finding, FindingState, Outcome, WaiverText, text::count};
 use console::style;
 use serde_json::json;
 
@@ -64,8 +64,8 @@ pub fn findings(context: &Context, all: bool) -> Result {
 }
 
 pub fn waive(context: &Context, words: &[String]) -> Result {
-    let ids: Vec<FindingId> = words.iter().map_while(|word| word.trim_end_matches(',').parse().ok()).collect();
-    let waiver = context.project()?.waive(&ids, &words[ids.len()..].join(" "))?;
+    let text: WaiverText = words.join(" ").parse()?;
+    let waiver = context.project()?.waive(&text.ids, &text.reason)?;
     let findings = waiver.findings.iter().map(|finding| finding.id.to_string());
     let files = waiver.proof.iter().map(|proof| format!("{} (record {})", count(proof.change.len(), "file"), proof.id));
     let waived = findings.chain(files).collect::<Vec<_>>().join(", ");

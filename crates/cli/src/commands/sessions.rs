@@ -3,7 +3,10 @@
 use std::{thread, time::Duration};
 
 use codex_peek_bridge_core::{Error, SessionQuery};
-use codex_peek_contract::text::{one_line, tail};
+use codex_peek_contract::{
+    secrets::{mask, mask_json},
+    text::{one_line, tail},
+};
 use codex_peek_rollout::{Agent, Conversation, Event, Log, Step, Update};
 use console::style;
 use serde_json::{Value, json};
@@ -63,7 +66,15 @@ pub fn show(context: &Context, id: Option<&str>, follow: bool) -> Result {
         return keep_showing(&log, context.json);
     }
     let conversation = log.conversation()?;
-    Ok(if context.json { Report::new("", conversation) } else { Report::raw(describe(context, &log, &conversation)) })
+    if context.json {
+        return Ok(Report::new("", masked(json!(conversation))));
+    }
+    Ok(Report::raw(mask(&describe(context, &log, &conversation))))
+}
+
+fn masked(mut json: Value) -> Value {
+    mask_json(&mut json);
+    json
 }
 
 fn describe(context: &Context, log: &Log, conversation: &Conversation) -> String {
@@ -99,10 +110,10 @@ fn keep_showing(log: &Log, as_json: bool) -> Result {
         let mut printed = Ok(());
         let polled = follower.poll(|update| {
             let text = match update {
-                Update::Entry(entry) if as_json => json!(entry).to_string(),
+                Update::Entry(entry) if as_json => masked(json!(entry)).to_string(),
                 Update::Skipped(skipped) if as_json => json!({ "skipped": skipped }).to_string(),
                 _ if as_json => json!({ "replaced": true }).to_string(),
-                Update::Entry(entry) => event(&entry.event),
+                Update::Entry(entry) => mask(&event(&entry.event)).into_owned(),
                 Update::Skipped(skipped) => note(&skipped.to_string()),
                 _ => note("the log was replaced, and starts again"),
             };

@@ -62,6 +62,7 @@ fn parts(glance: &Glance) -> Vec<(Option<Color>, String)> {
         (Some(phase), _) => (Some(Color::Cyan), format!("{} ({})", phase.step, age(phase.since))),
         _ if glance.mode == Mode::Off => return vec![(None, "off".into())],
         _ if glance.debt > 0 => (Some(Color::Red), format!("{} unverified", count(glance.debt, "file"))),
+        _ if glance.red > 0 => (Some(Color::Red), "unverified".into()),
         _ if glance.working => (None, "review pending".into()),
         (_, Some(outcome)) if outcome.is_pass() => (Some(Color::Green), "last review passed".into()),
         _ => (None, "on".into()),

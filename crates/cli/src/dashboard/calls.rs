@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use codex_peek_bridge_core::{Error, Job, Project, ReviewOptions, ReviewQuery, SessionQuery, StatsQuery, Task};
-use codex_peek_contract::{Contract, FindingId, Member, Mode, Request};
+use codex_peek_contract::{Contract, FindingId, Member, Mode, Request, secrets::mask_json};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -101,7 +101,9 @@ pub fn answer(context: &Context, body: &[u8]) -> Result<String> {
         Call::Session { id } => {
             let mut conversation = bridge.find_log(&id, None)?.conversation()?;
             let left_out = conversation.turns.drain(..conversation.turns.len().saturating_sub(LISTED as usize)).len();
-            text(json!({ "conversation": conversation, "left_out": left_out }))
+            let mut json = json!({ "conversation": conversation, "left_out": left_out });
+            mask_json(&mut json);
+            text(json)
         }
         Call::Link { id } => text(project.link_to(&id)?),
         Call::Unlink => text(project.unlink()?),

@@ -204,7 +204,7 @@ test("the contract is previewed, saved with its comments, and never over another
   await page.getByLabel("Rounds").fill("2");
   await click(page, "Save");
   await see(page, "Saved.");
-  assert.match(readFileSync(path, "utf8"), /rounds = 2 +# reviews for one prompt/);
+  assert.match(readFileSync(path, "utf8"), /rounds = 2\n# rounds = 3 +# reviews for one prompt/);
   assert.deepEqual(
     [json("config get reviewer.rules"), json("config get reviewer.directive")],
     [['Say "no" to <b>'], null],

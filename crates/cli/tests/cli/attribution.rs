@@ -64,8 +64,8 @@ reviewed! {
     an_edit_in_a_submodule: SUBMODULE, "cd lib; echo mine >> x.txt; git commit -qam x" => "lib/x.txt", not "+x";
     a_new_nested_repository: SUBMODULE, "git clone -q ../lib vendor" => "vendor/x.txt", not "lib/x.txt";
     a_name_that_is_not_utf8: "", "printf 'caf\\351\\n' > \"$(printf 'n\\377\\nx')\"" => "\"n\\377\\012x\" (added)\n@@ -0,0 +1 @@\n+caf\\xe9", not "\u{fffd}";
-    a_binary_file: "", "printf 'hidden\\0' > x.bin" => "x.bin (added, binary)", not "hidden";
-    a_generated_file: "echo 'gen.rs linguist-generated' > .gitattributes", "echo hidden > gen.rs" => "gen.rs (added, generated)", not "hidden";
+    a_binary_file: "", "printf 'hidden\\0\\0' > x.bin; echo x >> a.txt" => "x.bin (added, binary)", not "hidden";
+    a_generated_file: "echo 'gen.rs linguist-generated' > .gitattributes", "echo hidden > gen.rs; echo x >> a.txt" => "gen.rs (added, generated)", not "hidden";
     a_link_to_a_secret: "echo hidden > ../key", "ln -s ../key key" => "+../key", not "hidden";
     all_but_what_the_contract_ignores: "codex-peek config set gate.ignore '[\"sub/\"]'", "echo x >> a.txt; echo x >> sub/c.txt" => "a.txt", not "sub/c.txt";
 }
@@ -259,7 +259,8 @@ fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
         for by_hand in [true, false] {
             let lab = failing("");
             lab.turn().shell(&leave).stop().assert_ends_with(notice);
-            assert_eq!(lab.state(), "clean", "{leave}");
+            assert_eq!(lab.state(), "unverified", "{leave}");
+            assert_eq!(lab.json("status --ack")["state"], "clean", "{leave}");
             if by_hand {
                 assert_eq!((lab.sh(back), lab.state()).1, "unverified", "{leave}");
             } else {

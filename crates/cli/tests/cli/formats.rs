@@ -32,11 +32,17 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
         ));
         lab.set("CODEX_PEEK_HOME", format!("{FOLDER}/.codex-peek"));
         lab.repo = Path::new(FOLDER).join("repo");
+        assert!(lab.peek("status").contains("P2 now hold"), "the contract is upgraded, and the user is told");
+        assert_eq!(lab.peek("config get gate.block_on"), "P2\n");
+        lab.peek("config set gate.block_on P1");
         for view in fs::read_dir(format!("{FOLDER}/views")).unwrap().map(Result::unwrap) {
-            let (now, then) = (
+            let (mut now, then) = (
                 lab.json(view.file_name().to_str().unwrap()),
                 serde_json::from_slice(&fs::read(view.path()).unwrap()).unwrap(),
             );
+            if let Some(alerts) = now.get_mut("alerts").and_then(Value::as_array_mut) {
+                alerts.retain(|alert| alert["kind"] != "contract");
+            }
             assert!(holds(&now, &then), "{view:?} of version {version}: {now:#}\nwas {then:#}");
         }
         assert_eq!(lab.json("stats")["models"]["codex"], 300);

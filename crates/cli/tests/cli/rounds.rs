@@ -19,7 +19,8 @@ fn a_turn_is_blocked_and_then_passed() {
     insta::assert_snapshot!(format!("{}\n\n{}\n{}", blocked.held(), blocked.told(), passed.told()));
     let [_, second] = lab.requests();
     assert!(second.contains("+second") && second.contains("it returns early") && !second.contains("+first"));
-    assert!(lab.arguments(2).ends_with(&format!("resume {THREAD} -\n")) && lab.arguments(2).contains("-s read-only"));
+    assert!(lab.arguments(2).ends_with(&format!("resume {THREAD} -\n")));
+    assert!(lab.arguments(2).contains(r#"extends=":read-only""#));
     assert_eq!((lab.state(), lab.json("proof show")["change"].as_object().unwrap().len()), ("verified".into(), 2));
 }
 

@@ -72,9 +72,9 @@ fn blocked_then_passed(host: &str, reviewer: &str, codex: Pinned, more_config: &
     );
     assert_eq!(lab.json("usage")["reviewer"]["total"], 2100);
     lab.sh("codex-peek doctor; codex-peek uninstall --yes");
-    assert!(
-        lab.read(".codex/config.toml").starts_with(&config) && !lab.read(".codex/config.toml").contains("hooks.state")
-    );
+    let left = lab.read(".codex/config.toml");
+    assert!(left.starts_with(&config), "{left}");
+    assert!(!left.contains("hooks.state"), "{left}");
 }
 
 fn read_only(codex: Pinned, network: bool) {

@@ -30,3 +30,4 @@ mod live;
 mod outputs;
 mod panel;
 mod remote;
+mod reviewers;

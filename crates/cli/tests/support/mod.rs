@@ -149,6 +149,14 @@ impl Lab {
         serde_json::from_str(&finished.stdout).unwrap_or_else(|error| panic!("{error}: {finished:?}"))
     }
 
+    /// Hands a task to a lane that runs `script`, and returns the id of its run.
+    #[track_caller]
+    pub fn delegate_script(&self, script: &str) -> String {
+        self.write(".codex-peek/delegate.toml", &format!("lanes.own.command = {}", json!(["sh", "-c", script])));
+        self.peek("delegate --to own Edit");
+        self.json("run list")["runs"][0]["id"].as_str().unwrap().to_owned()
+    }
+
     #[track_caller]
     pub fn state(&self) -> String {
         let status = self.json("status");

@@ -38,6 +38,8 @@ pub fn shell(line: &str) -> Step {
 struct Role {
     steps: VecDeque<Step>,
     requests: Vec<Value>,
+    /// The header that each request logged in with.
+    credentials: Vec<String>,
 }
 
 /// The end of each maker's path, for agents that call side by side.
@@ -90,6 +92,11 @@ impl Model {
         self.roles.lock().unwrap()[1].requests.clone()
     }
 
+    /// What the reviewer has logged in with.
+    pub fn credentials(&self) -> Vec<String> {
+        self.roles.lock().unwrap()[1].credentials.clone()
+    }
+
     /// All that the implementer has been sent.
     pub fn heard(&self) -> String {
         json!(self.implementer_requests()).to_string()
@@ -128,6 +135,8 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         let has_schema = has_schema_tool || body["text"]["format"]["type"] == "json_schema";
         let role = &mut roles[own.map_or(has_schema.into(), |at| 2 + at)];
         role.requests.push(body.clone());
+        let is_login = |header: &&Header| header.field.equiv("authorization") || header.field.equiv("x-api-key");
+        role.credentials.extend(request.headers().iter().filter(is_login).map(|header| header.value.to_string()));
         role.steps.pop_front().unwrap_or_else(|| say("Done."))
     };
     while let Step::After(delay, next) = step {

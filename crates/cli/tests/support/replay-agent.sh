@@ -2,7 +2,10 @@
 # Stands in for an agent. Call N saves what it was given and runs step N, or else the last step.
 case "$1" in
 --version) echo "${REPLAY_VERSION:-9.9.9}" && exit ;;
-login | auth) echo "Logged in using ChatGPT" && exit ;;
+sandbox) [ ! -f "$HOME/no-sandbox" ] || { cat "$HOME/no-sandbox" >&2 && exit 1; } && exit ;;
+esac
+case "$*" in
+"login status" | *"auth status") echo "Logged in using ChatGPT" && exit ;;
 esac
 folder=$HOME/replay-${0##*/}
 [ -d "$folder" ] || folder=$HOME/replay

@@ -12,6 +12,8 @@ use super::{
 };
 
 const TEMPLATE: &str = include_str!("template.toml");
+/// The line that the template of version 0.1.0 wrote into every contract.
+const PINNED_BLOCK_ON: &str = r#"block_on = "P1"          # P0 (worst) to P3"#;
 
 /// What is wrong with a contract, or with an edit to one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -158,6 +160,23 @@ impl ContractFile {
     /// The settings that the text holds.
     pub fn contract(&self) -> Result<Contract, ContractError> {
         self.to_string().parse()
+    }
+
+    /// Whether it has no key and no table, as when a crash or a stray redirection has emptied the file.
+    pub fn is_empty(&self) -> bool {
+        self.document.is_empty()
+    }
+
+    /// Whether `gate.block_on` is still the line that an earlier template wrote, which no one chose.
+    pub fn pins_old_block_on(&self) -> bool {
+        self.document.to_string().lines().any(|line| line.trim_end() == PINNED_BLOCK_ON)
+    }
+
+    /// Puts today's comment in the place of that line, so that the default applies.
+    pub fn unpin_old_block_on(&mut self) -> Result<(), ContractError> {
+        let comment = TEMPLATE.lines().find(|line| line.starts_with("# block_on")).unwrap_or_default();
+        *self = self.to_string().replacen(PINNED_BLOCK_ON, comment, 1).parse()?;
+        Ok(())
     }
 
     /// Sets a dotted key. Text is given as it is; a list, number or boolean as TOML.

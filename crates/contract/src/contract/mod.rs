@@ -95,6 +95,8 @@ pub struct Reviewer {
     pub model: Option<String>,
     /// The first member's reasoning effort, or the agent's own default.
     pub effort: Option<String>,
+    /// The `model_provider` that Codex reviews with. Without one, it is that of a Codex implementer.
+    pub provider: Option<String>,
     /// Replaces the built-in instructions, but never the shape of the answer.
     pub directive: Option<String>,
     /// Rules that the change must keep. A broken one fails the review.
@@ -126,6 +128,7 @@ impl Default for Reviewer {
             agent: ReviewerKind::Codex.into(),
             model: None,
             effort: None,
+            provider: None,
             directive: None,
             rules: Vec::new(),
             checklist: false,
@@ -161,7 +164,7 @@ impl Default for GateSettings {
     fn default() -> Self {
         Self {
             rounds: 3,
-            block_on: Severity::P1,
+            block_on: Severity::P2,
             checks: Vec::new(),
             ignore: Vec::new(),
             on_unavailable: OnUnavailable::Warn,

@@ -1,12 +1,14 @@
 //! From a Stop to a review. Every block spends something from [`Spent`], which is why every loop ends.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Assignment, Block, Ending, Event, Ledger, Turn, Unverified};
 use crate::{
-    Alert, AlertKind, Change, CheckResult, Contract, Finding, FindingState, Member, Mode, OnUnavailable, ReplyKind,
-    RuleStatus, Subject,
+    Alert, AlertKind, Change, CheckResult, Contract, Diff, Finding, FindingState, Member, Mode, OnUnavailable,
+    ReplyKind, RepoPath, RuleStatus, Subject, Work,
     replies::{checklist, finding_replies},
     text::{digest, joined},
 };
@@ -29,8 +31,16 @@ pub(super) struct Progress {
     pub requested: Option<Change>,
     /// What the effect that is under way was started on.
     pub pending: Option<(Subject, Change)>,
+    /// The reason of a waiver that came while that effect was under way.
+    pub waived: Option<String>,
     /// The counter of the snapshot that it was started on.
     pub reviewed_snapshot: u64,
+    /// The paths of that change which a reviewer is not shown, each with the reason.
+    pub not_shown: BTreeMap<RepoPath, String>,
+    /// The change as the last round judged it.
+    pub judged: Option<Change>,
+    /// The work that the turn has left outside the files, by where it is. The user hears of it when the turn ends.
+    pub left: BTreeMap<String, Change>,
     /// The newest check results, with the digest of the content that they hold for.
     checks: Option<(String, Vec<CheckResult>)>,
     pub conversations: Vec<Conversation>,
@@ -52,8 +62,6 @@ pub(super) struct Spent {
     deferrals: u32,
     checklist_given: bool,
     pub findings_shown: bool,
-    /// Whether a blocking finding was parked or put to the user.
-    pub set_aside: bool,
 }
 
 /// A member's thread and what it has seen.
@@ -70,7 +78,16 @@ pub(super) struct Conversation {
 impl Progress {
     pub fn release(&mut self) {
         (self.engaged, self.requested, self.pending, self.checks) = (false, None, None, None);
+        self.judged = None;
         self.conversations.clear();
+    }
+
+    /// Lets the turn go. An effect that is under way stays pending, so that its result can still be put on record.
+    pub fn waive(&mut self, reason: &str) {
+        let pending = self.pending.take();
+        self.release();
+        self.waived = pending.is_some().then(|| reason.to_owned());
+        self.pending = pending;
     }
 
     pub fn check_results(&self, subject: Subject) -> &[CheckResult] {
@@ -95,6 +112,10 @@ impl Ledger {
             Event::Requested(change) => gate.requested(change),
             Event::Checked(results) => gate.checked(results),
             Event::Reviewed(reports) => gate.reviewed(reports),
+        };
+        let action = match action {
+            Action::End(ending) => Action::End(gate.with_work_elsewhere(ending)),
+            other => other,
         };
         let progress = gate.progress;
         self.turns.insert(turn.id.to_owned(), progress);
@@ -160,12 +181,18 @@ impl Gate<'_> {
 
     fn requested(&mut self, change: Change) -> Action {
         if change.is_empty() {
+            if !self.ledger.has_work_without_pass() {
+                self.ledger.clear_red_alerts();
+            }
             return Action::End(Ending::Quiet);
         }
         self.ledger.drop_stale_findings(&change);
         self.progress = Progress { prompts: self.turn.prompts, requested: Some(change.clone()), ..Progress::default() };
-        // A turn that has set a finding aside must not get its pass by asking for a review itself.
-        self.progress.spent.set_aside = self.ledger.turns.values().any(|open| open.engaged && open.spent.set_aside);
+        // The edits are noted before anything runs, so that only a pass can leave them looking settled.
+        let mut edits = change.clone();
+        edits.retain(|path, _| !self.ledger.debt.owes(path));
+        let at = self.turn.snapshot;
+        self.ledger.requested_edits.record(&Work { change: edits, from: at, to: at, ..Work::default() });
         self.run_checks(change)
     }
 
@@ -180,11 +207,13 @@ impl Gate<'_> {
         let is_disputed =
             |finding: &Finding| finding.reply.as_ref().is_some_and(|reply| reply.kind == ReplyKind::Disputed);
         let is_stuck = self.has_failed_as_it_is(subject, &change) && !self.findings(subject).iter().any(is_disputed);
+        let set_aside = self.set_aside_findings(subject);
         // An answer that only sets findings aside is new text, but no new answer.
-        if open.is_empty() && (is_stuck || (subject == Subject::Answer && self.progress.spent.set_aside)) {
-            let set_aside = self.sorted_findings(subject, |finding| finding.state != FindingState::Open);
+        let is_only_set_aside = subject == Subject::Answer && !set_aside.is_empty();
+        if open.is_empty() && !set_aside.is_empty() && (is_stuck || is_only_set_aside) {
             return self.give_up(subject, Unverified::SetAside(set_aside));
         }
+        let is_stuck = is_stuck && !open.is_empty();
         if *self.rounds(subject) >= self.contract.gate.rounds {
             return self.give_up(subject, Unverified::RoundsSpent(open));
         }
@@ -197,8 +226,8 @@ impl Gate<'_> {
         let has_passed = |(checked, results): &(String, Vec<CheckResult>)| {
             *checked == digest(&(&change, &self.contract.gate.checks)) && results.iter().all(|result| result.passed)
         };
-        if subject == Subject::Change && !(self.has_reviewer() && self.progress.checks.as_ref().is_some_and(has_passed))
-        {
+        let is_checked = self.progress.checks.as_ref().is_some_and(has_passed);
+        if subject == Subject::Change && !(is_checked && self.needs_reviewer(&change)) {
             return self.run_checks(change);
         }
         self.review(subject)
@@ -215,8 +244,28 @@ impl Gate<'_> {
     }
 
     fn start(&mut self, subject: Subject, change: &Change) {
-        (self.progress.pending, self.progress.reviewed_snapshot) =
-            (Some((subject, change.clone())), self.turn.snapshot);
+        self.progress.pending = Some((subject, change.clone()));
+        self.progress.waived = None;
+        self.progress.reviewed_snapshot = self.turn.snapshot;
+        self.progress.not_shown = self.not_shown(change);
+    }
+
+    /// With no reviewer the checks decide on every file, so none counts as not shown.
+    fn not_shown(&self, change: &Change) -> BTreeMap<RepoPath, String> {
+        if !self.has_reviewer() {
+            return BTreeMap::new();
+        }
+        let hidden: BTreeMap<_, _> = self.turn.not_shown.iter().map(|(path, reason)| (path, *reason)).collect();
+        let all = Diff::not_shown(change, |path, _| hidden.get(path).copied());
+        all.into_iter().map(|(path, reason)| (path, reason.to_owned())).collect()
+    }
+
+    /// Whether a model is worth asking: it would be shown something, or has a finding to rule on.
+    fn needs_reviewer(&self, change: &Change) -> bool {
+        let block_on = self.contract.gate.block_on;
+        let has_open_finding = self.ledger.findings.iter().any(|finding| finding.blocks(block_on));
+        let has_finding = has_open_finding || self.ledger.has_set_aside_work(change);
+        self.has_reviewer() && (has_finding || self.not_shown(change).len() < change.len())
     }
 
     fn run_checks(&mut self, change: Change) -> Action {
@@ -226,6 +275,9 @@ impl Gate<'_> {
 
     fn checked(&mut self, results: Vec<CheckResult>) -> Action {
         let Some((_, checked)) = self.progress.pending.take() else { return Action::End(Ending::Quiet) };
+        if self.progress.waived.take().is_some() {
+            return self.after_waiver();
+        }
         let change = self.change(Subject::Change);
         let failed: Vec<_> = results.iter().filter(|result| !result.passed).cloned().collect();
         let ran_any = !results.is_empty();
@@ -240,12 +292,12 @@ impl Gate<'_> {
             self.ledger.raise(Unverified::CheckFails(first.command.clone()).alert(self.contract));
             return Action::Block(Block::Checks(failed));
         }
-        if self.has_reviewer() {
+        if self.needs_reviewer(&change) {
             return self.review(Subject::Change);
         }
         let reason = match failed.first() {
             Some(first) => Unverified::CheckFails(first.command.clone()),
-            None if !ran_any => Unverified::NothingChecked,
+            None if !ran_any && !self.has_reviewer() => Unverified::NothingChecked,
             None if change == checked => return self.pass_on_checks(change),
             // A check that rewrites files, such as a formatter, has not checked what it left behind.
             None if self.progress.spent.check_reruns < CHECK_RERUNS => {
@@ -272,9 +324,12 @@ impl Gate<'_> {
         let members = &self.contract.reviewer.agent;
         self.progress.conversations.retain(|talk| talk.subject == subject && members.contains(&talk.reviewer));
         let (round, earlier) = (*self.rounds(subject), self.findings(subject).clone());
+        let since_last_round = self.since_last_round(subject, &change);
         let assignment = |member: &Member| {
             let checks = self.progress.check_results(subject).to_vec();
-            let fresh = Assignment { subject, round, checks, ..Assignment::first(member, &change, &earlier) };
+            let since_last_round = since_last_round.clone();
+            let fresh =
+                Assignment { subject, round, checks, since_last_round, ..Assignment::first(member, &change, &earlier) };
             match self.progress.conversations.iter().find(|talk| talk.reviewer == *member) {
                 Some(talk) => {
                     Assignment { unseen: change.since(&talk.seen), thread: Some(talk.thread.clone()), ..fresh }
@@ -283,6 +338,14 @@ impl Gate<'_> {
             }
         };
         Action::Review(members.iter().map(assignment).collect())
+    }
+
+    /// What has changed since a round of this prompt judged the work, if one has.
+    pub fn since_last_round(&self, subject: Subject, change: &Change) -> Option<Change> {
+        if subject != Subject::Change || self.progress.spent.rounds < 2 {
+            return None;
+        }
+        Some(change.since(self.progress.judged.as_ref()?))
     }
 
     fn hear_replies(&mut self, subject: Subject) {
@@ -299,7 +362,48 @@ impl Gate<'_> {
             finding.reply = Some(reply);
             set_aside |= blocked && finding.state != FindingState::Open;
         }
-        self.progress.spent.set_aside |= set_aside && subject != Subject::Plan;
+        if set_aside && subject == Subject::Change {
+            self.ledger.note_set_aside_work();
+            // What the turn has changed since the review may hold the fault as well.
+            self.ledger.set_aside_paths.extend(self.ledger.debt().paths().cloned());
+        }
+    }
+
+    /// The findings that would hold the turn if they were not parked or put to the user.
+    pub fn set_aside_findings(&mut self, subject: Subject) -> Vec<Finding> {
+        let block_on = self.contract.gate.block_on;
+        self.sorted_findings(subject, |finding| finding.is_set_aside() && finding.is_serious(block_on))
+    }
+
+    /// Adds to `ending` the work without a pass that it does not speak of, so that it agrees with the ledger.
+    fn with_work_elsewhere(&mut self, ending: Ending) -> Ending {
+        if matches!(ending, Ending::Deferred) {
+            return ending;
+        }
+        let left = self.take_left_work();
+        let has_passed = matches!(&ending, Ending::Passed { review, .. } if review.subject != Subject::Plan);
+        let reason = if !left.is_empty() {
+            let reason = Unverified::Left(left);
+            self.ledger.raise(reason.alert(self.contract));
+            reason
+        } else if has_passed && self.ledger.has_work_without_pass() {
+            Unverified::OtherWork
+        } else {
+            return ending;
+        };
+        Ending::Incomplete { reason, rest: Box::new(ending) }
+    }
+
+    /// The work that the turn left outside the files, less what it has brought back since.
+    fn take_left_work(&mut self) -> Vec<(String, Vec<RepoPath>)> {
+        let mut places = Vec::new();
+        for (place, mut change) in std::mem::take(&mut self.progress.left) {
+            change.retain(|path, edit| edit.after.is_none() || self.ledger.debt.is_asleep(path, edit.after));
+            if !change.is_empty() {
+                places.push((place, change.paths().cloned().collect()));
+            }
+        }
+        places
     }
 
     fn unreported_rules(&mut self) -> Vec<u32> {
@@ -326,6 +430,14 @@ impl Gate<'_> {
         Action::Block(reminder)
     }
 
+    /// Goes on after an effect whose work the user waived meanwhile. Anything written since is owed as usual.
+    pub fn after_waiver(&mut self) -> Action {
+        if self.progress.engaged && !self.ledger.debt.is_empty() {
+            return self.advance(Subject::Change);
+        }
+        Action::End(Ending::Waived)
+    }
+
     pub fn nothing_owed(&mut self) -> Ending {
         self.progress.release();
         self.ledger.clear_red_alerts();
@@ -333,12 +445,16 @@ impl Gate<'_> {
     }
 
     pub fn give_up(&mut self, subject: Subject, reason: Unverified) -> Action {
+        self.end_unverified(subject, &reason);
+        Action::End(Ending::Unverified(reason))
+    }
+
+    pub fn end_unverified(&mut self, subject: Subject, reason: &Unverified) {
         if subject != Subject::Plan {
             self.progress.release();
         }
         self.ledger.clear_red_alerts();
         self.ledger.raise(reason.alert(self.contract));
-        Action::End(Ending::Unverified(reason))
     }
 
     fn has_reviewer(&self) -> bool {

@@ -1,7 +1,10 @@
 //! From the answers of one or several reviewers to the findings that end, stay and begin.
 
 use super::{Record, decide::Gate};
-use crate::{EarlierStatus, Finding, FindingId, FindingState, Remark, ReviewAnswer, RuleReport, RuleStatus, Subject};
+use crate::{
+    Change, EarlierStatus, Finding, FindingId, FindingState, Remark, ReviewAnswer, RuleReport, RuleStatus, Severity,
+    Subject,
+};
 
 /// A member's name, and its answer unless it gave none.
 pub(super) type Voice<'a> = (String, Option<&'a ReviewAnswer>);
@@ -38,10 +41,24 @@ fn rule_on(finding: &mut Finding, voices: &[Voice<'_>]) -> bool {
     is_upheld
 }
 
+/// Whether a new remark is a mild one about code that has not changed since the last round. Such remarks would keep
+/// a turn going for as long as the reviewer looks. On doubt it is about the new code.
+fn is_late(remark: &Remark, since_last_round: Option<&Change>) -> bool {
+    let Some(new) = since_last_round else { return false };
+    if remark.severity < Severity::P2 {
+        return false;
+    }
+    match &remark.file {
+        Some(file) if !remark.unconfirmed => new.get(&file.as_str().into()).is_none() || remark.cites_old_lines,
+        _ => new.is_empty(),
+    }
+}
+
 impl Gate<'_> {
     /// Closes what the answers close and numbers what they add. Returns all of those and the ones that stay, and
     /// whether a member that answered stands by one that blocks.
-    pub fn hear(&mut self, subject: Subject, voices: &[Voice<'_>]) -> (Vec<Finding>, bool) {
+    pub fn hear(&mut self, subject: Subject, change: &Change, voices: &[Voice<'_>]) -> (Vec<Finding>, bool) {
+        let since_last_round = self.since_last_round(subject, change);
         let (mut findings, block_on) = (std::mem::take(self.findings(subject)), self.contract.gate.block_on);
         let mut fails = false;
         for finding in &mut findings {
@@ -59,13 +76,25 @@ impl Gate<'_> {
                     !known.state.is_closed() && is_same && said.severity <= remark.severity
                 };
                 let known = findings.iter().position(is_repeat);
+                let late = rule.is_none() && is_late(&remark, since_last_round.as_ref());
                 let at = known.unwrap_or_else(|| {
                     self.ledger.last_finding += 1;
                     let (id, state, by) = (FindingId(self.ledger.last_finding), FindingState::Open, Vec::new());
-                    findings.push(Finding { id, state, subject, remark, rule, by, reply: None, resolution: None });
+                    findings.push(Finding {
+                        id,
+                        state,
+                        subject,
+                        remark,
+                        rule,
+                        by,
+                        late,
+                        reply: None,
+                        resolution: None,
+                    });
                     findings.len() - 1
                 });
                 let finding = &mut findings[at];
+                finding.late &= late;
                 finding.by.extend((!finding.by.contains(name)).then(|| name.clone()));
                 fails |= finding.blocks(block_on);
             }
@@ -87,6 +116,7 @@ impl Gate<'_> {
             scenario: report.evidence.clone(),
             fix: String::new(),
             unconfirmed: false,
+            cites_old_lines: false,
         }
     }
 }

@@ -1,96 +1,249 @@
-//! From a reviewer's report to an outcome, and from the outcome to the next action.
+//! From the reviewers' reports to an outcome, and from the outcome to the next action.
 
 use super::{
     Action, Block, Ending, Record, Unverified,
     decide::{Conversation, Gate},
+    hearing::Voice,
     ledger::{Cooldown, LastReview},
 };
 use crate::{
-    Alert, AlertKind, Change, EarlierStatus, Failure, Finding, FindingState, OnUnavailable, Outcome, Proof, Report,
-    Review, ReviewAnswer, ReviewerRun, RuleStatus, Subject, Verdict,
+    Alert, AlertKind, Change, EarlierStatus, Failure, Finding, FindingState, Member, OnUnavailable, Outcome, Proof,
+    Report, Review, ReviewAnswer, ReviewerRun, RuleStatus, Subject, Verdict, Work,
     text::{digest, joined},
 };
 
+/// What the reports of one round say, apart from their findings.
+#[derive(Default)]
+struct Reading {
+    /// The threads that a later round can resume.
+    conversations: Vec<Conversation>,
+    /// The yellow alerts.
+    doubts: Vec<Alert>,
+    /// Why a member's answer cannot pass the work. An unavailable member comes first.
+    gaps: Vec<Unverified>,
+    summaries: Vec<String>,
+    /// Whether some member has not judged all of the change.
+    is_partial: bool,
+}
+
+/// What a round comes to.
+enum Judgement {
+    Pass,
+    /// A finding holds the turn.
+    Fail,
+    /// Nothing is wrong but for these findings, which are parked or put to the user.
+    SetAside(Vec<Finding>),
+    Unverified(Unverified),
+}
+
 impl Gate<'_> {
-    pub fn reviewed(&mut self, mut reports: Vec<Report>) -> Action {
+    pub fn reviewed(&mut self, reports: Vec<Report>) -> Action {
         let Some((subject, change)) = self.progress.pending.take() else { return Action::End(Ending::Quiet) };
         let members = &self.contract.reviewer.agent;
-        reports.truncate(members.len());
-        reports.extend(members[reports.len()..].iter().map(|member| {
-            let answer =
-                Err(Failure::Unavailable { cause: format!("{member} was not asked"), remedy: "Ask it".into() });
-            Report { answer, ..Report::from_text(&member.agent.to_string(), "") }
-        }));
+        let reports = one_report_each(members, reports);
         let mut review = self.new_review(subject, change, reports.iter().map(|report| report.run.clone()).collect());
         review.stances = reports.iter().map(Into::into).collect();
-        let (mut talks, mut doubts, mut gaps, mut summaries) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (member, Report { run, answer, partial }) in members.iter().zip(&reports) {
-            let named = |text: &str| if members.len() > 1 { format!("{member}: {text}") } else { text.to_owned() };
-            let resumed = self.progress.conversations.iter().find(|talk| Some(&talk.thread) == run.thread.as_ref());
-            let unread = (*partial || resumed.is_some_and(|talk| talk.unread)) && run.looked_at.is_empty();
-            let used = [&run.model, &run.effort].map(Option::as_deref);
-            doubts.extend(Alert::drift(AlertKind::ReviewerDrift, self.contract.reviewer.choices(member), used));
-            match answer {
-                Err(Failure::Unavailable { cause, remedy }) => {
-                    summaries.push(cause.clone());
-                    gaps.insert(0, Unverified::Unavailable { cause: cause.clone(), remedy: remedy.clone() });
-                }
-                Err(Failure::Unreadable(reason)) => {
-                    summaries.push(named(reason));
-                    gaps.push(Unverified::Inconclusive(named(reason)));
-                }
-                Ok(answer) => {
-                    summaries.push(named(&answer.summary));
-                    let doubt = self.inconclusive_because(answer, unread);
-                    gaps.extend(doubt.map(|doubt| Unverified::Inconclusive(named(&doubt))));
-                    let (reviewer, seen) = (member.clone(), review.change.clone());
-                    // A thread that goes on is sent only what is new, so one that has not judged the rest must not.
-                    let thread = run.thread.clone().filter(|_| self.has_judged(answer));
-                    talks.extend(thread.map(|thread| Conversation { subject, reviewer, thread, seen, unread }));
-                }
-            }
+
+        let mut reading = Reading::default();
+        for (member, report) in members.iter().zip(&reports) {
+            self.read_report(member, report, &review, &mut reading);
         }
-        review.summary = summaries.join("\n");
+        review.summary = reading.summaries.join("\n");
+
         let voices: Vec<_> = members
             .iter()
             .zip(&reports)
             .map(|(member, report)| (member.to_string(), report.answer.as_ref().ok()))
             .collect();
-        let (gap, mut fails) = (gaps.into_iter().next(), false);
-        let is_answered = voices.iter().any(|(_, answer)| answer.is_some());
-        if is_answered {
-            (review.findings, fails) = self.hear(subject, &voices);
-            doubts.extend(unconfirmed_citations(&review.findings));
+        let judgement = self.judge(&mut review, &voices, reading.gaps.into_iter().next());
+        if let Some(reason) = self.progress.waived.take() {
+            return self.keep_waived(review, &reason);
         }
-        let obstacle = self.derive_outcome(&mut review, fails, gap, is_answered);
-        self.ledger.cooldown = match &obstacle {
-            Some(Unverified::Unavailable { cause, .. }) => {
+        reading.doubts.extend(unconfirmed_citations(&review.findings));
+        for alert in &reading.doubts {
+            self.ledger.raise(alert.clone());
+        }
+        self.ledger.cooldown = match &judgement {
+            Judgement::Unverified(Unverified::Unavailable { cause, .. }) => {
                 Some(Cooldown { since: self.turn.now, cause: cause.clone(), contract: review.contract.clone() })
             }
             _ => None,
         };
-        doubts.iter().for_each(|alert| self.ledger.raise(alert.clone()));
-        let failed = review.outcome == Outcome::Fail && obstacle.is_none();
-        self.progress.conversations = if obstacle.is_none() { talks } else { Vec::new() };
-        let checks_pass = review.checks.iter().all(|check| check.passed);
-        let held_by_findings = (failed || matches!(obstacle, Some(Unverified::SetAside(_)))) && checks_pass;
-        self.keep(&mut review, !failed && obstacle.is_none(), held_by_findings);
-        match obstacle {
-            None if failed => self.block_with_findings(subject),
-            None => self.pass(review, doubts),
-            Some(reason @ (Unverified::Unavailable { .. } | Unverified::Inconclusive(_))) if self.retries(subject) => {
-                self.ledger.raise(reason.alert(self.contract));
-                Action::Block(Block::NoReview(reason))
+        let can_go_on = matches!(judgement, Judgement::Pass | Judgement::Fail);
+        self.progress.conversations = if can_go_on { reading.conversations } else { Vec::new() };
+        self.progress.judged = (can_go_on && !reading.is_partial).then(|| review.change.clone());
+        self.act_on(judgement, review, reading.doubts)
+    }
+
+    fn read_report(&mut self, member: &Member, report: &Report, review: &Review, reading: &mut Reading) {
+        let Report { run, answer, partial } = report;
+        let is_one_of_several = self.contract.reviewer.agent.len() > 1;
+        let named = |text: &str| if is_one_of_several { format!("{member}: {text}") } else { text.to_owned() };
+        let used = [&run.model, &run.effort].map(Option::as_deref);
+        reading.doubts.extend(Alert::drift(AlertKind::ReviewerDrift, self.contract.reviewer.choices(member), used));
+
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(Failure::Unavailable { cause, remedy }) => {
+                reading.is_partial = true;
+                reading.summaries.push(cause.clone());
+                reading.gaps.insert(0, Unverified::Unavailable { cause: cause.clone(), remedy: remedy.clone() });
+                return;
             }
-            Some(reason) => self.give_up(subject, reason),
+            Err(Failure::Unreadable(reason)) => {
+                reading.is_partial = true;
+                reading.summaries.push(named(reason));
+                reading.gaps.push(Unverified::Inconclusive(named(reason)));
+                return;
+            }
+        };
+        let resumed = self.progress.conversations.iter().find(|talk| Some(&talk.thread) == run.thread.as_ref());
+        let was_cut = *partial || resumed.is_some_and(|talk| talk.unread);
+        let unread = was_cut && run.looked_at.is_empty();
+        let has_judged = self.has_judged(answer, review.subject);
+        reading.is_partial |= was_cut || !has_judged;
+        reading.summaries.push(named(&answer.summary));
+        if let Some(reason) = self.inconclusive_because(answer, has_judged, unread) {
+            reading.gaps.push(Unverified::Inconclusive(named(&reason)));
+        }
+        // A resumed thread gets only the new diff, so it is resumed only if it has judged this one.
+        if has_judged && let Some(thread) = run.thread.clone() {
+            let seen = review.change.clone();
+            let conversation = Conversation { subject: review.subject, reviewer: member.clone(), thread, seen, unread };
+            reading.conversations.push(conversation);
         }
     }
 
+    /// Whether the answer passes the work, or names a finding that is reason enough for its verdict.
+    fn has_judged(&mut self, answer: &ReviewAnswer, subject: Subject) -> bool {
+        let block_on = self.contract.gate.block_on;
+        let keeps = |finding: &Finding| {
+            let is_reason_to_fail = finding.remark.severity <= block_on || finding.rule.is_some();
+            is_reason_to_fail && keeps_open(answer, finding)
+        };
+        let objects = answer.findings.iter().any(|remark| remark.severity <= block_on)
+            || answer.rules.iter().any(|report| report.status == RuleStatus::Broken)
+            || self.findings(subject).iter().any(keeps);
+        answer.verdict == Verdict::Pass || (answer.verdict == Verdict::Fail && objects)
+    }
+
+    /// Why the answer could not pass the work even if none of its findings held the turn.
+    fn inconclusive_because(&self, answer: &ReviewAnswer, has_judged: bool, unread: bool) -> Option<String> {
+        if answer.verdict == Verdict::Inconclusive {
+            return Some(format!("it could not judge: {}", answer.summary));
+        }
+        if !has_judged {
+            return Some("it said fail but gave no blocking finding".into());
+        }
+        if unread {
+            return Some("the diff was too large or could not be made whole, and it read none of the rest".into());
+        }
+        let reviewer = &self.contract.reviewer;
+        let unreported = (1..=reviewer.rules.len() as u32).filter(|&n| answer.rules.iter().all(|rule| rule.n != n));
+        let unreported = joined(unreported.map(|number| format!("R{number}")));
+        (reviewer.checklist && !unreported.is_empty()).then(|| format!("it did not report on {unreported}"))
+    }
+
+    /// Hears the findings, and sets them and the outcome in `review`.
+    fn judge(&mut self, review: &mut Review, voices: &[Voice<'_>], gap: Option<Unverified>) -> Judgement {
+        let is_answered = voices.iter().any(|(_, answer)| answer.is_some());
+        if is_answered {
+            let (findings, fails) = self.hear(review.subject, &review.change, voices);
+            review.findings = findings;
+            if fails {
+                review.outcome = Outcome::Fail;
+                return Judgement::Fail;
+            }
+        }
+        if let Some(reason @ Unverified::Unavailable { .. }) = gap {
+            review.outcome = Outcome::Unavailable;
+            return Judgement::Unverified(reason);
+        }
+        if is_answered && let Some(check) = review.checks.iter().find(|check| !check.passed) {
+            review.outcome = Outcome::Fail;
+            return Judgement::Unverified(Unverified::CheckFails(check.command.clone()));
+        }
+        if let Some(reason) = gap {
+            review.outcome = Outcome::Inconclusive;
+            return Judgement::Unverified(reason);
+        }
+        let set_aside = self.set_aside_against(review, voices);
+        if !set_aside.is_empty() {
+            review.outcome = Outcome::Fail;
+            return Judgement::SetAside(set_aside);
+        }
+        review.outcome = if self.findings(review.subject).is_empty() { Outcome::Pass } else { Outcome::PassWithNotes };
+        Judgement::Pass
+    }
+
+    /// The findings that are set aside, unless their work has left the files and no reviewer sees their fault.
+    fn set_aside_against(&mut self, review: &Review, voices: &[Voice<'_>]) -> Vec<Finding> {
+        let findings = self.set_aside_findings(review.subject);
+        if review.subject != Subject::Change {
+            return findings;
+        }
+        if findings.is_empty() {
+            self.ledger.set_aside_paths.clear();
+            return findings;
+        }
+        // A stored ledger may have parked findings, and no list of their paths.
+        if self.ledger.set_aside_paths.is_empty() {
+            self.ledger.note_set_aside_work();
+        }
+        let mut answers = voices.iter().filter_map(|(_, answer)| *answer);
+        let is_seen = answers.any(|answer| findings.iter().any(|finding| keeps_open(answer, finding)));
+        if is_seen && !self.ledger.has_set_aside_work(&review.change) {
+            self.ledger.set_aside_paths.extend(review.change.paths().cloned());
+        }
+        if self.ledger.has_set_aside_work(&review.change) { findings } else { Vec::new() }
+    }
+
+    fn act_on(&mut self, judgement: Judgement, mut review: Review, doubts: Vec<Alert>) -> Action {
+        let subject = review.subject;
+        match judgement {
+            Judgement::Pass => {
+                self.keep_pass(&mut review);
+                self.pass(review, doubts)
+            }
+            Judgement::Fail => {
+                let checks_pass = review.checks.iter().all(|check| check.passed);
+                self.keep_without_pass(&review, review.change.clone(), checks_pass);
+                self.block_with_findings(subject)
+            }
+            Judgement::SetAside(findings) => self.pass_the_rest(review, doubts, findings),
+            Judgement::Unverified(reason) => {
+                self.keep_without_pass(&review, review.change.clone(), false);
+                let can_retry = matches!(reason, Unverified::Unavailable { .. } | Unverified::Inconclusive(_));
+                if can_retry && self.retries(subject) {
+                    self.ledger.raise(reason.alert(self.contract));
+                    return Action::Block(Block::NoReview(reason));
+                }
+                self.give_up(subject, reason)
+            }
+        }
+    }
+
+    /// Puts a round on record whose work the user waived while it ran. The waiver covers what it found.
+    fn keep_waived(&mut self, review: Review, reason: &str) -> Action {
+        let is_open = |finding: &mut Finding| finding.state == FindingState::Open;
+        let found: Vec<_> = self.findings(review.subject).extract_if(.., is_open).collect();
+        for finding in found {
+            self.ledger.close(Finding { resolution: Some(reason.to_owned()), ..finding }, FindingState::Waived);
+        }
+        self.ledger.records.push(Record::Review(review));
+        self.after_waiver()
+    }
+
+    /// Passes a change that needs no model: there is no reviewer, or it would be shown nothing.
     pub fn pass_on_checks(&mut self, change: Change) -> Action {
         let mut review = self.new_review(Subject::Change, change, Vec::new());
         review.round = review.round.max(1);
-        review.summary = "The project's checks passed. No agent reviewed the change.".into();
-        self.keep(&mut review, true, false);
+        review.summary = if review.not_shown.is_empty() {
+            "The project's checks passed. No agent reviewed the change.".into()
+        } else {
+            "No agent reviewed the change, since none of its files can be shown.".into()
+        };
+        self.keep_pass(&mut review);
         self.pass(review, Vec::new())
     }
 
@@ -98,6 +251,7 @@ impl Gate<'_> {
         let replies = self.findings(subject).iter().filter_map(|finding| Some((finding.id, finding.reply.clone()?)));
         Review {
             replies: replies.collect(),
+            not_shown: std::mem::take(&mut self.progress.not_shown),
             proof: None,
             time: self.turn.now,
             subject,
@@ -113,69 +267,49 @@ impl Gate<'_> {
         }
     }
 
-    /// Whether the answer passes the work, or names all that keeps it from that.
-    fn has_judged(&self, answer: &ReviewAnswer) -> bool {
-        let objects = answer.findings.iter().any(|remark| remark.severity <= self.contract.gate.block_on)
-            || answer.rules.iter().any(|report| report.status == RuleStatus::Broken)
-            || answer.earlier.iter().any(|earlier| earlier.status == EarlierStatus::Open);
-        answer.verdict == Verdict::Pass || (answer.verdict == Verdict::Fail && objects)
-    }
-
-    fn inconclusive_because(&self, answer: &ReviewAnswer, unread: bool) -> Option<String> {
-        let reviewer = &self.contract.reviewer;
-        let unreported = (1..=reviewer.rules.len() as u32).filter(|&n| answer.rules.iter().all(|rule| rule.n != n));
-        let unreported = joined(unreported.map(|number| format!("R{number}")));
-        match answer.verdict {
-            Verdict::Fail => Some("it said fail but gave no blocking finding".into()),
-            Verdict::Inconclusive => Some(format!("it could not judge: {}", answer.summary)),
-            Verdict::Pass if unread => {
-                Some("the diff was too large or could not be made whole, and it read none of the rest".into())
-            }
-            Verdict::Pass if reviewer.checklist && !unreported.is_empty() => {
-                Some(format!("it did not report on {unreported}"))
-            }
-            Verdict::Pass => None,
-        }
-    }
-
-    /// Sets the outcome. Returns what keeps the work from passing, unless that is a blocking finding.
-    fn derive_outcome(
-        &mut self,
-        review: &mut Review,
-        fails: bool,
-        gap: Option<Unverified>,
-        is_answered: bool,
-    ) -> Option<Unverified> {
-        let is_unavailable = matches!(gap, Some(Unverified::Unavailable { .. }));
-        let failed_check = review.checks.iter().find(|check| !check.passed && is_answered && !is_unavailable);
-        let failed_check = failed_check.map(|check| Unverified::CheckFails(check.command.clone()));
-        let set_aside = self.sorted_findings(review.subject, |finding| finding.state != FindingState::Open);
-        review.outcome = match &gap {
-            _ if fails || failed_check.is_some() => Outcome::Fail,
-            Some(_) if is_unavailable => Outcome::Unavailable,
-            Some(_) => Outcome::Inconclusive,
-            None if self.findings(review.subject).is_empty() => Outcome::Pass,
-            None => Outcome::PassWithNotes,
-        };
-        // Otherwise parking a finding and touching a file would be a way to a pass.
-        let parked_here = self.progress.spent.set_aside && !set_aside.is_empty() && is_answered && !is_unavailable;
-        failed_check.or(parked_here.then_some(Unverified::SetAside(set_aside))).or(gap).filter(|_| !fails)
-    }
-
-    fn keep(&mut self, review: &mut Review, passed: bool, held_by_findings: bool) {
-        let proof = (passed && review.subject == Subject::Change).then(|| Proof::of_pass(review));
+    /// Puts a pass on record, with its proof.
+    fn keep_pass(&mut self, review: &mut Review) {
+        let proof = (review.subject == Subject::Change).then(|| Proof::of_pass(review));
         review.proof = proof.as_ref().map(|proof| proof.id.clone());
         self.ledger.records.push(Record::Review(review.clone()));
         self.ledger.records.extend(proof.map(Record::Proof));
+        if review.subject != Subject::Change {
+            self.progress.failed_text = None;
+        }
+        if review.is_all_not_shown() {
+            self.ledger.last_review = None;
+            return;
+        }
+        let change = review.change.clone();
+        self.note_last(
+            review,
+            LastReview { change, contract: review.contract.clone(), passed: true, held_by_findings: false },
+        );
+    }
+
+    /// Puts a round on record that leaves `change` without a pass.
+    fn keep_without_pass(&mut self, review: &Review, change: Change, held_by_findings: bool) {
+        self.ledger.records.push(Record::Review(review.clone()));
         if review.subject == Subject::Change {
-            self.ledger.finding_paths.extend(review.change.paths().cloned());
+            self.ledger.finding_paths.extend(change.paths().cloned());
         } else {
             self.progress.failed_text = held_by_findings.then(|| digest(&self.turn.message));
         }
-        if review.subject == Subject::Change || (review.subject == Subject::Answer && !self.ledger.has_failed_change())
-        {
-            let (change, contract) = (review.change.clone(), review.contract.clone());
-            self.ledger.last_review = Some(LastReview { change, contract, passed, held_by_findings });
+        self.note_last(
+            review,
+            LastReview { change, contract: review.contract.clone(), passed: false, held_by_findings },
+        );
+    }
+
+    /// The review of a plan says nothing about the files. Nor does that of an answer, while work waits for a pass.
+    fn note_last(&mut self, review: &Review, last: LastReview) {
+        let counts = match review.subject {
+            Subject::Change => true,
+            Subject::Answer => !self.ledger.has_work_without_pass(),
+            Subject::Plan => false,
+        };
+        if counts {
+            self.ledger.last_review = Some(last);
         }
     }
 
@@ -197,24 +331,21 @@ impl Gate<'_> {
 
     fn pass(&mut self, review: Review, doubts: Vec<Alert>) -> Action {
         let subject = review.subject;
-        let notes: Vec<_> =
-            self.findings(subject).extract_if(.., |finding| finding.state == FindingState::Open).collect();
-        let ending = if review.reviewers.is_empty() { FindingState::Dropped } else { FindingState::Noted };
-        notes.into_iter().for_each(|finding| self.ledger.close(finding, ending));
+        self.close_notes(&review);
         if subject == Subject::Change {
             self.settle(&review.change);
+            self.ledger.requested_edits.forget_awake();
         }
         if self.ledger.debt.is_empty() {
             self.ledger.interrupted = false;
-            if !self.ledger.has_failed_change() {
-                self.ledger.clear_red_alerts();
-            }
         } else if subject == Subject::Change && self.progress.requested.is_none() {
-            return if self.progress.spent.rounds < self.contract.gate.rounds {
-                self.advance(subject)
-            } else {
-                self.give_up(subject, Unverified::KeptChanging)
-            };
+            if self.progress.spent.rounds < self.contract.gate.rounds && !review.reviewers.is_empty() {
+                return self.advance(subject);
+            }
+            return self.give_up(subject, Unverified::KeptChanging);
+        }
+        if !self.ledger.has_work_without_pass() {
+            self.ledger.clear_red_alerts();
         }
         if subject != Subject::Plan {
             self.progress.release();
@@ -222,30 +353,86 @@ impl Gate<'_> {
         Action::End(Ending::Passed { review: Box::new(review), doubts })
     }
 
+    /// Leaves the work of the findings `set_aside` without a pass, and passes the other files of the change.
+    fn pass_the_rest(&mut self, mut review: Review, doubts: Vec<Alert>, set_aside: Vec<Finding>) -> Action {
+        let mut held = Change::default();
+        if review.subject == Subject::Change {
+            held = self.ledger.requested_edits.change().into_iter().chain(review.change.clone()).collect();
+        }
+        held.retain(|path, _| self.ledger.set_aside_paths.contains(path));
+        let mut rest = Review { outcome: Outcome::PassWithNotes, ..review.clone() };
+        rest.change.retain(|path, _| held.get(path).is_none());
+        rest.not_shown.retain(|path, _| held.get(path).is_none());
+        rest.findings.retain(|finding| set_aside.iter().all(|other| other.id != finding.id));
+
+        let reason = Unverified::SetAside(set_aside);
+        if rest.change.is_empty() {
+            self.keep_without_pass(&review, held, true);
+            return self.give_up(review.subject, reason);
+        }
+        let proof = Proof::of_pass(&rest);
+        review.proof = Some(proof.id.clone());
+        self.close_notes(&review);
+        self.settle(&rest.change);
+        self.keep_without_pass(&review, held, true);
+        self.ledger.records.push(Record::Proof(proof));
+        self.end_unverified(review.subject, &reason);
+        let rest = Ending::Passed { review: Box::new(rest), doubts };
+        Action::End(Ending::Incomplete { reason, rest: Box::new(rest) })
+    }
+
+    /// Ends the findings that were too mild to hold the work that has now passed.
+    fn close_notes(&mut self, review: &Review) {
+        let is_open = |finding: &mut Finding| finding.state == FindingState::Open;
+        let notes: Vec<_> = self.findings(review.subject).extract_if(.., is_open).collect();
+        let state = if review.reviewers.is_empty() { FindingState::Dropped } else { FindingState::Noted };
+        for note in notes {
+            self.ledger.close(note, state);
+        }
+    }
+
     fn settle(&mut self, passed: &Change) {
         let mut undone = passed.clone();
         undone.retain(|path, _| self.progress.requested.is_none() && !self.ledger.debt.owes(path));
         self.ledger.debt.settle(passed, self.progress.reviewed_snapshot);
+        self.ledger.requested_edits.settle(passed, self.progress.reviewed_snapshot);
         self.ledger.finding_paths.clear();
         // A path that was put back during the review differs from what passed, like any other late edit.
-        let (from, to) = (self.progress.reviewed_snapshot, self.turn.snapshot);
-        self.ledger.debt.record(&crate::Work {
+        self.ledger.debt.record(&Work {
             change: Change::default().since(&undone),
-            from,
-            to,
-            ..Default::default()
+            from: self.progress.reviewed_snapshot,
+            to: self.turn.snapshot,
+            ..Work::default()
         });
-        self.progress.conversations.iter_mut().for_each(|talk| talk.seen = Change::default());
+        if self.progress.judged.is_some() {
+            self.progress.judged = Some(Change::default());
+        }
+        for conversation in &mut self.progress.conversations {
+            conversation.seen = Change::default();
+        }
     }
 }
 
+/// The reports in the order of `members`. A member without one counts as unavailable.
+fn one_report_each(members: &[Member], mut reports: Vec<Report>) -> Vec<Report> {
+    reports.truncate(members.len());
+    for member in &members[reports.len()..] {
+        let answer = Err(Failure::Unavailable { cause: format!("{member} was not asked"), remedy: "Ask it".into() });
+        reports.push(Report { answer, ..Report::from_text(&member.agent.to_string(), "") });
+    }
+    reports
+}
+
+/// Whether `answer` says in so many words that `finding` still holds.
+fn keeps_open(answer: &ReviewAnswer, finding: &Finding) -> bool {
+    answer.earlier.iter().any(|earlier| earlier.status == EarlierStatus::Open && earlier.id.parse() == Ok(finding.id))
+}
+
 fn unconfirmed_citations(findings: &[Finding]) -> Option<Alert> {
-    let ids = joined(
-        findings
-            .iter()
-            .filter(|finding| finding.remark.unconfirmed && !finding.state.is_closed())
-            .map(|finding| finding.id),
-    );
-    (!ids.is_empty())
-        .then(|| Alert::new(AlertKind::Citation, format!("The reviewer cited code that is not there: {ids}.")))
+    let doubtful = findings.iter().filter(|finding| finding.remark.unconfirmed && !finding.state.is_closed());
+    let ids = joined(doubtful.map(|finding| finding.id));
+    if ids.is_empty() {
+        return None;
+    }
+    Some(Alert::new(AlertKind::Citation, format!("The reviewer cited code that is not there: {ids}.")))
 }

@@ -4,10 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Record, decide::Progress};
-use crate::{
-    Alert, Change, Content, Contract, Edit, Entry, Finding, FindingId, FindingState, Level, Observed, Proof, RepoPath,
-    Subject, Work, debt::Debt, secrets::mask,
-};
+use crate::{Alert, Change, Content, Edit, Entry, Finding, FindingState, Level, Observed, RepoPath, Work, debt::Debt};
 
 /// All that the gate remembers about one worktree. Keep it between calls; it serialises with serde.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +17,11 @@ pub struct Ledger {
     pub(super) findings: Vec<Finding>,
     /// The paths of the review that they came from.
     pub(super) finding_paths: BTreeSet<RepoPath>,
+    /// The paths of the work that the parked findings, and those put to the user, are about.
+    pub(super) set_aside_paths: BTreeSet<RepoPath>,
+    /// Edits that are not debt, such as the user's own, whose requested review has not passed. No turn must answer
+    /// for them, but the worktree is unverified while they are in its files.
+    pub(super) requested_edits: Debt,
     pub(super) last_finding: u32,
     pub(super) last_review: Option<LastReview>,
     pub(super) cooldown: Option<Cooldown>,
@@ -57,15 +59,21 @@ pub enum Standing {
     Unverified,
 }
 
-/// A finding that does not exist or has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} is not an open finding in this worktree")]
-pub struct UnknownFinding(pub FindingId);
-
 impl Ledger {
     /// The implementers' changes that no pass covers, less those that sleep.
     pub fn debt(&self) -> Change {
         self.debt.change()
+    }
+
+    /// All that is in the files without a pass: the debt, and the edits of a requested review that did not pass.
+    pub fn without_pass(&self) -> Change {
+        self.requested_edits.change().into_iter().chain(self.debt()).collect()
+    }
+
+    /// What a review for `turn` is about: the change that it has requested, or else the debt.
+    pub fn under_review(&self, turn: &str) -> Change {
+        let requested = self.turns.get(turn).and_then(|progress| progress.requested.clone());
+        requested.unwrap_or_else(|| self.debt())
     }
 
     /// The findings that have not ended.
@@ -75,7 +83,7 @@ impl Ledger {
 
     /// Differs whenever a waiver of everything would cover something else.
     pub fn stamp(&self) -> String {
-        crate::text::digest(&(self.debt(), Vec::from_iter(self.findings().map(|finding| finding.id))))
+        crate::text::digest(&(self.without_pass(), Vec::from_iter(self.findings().map(|finding| finding.id))))
     }
 
     /// The alerts, red before yellow.
@@ -85,9 +93,11 @@ impl Ledger {
 
     /// Where the work stands, given what each path holds now. Call [`Ledger::observe`] first.
     pub fn standing(&self, mut content: impl FnMut(&RepoPath) -> Content) -> Standing {
+        if self.has_work_without_pass() || self.alerts.iter().any(|alert| alert.level == Level::Red) {
+            return Standing::Unverified;
+        }
         let in_place = |last: &&LastReview| last.change.iter().all(|(path, edit)| content(path) == edit.after);
         match self.last_review.as_ref().filter(in_place) {
-            _ if !self.debt.is_empty() => Standing::Unverified,
             Some(last) if last.passed => Standing::Verified,
             Some(_) => Standing::Unverified,
             None => Standing::Clean,
@@ -107,17 +117,34 @@ impl Ledger {
         if !work.change.is_empty() {
             self.turns.entry(turn.to_owned()).or_default().engaged = true;
         }
+        if !work.left.is_empty() {
+            self.turns.entry(turn.to_owned()).or_default().left.extend(work.left);
+        }
+        // Work that touches a file with a parked fault may have moved that fault to any of its other files.
+        if work.change.paths().any(|path| self.set_aside_paths.contains(path)) {
+            self.set_aside_paths.extend(work.change.paths().cloned());
+        }
     }
 
     /// Brings the debt up to date with the snapshot whose counter is `at`. An entry follows the user's own edits,
     /// sleeps while its content is undone or replaced from HEAD, and wakes when that content returns.
-    pub fn observe(&mut self, at: u64, look: impl FnMut(&RepoPath) -> Observed) {
-        self.debt.observe(at, look);
+    pub fn observe(&mut self, at: u64, mut look: impl FnMut(&RepoPath) -> Observed) {
+        self.follow(|work| work.observe(at, &mut look));
     }
 
     /// Puts the debt of these paths to sleep, for as long as you do so after each [`Ledger::observe`].
-    pub fn ignore(&mut self, is_ignored: impl FnMut(&RepoPath) -> bool) {
-        self.debt.ignore(is_ignored);
+    pub fn ignore(&mut self, mut is_ignored: impl FnMut(&RepoPath) -> bool) {
+        self.follow(|work| work.ignore(&mut is_ignored));
+    }
+
+    /// Updates both kinds of work without a pass. The red alerts were about that work, so they go when it does.
+    fn follow(&mut self, mut update: impl FnMut(&mut Debt)) {
+        let had_work = self.has_work_without_pass();
+        update(&mut self.debt);
+        update(&mut self.requested_edits);
+        if had_work && !self.has_work_without_pass() {
+            self.clear_red_alerts();
+        }
     }
 
     /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.
@@ -138,6 +165,9 @@ impl Ledger {
     /// Makes `path` owe `edit`, in which you have recognised `sleeper`: merged with other work, or under a new name.
     pub fn wake(&mut self, path: &RepoPath, sleeper: Edit, edit: Edit, at: u64) {
         self.debt.wake(path, sleeper, edit, at);
+        if self.set_aside_paths.iter().any(|path| !self.debt.owes(path)) {
+            self.set_aside_paths.insert(path.clone());
+        }
     }
 
     /// Notes that a turn ended without a Stop. Record its work first.
@@ -153,6 +183,7 @@ impl Ledger {
             self.close(finding, FindingState::Dropped);
         }
         self.debt.forget_moves_until(oldest_baseline);
+        self.requested_edits.forget_moves_until(u64::MAX);
     }
 
     /// Whether anything is remembered about this turn.
@@ -162,55 +193,13 @@ impl Ledger {
 
     /// Every content that the debt refers to, asleep or awake. A store of contents must keep them.
     pub fn contents(&self) -> impl Iterator<Item = Entry> {
-        self.debt.edits().flat_map(|edit| [edit.before, edit.after]).flatten()
+        let edits = self.debt.edits().chain(self.requested_edits.edits());
+        edits.flat_map(|edit| [edit.before, edit.after]).flatten()
     }
 
     /// Whether a Stop of this turn could need more than [`Ending::Quiet`](super::Ending::Quiet) with no new work.
     pub fn holds(&self, turn: &str, can_write: bool) -> bool {
         self.turns.get(turn).is_some_and(|progress| progress.engaged) || (can_write && self.interrupted)
-    }
-
-    /// Closes the findings `ids` on the user's word, or with no ids every finding and the whole debt. Waiving the
-    /// last finding that held a change waives that change. Returns the findings, and the proof if debt has ended.
-    pub fn waive(
-        &mut self,
-        contract: &Contract,
-        ids: &[FindingId],
-        reason: &str,
-        snapshot: u64,
-        now: Timestamp,
-    ) -> Result<(Vec<Finding>, Option<Proof>), UnknownFinding> {
-        if let Some(&id) = ids.iter().find(|id| self.findings().all(|finding| finding.id != **id)) {
-            return Err(UnknownFinding(id));
-        }
-        let reason = mask(reason);
-        let lists = self.turns.values_mut().map(|progress| &mut progress.text_findings).chain([&mut self.findings]);
-        let is_waived = |finding: &mut Finding| ids.is_empty() || ids.contains(&finding.id);
-        let mut waived: Vec<_> = lists.flat_map(|list| list.extract_if(.., is_waived)).collect();
-        for finding in &mut waived {
-            (finding.state, finding.resolution) = (FindingState::Waived, Some(reason.to_string()));
-        }
-        self.records.extend(waived.iter().cloned().map(Record::Closed));
-
-        let would_block = |finding: &Finding| finding.is_serious(contract.gate.block_on);
-        let is_freed =
-            waived.iter().any(|finding| finding.subject == Subject::Change) && !self.findings.iter().any(would_block);
-        let covered = match &self.last_review {
-            _ if ids.is_empty() => self.debt(),
-            Some(last) if last.held_by_findings && is_freed => last.change.clone(),
-            _ => return Ok((waived, None)),
-        };
-        self.debt.settle(&covered, snapshot);
-        self.last_review = None;
-        if self.debt.is_empty() {
-            self.interrupted = false;
-            self.turns.values_mut().for_each(Progress::release);
-            self.clear_red_alerts();
-        }
-        let proof =
-            (!covered.is_empty()).then(|| Proof::of_waiver(now, covered, &reason, waived.clone(), contract.hash()));
-        self.records.extend(proof.clone().map(Record::Proof));
-        Ok((waived, proof))
     }
 
     /// Raises an alert, in place of any of the same kind.
@@ -235,10 +224,20 @@ impl Ledger {
         std::mem::take(&mut self.records)
     }
 
-    /// Whether the last review of a change left findings that stand. A pass of a plan or an answer does not end that.
-    pub(super) fn has_failed_change(&self) -> bool {
-        !self.findings.is_empty()
-            && self.last_review.as_ref().is_some_and(|last| !last.passed && !last.change.is_empty())
+    pub(super) fn has_work_without_pass(&self) -> bool {
+        !self.debt.is_empty() || !self.requested_edits.is_empty()
+    }
+
+    /// Whether the work of the findings that are set aside is in the files, or in the change `under_review`.
+    pub(super) fn has_set_aside_work(&self, under_review: &Change) -> bool {
+        self.set_aside_paths
+            .iter()
+            .any(|path| self.debt.owes(path) || self.requested_edits.owes(path) || under_review.get(path).is_some())
+    }
+
+    /// Notes which work the findings that were just set aside are about.
+    pub(super) fn note_set_aside_work(&mut self) {
+        self.set_aside_paths.extend(self.finding_paths.iter().cloned());
     }
 
     pub(super) fn clear_red_alerts(&mut self) {
@@ -249,10 +248,17 @@ impl Ledger {
         self.records.push(Record::Closed(Finding { state, ..finding }));
     }
 
-    /// Ends the open findings if none of the paths that they came from is owed or in `under_review`.
+    /// Ends the open findings if none of the paths that they came from is owed or in `under_review`. Findings on edits
+    /// that failed a requested review, and are still in the files, go to the user instead.
     pub(super) fn drop_stale_findings(&mut self, under_review: &Change) -> bool {
         if self.finding_paths.iter().any(|path| self.debt.owes(path) || under_review.get(path).is_some()) {
             return false;
+        }
+        if self.finding_paths.iter().any(|path| self.requested_edits.owes(path)) {
+            for finding in self.findings.iter_mut().filter(|finding| finding.state == FindingState::Open) {
+                finding.state = FindingState::AskUser;
+            }
+            self.note_set_aside_work();
         }
         self.finding_paths.clear();
         let stale: Vec<_> = self.findings.extract_if(.., |finding| finding.state == FindingState::Open).collect();

@@ -116,32 +116,92 @@ impl Ending {
             Self::Quiet => return None,
             Self::Deferred => "not reviewed yet: the review waits for a background agent.".into(),
             Self::Reverted => "the change that failed its review is no longer in the files.".into(),
-            Self::Passed { review, doubts, .. } => {
-                doubts.iter().fold(passed(review), |text, alert| format!("{text} {}", alert.message))
+            Self::Waived => {
+                "waived during its review. `codex-peek findings --all` lists anything that it found.".into()
             }
+            Self::Passed { review, .. } if review.is_all_not_shown() => format!("not shown: {}", unreviewed(review)),
+            Self::Passed { review, doubts } => format!("verified: {}", passed(review, doubts, contract)),
             Self::Unverified(reason) => format!("NOT verified. {}", reason.explain(contract)),
+            Self::Incomplete { reason, rest } => {
+                let rest = match &**rest {
+                    Self::Passed { review, .. } if review.is_all_not_shown() => {
+                        format!(" Not shown: {}", unreviewed(review))
+                    }
+                    Self::Passed { review, doubts } => {
+                        format!(" Apart from that, {}", passed(review, doubts, contract))
+                    }
+                    Self::Unverified(_) | Self::Incomplete { .. } => format!(" {}", rest.for_user(contract)?),
+                    Self::Quiet | Self::Deferred | Self::Reverted | Self::Waived => String::new(),
+                };
+                format!("NOT verified. {}{rest}", reason.explain(contract))
+            }
         })
+    }
+
+    /// Whether it leaves work unverified.
+    pub fn is_unverified(&self) -> bool {
+        matches!(self, Self::Unverified(_) | Self::Incomplete { .. })
     }
 }
 
-fn passed(review: &Review) -> String {
+fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
     let what = match review.subject {
-        Subject::Change => count(review.change.len(), "file"),
+        Subject::Change => count(review.change.len() - review.not_shown.len(), "file"),
         subject => format!("the {subject}"),
     };
     if review.reviewers.is_empty() {
-        return format!("verified: {what} passed {}, with no reviewer.", count(review.checks.len(), "check"));
+        return format!("{what} passed {}, with no reviewer.", count(review.checks.len(), "check"));
     }
     let who = joined(review.reviewers.iter().map(|run| match &run.model {
         Some(model) => format!("{} ({})", run.agent, one_line(model, 60)),
         None => run.agent.clone(),
     }));
     let round = if review.round > 1 { format!(" in round {}", review.round) } else { String::new() };
-    let notes = match review.findings.iter().filter(|finding| !finding.state.is_closed()).count() {
+    let mut text = format!("{who} passed {what}{round}.");
+    if !review.not_shown.is_empty() {
+        text += &format!(" Not shown to it: {}.", not_shown(review));
+    }
+    for alert in doubts {
+        text += &format!(" {}", alert.message);
+    }
+    text + &notes(review, contract)
+}
+
+/// The title of each finding that a pass leaves standing, one a line.
+fn notes(review: &Review, contract: &Contract) -> String {
+    const LISTED: usize = 12;
+    let notes: Vec<_> = review.findings.iter().filter(|finding| !finding.state.is_closed()).collect();
+    if notes.is_empty() {
+        return String::new();
+    }
+    let mut text = format!(" It leaves {} (`codex-peek findings`):", count(notes.len(), "note"));
+    for note in notes.iter().take(LISTED) {
+        text += &format!("\n{}", head(&note.headline(&contract.language), 200));
+    }
+    if notes.len() > LISTED {
+        text += &format!("\nand {} more", notes.len() - LISTED);
+    }
+    text
+}
+
+fn unreviewed(review: &Review) -> String {
+    let checks = match review.checks.len() {
         0 => String::new(),
-        notes => format!(", with {} (`codex-peek findings`)", count(notes, "note")),
+        number => format!(" {} passed.", count(number, "check")),
     };
-    format!("verified: {who} passed {what}{round}{notes}.")
+    format!("no reviewer saw {}.{checks}", not_shown(review))
+}
+
+fn not_shown(review: &Review) -> String {
+    first_few(review.not_shown.iter().map(|(path, reason)| format!("{path} ({reason})")))
+}
+
+/// The start of a list, and how many items are left out.
+fn first_few(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    const LISTED: usize = 8;
+    let more = items.len().saturating_sub(LISTED);
+    let listed = joined(items.take(LISTED).map(|item| tail(&item.to_string(), 120).into_owned()));
+    if more == 0 { listed } else { format!("{listed} and {more} more") }
 }
 
 impl Unverified {
@@ -161,15 +221,7 @@ impl Unverified {
             Self::Inconclusive(reason) => {
                 format!("The review is inconclusive: {}. To try again, {RETRY}.", sentence(reason))
             }
-            Self::SetAside(findings) => {
-                let each = findings.iter().take(5).map(|finding| {
-                    let how = if finding.state == FindingState::AskUser { "needs your decision" } else { "is parked" };
-                    let why = finding.reply.as_ref().map(|reply| one_line(&reply.text, 200)).unwrap_or_default();
-                    let stop = if why.ends_with(['.', '?', '!', '…']) { "" } else { "." };
-                    format!("{} {how} ({}): {why}{stop} ", finding.id, one_line(&finding.remark.title, 100))
-                });
-                each.collect::<String>() + DECIDE
-            }
+            Self::SetAside(findings) => findings.iter().take(5).map(set_aside).collect::<String>() + DECIDE,
             Self::RoundsSpent(findings) if findings.is_empty() => {
                 format!("The latest changes came after the last round. To have them reviewed, {RETRY}.")
             }
@@ -195,6 +247,17 @@ impl Unverified {
                     "Files kept changing while they were checked. Put generated ones in `gate.ignore`, then {RETRY}."
                 )
             }
+            Self::Left(places) => {
+                let each = places.iter().map(|(place, paths)| {
+                    format!(
+                        "Work on {} was left in {} during this turn. ",
+                        first_few(paths.iter()),
+                        one_line(place, 200)
+                    )
+                });
+                format!("{}Bring it back and {RETRY}.", each.collect::<String>())
+            }
+            Self::OtherWork => "Other work here has no pass; `codex-peek status` lists it.".into(),
         }
     }
 
@@ -208,6 +271,15 @@ impl Unverified {
         };
         Alert::new(kind, self.explain(contract))
     }
+}
+
+fn set_aside(finding: &Finding) -> String {
+    let how = if finding.state == FindingState::AskUser { "needs your decision" } else { "is parked" };
+    let title = one_line(&finding.remark.title, 100);
+    let Some(reply) = &finding.reply else { return format!("{} {how} ({title}). ", finding.id) };
+    let why = one_line(&reply.text, 200);
+    let stop = if why.ends_with(['.', '?', '!', '…']) { "" } else { "." };
+    format!("{} {how} ({title}): {why}{stop} ", finding.id)
 }
 
 fn command(text: &str) -> String {

@@ -5,12 +5,16 @@ mod hearing;
 mod judge;
 mod ledger;
 mod messages;
+mod waiver;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::ledger::{Ledger, Standing, UnknownFinding};
-use crate::{Alert, Change, CheckResult, Finding, Member, Proof, Report, Review, Subject};
+pub use self::{
+    ledger::{Ledger, Standing},
+    waiver::{UnclearWaiver, UnknownFinding, WaiverText},
+};
+use crate::{Alert, Change, CheckResult, Finding, Member, Proof, RepoPath, Report, Review, Subject};
 
 /// The facts of the turn that the gate is asked about.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,6 +29,9 @@ pub struct Turn<'a> {
     pub waiting: bool,
     /// The implementer's last message, or the plan under review.
     pub message: &'a str,
+    /// The paths of the [work under review](Ledger::under_review) that a reviewer would not be shown, from
+    /// [`Diff::not_shown`](crate::Diff::not_shown). Those that are known by their name alone need not be listed.
+    pub not_shown: &'a [(RepoPath, &'static str)],
     /// The counter of the newest snapshot; see [`Work::to`](crate::Work::to).
     pub snapshot: u64,
     /// The time.
@@ -74,6 +81,8 @@ pub struct Assignment {
     pub change: Change,
     /// The part of it that the thread has not seen.
     pub unseen: Change,
+    /// What has changed since the last round, if one has judged this work.
+    pub since_last_round: Option<Change>,
     /// The thread to resume.
     pub thread: Option<String>,
     /// The findings that have not ended, with the implementer's answers.
@@ -84,9 +93,17 @@ pub struct Assignment {
 
 impl Assignment {
     pub(super) fn first(member: &Member, change: &Change, earlier: &[Finding]) -> Self {
-        let (member, earlier, checks) = (member.clone(), earlier.to_vec(), Vec::new());
-        let (unseen, change) = (change.clone(), change.clone());
-        Self { member, subject: Subject::Change, round: 1, change, unseen, thread: None, earlier, checks }
+        Self {
+            member: member.clone(),
+            subject: Subject::Change,
+            round: 1,
+            change: change.clone(),
+            unseen: change.clone(),
+            since_last_round: None,
+            thread: None,
+            earlier: earlier.to_vec(),
+            checks: Vec::new(),
+        }
     }
 
     /// The same round for a new thread, when the old one cannot be resumed.
@@ -126,6 +143,8 @@ pub enum Ending {
     Deferred,
     /// The change that had failed is gone.
     Reverted,
+    /// The user waived the work while it was being checked or reviewed.
+    Waived,
     /// The review passed.
     Passed {
         /// The last round.
@@ -135,6 +154,13 @@ pub enum Ending {
     },
     /// The work stays unverified. Always tell the user.
     Unverified(Unverified),
+    /// Some work stays unverified, whatever became of the rest. Always tell the user.
+    Incomplete {
+        /// Why.
+        reason: Unverified,
+        /// What became of the rest.
+        rest: Box<Ending>,
+    },
 }
 
 /// Why work stays unverified.
@@ -167,6 +193,10 @@ pub enum Unverified {
     NothingChecked,
     /// The files changed each time that they were checked or reviewed.
     KeptChanging,
+    /// The turn left work outside the files. Each place, such as a branch, comes with its paths.
+    Left(Vec<(String, Vec<RepoPath>)>),
+    /// The worktree holds other work that has no pass.
+    OtherWork,
 }
 
 /// Something for the harness to keep.

@@ -2,7 +2,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use crate::{
     Failure, Severity,
-    secrets::mask,
+    secrets::{KnownSecrets, mask},
     text::{cleaned, one_line},
 };
 
@@ -35,6 +35,18 @@ impl ReviewAnswer {
                 Err(Failure::Unreadable("it said pass, but with other text around its JSON".into()))
             }
             answer => Ok(answer),
+        }
+    }
+
+    /// Masks `secrets` in each of its texts.
+    pub fn mask(&mut self, secrets: &KnownSecrets) {
+        for remark in &mut self.findings {
+            remark.mask(secrets);
+        }
+        let reasons = self.earlier.iter_mut().map(|earlier| &mut earlier.reason);
+        let evidence = self.rules.iter_mut().map(|rule| &mut rule.evidence);
+        for text in reasons.chain(evidence).chain([&mut self.summary]) {
+            *text = secrets.mask(text).into_owned();
         }
     }
 }
@@ -93,6 +105,10 @@ pub struct Remark {
     /// Whether [`Remark::check_citation`] could not find the file or the quote.
     #[serde(default)]
     pub unconfirmed: bool,
+    /// Set it if the file has changed [since the last round](crate::Assignment::since_last_round), but not near the
+    /// cited line.
+    #[serde(skip)]
+    pub cites_old_lines: bool,
 }
 
 /// The reviewer's word on a finding from an earlier round.

@@ -1,20 +1,38 @@
-use crate::{Remark, secrets::mask};
+use crate::{
+    Remark, RepoPath,
+    secrets::{KnownSecrets, mask_file},
+};
 
 impl Remark {
     /// Seeks the quote in `versions`, the cited file's text after and before the change. Found on another line, the
     /// line is corrected. Not found, or with no version at all, the remark is marked unconfirmed.
     ///
-    /// Spacing and a diff's `+` and `-` marks do not count. A remark that cites nothing is left alone.
+    /// Spacing and a diff's `+` and `-` marks do not count. A secret of those texts that the remark repeats is masked.
     pub fn check_citation(&mut self, versions: &[impl AsRef<str>]) {
         self.unconfirmed = self.file.is_some() && versions.is_empty();
-        let (Some(_), Some(quote)) = (&self.file, &self.quote) else { return };
+        let Some(path) = self.file.as_deref().map(RepoPath::from) else { return };
+        let mut secrets = KnownSecrets::default();
+        for version in versions {
+            secrets.learn(&path, version.as_ref());
+        }
+        self.mask(&secrets);
+
+        let Some(quote) = &self.quote else { return };
         let without_marks: String = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)).collect();
         let found = versions.iter().find_map(|version| {
-            let text = mask(version.as_ref());
+            let masked = mask_file(&path, version.as_ref());
+            let text = secrets.mask(&masked);
             [quote, &without_marks].into_iter().find_map(|quote| nearest_line(&text, quote, self.line))
         });
         self.unconfirmed = found.is_none();
         self.line = found.or(self.line);
+    }
+
+    /// Masks `secrets` in each of its texts.
+    pub fn mask(&mut self, secrets: &KnownSecrets) {
+        for text in [&mut self.title, &mut self.scenario, &mut self.fix].into_iter().chain(&mut self.quote) {
+            *text = secrets.mask(text).into_owned();
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     Change, Edit, Entry, RepoPath,
-    secrets::{is_secret_file, mask},
+    secrets::{is_secret_file, mask_file},
     text::{count, head, quoted, section},
 };
 
@@ -55,7 +55,10 @@ impl Diff {
             };
             let name = |reason| format!("{path} ({}, {reason})", verb(edit));
             match shown {
-                FileView::Hunks(hunks) if diff.len() + hunks.len() <= budget => diff += &(header(path, edit) + &hunks),
+                FileView::Hunks(hunks) if diff.len() + hunks.len() <= budget => {
+                    diff += &header(path, edit);
+                    diff += &mask_file(path, &hunks);
+                }
                 FileView::Hunks(_) => {
                     misfits += 1;
                     left_out.push(name("over the size budget"));
@@ -64,12 +67,33 @@ impl Diff {
                 FileView::LeftOut(reason) => left_out.push(name(reason)),
             }
         }
-        Self { hunks: mask(&diff).into_owned(), named, left_out, budget }
+        Self { hunks: diff, named, left_out, budget }
     }
 
     /// Why a file of this kind is never shown, if it is not.
     pub fn only_names(path: &RepoPath) -> Option<&'static str> {
         named_by_kind(path)
+    }
+
+    /// The paths of `change` whose content a reviewer does not get to see, each with the reason. `hidden` tells why
+    /// the harness would answer [`FileView::Named`] for a path.
+    pub fn not_shown(
+        change: &Change,
+        mut hidden: impl FnMut(&RepoPath, &Edit) -> Option<&'static str>,
+    ) -> Vec<(RepoPath, &'static str)> {
+        let mut reasons = BTreeMap::new();
+        for (path, edit) in change.iter() {
+            if let Some(reason) = named_by_kind(path).or_else(|| hidden(path, edit)) {
+                reasons.insert(path, reason);
+            }
+        }
+        // A move is only named, so content that was hidden under one name stays unseen under the other.
+        for (path, other) in moves(change) {
+            if let Some(&reason) = reasons.get(other) {
+                reasons.insert(path, reason);
+            }
+        }
+        reasons.into_iter().map(|(path, reason)| (path.clone(), reason)).collect()
     }
 
     /// The hunks under `heading`, then the names of the rest, as Markdown.
@@ -79,7 +103,7 @@ impl Diff {
             section(&format!("{heading} ({})", count(names.len(), "file")), &list)
         };
         section(heading, &quoted(&self.hunks, usize::MAX))
-            + &names("Changed too, and only named", &self.named)
+            + &names("Changed too, and only named: open none that holds secrets or is ignored", &self.named)
             + &names("Left out of the diff: read these yourself", &self.left_out)
     }
 }
@@ -91,7 +115,7 @@ fn named_by_kind(path: &RepoPath) -> Option<&'static str> {
     let name = String::from_utf8_lossy(path.file_name());
     let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     if is_secret_file(path) {
-        Some("holds secrets: do not open it")
+        Some("holds secrets")
     } else if ends_with_any(LOCKS) || LOCK_NAMES.contains(&&*name) {
         Some("lock file")
     } else {

@@ -15,7 +15,7 @@ pub use self::{
     diff::{Diff, FileView},
     request::{Background, Request},
 };
-use crate::{Change, Finding, FindingId, Reply, Subject};
+use crate::{Change, Finding, FindingId, Reply, RepoPath, Subject};
 
 /// How a review ended. We derive it; the reviewer's verdict is only one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub enum Outcome {
     Pass,
     /// Only findings that do not block.
     PassWithNotes,
-    /// A blocking finding, a broken rule or a failing check.
+    /// A serious finding that is open or set aside, a broken rule or a failing check.
     Fail,
     /// The reviewer ran, but its answer proves nothing.
     Inconclusive,
@@ -192,7 +192,17 @@ pub struct Review {
     /// What the implementer had answered to the findings of the round before.
     #[serde(default)]
     pub replies: BTreeMap<FindingId, Reply>,
+    /// The paths of the change that were only named to the reviewer, each with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub not_shown: BTreeMap<RepoPath, String>,
     /// The id of its proof.
     #[serde(default)]
     pub proof: Option<String>,
+}
+
+impl Review {
+    /// Whether it is of a change of which no file could be shown. Its pass ends the debt, but verifies nothing.
+    pub fn is_all_not_shown(&self) -> bool {
+        !self.change.is_empty() && self.not_shown.len() == self.change.len()
+    }
 }

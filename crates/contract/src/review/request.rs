@@ -98,7 +98,10 @@ impl Request {
     fn open_findings(&mut self, assignment: &Assignment) {
         let described = assignment.earlier.iter().map(|finding| match finding.state {
             FindingState::Open => finding.describe("en", 2000),
-            _ => finding.describe("en", 600) + "\n  Set aside for the user: it does not count towards your verdict.",
+            _ => {
+                finding.describe("en", 600)
+                    + "\n  Set aside for the user: say whether it still holds, but do not fail the work for it."
+            }
         });
         self.section("Open findings", &quoted(&described.collect::<Vec<_>>().join("\n"), FINDINGS_BUDGET));
     }

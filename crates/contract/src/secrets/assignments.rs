@@ -1,71 +1,231 @@
-//! Literals that are assigned to a name such as `password`, in source code, settings and headers.
+//! The ways in which code, settings and command lines give a value to a name such as `password`.
 
 use std::ops::Range;
 
-/// The ends of names that secrets are assigned to. A person chooses the first three, so they need have no digit.
-const NAMES: [&str; 4] = ["password", "passwd", "secret", "token"];
-/// The same for names that end in `key`, with or without a separator.
-const KEYS: [&str; 5] = ["api", "access", "secret", "private", "account"];
-const LONGEST: usize = 4096;
-const QUOTES: [char; 2] = ['"', '\''];
+use super::{
+    Syntax,
+    names::NameKind,
+    values::{Form, is_secret},
+};
 
-fn strip_ending<'a>(name: &'a str, ending: &str) -> Option<&'a str> {
-    let (start, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-    end.eq_ignore_ascii_case(ending).then_some(start)
+/// How far from its name a value is sought. One long line can have a great many names, and each must not read it all.
+pub(super) const REACH: usize = 4096;
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+const BLANKS: [char; 2] = [' ', '\t'];
+
+/// A word with the text around it.
+pub(super) struct Word<'a> {
+    /// The end of the line before it.
+    pub before: &'a str,
+    pub name: &'a str,
+    /// The text after it, up to [`REACH`].
+    pub rest: &'a str,
+    pub syntax: Syntax,
 }
 
-fn ends_with_any(name: &str, endings: &[&str]) -> bool {
-    endings.iter().any(|ending| strip_ending(name, ending).is_some())
+/// A piece of [`Word::rest`] that may be a secret.
+struct Value<'a> {
+    /// The text from the value on.
+    from: &'a str,
+    length: usize,
+    form: Form,
 }
 
-/// Where in `rest` the secret is that the word `name` is given.
-pub(super) fn assigned_secret(before: &str, name: &str, rest: &str) -> Option<Range<usize>> {
-    // One long line can have a great many names, and each must not read all the rest of it.
-    let rest = &rest[..rest.floor_char_boundary(LONGEST)];
-    let is_key = strip_ending(name, "key").is_some_and(|kind| ends_with_any(kind.trim_end_matches(['_', '-']), &KEYS));
-    let is_header = || ends_with_any(before.trim_end_matches([' ', ':', '=', '"', '\'']), &["authorization"]);
-    let (value, secret) = if name == "Bearer" || (name == "Basic" && is_header()) {
-        let value = rest.strip_prefix(' ')?;
-        (value, Some(bare(value)).filter(|secret| name == "Basic" || has_digit(secret))?)
-    } else if is_key || ends_with_any(name, &NAMES) {
-        assignment(name, rest)?
-    } else {
-        return None;
-    };
-    let start = rest.len() - value.len();
-    (secret.len() >= 8 && !secret.starts_with(['$', '{', '%', '<'])).then_some(start..start + secret.len())
-}
-
-/// The text from the value on, and the secret that it starts with.
-fn assignment<'a>(name: &str, rest: &'a str) -> Option<(&'a str, &'a str)> {
-    let rest = rest.trim_start_matches(['"', '\'', ']', '\\']);
-    let value =
-        [":=", "=>", "=", ":"].iter().find_map(|sign| rest.trim_start_matches([' ', '\t']).strip_prefix(sign))?;
-    let (is_spaced, value) = (value.starts_with([' ', '\t']), value.trim_start_matches([' ', '\t', '\\']));
-    let is_in_type = |c: char| c.is_ascii_alphanumeric() || " &'_<>[]|?".contains(c);
-    let typed = value.trim_start_matches(is_in_type).strip_prefix("= ").filter(|_| rest.starts_with(':'));
-    let value = typed.filter(|value| value.starts_with(QUOTES)).unwrap_or(value);
-    if let Some(inner) = value.strip_prefix(QUOTES) {
-        let secret = inner.split(|c: char| c.is_whitespace() || value.starts_with(c)).next()?.trim_end_matches('\\');
-        let is_phrase = ends_with_any(name, &NAMES[..3])
-            && secret.len() >= 12
-            && secret.contains(char::is_uppercase)
-            && secret.contains(char::is_lowercase)
-            && !NAMES.iter().any(|name| secret.to_lowercase().contains(name));
-        return ((has_digit(secret) || is_phrase) && !secret.contains("://")).then_some((inner, secret));
+impl<'a> Word<'a> {
+    /// Where in `rest` the secret is that this word is given.
+    pub fn assigned_secret(&self) -> Option<Range<usize>> {
+        if let Some((value, kind)) = self.after_keyword() {
+            return self.range_if_secret(&value, kind);
+        }
+        let kind = NameKind::of(self.name)?;
+        let ways = [Self::element, Self::assignment, Self::argument, Self::fallback, Self::after_blank, Self::pair];
+        ways.iter().find_map(|way| self.range_if_secret(&way(self)?, kind))
     }
-    let secret = bare(value);
-    let is_setting = !name.contains(char::is_lowercase) && !rest.starts_with(" =");
-    let is_code = secret.contains(['(', '[', '<'])
-        || (secret.contains([':', ')', '*', '.']) && !is_setting)
-        || (is_spaced && (value[secret.len()..].starts_with([',', ';']) || name.starts_with("self.")));
-    (has_digit(secret) && !is_code).then_some((value, secret))
+
+    fn range_if_secret(&self, value: &Value<'_>, kind: NameKind) -> Option<Range<usize>> {
+        // A bare `key` is mostly that of a map or a list.
+        let is_plain_key = matches!(self.name, "key" | "keys" | "Key") && value.form != Form::Setting;
+        let start = self.rest.len() - value.from.len();
+        let is_secret = !is_plain_key && is_secret(&value.from[..value.length], kind, value.form);
+        is_secret.then_some(start..start + value.length)
+    }
+
+    /// `Bearer VALUE`, `Authorization: Basic VALUE`, `IDENTIFIED BY 'VALUE'` and `curl -u user:VALUE`.
+    fn after_keyword(&self) -> Option<(Value<'a>, NameKind)> {
+        let follows = |word: &str| ends_with_word(self.before, word);
+        match self.name {
+            "Bearer" => Some((self.bare(self.rest.strip_prefix(' ')?, Form::Literal), NameKind::Credential)),
+            "Basic" | "Token" | "token" if follows("authorization") => {
+                Some((self.bare(self.rest.strip_prefix(' ')?, Form::Setting), NameKind::Password))
+            }
+            "BY" | "by" if follows("identified") => Some((self.quoted(self.rest)?, NameKind::Password)),
+            "u" | "user" if self.before.ends_with('-') => {
+                let account = self.rest.strip_prefix(' ')?.trim_start_matches(QUOTES);
+                let user = account.find(|c: char| c == ':' || c.is_whitespace())?;
+                let value = self.bare(account[user..].strip_prefix(':')?, Form::Literal);
+                Some((value, NameKind::Credential))
+            }
+            _ => None,
+        }
+    }
+
+    /// `<password>VALUE</password>`.
+    fn element(&self) -> Option<Value<'a>> {
+        let is_tag = self.before.ends_with('<') || (self.before.ends_with(':') && self.before.contains('<'));
+        if !is_tag || self.before.contains("</") {
+            return None;
+        }
+        self.element_text(self.rest)
+    }
+
+    fn element_text(&self, rest_of_tag: &'a str) -> Option<Value<'a>> {
+        let (_, inner) = rest_of_tag.split_once('>').filter(|(attributes, _)| !attributes.contains('\n'))?;
+        let from = skip_line_start(inner);
+        let (from, end) = from.strip_prefix("<![CDATA[").map_or((from, "</"), |data| (data, "]]>"));
+        let length = from[..from.find(end)?].lines().next()?.trim_end().len();
+        Some(Value { from, length, form: Form::Setting })
+    }
+
+    /// `name = VALUE` with any usual sign, after any closing quote or bracket, and with or without a type.
+    fn assignment(&self) -> Option<Value<'a>> {
+        self.after_sign(self.rest)
+    }
+
+    fn after_sign(&self, text: &'a str) -> Option<Value<'a>> {
+        let closed = text.trim_start_matches(['"', '\'', ']', '\\']);
+        let signed = closed.trim_start_matches(BLANKS);
+        let value = [":=", "=>", "?=", ":-", "=", ":"].iter().find_map(|sign| signed.strip_prefix(sign))?;
+        if value.starts_with(['=', ':']) {
+            return None;
+        }
+        let is_tight = !closed.starts_with(BLANKS) && !value.starts_with(BLANKS);
+        let value = value.trim_start_matches(BLANKS);
+        if let Some(quoted) = self.quoted(value).or_else(|| self.quoted(after_type(signed, value)?)) {
+            return Some(quoted);
+        }
+        if self.syntax == Syntax::Settings {
+            return Some(self.bare(after_block_header(value).unwrap_or(value), Form::Setting));
+        }
+        let is_variable = !self.name.contains(char::is_lowercase);
+        let is_parameter = self.before.ends_with([';', '?', '&', '-']);
+        let form = match (is_tight, is_variable) {
+            (true, true) if self.starts_line() => Form::Setting,
+            (true, _) if is_variable || is_parameter => Form::Literal,
+            _ => Form::Bare,
+        };
+        Some(self.bare(value, form))
+    }
+
+    /// `define('NAME', 'VALUE')` and `setPassword("VALUE")`.
+    fn argument(&self) -> Option<Value<'a>> {
+        if self.name.contains("set") || self.name.contains("Set") || self.name.contains("with") {
+            return self.quoted(self.rest.strip_prefix('(')?);
+        }
+        let is_first_argument = self.before.strip_suffix(QUOTES)?.trim_end().ends_with('(');
+        let second = self.rest.strip_prefix(QUOTES)?.trim_start().strip_prefix(',')?;
+        if is_first_argument { self.quoted(second) } else { None }
+    }
+
+    /// `env.NAME || 'VALUE'`.
+    fn fallback(&self) -> Option<Value<'a>> {
+        let rest = self.rest.trim_start_matches(['"', '\'', ']', ')', ' ']);
+        self.quoted(["||", "??", "?:", "or "].iter().find_map(|operator| rest.strip_prefix(operator))?)
+    }
+
+    /// `--password VALUE`, `PASSWORD 'VALUE'` in SQL, and `requirepass VALUE` or `ENV NAME VALUE` in settings.
+    fn after_blank(&self) -> Option<Value<'a>> {
+        let value = self.rest.strip_prefix(BLANKS)?.trim_start_matches(BLANKS);
+        let is_option = self.before.ends_with('-');
+        let is_directive = self.syntax == Syntax::Settings && self.starts_line();
+        if is_option || is_directive || self.name == "PASSWORD" {
+            return self.quoted(value).or(Some(self.bare(value, Form::Bare)));
+        }
+        None
+    }
+
+    /// A name and its value as two fields, as Kubernetes, Terraform and .NET write them.
+    fn pair(&self) -> Option<Value<'a>> {
+        let is_field = ["name", "key", "variable"].iter().any(|field| ends_with_word(self.before, field));
+        if !is_field || self.syntax == Syntax::Unknown && self.before.ends_with("= ") {
+            return None;
+        }
+        if let Some(next) = self.rest.strip_prefix("</key>") {
+            return self.element_text(skip_line_start(next).strip_prefix("<string")?);
+        }
+        let nearby = &self.rest[..self.rest.floor_char_boundary(400)];
+        for word in super::words(nearby) {
+            let after = &self.rest[word.end..];
+            match nearby[word].to_ascii_lowercase().as_str() {
+                "value" | "default" | "parametervalue" if after.starts_with('>') => return self.element_text(after),
+                "value" | "default" | "parametervalue" => {
+                    if let Some(value) = self.after_sign(after) {
+                        return Some(value);
+                    }
+                }
+                "name" | "key" | "variable" if after.starts_with([':', '=', '"']) || after.starts_with(" \"") => break,
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// The string that `text` starts with, after any blanks and a prefix such as Python's `b`.
+    fn quoted(&self, text: &'a str) -> Option<Value<'a>> {
+        let text = text.trim_start_matches(BLANKS);
+        let text = text.strip_prefix(['b', 'r', 'u', 'N', '@']).unwrap_or(text);
+        let is_escaped = text.starts_with('\\');
+        let text = text.trim_start_matches('\\');
+        let quote = text.chars().next().filter(|first| QUOTES.contains(first))?;
+        let from = &text[1..];
+        let line = from.split(['\n', '\r']).next()?;
+        let is_end = |&(at, _): &(usize, &str)| is_escaped || !line[..at].ends_with('\\');
+        let end = line.match_indices(quote).find(is_end).map(|(at, _)| at);
+        let length = line[..end.or(line.find(char::is_whitespace)).unwrap_or(line.len())].trim_end_matches('\\').len();
+        let form = if self.syntax == Syntax::Settings { Form::Setting } else { Form::Literal };
+        Some(Value { from, length, form })
+    }
+
+    /// The value without quotes that `from` starts with. One that has a line to itself can hold any punctuation.
+    fn bare(&self, from: &'a str, form: Form) -> Value<'a> {
+        let has_own_line = form == Form::Setting && (self.starts_line() || self.rest_of_line_ends_before(from));
+        let ends_it = |c: char| c.is_whitespace() || (!has_own_line && "\"'`,;&\\".contains(c));
+        let text = from.split(ends_it).next().unwrap_or_default();
+        let closers: &[char] = if has_own_line { &[',', ';'] } else { &[')', ']', '}', '>', '.', ':'] };
+        Value { from, length: text.trim_end_matches(closers).len(), form }
+    }
+
+    fn rest_of_line_ends_before(&self, value: &str) -> bool {
+        self.rest[..self.rest.len() - value.len()].contains('\n')
+    }
+
+    /// Whether only indentation, a diff's mark or a keyword such as `export` comes before the name.
+    fn starts_line(&self) -> bool {
+        let start = self.before.trim_matches(|c: char| c.is_whitespace() || "+-#".contains(c));
+        matches!(start, "" | "export" | "set" | "ENV" | "ARG")
+    }
 }
 
-fn bare(value: &str) -> &str {
-    value.split(|c: char| c.is_whitespace() || "\"'`,;&".contains(c)).next().unwrap_or_default()
+/// Whether `word`, in any case, is the last word of `text`.
+fn ends_with_word(text: &str, word: &str) -> bool {
+    let text = text.trim_end_matches([' ', '\t', ':', '=', '"', '\'', '\\', '>']).as_bytes();
+    text.len() >= word.len() && text[text.len() - word.len()..].eq_ignore_ascii_case(word.as_bytes())
 }
 
-fn has_digit(text: &str) -> bool {
-    text.contains(|c: char| c.is_ascii_digit())
+/// What follows `: Type =`, where `signed` starts at the colon and `value` after it.
+fn after_type<'a>(signed: &str, value: &'a str) -> Option<&'a str> {
+    let is_in_type = |c: char| c.is_ascii_alphanumeric() || " &'_<>[]|?".contains(c);
+    if signed.starts_with(':') { value.trim_start_matches(is_in_type).strip_prefix("= ") } else { None }
+}
+
+/// The first line of a YAML block, if `value` starts with its `|` or `>`.
+fn after_block_header(value: &str) -> Option<&str> {
+    let rest = value.strip_prefix(['|', '>'])?.trim_start_matches(['-', '+', '\r']);
+    rest.starts_with('\n').then(|| skip_line_start(rest))
+}
+
+/// Skips blanks, and on a new line also a diff's mark and the indentation.
+fn skip_line_start(text: &str) -> &str {
+    let text = text.trim_start_matches([' ', '\t', '\r']);
+    let Some(line) = text.strip_prefix('\n') else { return text };
+    line.strip_prefix(['+', '-']).unwrap_or(line).trim_start_matches(BLANKS)
 }

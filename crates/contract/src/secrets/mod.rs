@@ -1,99 +1,35 @@
 //! Keeping secrets out of what is stored and sent.
 
 mod assignments;
+mod colours;
+mod files;
 mod keys;
+mod names;
+mod tokens;
+mod values;
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, collections::BTreeSet, ops::Range};
 
-use self::{assignments::assigned_secret, keys::private_keys};
+use serde_json::Value;
+
+pub use self::files::is_secret_file;
+use self::{
+    assignments::{REACH, Word},
+    colours::Uncoloured,
+    names::NameKind,
+    values::Form,
+};
 use crate::RepoPath;
 
 const MASK: &str = "[masked]";
 
-/// The start of a token, and how many characters at least follow it.
-const TOKEN_PREFIXES: &[(&str, usize)] = &[
-    ("AIza", 30),
-    ("AKIA", 16),
-    ("ASIA", 16),
-    ("SG.", 40),
-    ("dop_v1_", 40),
-    ("eyJ", 40),
-    ("gho_", 20),
-    ("ghp_", 20),
-    ("ghr_", 20),
-    ("ghs_", 20),
-    ("ghu_", 20),
-    ("github_pat_", 20),
-    ("glpat-", 20),
-    ("hf_", 30),
-    ("npm_", 30),
-    ("pypi-", 40),
-    ("rk_live_", 16),
-    ("sk-", 20),
-    ("sk_live_", 16),
-    ("sk_test_", 16),
-    ("whsec_", 20),
-    ("xapp-", 10),
-    ("xoxa-", 10),
-    ("xoxb-", 10),
-    ("xoxp-", 10),
-    ("xoxs-", 10),
-    ("ya29.", 20),
-];
-
-/// Whether a file holds secrets by its kind. Such a file is hashed and named, never stored or sent.
-///
-/// ```
-/// use codex_peek_contract::secrets::is_secret_file;
-///
-/// assert!(is_secret_file(&"app/.env.local".into()));
-/// assert!(!is_secret_file(&".env.example".into()) && !is_secret_file(&"src/token.rs".into()));
-/// ```
-pub fn is_secret_file(path: &RepoPath) -> bool {
-    const NAMES: &[&str] = &[
-        ".dockercfg",
-        ".envrc",
-        ".git-credentials",
-        ".htpasswd",
-        ".netrc",
-        ".npmrc",
-        ".pgpass",
-        ".pypirc",
-        ".dev.vars",
-        "_netrc",
-        "credentials",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-        "id_rsa",
-        "kubeconfig",
-    ];
-    const ENDINGS: &[&str] = &[
-        ".env",
-        ".jks",
-        ".kdbx",
-        ".key",
-        ".keystore",
-        ".p12",
-        ".p8",
-        ".pem",
-        ".pfx",
-        ".ppk",
-        ".tfstate",
-        ".tfstate.backup",
-        ".tfvars",
-        ".tfvars.json",
-    ];
-    let name = String::from_utf8_lossy(path.file_name()).to_lowercase();
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let is_sample = ["example", "sample", "template", "dist"].contains(&extension);
-    let is_secret_data = ["secret", "secrets", "credentials", "service-account"]
-        .contains(&stem.trim_start_matches('.'))
-        && ["json", "yaml", "yml", "toml", "ini"].contains(&extension);
-    NAMES.contains(&name.as_str())
-        || ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || (name.starts_with(".env.") && !is_sample)
-        || is_secret_data
+/// What is known about the language of a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Syntax {
+    /// It may be source code, in which a value without quotes is an expression.
+    Unknown,
+    /// It is a file of settings, in which such a value is data.
+    Settings,
 }
 
 /// `text` with well-known tokens, private keys, passwords in URLs and literals assigned to secret names masked.
@@ -106,56 +42,161 @@ pub fn is_secret_file(path: &RepoPath) -> bool {
 /// assert_eq!(mask("let token = next_token();"), "let token = next_token();");
 /// ```
 pub fn mask(text: &str) -> Cow<'_, str> {
-    let mut secrets = private_keys(text);
-    for word in words(text) {
-        let after = &text[word.end..];
-        secrets.extend(is_token(&text[word.clone()]).then(|| word.clone()));
-        let value = url_password(after).or_else(|| assigned_secret(&text[..word.start], &text[word.clone()], after));
-        secrets.extend(value.map(|range| word.end + range.start..word.end + range.end));
+    replace(text, find(text, Syntax::Unknown))
+}
+
+/// The same for the text or the diff of the file at `path`. In a file of settings, more can be told from code.
+///
+/// ```
+/// use codex_peek_contract::secrets::mask_file;
+///
+/// assert_eq!(mask_file(&"db.yml".into(), "password: swordfish"), "password: [masked]");
+/// assert_eq!(mask_file(&"db.js".into(), "password: swordfish"), "password: swordfish");
+/// ```
+pub fn mask_file<'a>(path: &RepoPath, text: &'a str) -> Cow<'a, str> {
+    replace(text, find(text, files::syntax_of(path)))
+}
+
+/// Masks every string in `json`, by its own text and by the key that it has.
+pub fn mask_json(json: &mut Value) {
+    match json {
+        Value::String(text) => *text = mask(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(mask_json),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                match (NameKind::of(key), value.as_str()) {
+                    (Some(kind), Some(text)) if values::is_secret(text, kind, Form::Literal) => *value = MASK.into(),
+                    _ => mask_json(value),
+                }
+            }
+        }
+        _ => {}
     }
+}
+
+/// The values that were masked in some files. A model can read those files itself and repeat a value where nothing
+/// else marks it as a secret.
+///
+/// ```
+/// use codex_peek_contract::secrets::KnownSecrets;
+///
+/// let mut known = KnownSecrets::default();
+/// known.learn(&"c.py".into(), "password = 'Tr0ub4dor'");
+/// assert_eq!(known.mask("Tr0ub4dor is hard-coded"), "[masked] is hard-coded");
+/// ```
+#[derive(Clone, Default)]
+pub struct KnownSecrets(BTreeSet<String>);
+
+impl KnownSecrets {
+    /// Adds what [`mask_file`] would mask.
+    pub fn learn(&mut self, path: &RepoPath, text: &str) {
+        // Masking a shorter value, such as the `pass` of `user:pass@host`, would garble ordinary words.
+        const SHORTEST: usize = 6;
+        let found = find(text, files::syntax_of(path)).into_iter().map(|range| &text[range]);
+        self.0.extend(found.filter(|secret| secret.len() >= SHORTEST && *secret != MASK).map(str::to_owned));
+    }
+
+    /// `text` with each of the values masked.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let found = self.0.iter().flat_map(|secret| text.match_indices(secret));
+        replace(text, found.map(|(at, secret)| at..at + secret.len()).collect())
+    }
+}
+
+/// It never shows the values.
+impl std::fmt::Debug for KnownSecrets {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("KnownSecrets").finish_non_exhaustive()
+    }
+}
+
+fn replace(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {
     if secrets.is_empty() {
         return text.into();
     }
     secrets.sort_by_key(|range| range.start);
-    let (mut masked, mut done) = (String::new(), 0);
+    let mut masked = String::with_capacity(text.len());
+    let mut done = 0;
     for range in secrets {
         if range.start >= done {
-            masked = masked + &text[done..range.start] + MASK;
+            masked += &text[done..range.start];
+            masked += MASK;
         }
         done = done.max(range.end);
     }
-    (masked + &text[done..]).into()
+    masked += &text[done..];
+    masked.into()
+}
+
+fn find(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
+    match Uncoloured::of(text) {
+        Some(plain) => find_in_plain(&plain.text, syntax).into_iter().map(|range| plain.original(range)).collect(),
+        None => find_in_plain(text, syntax),
+    }
+}
+
+fn find_in_plain(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
+    let mut secrets = keys::private_keys(text);
+    let mut masked_until = 0;
+    for word in words(text) {
+        if word.start < masked_until {
+            continue;
+        }
+        let after_escape = escape_length(text, &word).map(|length| word.start + length..word.end);
+        for word in [word].into_iter().chain(after_escape) {
+            if let Some(secret) = token_in(text, &word).or_else(|| secret_after(text, &word, syntax)) {
+                // A value can lie some words ahead, and those before it may be the names of other secrets.
+                if !text[word.end.min(secret.start)..secret.start].contains(char::is_alphanumeric) {
+                    masked_until = secret.end;
+                }
+                secrets.push(secret);
+            }
+        }
+    }
+    secrets
+}
+
+fn token_in(text: &str, word: &Range<usize>) -> Option<Range<usize>> {
+    let start = word.start + tokens::token_start(&text[word.clone()])?;
+    let is_base64 = text[start..].starts_with("LS0t");
+    let is_part = |byte: &u8| is_base64 && (byte.is_ascii_alphanumeric() || b"+/=".contains(byte));
+    Some(start..word.end + text[word.end..].bytes().take_while(is_part).count())
+}
+
+fn secret_after(text: &str, word: &Range<usize>, syntax: Syntax) -> Option<Range<usize>> {
+    let name = &text[word.clone()];
+    let after = &text[word.end..];
+    let rest = &after[..after.floor_char_boundary(REACH)];
+    let nearby = &text[text.floor_char_boundary(word.start.saturating_sub(80))..word.start];
+    let before = nearby.rsplit('\n').next().unwrap_or_default();
+    let found =
+        tokens::secret_in_address(name, rest).or_else(|| Word { before, name, rest, syntax }.assigned_secret())?;
+    // A key can be longer than the reach.
+    let is_in_value = |byte: &u8| byte.is_ascii_graphic() && !b"\"'".contains(byte);
+    let beyond = if found.end == rest.len() { after[found.end..].bytes().take_while(is_in_value).count() } else { 0 };
+    Some(word.end + found.start..word.end + found.end + beyond)
+}
+
+/// How much of the start of `word` belongs to an escape, as the `n` of `\n` or the `3D` of `%3D` does.
+fn escape_length(text: &str, word: &Range<usize>) -> Option<usize> {
+    let bytes = text[word.clone()].as_bytes();
+    let length = match (text[..word.start].bytes().next_back()?, bytes[0]) {
+        (b'\\', b'n' | b'r' | b't') => 1,
+        (b'\\', b'x') => 3,
+        (b'\\', b'u') => 5,
+        (b'%', _) => 2,
+        _ => return None,
+    };
+    (length < bytes.len()).then_some(length)
 }
 
 fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
-    let (bytes, mut end) = (text.as_bytes(), 0);
+    let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+    let bytes = text.as_bytes();
+    let mut end = 0;
     std::iter::from_fn(move || {
         let start = end + bytes[end..].iter().position(u8::is_ascii_alphanumeric)?;
-        end = start + bytes[start..].iter().take_while(|byte| is_word(byte)).count();
+        end = start + bytes[start..].iter().take_while(is_in_word).count();
         Some(start..end)
     })
-}
-
-fn is_token(word: &str) -> bool {
-    word.len() >= 15
-        && TOKEN_PREFIXES.iter().any(|(prefix, length)| {
-            word.strip_prefix(prefix).is_some_and(|rest| {
-                // Names such as `npm_config_registry` and `sk-fading-circle` are short lower-case words.
-                let is_name = rest
-                    .split(['_', '-', '.'])
-                    .all(|part| part.len() < 16 && part.bytes().all(|b| b.is_ascii_lowercase()));
-                rest.len() >= *length && !is_name
-            })
-        })
-}
-
-/// Where the password is, if `rest` starts like `://user:password@host`.
-fn url_password(rest: &str) -> Option<Range<usize>> {
-    let authority = rest.strip_prefix("://")?.split(|c: char| c.is_whitespace() || "/\"'".contains(c)).next()?;
-    let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
-    let start = "://".len() + user.len() + 1;
-    let is_port = password.split_once('?').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-    (!password.is_empty() && !password.starts_with(['$', '{', '%']) && !is_port)
-        .then_some(start..start + password.len())
 }

@@ -174,6 +174,7 @@ impl Row {
             started: self.timestamp,
             parent: self.agent_id.as_ref().and(self.session_id.clone()),
             is_subagent: self.agent_id.is_some(),
+            provider: None,
         }
     }
 }

@@ -76,6 +76,8 @@ pub struct SessionMeta {
     pub cwd: Option<PathBuf>,
     /// The version of Codex.
     pub cli_version: Option<String>,
+    /// The `model_provider` that it was started with.
+    pub model_provider: Option<String>,
     /// The thread that this one is a fork of.
     pub forked_from_id: Option<String>,
     /// A string such as `exec`, or an object for a subagent.
@@ -324,6 +326,7 @@ impl SessionMeta {
             started: self.timestamp.or(logged),
             parent: self.forked_from_id.clone().or(spawner.map(str::to_owned)),
             is_subagent: self.source.get("subagent").is_some(),
+            provider: self.model_provider.clone(),
         }
     }
 }

@@ -199,6 +199,7 @@ impl Session {
             started: self.created_at,
             parent: self.parent_session.clone(),
             is_subagent: self.origin.as_deref() == Some("subagent"),
+            provider: None,
         }
     }
 }

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::{Cause, Execution, execute::Launch, workspace::REPOSITORY_VARIABLES};
 use crate::{
     AgentError, Call, Environment, Observer, Thread,
-    agent::{Access, Claude, Codex, Gemini, Stream, claude, codex, gemini},
+    agent::{Access, Claude, Codex, Gemini, Stream, as_text, claude, codex, gemini},
 };
 
 /// How much of an agent's tool calls and their results the audit keeps.
@@ -189,7 +189,7 @@ impl Lane {
     /// The command, and what it reads on stdin.
     fn command(&self, assignment: &Assignment<'_>, call: &Call<'_>) -> Result<(Command, String), AgentError> {
         let (environment, access) = (assignment.environment, if self.shell { Access::Shell } else { Access::Write });
-        let (locate, prompt) = (|| self.program.locate(environment, call.folder), call.prompt.to_owned());
+        let (locate, prompt) = (|| self.program.locate(environment, call.folder), as_text(call.prompt).into_owned());
         Ok(match &self.program {
             Program::Codex => (Codex(environment).command(call, access)?, prompt),
             Program::Claude => (Claude(environment).command(call, access)?, prompt),
@@ -213,7 +213,11 @@ impl Lane {
                 command.args(args.iter().map(|argument| fill(argument, &values)));
                 (
                     command,
-                    if args.iter().any(|argument| argument.contains("{prompt}")) { String::new() } else { prompt },
+                    if args.iter().any(|argument| argument.contains("{prompt}")) {
+                        String::new()
+                    } else {
+                        call.prompt.to_owned()
+                    },
                 )
             }
         })

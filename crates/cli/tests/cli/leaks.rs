@@ -1,0 +1,33 @@
+//! Secrets stay on this machine. Each one here is made up.
+
+use crate::support::{Lab, answer, finding, replay::codex};
+
+const SECRET: &str = "q9XfLm27ZpRt41KdWv83NcHs";
+
+#[test]
+fn a_masked_value_that_the_reviewer_repeats_goes_nowhere() {
+    let mut found = finding(&format!("{SECRET} is hard-coded"));
+    found["severity"] = "P3".into();
+    found["file"] = "c.py".into();
+    found["quote"] = SECRET.into();
+    let mut said = answer("pass", &[found], &[]);
+    said["summary"] = format!("I saw {SECRET}.").into();
+    let lab = Lab::replaying("", &[codex(said)]);
+    lab.sh(&format!("echo 'password = \"{SECRET}\"' > c.py; git add -A; git commit -qm x"));
+
+    let printed = lab.sh("codex-peek review --base HEAD~ --sarif ../out.sarif --markdown ../out.md
+        codex-peek proof export HEAD~..HEAD --notes; git notes --ref codex-peek show; cat ../out.*");
+    assert!(printed.contains("[masked] is hard-coded"), "{printed}");
+    assert!(!printed.contains(SECRET), "{printed}");
+}
+
+#[test]
+fn a_session_is_shown_masked() {
+    let lab = Lab::replaying("", &[]);
+    let row = serde_json::json!({"type": "user", "sessionId": "abc", "message": {"role": "user", "content": format!("Use ghp_{SECRET}")}});
+    lab.write(".claude/projects/p/abc.jsonl", &format!("{row}\n"));
+    let page = lab.dashboard().call(serde_json::json!({"call": "session", "id": "abc"}));
+    for shown in [lab.peek("show abc"), lab.peek("--json show abc"), page.to_string()] {
+        assert!(shown.contains("Use [masked]"), "{shown}");
+    }
+}
