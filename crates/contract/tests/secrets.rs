@@ -42,6 +42,8 @@ fn secrets_are_masked_and_code_is_not() {
         "self.password = sha256_digest",
         "password = sha256_digest",
         "secret: Uint8Array;",
+        "token = base64.b64encode(digest)",
+        "def sign(private_key: ed25519.Ed25519PrivateKey):",
         "fields = ['password', 'email2024']",
         "connect(password=args.password2, token=token_v2)",
         "if (token === 'identifier12') {",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     Syntax,
-    names::NameKind,
+    names::{NameKind, has_stem},
     values::{Form, is_secret},
 };
 
@@ -31,6 +31,11 @@ struct Value<'a> {
     form: Form,
 }
 
+/// Whether a word can be the name of a secret or lead up to one. Nearly every word of a text cannot.
+pub(super) fn may_lead_to_secret(name: &str) -> bool {
+    matches!(name, "Bearer" | "Basic" | "BY" | "by" | "u" | "user") || has_stem(name)
+}
+
 impl<'a> Word<'a> {
     /// Where in `rest` the secret is that this word is given.
     pub fn assigned_secret(&self) -> Option<Range<usize>> {
@@ -54,7 +59,13 @@ impl<'a> Word<'a> {
     fn after_keyword(&self) -> Option<(Value<'a>, NameKind)> {
         let follows = |word: &str| ends_with_word(self.before, word);
         match self.name {
-            "Bearer" => Some((self.bare(self.rest.strip_prefix(' ')?, Form::Literal), NameKind::Credential)),
+            "Bearer" => {
+                let value = self.bare(self.rest.strip_prefix(' ')?, Form::Literal);
+                // A challenge has parameters in the place of a token.
+                let is_parameter =
+                    value.from[value.length..].starts_with('"') && value.from[..value.length].ends_with('=');
+                (!is_parameter || value.length > 32).then_some((value, NameKind::Credential))
+            }
             "Basic" | "Token" | "token" if follows("authorization") => {
                 Some((self.bare(self.rest.strip_prefix(' ')?, Form::Setting), NameKind::Password))
             }

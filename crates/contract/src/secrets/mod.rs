@@ -167,10 +167,15 @@ fn secret_after(text: &str, word: &Range<usize>, syntax: Syntax) -> Option<Range
     let name = &text[word.clone()];
     let after = &text[word.end..];
     let rest = &after[..after.floor_char_boundary(REACH)];
+    if let Some(found) = tokens::secret_in_address(name, rest) {
+        return Some(word.end + found.start..word.end + found.end);
+    }
+    if !assignments::may_lead_to_secret(name) {
+        return None;
+    }
     let nearby = &text[text.floor_char_boundary(word.start.saturating_sub(80))..word.start];
     let before = nearby.rsplit('\n').next().unwrap_or_default();
-    let found =
-        tokens::secret_in_address(name, rest).or_else(|| Word { before, name, rest, syntax }.assigned_secret())?;
+    let found = Word { before, name, rest, syntax }.assigned_secret()?;
     // A key can be longer than the reach.
     let is_in_value = |byte: &u8| byte.is_ascii_graphic() && !b"\"'".contains(byte);
     let beyond = if found.end == rest.len() { after[found.end..].bytes().take_while(is_in_value).count() } else { 0 };

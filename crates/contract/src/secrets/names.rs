@@ -120,11 +120,13 @@ impl NameKind {
     }
 }
 
-/// Nearly every word of a text ends here, before anything is allocated for it.
-fn has_stem(name: &str) -> bool {
+pub(super) fn has_stem(name: &str) -> bool {
     let bytes = name.as_bytes();
-    (0..bytes.len()).any(|at| {
-        let can_start_one = matches!(bytes[at].to_ascii_lowercase(), b'p' | b's' | b't' | b'k' | b'c' | b'a' | b'm');
+    // Looking at two letters first spares comparing each stem at each place.
+    bytes.windows(2).enumerate().any(|(at, pair)| {
+        let pair = [pair[0].to_ascii_lowercase(), pair[1].to_ascii_lowercase()];
+        let can_start_one =
+            matches!(&pair, b"pa" | b"pw" | b"se" | b"to" | b"ke" | b"cr" | b"au" | b"sa" | b"si" | b"mn");
         let starts_with =
             |stem: &&str| bytes[at..].get(..stem.len()).is_some_and(|part| part.eq_ignore_ascii_case(stem.as_bytes()));
         can_start_one && STEMS.iter().any(starts_with)

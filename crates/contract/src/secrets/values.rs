@@ -23,6 +23,9 @@ pub(super) fn is_secret(value: &str, kind: NameKind, form: Form) -> bool {
     if form != Form::Setting && is_call(value) {
         return false;
     }
+    if form == Form::Bare && is_dotted_name(value) {
+        return false;
+    }
     if is_random(value) {
         return kind != NameKind::Ambiguous || (value.len() >= 20 && form != Form::Bare);
     }
@@ -39,8 +42,8 @@ pub(super) fn is_secret(value: &str, kind: NameKind, form: Form) -> bool {
 /// Whether it only says where the secret is: a variable, a template, a path or an address.
 fn is_reference(value: &str) -> bool {
     const STARTS: &[&str] =
-        &["$(", "{", "<", "%(", "%s", "[", "./", "../", "~/", "ENC[", "ENC(", "!Ref", "!vault", "!secret"];
-    const PARTS: &[&str] = &["${", "{{", "#{", "<%", "://", "[masked]", "****", "xxxx", "XXXX", "..."];
+        &["$(", "{", "<", "%(", "%s", "[", "./", "../", "~/", "ENC[", "ENC(", "!Ref", "!vault", "!secret", "^", "arn:"];
+    const PARTS: &[&str] = &["${", "{{", "#{", "<%", "://", "[masked]", "***", "xxxx", "XXXX", "..."];
     if STARTS.iter().any(|start| value.starts_with(start)) || PARTS.iter().any(|part| value.contains(part)) {
         return true;
     }
@@ -53,7 +56,8 @@ fn is_reference(value: &str) -> bool {
 fn is_call(value: &str) -> bool {
     let rest = value.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.:&!?*$->".contains(c));
     let name = &value[..value.len() - rest.len()];
-    rest.starts_with(['(', '[', '<']) && digit_runs(name) < 2
+    let is_qualified = name.contains(['.', '_', ':']);
+    rest.starts_with(['(', '[', '<']) && (is_qualified || digit_runs(name) < 2)
 }
 
 /// Whether it reads like `var.db_password` or `Kind::Secret`.
@@ -61,6 +65,15 @@ fn is_member_access(value: &str) -> bool {
     let is_path = value.chars().all(|c| c.is_ascii_alphanumeric() || "_.:?!".contains(c));
     let has_member = value.split(['.', ':']).skip(1).any(|part| part.starts_with(char::is_alphabetic));
     is_path && has_member && digit_runs(value) < 2
+}
+
+/// Whether it reads like `ed25519.Ed25519PrivateKey`: short names with dots between them.
+fn is_dotted_name(value: &str) -> bool {
+    let is_name = |part: &str| {
+        let is_identifier = part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        is_identifier && part.starts_with(char::is_alphabetic) && digit_runs(part) < 2
+    };
+    value.contains('.') && value.split('.').all(is_name)
 }
 
 /// Whether letters, cases and digits alternate more often than they do in words.
@@ -91,9 +104,9 @@ fn is_no_identifier(value: &str) -> bool {
 }
 
 fn is_credential(value: &str) -> bool {
-    let is_pattern = value.contains(['\\', '[', '|']);
+    let is_pattern = value.contains(['\\', '[', '|']) || value.trim_end_matches('=').contains('=');
     let is_label = names_a_secret(value) && !value.contains(char::is_uppercase) && digit_count(value) < 2;
-    let is_mixed = digit_count(value) > 0 || (has_symbol(value) && value.len() >= 12) || is_mixed_case(value, 20);
+    let is_mixed = digit_count(value) > 0 || (has_symbol(value) && value.len() >= 12) || is_mixed_case(value, 32);
     value.len() >= 8 && value.contains(char::is_alphabetic) && is_mixed && !is_pattern && !is_label
 }
 
