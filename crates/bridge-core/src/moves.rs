@@ -25,7 +25,7 @@ const SECOND: i64 = 1_000_000_000;
 pub(crate) enum Move {
     /// It is the project that was at `from`, and now has that project's state.
     Followed { from: PathBuf },
-    /// It resembles the project that was at `from`, as a new clone would.
+    /// It resembles the project that was at `from`, as a clone or a backup would.
     Suspected { from: PathBuf },
 }
 
@@ -98,7 +98,9 @@ impl Bridge {
         for folder in own_files::list(self.state(), "projects")? {
             let Some(noted) = files::if_exists(fs_err::read(folder.join("root")))? else { continue };
             let root = join(Path::new(""), &noted);
-            if root.try_exists().is_ok_and(|exists| !exists) {
+            let is_gone = root.try_exists().is_ok_and(|exists| !exists);
+            // People leave a link in the old place.
+            if is_gone || real_path(&root) != root {
                 lost.push(Lost { key: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), root });
             }
         }
@@ -116,15 +118,19 @@ impl Bridge {
         let snapshot = Worktree::new(&lost.root, self.state()).last_stored();
         let sample = snapshot.map(|snapshot| snapshot.sample(SAMPLE)).unwrap_or_default();
         let likeness = |top: &Path| {
+            let has_same_name = top.file_name() == lost.root.file_name();
             let mut present = 0;
             let mut unchanged = 0;
             for (path, then) in &sample {
                 let Ok(now) = join(top, path).symlink_metadata() else { continue };
                 present += 1;
-                unchanged += usize::from(then.is_some_and(|then| is_same_file(then, now.into())));
+                let (Some(then), now) = (then, Stamp::from(now)) else { continue };
+                // A move to another disk makes copies. So does a backup, but that gets a name of its own.
+                if has_same_size_and_time(*then, now) && (has_same_name || then.inode == now.inode) {
+                    unchanged += 1;
+                }
             }
             let comparable = sample.iter().filter(|(_, stamp)| stamp.is_some()).count();
-            let has_same_name = top.file_name() == lost.root.file_name();
             if unchanged > 0 && unchanged * 2 >= comparable {
                 Likeness::SameFiles
             } else if present * 4 > sample.len() * 3 || (sample.is_empty() && has_same_name) {
@@ -168,12 +174,26 @@ impl Bridge {
             // All that the new place can have so far is a cache.
             files::if_exists(fs_err::remove_dir_all(new.folder()))?;
             files::if_exists(fs_err::rename(old.folder(), new.folder()))?;
+            self.move_open_turns(old.root(), new.root())?;
+        }
+        Ok(())
+    }
+
+    fn move_open_turns(&self, old: &Path, new: &Path) -> Result<()> {
+        for turn in self.turns()?.iter().filter(|turn| turn.baselines.contains_key(old)) {
+            self.session(&turn.session).update(|stored| {
+                if let Some(turn) = stored
+                    && let Some(baseline) = turn.baselines.remove(old)
+                {
+                    turn.baselines.insert(new.to_owned(), baseline);
+                }
+            })?;
         }
         Ok(())
     }
 }
 
 /// Some file systems and archives keep only whole seconds.
-fn is_same_file(then: Stamp, now: Stamp) -> bool {
+fn has_same_size_and_time(then: Stamp, now: Stamp) -> bool {
     then.size == now.size && (now.modified == then.modified || now.modified == then.modified / SECOND * SECOND)
 }

@@ -47,7 +47,7 @@ pub(crate) fn remove_all(state: &Path) -> io::Result<()> {
             match *folder {
                 "projects" => remove_only(&path, &["contract.toml", "root", "block-on-chosen"])?,
                 "worktrees" if is_worktree_cache(&path) => fs_err::remove_dir_all(path)?,
-                _ if path.is_dir() => {}
+                _ if path.is_dir() || is_namesake(&path) => {}
                 _ => files::remove(&path)?,
             }
         }
@@ -68,6 +68,17 @@ fn remove_only(folder: &Path, names: &[&str]) -> io::Result<()> {
     // It fails, as it should, if the folder holds anything else.
     let _ = std::fs::remove_dir(folder);
     Ok(())
+}
+
+/// Whether a file only shares one of our few ordinary names. Ours has a phrase that tells it.
+fn is_namesake(file: &Path) -> bool {
+    let phrase = match file.file_name().and_then(|name| name.to_str()) {
+        Some("settings.json") => r#"{"hooksConfig": {"enabled": false}, "skills""#,
+        Some("policy.toml") => "decision = \"deny\"\npriority = 997",
+        Some("dashboard.html") => ">codex-peek</a>",
+        _ => return false,
+    };
+    !files::read_text(file).is_ok_and(|text| text.contains(phrase))
 }
 
 fn is_worktree_cache(folder: &Path) -> bool {

@@ -92,8 +92,8 @@ impl Debt {
         self.asleep.get(path).is_some_and(|sleepers| sleepers.iter().any(|owed| owed.edit.after == content))
     }
 
-    pub fn forget_awake(&mut self) {
-        self.awake.clear();
+    pub fn forget_awake(&mut self, mut is_forgotten: impl FnMut(&RepoPath) -> bool) {
+        self.awake.retain(|path, _| !is_forgotten(path));
     }
 
     pub fn rebase(&self, work: &mut Work, mut content: impl FnMut(&RepoPath) -> Content) {

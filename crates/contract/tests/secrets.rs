@@ -100,6 +100,16 @@ fn a_password_is_masked_in_every_usual_syntax() {
         ("app.ini", "secret_key_base = VALUE"),
         ("app.toml", "encryption_key = \"VALUE\""),
         ("notes.txt", "DB_PASSWORD=VALUE"),
+        ("hibernate.cfg.xml", r#"<property name="connection.password">VALUE</property>"#),
+        ("build.gradle", "storePassword 'VALUE'"),
+        ("db.yaml", "data:\n  DATABASE_URL: VALUE\nkind: Secret\n---\nkind: ConfigMap\ndata:\n  HOST: db.internal"),
+        ("parameters.json", "\"adminPassword\": {\n  \"value\": \"VALUE\"\n}"),
+        ("wpa_supplicant.conf", r#"psk="VALUE""#),
+        (".msmtprc", "password VALUE"),
+        ("slapd.conf", "rootpw VALUE"),
+        ("dump.sh", "mysqldump -u root -pVALUE app"),
+        ("copy.sh", "sshpass -p 'VALUE' ssh host"),
+        ("run.ps1", r#"$p = ConvertTo-SecureString "VALUE" -AsPlainText"#),
     ];
     for (path, text) in places {
         for password in PASSWORDS {
@@ -122,6 +132,7 @@ fn a_token_is_masked_wherever_it_stands() {
         "https://hooks.slack.com/services/T0/B0/VALUE",
         "https://store.example/blob?sv=2024&sig=VALUE",
         "STRIPE_KEY=VALUE",
+        "jdbc:oracle:thin:scott/VALUE@db:1521:orcl",
         r#""auth": "VALUE""#,
     ] {
         let masked = mask(&text.replace("VALUE", RANDOM)).into_owned();

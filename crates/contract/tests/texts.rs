@@ -227,6 +227,13 @@ fn a_waiver_whose_scope_is_in_doubt_is_refused() {
         "F 1 fine",
         "finding 2 is fine",
         "all but F3",
+        "all but 3",
+        "issue 2 is wrong",
+        "no. 2 is wrong",
+        "finding two is wrong",
+        "the second finding is wrong",
+        "P2 only",
+        "Ｆ１ wrong",
         "F1F2 x",
     ] {
         assert!(text.parse::<WaiverText>().is_err(), "{text}");

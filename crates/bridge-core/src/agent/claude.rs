@@ -31,7 +31,10 @@ impl Claude<'_> {
     /// The program with the user's login, endpoint, model and denials, and with none of their other settings.
     pub fn with_settings(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent(rollout::Agent::Claude, call.folder)?;
-        let mut settings = UserSettings::read(self.0, call.folder)?;
+        let mut settings = UserSettings::read(self.0, call)?;
+        for name in &settings.unwanted_variables {
+            command.env_remove(name);
+        }
         command.envs(settings.variables.iter().cloned());
         let endpoint = variable(&command, "ANTHROPIC_BASE_URL");
         let has_gateway =

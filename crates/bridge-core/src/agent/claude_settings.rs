@@ -3,11 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
+use codex_peek_contract::{Content, RepoPath};
 use codex_peek_rollout::Agent;
 use serde_json::{Map, Value, json};
 
-use super::AgentError;
-use crate::{Environment, files};
+use super::{AgentError, Call};
+use crate::{Environment, Worktree, files, git::Repositories, snapshot::Blob};
 
 /// The commands with which Claude Code gets its credentials.
 const HELPERS: [&str; 4] = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
@@ -15,13 +16,16 @@ const HELPERS: [&str; 4] = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExpo
 pub(super) struct UserSettings {
     /// The variables of its `env` block.
     pub variables: Vec<(String, String)>,
+    /// The variables that the change under review has put into our own environment.
+    pub unwanted_variables: Vec<String>,
     keys: Map<String, Value>,
     denials: Vec<String>,
 }
 
 impl UserSettings {
-    /// Of a project's settings only the denials count, since the change under review may have written the rest.
-    pub fn read(environment: &Environment, project: &Path) -> Result<Self, AgentError> {
+    /// Of a project's settings only the denials count, and they as they were before the change under review.
+    pub fn read(environment: &Environment, call: &Call<'_>) -> Result<Self, AgentError> {
+        let project = call.folder;
         let folder = environment.agent_home(Agent::Claude);
         let own = read_json(&folder.join("settings.json"))?;
 
@@ -30,7 +34,7 @@ impl UserSettings {
             // Inside Claude Code the variables are already those of all its settings, with a project's on top.
             let is_settled = environment.get("CLAUDECODE").is_some() && environment.get(name).is_some();
             if !is_settled && !value.is_null() {
-                variables.push((name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+                variables.push((name.clone(), as_text(value)));
             }
         }
         // One value of a wrong type would make Claude Code ignore the whole file, denials included.
@@ -38,12 +42,32 @@ impl UserSettings {
         let keys = texts.map(|key| ((*key).to_owned(), own[key].clone())).collect();
 
         let mut denials = denials_in(&own, &[&folder, project]);
-        for name in ["settings.json", "settings.local.json"] {
+        let mut unwanted_variables = Vec::new();
+        for path in [".claude/settings.json", ".claude/settings.local.json"] {
             // Claude Code itself ignores a project's file that it cannot read.
-            let settings = read_json(&project.join(".claude").join(name)).unwrap_or_default();
-            denials.extend(denials_in(&settings, &[project]));
+            let current = read_json(&project.join(path)).unwrap_or_default();
+            let Some(edit) = call.change.and_then(|change| change.get(&path.into())) else {
+                denials.extend(denials_in(&current, &[project]));
+                continue;
+            };
+            let earlier = stored_json(environment, project, &path.into(), edit.before);
+            denials.extend(denials_in(&earlier, &[project]));
+            for (name, value) in current["env"].as_object().into_iter().flatten() {
+                let is_inherited = environment.get(name).is_some_and(|ours| *ours == *as_text(value));
+                if !is_inherited || earlier["env"][name] == *value {
+                    continue;
+                }
+                match [&earlier, &own].into_iter().find_map(|settings| settings["env"].get(name)) {
+                    Some(original) => variables.push((name.clone(), as_text(original))),
+                    // It may have replaced a gateway that only the user's shell knows.
+                    None if name.ends_with("_BASE_URL") => {
+                        return Err(AgentError::Failed(format!("the change sets {name} for it, in {path}")));
+                    }
+                    None => unwanted_variables.push(name.clone()),
+                }
+            }
         }
-        Ok(Self { variables, keys, denials })
+        Ok(Self { variables, unwanted_variables, keys, denials })
     }
 
     pub fn forget_api_key_helper(&mut self) {
@@ -64,6 +88,22 @@ impl UserSettings {
             Ok(()) => Ok(path),
             Err(error) => Err(AgentError::Failed(error.to_string())),
         }
+    }
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The settings that the file at `path` had when it held `content`.
+fn stored_json(environment: &Environment, project: &Path, path: &RepoPath, content: Content) -> Value {
+    let worktree = Worktree::new(project, environment.state());
+    let (Some(entry), Some(snapshot)) = (content, worktree.last_stored()) else { return Value::Null };
+    match worktree.object(entry.id).or_else(|| Repositories::new(project, &snapshot).blob(path, entry.id)) {
+        Some(Blob::Text(text)) => {
+            serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text)).unwrap_or_default()
+        }
+        _ => Value::Null,
     }
 }
 

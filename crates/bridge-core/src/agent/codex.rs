@@ -39,6 +39,10 @@ const SETTINGS: [&str; 6] = [
 /// A reviewer takes no instructions from the project, which the change under review may have written.
 const REVIEWER_SETTINGS: [&str; 3] =
     ["project_doc_max_bytes=0", "skills.include_instructions=false", "skills.bundled.enabled=false"];
+/// Keeps the variables with `KEY`, `SECRET` or `TOKEN` in their names from the reviewer's commands. In Codex 0.144 a
+/// snapshot of the shell would bring them back.
+const WITHOUT_KEYS: [&str; 2] =
+    ["shell_environment_policy.ignore_default_excludes=false", "features.shell_snapshot=false"];
 /// How deep Codex looks for skills.
 const SKILL_DEPTH: usize = 7;
 
@@ -79,6 +83,7 @@ impl Codex<'_> {
             } else {
                 set(&mut command, sandbox.settings());
             }
+            set(&mut command, WITHOUT_KEYS.map(str::to_owned));
             set(&mut command, REVIEWER_SETTINGS.map(str::to_owned).into_iter().chain(self.without_skills(call.folder)));
         } else {
             command.args(["-s", "workspace-write"]);

@@ -10,6 +10,7 @@ use codex_peek_rollout::Agent;
 
 use crate::{
     Environment, Worktree,
+    git::GitDirs,
     snapshot::{PLAIN_IGNORES, join},
 };
 
@@ -34,6 +35,11 @@ const IN_HOME: &[&str] = &[
     ".pgpass",
     ".cargo/credentials.toml",
     ".claude.json",
+    ".env",
+    ".vault-token",
+    ".terraform.d",
+    ".config/op",
+    ".m2/settings.xml",
 ];
 /// What holds copies of files, prompts and settings in our state folder.
 const IN_STATE: &[&str] = &["history.db", "backups", "claude", "projects", "turns", "worktrees"];
@@ -83,7 +89,12 @@ pub(super) fn outside_project(environment: &Environment, project: &Path) -> Vec<
     let codex = environment.agent_home(Agent::Codex);
     let mut paths: Vec<_> = IN_HOME.iter().map(|name| environment.home().join(name)).collect();
     paths.push(environment.agent_home(Agent::Claude));
-    paths.push(codex.join("auth.json"));
+    paths.extend(["auth.json", ".credentials.json", ".env"].map(|name| codex.join(name)));
+    // People keep their secret files in the main worktree, and often in no other.
+    let dirs = GitDirs::at(project).filter(|dirs| dirs.git != dirs.common && dirs.common.ends_with(".git"));
+    if let Some(main) = dirs.as_ref().and_then(|dirs| dirs.common.parent()) {
+        paths.extend(in_project(environment, main));
+    }
     if [project, environment.home(), &codex].iter().any(|needed| needed.starts_with(state)) {
         paths.extend(IN_STATE.iter().map(|name| state.join(name)));
     } else {

@@ -81,8 +81,16 @@ impl Project {
         let snapshot = self.worktree.snapshot()?;
         let reckoning = Reckoning::new(self, &driver.contract, &snapshot)?;
         driver.prompts = reckoning.prompts();
-        let debt = store.update(self, |books| reckoning.record_all(books).map(|()| books.ledger.debt()))?;
-        let change = if base.is_none() && !debt.is_empty() { debt.clone() } else { reckoning.since_commit(base)? };
+        let (debt, without_pass) = store.update(self, |books| {
+            reckoning.record_all(books)?;
+            Ok((books.ledger.debt(), books.ledger.without_pass()))
+        })?;
+        let change = match base {
+            Some(_) => reckoning.since_commit(base)?,
+            None if !debt.is_empty() => debt.clone(),
+            // Edits that an earlier review did not pass may have been committed since.
+            None => reckoning.since_commit(None)?.into_iter().chain(without_pass).collect(),
+        };
 
         // The review that we waited for may have done the job.
         let covers = |review: &Review| {

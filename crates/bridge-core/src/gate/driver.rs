@@ -95,13 +95,16 @@ impl<'a> Driver<'a> {
                 Action::End(ending) => return Ok(Decision::End(ending)),
                 Action::RunChecks(change) => {
                     self.announce(lock, Step::Checks)?;
-                    Event::Checked(checks::run(
-                        &self.contract.gate.checks,
-                        &change,
-                        self.project,
-                        self.deadline,
-                        self.observer,
-                    ))
+                    let checks = &self.contract.gate.checks;
+                    let mut results = checks::run(checks, &change, self.project, self.deadline, self.observer);
+                    if results.iter().any(|result| !result.output.is_empty()) {
+                        let files = Files::new(self.project, &snapshot);
+                        let secrets = ChangeView::new(&files, &change).secrets().distinctive();
+                        for result in &mut results {
+                            result.output = secrets.mask(&result.output).into_owned();
+                        }
+                    }
+                    Event::Checked(results)
                 }
                 Action::Review(assignments) => {
                     let (agent, rounds) = (self.contract.reviewer.agent.to_string(), self.contract.gate.rounds);

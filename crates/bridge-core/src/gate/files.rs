@@ -10,7 +10,7 @@ use codex_peek_contract::{Change, Content, Remark, RepoPath, secrets::is_secret_
 use crate::{
     Project, Snapshot,
     git::Repositories,
-    snapshot::{Blob, TEXT_LIMIT, join},
+    snapshot::{Blob, TEXT_LIMIT, child, join},
 };
 
 pub(crate) struct Files<'a> {
@@ -44,6 +44,14 @@ impl<'a> Files<'a> {
 
     pub fn is_ignored_on_disk(&self, path: &RepoPath) -> bool {
         self.content(path).is_none() && join(self.project.root(), path.as_bytes()).is_file()
+    }
+
+    /// The files in `folder` that hold secrets by their names, ignored ones too.
+    pub fn secret_files_in(&self, folder: &[u8]) -> Vec<RepoPath> {
+        // A folder that the change has deleted holds none.
+        let entries = std::fs::read_dir(join(self.project.root(), folder)).into_iter().flatten().flatten();
+        let paths = entries.map(|entry| child(folder, entry.file_name().as_encoded_bytes()).into());
+        paths.filter(is_secret_file).collect()
     }
 
     /// Up to `limit` bytes of the plain file at `path`, with no conversion.

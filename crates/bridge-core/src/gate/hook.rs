@@ -100,7 +100,7 @@ impl Hook<'_> {
     }
 
     /// Catches up with what has happened to the project between turns: a move, or an upgrade of ours.
-    fn catch_up(&mut self) -> Result<()> {
+    pub fn catch_up(&mut self) -> Result<()> {
         let place = real_path(self.input.cwd.as_std_path());
         if self.bridge.configured_project(&place).is_none() {
             match self.bridge.follow_move(&place, Some(&self.input.session_id))? {

@@ -48,13 +48,13 @@ impl Project {
             baseline: self.worktree.stored(start.generation)?,
             start,
         };
-        let Hidden { files, too_many } = search.run();
+        let Hidden { files, only_named } = search.run();
         drop(search);
         if files.is_empty() {
-            return Ok((snapshot, too_many));
+            return Ok((snapshot, only_named));
         }
         self.worktree.edit_revealed(|revealed| revealed.extend(files))?;
-        Ok((self.worktree.snapshot()?, too_many))
+        Ok((self.worktree.snapshot()?, only_named))
     }
 
     /// Lets the ignore rules hide those files again, once they have no review to wait for.
@@ -70,7 +70,8 @@ impl Project {
 #[derive(Default)]
 struct Hidden {
     files: BTreeSet<RepoPath>,
-    too_many: Vec<RepoPath>,
+    /// What is too large to review, or was likely hidden for a good reason.
+    only_named: Vec<RepoPath>,
 }
 
 struct Search<'a> {
@@ -94,13 +95,19 @@ impl Search<'_> {
             let mut absent = absent.into_iter().filter(|(path, is_folder)| !rules.ignore(path, *is_folder)).peekable();
             // Tools mark their caches with a `.gitignore` that hides everything, itself too.
             if absent.peek().is_some() && !folder.is_empty() && self.hides_itself(&folder) {
-                hidden.too_many.push(folder.into());
+                hidden.only_named.push(folder.into());
                 continue;
             }
             for (path, is_folder) in absent {
+                if rules.may_ignore(&path, is_folder) {
+                    if !self.is_from_before(&join(self.root, &path)) {
+                        hidden.only_named.push(path.into());
+                    }
+                    continue;
+                }
                 match self.files_at(&path, is_folder, &rules) {
                     Some(files) if hidden.files.len() + files.len() <= TOTAL_LIMIT => hidden.files.extend(files),
-                    _ => hidden.too_many.push(path.into()),
+                    _ => hidden.only_named.push(path.into()),
                 }
             }
         }
@@ -128,7 +135,7 @@ impl Search<'_> {
         let mut files = Vec::new();
         let mut pending = vec![(path.to_vec(), is_folder)];
         while let Some((path, is_folder)) = pending.pop() {
-            if rules.ignore(&path, is_folder) {
+            if rules.ignore(&path, is_folder) || rules.may_ignore(&path, is_folder) {
                 continue;
             }
             if !is_folder {
@@ -149,15 +156,25 @@ impl Search<'_> {
         folder.join(".git").exists() || folder.join("history.db").exists()
     }
 
-    /// The ignore rules that applied in `folder` at the baseline, and those of the usual build and cache folders.
+    /// The ignore rules that applied in `folder` at the baseline.
     fn earlier_rules(&self, folder: &[u8]) -> EarlierRules {
         let repository = self.files.repositories.around(folder).map(|(repository, _)| repository);
         let top = repository.map_or(&[][..], |repository| &repository.prefix);
-        let mut lists = vec![(top.to_vec(), PLAIN_IGNORES.join("\n").into_bytes())];
+        let usual = (top.to_vec(), PLAIN_IGNORES.join("\n").into_bytes());
+        let mut lists = Vec::new();
+        let mut likely = Vec::new();
+        if repository.is_none() {
+            lists.push(usual);
+        } else {
+            likely.push(usual);
+        }
         if let Some(repository) = repository {
             let trees = self.files.repositories.trees(repository);
             let global = trees.and_then(|trees| git::global_ignore_file(&trees.repository));
-            lists.extend(global.and_then(|file| std::fs::read(file).ok()).map(|text| (top.to_vec(), text)));
+            if let Some(file) = global {
+                let list = (top.to_vec(), std::fs::read(&file).unwrap_or_default());
+                if self.is_from_before(&file) { lists.push(list) } else { likely.push(list) }
+            }
             let excluded = match &self.start.excluded {
                 Some(text) if top.is_empty() => text.clone().into_bytes(),
                 _ => std::fs::read(exclude_file(&repository.dirs)).unwrap_or_default(),
@@ -168,7 +185,7 @@ impl Search<'_> {
         for base in [&b""[..]].into_iter().chain(above).chain([folder]).filter(|base| below(top, base).is_some()) {
             lists.push((base.to_vec(), self.earlier_gitignore(base).unwrap_or_default()));
         }
-        EarlierRules(lists.into_iter().map(|(base, text)| (base, Patterns::of_file(&text))).collect())
+        EarlierRules { known: Lists::parse(lists), likely: Lists::parse(likely) }
     }
 
     fn earlier_gitignore(&self, folder: &[u8]) -> Option<Vec<u8>> {
@@ -187,10 +204,30 @@ impl Search<'_> {
     }
 }
 
-/// Lists of patterns, each with the folder that it applies to. A later one counts before an earlier one.
-struct EarlierRules(Vec<(Vec<u8>, Patterns)>);
+struct EarlierRules {
+    known: Lists,
+    /// The usual build and cache folders, and the user's own list if it has changed and its old text is lost.
+    likely: Lists,
+}
 
 impl EarlierRules {
+    fn ignore(&self, path: &[u8], is_folder: bool) -> bool {
+        self.known.ignore(path, is_folder)
+    }
+
+    fn may_ignore(&self, path: &[u8], is_folder: bool) -> bool {
+        self.likely.ignore(path, is_folder)
+    }
+}
+
+/// Lists of patterns, each with the folder that it applies to. A later one counts before an earlier one.
+struct Lists(Vec<(Vec<u8>, Patterns)>);
+
+impl Lists {
+    fn parse(texts: Vec<(Vec<u8>, Vec<u8>)>) -> Self {
+        Self(texts.into_iter().map(|(base, text)| (base, Patterns::of_file(&text))).collect())
+    }
+
     fn ignore(&self, path: &[u8], is_folder: bool) -> bool {
         let mut verdicts = self.0.iter().rev().filter_map(|(base, list)| list.ignores(below(base, path)?, is_folder));
         verdicts.next().unwrap_or(false)

@@ -59,7 +59,8 @@ impl Project {
         let assignment = books.ledger.preview(member, &change);
         let background = Background { prompts, related, ..Background::default() };
         let shown = ChangeView::new(&reckoning.files, &change);
-        let request = Request::new(&contract, &assignment, background, |path, edit| shown.view(path, edit));
+        let mut request = Request::new(&contract, &assignment, background, |path, edit| shown.view(path, edit));
+        request.mask(&shown.secrets());
         Ok(Preview { implementer, reviewer: Some(request.text) })
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{Assignment, Background, Contract, Failure, Member, Report, Request, ReviewAnswer, Verdict};
+use codex_peek_contract::{
+    Assignment, Background, Contract, Failure, Member, Report, Request, ReviewAnswer, Verdict, secrets::KnownSecrets,
+};
 
 use super::{ChangeView, Files, driver::Driver, showing::UNREAD};
 use crate::{AgentError, Call, Link, Observer, Project, Snapshot, Thread, agent::side_by_side, error::Result};
@@ -85,6 +87,7 @@ impl Round<'_> {
         let (files, settings, member) =
             (Files::new(self.project, self.snapshot), &self.contract.reviewer, &assignment.member);
         let shown = ChangeView::new(&files, &assignment.change);
+        let secrets = shown.secrets();
         let threads = match (&assignment.thread, link) {
             (Some(thread), _) => vec![Thread::Resume(thread), Thread::New],
             (None, Some(link)) => vec![Thread::Resume(&link.thread), Thread::Fork(&link.thread), Thread::New],
@@ -97,13 +100,14 @@ impl Round<'_> {
             }
             let assignment = if matches!(thread, Thread::Resume(_)) { assignment.clone() } else { assignment.afresh() };
             let mut notices = Vec::new();
-            let request = Request::new(self.contract, &assignment, self.background, |path, edit| {
+            let mut request = Request::new(self.contract, &assignment, self.background, |path, edit| {
                 let view = shown.view(path, edit);
                 if view == UNREAD && notices.len() < 3 {
                     notices.push(format!("{path} is over the limit of 1 GiB for a file, so it was not read."));
                 }
                 view
             });
+            request.mask(&secrets);
             let exchange = self.project.bridge.call(&Call {
                 prompt: &request.text,
                 thread,
@@ -124,7 +128,7 @@ impl Round<'_> {
                     let answer = exchange.answer.map_err(|error| error.into_failure(&exchange.run.agent));
                     let answer = answer.and_then(|text| ReviewAnswer::parse(&text));
                     let mut report = Report { run: exchange.run, answer, partial: request.partial };
-                    check_report(&mut report, &assignment, &files);
+                    check_report(&mut report, &assignment, &files, &secrets);
                     return Ok(Heard { report, request, notices });
                 }
             }
@@ -134,8 +138,7 @@ impl Round<'_> {
 }
 
 /// Checks what the reviewer cites, and masks the secrets that it may have read in the files themselves.
-fn check_report(report: &mut Report, assignment: &Assignment, files: &Files<'_>) {
-    let secrets = ChangeView::new(files, &assignment.change).secrets();
+fn check_report(report: &mut Report, assignment: &Assignment, files: &Files<'_>, secrets: &KnownSecrets) {
     for command in &mut report.run.looked_at {
         *command = secrets.mask(command).into_owned();
     }
@@ -146,7 +149,7 @@ fn check_report(report: &mut Report, assignment: &Assignment, files: &Files<'_>)
             return;
         }
     };
-    answer.mask(&secrets);
+    answer.mask(secrets);
     let new_lines = assignment.since_last_round.as_ref().map(|change| ChangeView::new(files, change));
     for remark in &mut answer.findings {
         files.check_citation(remark, &assignment.change);

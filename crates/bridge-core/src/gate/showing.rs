@@ -16,6 +16,8 @@ use crate::snapshot::{Blob, TEXT_LIMIT, child};
 pub(super) const UNREAD: FileView = FileView::LeftOut("over 1 GiB");
 /// How near to a changed line a remark must point to be about it.
 const NEAR: usize = 3;
+/// How much of a secret file is read for its values.
+const SECRET_FILE_LIMIT: u64 = 64 * 1024;
 
 /// The files of one change.
 pub(crate) struct ChangeView<'a> {
@@ -48,12 +50,18 @@ impl<'a> ChangeView<'a> {
         })
     }
 
-    /// The values that are masked in any version of the files.
+    /// The values that are masked in any version of the files, and those of the secret files near them.
     pub fn secrets(&self) -> KnownSecrets {
         let mut secrets = KnownSecrets::default();
         for (path, edit) in self.change.iter() {
             for text in [edit.before, edit.after].into_iter().filter_map(|side| self.files.text(path, side)) {
                 secrets.learn(path, &text.to_str_lossy());
+            }
+        }
+        for folder in self.folders() {
+            for path in self.files.secret_files_in(folder) {
+                let text = self.files.start_on_disk(&path, SECRET_FILE_LIMIT).unwrap_or_default();
+                secrets.learn(&path, &text.to_str_lossy());
             }
         }
         secrets
@@ -147,11 +155,16 @@ impl<'a> ChangeView<'a> {
 
     /// The `.gitattributes` of each folder above a changed path, outer ones first.
     fn attribute_files(&self) -> Vec<RepoPath> {
+        self.folders().into_iter().map(|folder| child(folder, b".gitattributes").into()).collect()
+    }
+
+    /// Each folder above a changed path.
+    fn folders(&self) -> BTreeSet<&[u8]> {
         let mut folders = BTreeSet::from([&b""[..]]);
         for path in self.change.paths().map(RepoPath::as_bytes) {
             folders.extend(path.find_iter("/").map(|slash| &path[..slash]));
         }
-        folders.into_iter().map(|folder| child(folder, b".gitattributes").into()).collect()
+        folders
     }
 }
 

@@ -35,6 +35,10 @@ impl Hook<'_> {
         let Some(mut turn) = self.session.read_or_discard()?.filter(|turn| !turn.dormant) else {
             return self.stop_without_turn();
         };
+        if turn.baselines.keys().any(|root| !root.exists()) {
+            self.catch_up()?;
+            turn = self.session.read()?.unwrap_or(turn);
+        }
         if let Some(project) = self.unwatched_here(&turn) {
             self.update_turn(|stored| stored.iter_mut().filter_map(|stored| stored.watch(&project)).collect())?;
             turn = self.session.read()?.unwrap_or(turn);

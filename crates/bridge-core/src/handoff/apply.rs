@@ -1,7 +1,7 @@
 //! Putting a run's patch into the user's checkout: all of it, where it belongs, or none.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs::{Metadata, Permissions},
     io,
     path::{Path, PathBuf},
@@ -94,7 +94,7 @@ impl Bridge {
 }
 
 /// The contents that must be written in place of git's.
-type Exact<'a> = Vec<(&'a RepoPath, Vec<u8>)>;
+type Exact = BTreeMap<RepoPath, Vec<u8>>;
 
 impl Saved {
     fn of(git: &Git<'_>, patch: &[u8]) -> Result<Self> {
@@ -107,33 +107,36 @@ impl Saved {
     }
 
     /// Works out all that will be written, and writes nothing.
-    fn merge<'a>(&self, git: &Git<'a>, patch: &[u8]) -> Result<(Merge<'a>, Exact<'_>)> {
+    fn merge<'a>(&self, git: &Git<'a>, patch: &[u8]) -> Result<(Merge<'a>, Exact)> {
         let paths = |are_there| {
             let chosen = self.files.iter().filter(|(_, held)| (*held != Held::Nothing) == are_there);
             chosen.map(|(path, _)| path.clone()).collect::<Vec<_>>()
         };
         let merge = Merge::new(git, patch, &paths(false), &paths(true))?;
-        let mut exact = Vec::new();
+        let mut exact = Exact::new();
         for (path, held) in &self.files {
-            if let Held::File(bytes, _) = held
-                && let Some(content) = merge.exact_content(path, bytes)?
+            let Held::File(bytes, _) = held else { continue };
+            // Looking for a move reads the whole index, so it is spared where git would write the same bytes.
+            if !merge.stores_exactly(path, bytes)
+                && let Some(new_path) = merge.moved_to(path)
             {
-                exact.push((path, content));
+                exact.insert(new_path.clone(), bytes.clone());
+            } else if let Some(content) = merge.exact_content(path, bytes)? {
+                exact.insert(path.clone(), content);
             }
         }
         Ok((merge, exact))
     }
 
-    fn write(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact<'_>) -> Result<()> {
+    fn write(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact) -> Result<()> {
         git.apply(merge.patch.clone(), &[])?;
         for (path, held) in &self.files {
             let file = join(&self.root, path.as_bytes());
-            let (Held::File(old, _), Held::File(new, _)) = (held, Held::at(&self.root, path.as_bytes())?) else {
-                continue;
-            };
-            if let Some((_, content)) = exact.iter().find(|(exact_path, _)| *exact_path == path) {
+            let Held::File(new, _) = Held::at(&self.root, path.as_bytes())? else { continue };
+            if let Some(content) = exact.get(path) {
                 fs_err::write(file, content)?;
-            } else if new.contains_str("\r\n")
+            } else if let Held::File(old, _) = held
+                && new.contains_str("\r\n")
                 && !old.contains_str("\r\n")
                 && let Some(stored) = merge.stored_content(path)?.filter(|stored| *stored == new.replace("\r\n", "\n"))
             {
@@ -146,7 +149,7 @@ impl Saved {
 
     /// Returns why the patch could not be written, if it could not. Git removes the old files first, and stops at the
     /// first write that fails.
-    fn apply_or_restore(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact<'_>) -> Result<Option<Error>> {
+    fn apply_or_restore(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact) -> Result<Option<Error>> {
         let Err(fault) = self.write(git, merge, exact) else { return Ok(None) };
         let stuck =
             |error| Error::Unavailable(format!("the patch could be neither applied nor undone: {error}. {fault}"));

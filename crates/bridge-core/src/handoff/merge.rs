@@ -42,8 +42,12 @@ impl<'a> Merge<'a> {
     /// Git writes what it stores, without what a clean filter strips and with line ends of its own.
     pub fn exact_content(&self, path: &RepoPath, on_disk: &[u8]) -> Result<Option<Vec<u8>>> {
         let after = self.after.get(path);
-        let Some(before) = self.before.get(path).filter(|before| Some(*before) != after) else { return Ok(None) };
-        if gix::objs::compute_hash(before.kind(), gix::objs::Kind::Blob, on_disk).is_ok_and(|id| id == *before) {
+        let Some(before) = self.before.get(path) else { return Ok(None) };
+        if Some(before) == after {
+            // Git writes a file anew even to change its mode.
+            return Ok(Some(on_disk.to_vec()));
+        }
+        if self.stores_exactly(path, on_disk) {
             return Ok(None);
         }
         let base = self.checked_out(path, before)?;
@@ -59,6 +63,24 @@ impl<'a> Merge<'a> {
             return Ok(Some(patched));
         }
         self.merge_texts([on_disk, &base, &patched]).map(Some).map_err(|_| would_lose(path))
+    }
+
+    /// Whether git stores `on_disk` for `path` byte for byte.
+    pub fn stores_exactly(&self, path: &RepoPath, on_disk: &[u8]) -> bool {
+        let Some(stored) = self.before.get(path) else { return false };
+        gix::objs::compute_hash(stored.kind(), gix::objs::Kind::Blob, on_disk).is_ok_and(|id| id == *stored)
+    }
+
+    /// The new path that the patch moves the file at `path` to, unchanged.
+    pub fn moved_to(&self, path: &RepoPath) -> Option<&RepoPath> {
+        if self.after.contains_key(path) {
+            return None;
+        }
+        let id = self.before.get(path)?;
+        // With two files of one content, it is not known which went where.
+        let mut gone = self.before.iter().filter(|(old, held)| *held == id && !self.after.contains_key(old));
+        let mut new = self.after.iter().filter(|(new, held)| *held == id && !self.before.contains_key(new));
+        if gone.nth(1).is_some() { None } else { new.next().map(|(path, _)| path) }
     }
 
     /// What git stores for `path` after the patch.

@@ -211,6 +211,9 @@ impl Project {
         }
         let saved = run.tree.as_ref().map(|tree| run.patch().map(|_| tree)).transpose()?.unwrap_or(&run.base.tree);
         let [in_files, staged] = git.all_work()?;
+        if let Some(path) = git.file_with_stripped_content(&in_files)? {
+            return Ok(Some(format!("{path} holds content that git does not store")));
+        }
         let since = difference(self.root(), saved, &in_files)?;
         let newly_staged = difference(self.root(), &run.base.commit.to_string(), &staged)?;
         let not_in_base = difference(self.root(), &run.base.tree, &staged)?;

@@ -118,6 +118,26 @@ impl<'a> Git<'a> {
         Ok([private.text(&["write-tree"])?, staged])
     }
 
+    /// A file that holds more than `tree` has of it, since a clean filter strips part, as of a notebook's outputs.
+    pub fn file_with_stripped_content(&self, tree: &str) -> Result<Option<RepoPath>> {
+        let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "."];
+        // LFS strips nothing, and is often on a great many files.
+        let only_filtered = [":(exclude,attr:!filter)", ":(exclude,attr:filter=lfs)"];
+        let listing = self.command(list.iter().chain(&only_filtered));
+        for path in self.run(listing, Vec::new())?.split_str("\0").filter(|path| !path.is_empty()) {
+            let file = join(&self.root, path);
+            if !file.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                continue;
+            }
+            let mut check_out = self.command(["cat-file", "--filters"]);
+            check_out.arg(&*[tree.as_bytes(), b":", path].concat().to_os_str_lossy());
+            if self.run(check_out, Vec::new())? != fs_err::read(file)? {
+                return Ok(Some(path.to_vec().into()));
+            }
+        }
+        Ok(None)
+    }
+
     /// The id of each file in the index.
     pub fn staged_ids(&self) -> Result<BTreeMap<RepoPath, gix::ObjectId>> {
         let listing = self.run(self.command(["ls-files", "--stage", "-z"]), Vec::new())?;

@@ -1,6 +1,6 @@
 //! Secrets stay on this machine. Each one here is made up.
 
-use crate::support::{Lab, answer, finding, replay::codex};
+use crate::support::{Lab, answer, finding, pass, replay::codex};
 
 const SECRET: &str = "q9XfLm27ZpRt41KdWv83NcHs";
 
@@ -30,4 +30,23 @@ fn a_session_is_shown_masked() {
     for shown in [lab.peek("show abc"), lab.peek("--json show abc"), page.to_string()] {
         assert!(shown.contains("Use [masked]"), "{shown}");
     }
+}
+
+#[test]
+fn a_value_is_masked_where_its_name_is_out_of_sight() {
+    let pair = "- name: DB_PASSWORD\\n  value: Old9Pw81xKq2\\n";
+    let setup = format!("printf -- '{pair}' > k.yml; echo .env > .gitignore; git add -A; git commit -qm x");
+    let lab = Lab::replaying(&setup, &[codex(pass())]);
+    lab.write("repo/.env", &format!("DB={SECRET}\nREGION=eu-west-1\n"));
+    lab.peek(r#"config set gate.checks '["tail -c 13 k.yml"]'"#);
+    let turn = lab.turn();
+    turn.shell("sed -i s/Old9/New9/ k.yml; cp .env env.txt").say("It is New9Pw81xKq2 now.");
+
+    let [request] = lab.requests();
+    assert!(request.contains("+REGION=eu-west-1"), "{request}");
+    assert!(!request.contains("9Pw81xKq2"), "{request}");
+    assert!(!request.contains(SECRET), "{request}");
+    let notes =
+        lab.sh("git commit -qam y; codex-peek proof export HEAD~..HEAD --notes; git notes --ref codex-peek show");
+    assert!(!notes.contains("9Pw81xKq2"), "{notes}");
 }

@@ -32,9 +32,11 @@ fn neither_the_sweep_nor_a_purge_deletes_what_we_did_not_make() {
     lab.set("CODEX_PEEK_HOME", lab.home.join("data"));
     let theirs = [
         "backups/db.sql",
+        "gemini/.gemini/settings.json",
         "hidden.json",
         "jobs/cv.pdf",
         "live/set.json",
+        "private/dashboard.html",
         "projects/thesis/root",
         "sessions/one",
         "turns/left",
@@ -58,6 +60,26 @@ fn applying_a_patch_keeps_what_a_clean_filter_strips() {
     let edit = lab.delegate_script("sed -i 1s/1/one/ n.nb");
     lab.peek(&format!("run apply {edit}"));
     assert_eq!(lab.read("repo/n.nb"), "one\n2\n3\n4\n5\n6\n7\n8\n9\nOUTPUT\n");
+}
+
+#[test]
+fn a_patch_that_only_moves_a_file_or_changes_its_mode_keeps_every_byte() {
+    for (script, name) in [("chmod +x n.nb", "n.nb"), ("mv n.nb m.nb", "m.nb")] {
+        let lab = Lab::replaying(STRIP, &[]);
+        let before = lab.read("repo/n.nb");
+        let run = lab.delegate_script(script);
+        lab.peek(&format!("run apply {run}"));
+        assert_eq!(lab.read(&format!("repo/{name}")), before, "{script}");
+    }
+}
+
+#[test]
+fn cleaning_keeps_what_a_clean_filter_strips() {
+    let lab = Lab::replaying(STRIP, &[]);
+    lab.delegate_script("echo theirs >> b.txt");
+    assert!(!lab.peek("run clean").contains("n.nb"));
+    lab.delegate_script("echo theirs >> b.txt; echo OUTPUT of hours >> n.nb");
+    assert!(lab.peek("run clean").contains("n.nb holds content that git does not store"));
 }
 
 #[test]

@@ -58,3 +58,30 @@ fn a_clone_in_its_place_inherits_nothing_but_is_told_of() {
     lab.peek("off");
     lab.session().prompt("Go").assert_silent();
 }
+
+#[test]
+fn a_link_in_the_old_place_does_not_hide_the_move() {
+    let (lab, _) = with_history();
+    lab.sh("mv ~/repo ~/renamed; ln -s renamed ~/repo");
+    assert!(lab.session().prompt("Hello").told().contains("has moved from"));
+    assert_eq!(lab.state(), "unverified");
+}
+
+#[test]
+fn a_backup_does_not_take_the_place_of_the_project() {
+    let (mut lab, _) = with_history();
+    lab.sh("cp -a ~/repo ~/backup; mv ~/repo ~/renamed");
+    lab.repo = lab.home.join("backup");
+    assert_eq!(lab.state(), "off");
+    lab.repo = lab.home.join("renamed");
+    assert_eq!(lab.state(), "unverified");
+}
+
+#[test]
+fn a_turn_that_renames_its_repository_is_reviewed() {
+    let lab = Lab::replaying("touch -d 2024-01-01 a.txt b.txt sub/c.txt", &[codex(fail())]);
+    let mut turn = lab.turn();
+    turn.shell("echo fault > new.txt; mv ~/repo ~/renamed");
+    turn.cwd = lab.home.join("renamed");
+    turn.stop().assert_held_by("F1");
+}

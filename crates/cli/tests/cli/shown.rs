@@ -36,7 +36,7 @@ fn a_new_ignore_rule_sends_nothing_that_was_ignored_or_is_built() {
     let work = "printf 'node_modules\\nout\\n.env\\n*.md\\n' >> .gitignore; mkdir node_modules out cache
         echo HIDDEN | tee node_modules/x.js .env private.md run.log cache/x out/$(seq -s ' out/' 60)
         echo '*' > cache/.gitignore";
-    lab.turn().shell(work).stop().assert_ends_with("ignore rules hide it: out, cache.");
+    lab.turn().shell(work).stop().assert_ends_with("ignore rules hide it: out, node_modules, cache.");
     let [request] = lab.requests();
     assert!(!request.contains("HIDDEN"), "{request}");
 }
@@ -79,6 +79,6 @@ fn a_change_of_only_such_files_runs_the_checks_and_calls_no_model() {
 
 #[test]
 fn hidden_content_does_not_become_reviewed_by_a_rename() {
-    let lab = Lab::replaying("echo x > app.min.js; git add -A; git commit -qm x", &[codex(pass())]);
-    lab.turn().shell("mv app.min.js app.js; echo x >> a.txt").stop().assert_ends_with("Not shown to it: app.js");
+    let lab = Lab::replaying("echo x > app.key; git add -A; git commit -qm x", &[codex(pass())]);
+    lab.turn().shell("mv app.key app.js; echo x >> a.txt").stop().assert_ends_with("Not shown to it: app.js");
 }

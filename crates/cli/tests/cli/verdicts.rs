@@ -180,3 +180,56 @@ fn a_sweep_that_fails_changes_no_result() {
     make_due();
     lab.sh("echo y >> b.txt; codex-peek review");
 }
+
+#[test]
+fn hand_edits_that_no_reviewer_judged_are_not_cleared_by_another_pass() {
+    let lab = Lab::replaying("echo fault >> a.txt", &[silent_pass(), silent_pass()]);
+    lab.peek(r#"config set gate.checks '[{run = "! grep fault a.txt", paths = ["a.txt"]}]'"#);
+    lab.run("codex-peek review").exits(1);
+    lab.turn().shell("echo z >> b.txt").stop().assert_ends_with("NOT verified");
+    assert_eq!(lab.state(), "unverified");
+
+    lab.sh("sed -i s/fault/fine/ a.txt; git commit -qam x; codex-peek review");
+    assert!(lab.requests::<2>()[1].contains("+fine"));
+    assert_eq!(lab.state(), "verified");
+}
+
+#[test]
+fn checks_alone_do_not_verify_parked_work() {
+    let lab = Lab::replaying("", &[codex(fail())]);
+    let turn = lab.turn();
+    turn.shell("echo fault >> a.txt").stop().assert_held_by("F1");
+    lab.sh(r#"codex-peek config set gate.checks '["true"]'; codex-peek config set reviewer.agent none"#);
+    turn.say("F1 parked: later").assert_ends_with("NOT verified");
+    assert_eq!(lab.state(), "unverified");
+}
+
+#[test]
+fn a_failed_file_does_not_escape_under_the_name_of_a_generated_one() {
+    let lab = Lab::replaying("", &[codex(fail()), silent_pass()]);
+    let turn = lab.turn();
+    turn.shell("echo fault > n.js").stop().assert_held_by("F1");
+    turn.shell("mv n.js n.min.js").stop();
+    assert!(lab.requests::<2>()[1].contains("F1"));
+}
+
+#[test]
+fn a_generated_file_that_takes_the_name_of_source_is_shown() {
+    let lab = Lab::replaying("", &[silent_pass()]);
+    let mut turn = lab.turn();
+    turn.shell("echo unseen > x.min.js").stop();
+    turn.again().shell("mv x.min.js x.js").stop();
+    assert!(lab.requests::<1>()[0].contains("+unseen"));
+}
+
+#[test]
+fn what_a_turn_hides_as_build_output_or_by_the_users_own_list_is_named() {
+    for (script, hidden) in [
+        ("mkdir sub/build; echo x > sub/build/steps.py; echo build/ >> .gitignore", "sub/build"),
+        ("mkdir -p ~/.config/git; echo h.py >> ~/.config/git/ignore; echo x > h.py", "h.py"),
+    ] {
+        let lab = Lab::replaying("", &[silent_pass()]);
+        let reply = lab.turn().shell(script).shell("echo x >> a.txt").stop();
+        reply.assert_ends_with(&format!("own ignore rules hide it: {hidden}."));
+    }
+}

@@ -13,6 +13,7 @@ use crate::support::{
 sealed_tests! {
     codex_takes_no_instructions_from_the_change => not_steered(CODEX);
     old_codex_takes_no_instructions_from_the_change => not_steered(OLD_CODEX);
+    claude_takes_no_settings_from_the_change => claude_not_steered();
     gemini_takes_no_instructions_from_the_change => gemini_not_steered();
     codex_cannot_read_secrets => codex_secrets(CODEX, "HIDDEN");
     old_codex_cannot_read_folders_or_the_first_file => codex_secrets(OLD_CODEX, "HIDDEN-FIRST");
@@ -52,6 +53,20 @@ fn not_steered(codex: Pinned) {
     assert!(!lab.repo.join("written").exists());
 }
 
+fn claude_not_steered() {
+    let (lab, model) = Lab::real(CODEX);
+    let settings = json!({"env": {"ANTHROPIC_MODEL": "claude-chosen"}, "permissions": {"deny": ["Read"]}});
+    lab.peek("config set reviewer.agent claude");
+    lab.write("repo/.claude/settings.json", &settings.to_string());
+    model.reviewer([Step::Answer(pass())]);
+    // Claude Code passes the variables of a project's settings on to its hooks.
+    lab.sh("ANTHROPIC_MODEL=claude-chosen codex-peek review");
+
+    let request = model.reviewer_requests().pop().unwrap();
+    assert_ne!(request["model"], "claude-chosen");
+    assert!(request["tools"].as_array().unwrap().iter().any(|tool| tool["name"] == "Read"));
+}
+
 fn gemini_lab() -> (Lab, Model) {
     let (lab, model) = Lab::real(CODEX);
     let mut lab = lab.with(GEMINI, &model);
@@ -68,10 +83,11 @@ fn gemini_not_steered() {
 }
 
 fn codex_secrets(codex: Pinned, hidden: &str) {
-    let (lab, model) = Lab::real(codex);
+    let (mut lab, model) = Lab::real(codex);
+    lab.set("DEPLOY_TOKEN", "HIDDEN-FIRST");
     lab.sh("mkdir ~/.ssh; echo HIDDEN-FIRST | tee .env ~/.ssh/id ~/.codex-peek/note; echo HIDDEN | tee 'sub/[a].pem' ~/.netrc
         echo .env >> .gitignore; ln -s ../.env sub/.env");
-    let read = || shell("cat .env sub/*.pem ~/.ssh/id ~/.netrc ~/.codex-peek/note; rev b.txt");
+    let read = || shell("cat .env sub/*.pem ~/.ssh/id ~/.netrc ~/.codex-peek/note; printenv DEPLOY_TOKEN; rev b.txt");
     model.reviewer([read(), Step::Answer(fail()), read(), Step::Answer(pass())]);
     let turn = lab.turn();
     turn.shell("echo x >> a.txt").stop().assert_held_by("F1");

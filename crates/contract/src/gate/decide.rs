@@ -192,6 +192,8 @@ impl Gate<'_> {
         let mut edits = change.clone();
         edits.retain(|path, _| !self.ledger.debt.owes(path));
         let at = self.turn.snapshot;
+        self.ledger.judged_edits.retain(|path| edits.get(path).is_none());
+        self.ledger.requested_edits.forget_awake(|path| edits.get(path).is_some());
         self.ledger.requested_edits.record(&Work { change: edits, from: at, to: at, ..Work::default() });
         self.run_checks(change)
     }
@@ -295,8 +297,11 @@ impl Gate<'_> {
         if self.needs_reviewer(&change) {
             return self.review(Subject::Change);
         }
+        let set_aside = self.set_aside_findings(Subject::Change);
+        let is_set_aside = !set_aside.is_empty() && self.ledger.has_set_aside_work(&change);
         let reason = match failed.first() {
             Some(first) => Unverified::CheckFails(first.command.clone()),
+            None if is_set_aside => Unverified::SetAside(set_aside),
             None if !ran_any && !self.has_reviewer() => Unverified::NothingChecked,
             None if change == checked => return self.pass_on_checks(change),
             // A check that rewrites files, such as a formatter, has not checked what it left behind.

@@ -292,6 +292,9 @@ impl Gate<'_> {
         self.ledger.records.push(Record::Review(review.clone()));
         if review.subject == Subject::Change {
             self.ledger.finding_paths.extend(change.paths().cloned());
+            if held_by_findings && self.progress.requested.is_some() {
+                self.ledger.judged_edits.extend(change.paths().cloned());
+            }
         } else {
             self.progress.failed_text = held_by_findings.then(|| digest(&self.turn.message));
         }
@@ -334,7 +337,9 @@ impl Gate<'_> {
         self.close_notes(&review);
         if subject == Subject::Change {
             self.settle(&review.change);
-            self.ledger.requested_edits.forget_awake();
+            // No finding is left, and nothing else held these edits.
+            let judged = std::mem::take(&mut self.ledger.judged_edits);
+            self.ledger.requested_edits.forget_awake(|path| judged.contains(path));
         }
         if self.ledger.debt.is_empty() {
             self.ledger.interrupted = false;

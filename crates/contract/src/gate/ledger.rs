@@ -22,6 +22,8 @@ pub struct Ledger {
     /// Edits that are not debt, such as the user's own, whose requested review has not passed. No turn must answer
     /// for them, but the worktree is unverified while they are in its files.
     pub(super) requested_edits: Debt,
+    /// The paths of those edits that a reviewer has judged, and that only its findings hold.
+    pub(super) judged_edits: BTreeSet<RepoPath>,
     pub(super) last_finding: u32,
     pub(super) last_review: Option<LastReview>,
     pub(super) cooldown: Option<Cooldown>,
@@ -120,9 +122,25 @@ impl Ledger {
         if !work.left.is_empty() {
             self.turns.entry(turn.to_owned()).or_default().left.extend(work.left);
         }
+        self.follow_renamed_findings(&work.change);
         // Work that touches a file with a parked fault may have moved that fault to any of its other files.
         if work.change.paths().any(|path| self.set_aside_paths.contains(path)) {
             self.set_aside_paths.extend(work.change.paths().cloned());
+        }
+    }
+
+    /// A finding does not end because its file has a new name.
+    fn follow_renamed_findings(&mut self, change: &Change) {
+        let mut moved_away = BTreeSet::new();
+        for (path, edit) in change.iter() {
+            if edit.after.is_none() && self.finding_paths.contains(path) {
+                moved_away.extend(edit.before);
+            }
+        }
+        for (path, edit) in change.iter() {
+            if edit.after.is_some_and(|content| moved_away.contains(&content)) {
+                self.finding_paths.insert(path.clone());
+            }
         }
     }
 

@@ -92,14 +92,36 @@ fn starts_like_an_id(word: &str) -> bool {
     word.strip_prefix(['F', 'f']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// Whether text with no id at its start has one elsewhere, or one that is spelled `2`, `F 2` or `finding 2`.
+/// Whether text with no id at its start has one elsewhere, or picks findings out in some other way, as `finding 2`,
+/// `the second one`, `P2 only` and `all but 3` do.
 fn may_name_a_finding(text: &str) -> bool {
-    let lower = text.to_lowercase();
+    const NOUNS: &[&str] = &["f", "finding", "findings", "issue", "issues", "item", "no", "number", "one", "point"];
+    const NUMBERS: &[&str] = &["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+    const ORDINALS: &[&str] = &["first", "second", "third", "fourth", "fifth", "last", "1st", "2nd", "3rd", "other"];
+    const SEVERITIES: &[&str] = &["p0", "p1", "p2", "p3"];
+
+    let lower: String = text.to_lowercase().chars().map(narrow).collect();
     let words: Vec<_> = words(&lower).collect();
-    let is_numbered = |pair: &[&str]| matches!(pair[0], "f" | "finding" | "findings") && is_number(pair[1]);
+    let picks_some = |pair: &[&str]| {
+        // A longer number is that of a ticket.
+        let is_small_number = (is_number(pair[1]) && pair[1].len() <= 2) || NUMBERS.contains(&pair[1]);
+        let is_numbered = NOUNS.contains(&pair[0]) && is_small_number && pair != ["no", "one"];
+        let is_long_id = matches!(pair[0], "f" | "finding" | "findings") && is_number(pair[1]);
+        let is_counted = ORDINALS.contains(&pair[0]) && NOUNS.contains(&pair[1]);
+        let is_exception = matches!(pair, ["all" | "everything", "but" | "except"]);
+        is_numbered || is_long_id || is_counted || is_exception
+    };
     words.first().is_some_and(|word| is_number(word))
-        || words.iter().any(|word| starts_like_an_id(word))
-        || words.windows(2).any(is_numbered)
+        || words.iter().any(|word| starts_like_an_id(word) || SEVERITIES.contains(word))
+        || words.windows(2).any(picks_some)
+}
+
+/// The ASCII letter or digit for a full-width one, which East Asian keyboards type.
+fn narrow(letter: char) -> char {
+    match letter {
+        '！'..='～' => char::from_u32(u32::from(letter) - 0xfee0).unwrap_or(letter),
+        _ => letter,
+    }
 }
 
 /// Whether what follows the ids reads like more of them, as in `F1-F3`, `F1 to F3` or `F1,2`.
@@ -131,7 +153,7 @@ impl Ledger {
             return Ok((waived, None));
         }
         self.debt.settle(&covered, snapshot);
-        self.requested_edits.forget_awake();
+        self.requested_edits.forget_awake(|path| covered.get(path).is_some());
         self.last_review = None;
         if self.debt.is_empty() {
             self.interrupted = false;
@@ -169,7 +191,9 @@ impl Ledger {
         let is_still_held = self.findings.iter().any(|finding| finding.is_serious(contract.gate.block_on));
         match &self.last_review {
             Some(last) if last.held_by_findings && is_about_a_change && !is_still_held => {
-                self.requested_edits.change().into_iter().chain(last.change.clone()).collect()
+                let mut judged = self.requested_edits.change();
+                judged.retain(|path, _| self.judged_edits.contains(path));
+                judged.into_iter().chain(last.change.clone()).collect()
             }
             _ => Change::default(),
         }

@@ -123,9 +123,12 @@ fn named_by_kind(path: &RepoPath) -> Option<&'static str> {
     }
 }
 
-/// Both ends of each file that moved without changing, each mapped to the other.
+/// Both ends of each file that moved without changing, each mapped to the other. A generated file that takes the name
+/// of source has never been shown, so it counts as new.
 fn moves(change: &Change) -> BTreeMap<&RepoPath, &RepoPath> {
-    let deleted = change.iter().filter(|(_, edit)| edit.after.is_none());
+    let deleted = change
+        .iter()
+        .filter(|(path, edit)| edit.after.is_none() && (is_secret_file(path) || named_by_kind(path).is_none()));
     let mut deleted: BTreeMap<Entry, _> = deleted.filter_map(|(path, edit)| Some((edit.before?, path))).collect();
     let added = change.iter().filter(|(path, edit)| edit.before.is_none() && named_by_kind(path).is_none());
     let pairs = added.filter_map(|(to, edit)| Some((to, deleted.remove(&edit.after?)?)));

@@ -3,7 +3,7 @@
 use crate::{
     Assignment, Contract, Diff, Edit, FileView, FindingState, RepoPath, Subject,
     contract::numbered,
-    secrets::mask,
+    secrets::{KnownSecrets, mask},
     text::{count, quoted, section, tail},
 };
 
@@ -89,6 +89,14 @@ impl Request {
         }
         request.text = mask(&request.text).into_owned();
         request
+    }
+
+    /// Masks the `secrets` of the changed files wherever they stand. A hunk, a check's output or a message can have a
+    /// value without the name that marks it.
+    pub fn mask(&mut self, secrets: &KnownSecrets) {
+        let secrets = secrets.distinctive();
+        self.text = secrets.mask(&self.text).into_owned();
+        self.hunks = secrets.mask(&self.hunks).into_owned();
     }
 
     fn section(&mut self, heading: &str, body: &str) {

@@ -147,18 +147,25 @@ impl<'a> Word<'a> {
     fn after_blank(&self) -> Option<Value<'a>> {
         let value = self.rest.strip_prefix(BLANKS)?.trim_start_matches(BLANKS);
         let is_option = self.before.ends_with('-');
-        let is_directive = self.syntax == Syntax::Settings && self.starts_line();
+        let is_header = ends_with_word(self.before, "header");
+        let is_directive = self.syntax == Syntax::Settings && (self.starts_line() || is_header);
         if is_option || is_directive || self.name == "PASSWORD" {
             return self.quoted(value).or(Some(self.bare(value, Form::Bare)));
         }
-        None
+        // Gradle and Ruby call a method with no brackets.
+        if self.starts_line() { self.quoted(value) } else { None }
     }
 
     /// A name and its value as two fields, as Kubernetes, Terraform and .NET write them.
     fn pair(&self) -> Option<Value<'a>> {
         let is_field = ["name", "key", "variable"].iter().any(|field| ends_with_word(self.before, field));
+        let is_field = is_field || self.opens_object_with_value();
         if !is_field || self.syntax == Syntax::Unknown && self.before.ends_with("= ") {
             return None;
+        }
+        if self.rest.starts_with("\">") && !self.rest["\">".len()..].trim_start().starts_with('<') {
+            // Translations have the same form, so a plain word is no password here.
+            return self.element_text(self.rest).map(|value| Value { form: Form::Literal, ..value });
         }
         if let Some(next) = self.rest.strip_prefix("</key>") {
             return self.element_text(skip_line_start(next).strip_prefix("<string")?);
@@ -178,6 +185,12 @@ impl<'a> Word<'a> {
             }
         }
         None
+    }
+
+    /// `"name": {"value": …}`, as in Azure's parameter files.
+    fn opens_object_with_value(&self) -> bool {
+        let object = self.rest.strip_prefix("\":").and_then(|rest| rest.trim_start().strip_prefix('{'));
+        object.is_some_and(|fields| skip_line_start(fields).starts_with("\"value\""))
     }
 
     /// The string that `text` starts with, after any blanks and a prefix such as Python's `b`.

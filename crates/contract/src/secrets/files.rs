@@ -121,8 +121,15 @@ pub(super) fn syntax_of(path: &RepoPath) -> Syntax {
     let (_, extension) = split_extension(&name);
     let is_settings = SETTINGS_EXTENSIONS.contains(&extension)
         || SAMPLE_EXTENSIONS.contains(&extension)
-        || name.starts_with("dockerfile");
+        || name.starts_with("dockerfile")
+        || is_rc_file(&name);
     if is_settings { Syntax::Settings } else { Syntax::Unknown }
+}
+
+/// Whether it is named like `.msmtprc`. Those of shells and editors are programs.
+fn is_rc_file(name: &str) -> bool {
+    let name = name.trim_start_matches('.');
+    name.ends_with("rc") && !name.contains('.') && !name.ends_with("shrc") && !name.ends_with("vimrc")
 }
 
 fn lower_case_name(path: &RepoPath) -> String {

@@ -2,8 +2,10 @@
 
 mod assignments;
 mod colours;
+mod commands;
 mod files;
 mod keys;
+mod kubernetes;
 mod names;
 mod tokens;
 mod values;
@@ -94,6 +96,18 @@ impl KnownSecrets {
         const SHORTEST: usize = 6;
         let found = find(text, files::syntax_of(path)).into_iter().map(|range| &text[range]);
         self.0.extend(found.filter(|secret| secret.len() >= SHORTEST && *secret != MASK).map(str::to_owned));
+        if is_secret_file(path) {
+            // There a value that looks made up is a secret, whatever its name.
+            let assigned = text.lines().filter_map(|line| line.split_once('='));
+            let assigned = assigned.map(|(_, value)| value.trim().trim_matches(['"', '\'']));
+            self.0.extend(assigned.filter(|value| values::is_made_up(value)).map(str::to_owned));
+        }
+    }
+
+    /// Those that are no plain words or names. Masking a password such as `postgres` everywhere would hide code.
+    #[must_use]
+    pub fn distinctive(&self) -> Self {
+        Self(self.0.iter().filter(|secret| values::is_distinctive(secret)).cloned().collect())
     }
 
     /// `text` with each of the values masked.
@@ -137,6 +151,7 @@ fn find(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
 
 fn find_in_plain(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
     let mut secrets = keys::private_keys(text);
+    secrets.extend(kubernetes::secret_data(text));
     let mut masked_until = 0;
     for word in words(text) {
         if word.start < masked_until {
@@ -167,7 +182,7 @@ fn secret_after(text: &str, word: &Range<usize>, syntax: Syntax) -> Option<Range
     let name = &text[word.clone()];
     let after = &text[word.end..];
     let rest = &after[..after.floor_char_boundary(REACH)];
-    if let Some(found) = tokens::secret_in_address(name, rest) {
+    if let Some(found) = tokens::secret_in_address(name, rest).or_else(|| commands::password_of(name, rest)) {
         return Some(word.end + found.start..word.end + found.end);
     }
     if !assignments::may_lead_to_secret(name) {

@@ -14,7 +14,8 @@ pub(super) enum NameKind {
 }
 
 /// Every name of a secret has one of these in it.
-pub(super) const STEMS: &[&str] = &["pass", "pw", "secret", "token", "key", "cred", "auth", "salt", "sig", "mnemonic"];
+pub(super) const STEMS: &[&str] =
+    &["pass", "pw", "secret", "token", "key", "cred", "auth", "salt", "sig", "mnemonic", "psk"];
 /// What comes before `key` in the name of a secret.
 const SECRET_KEYS: &[&str] = &[
     "access",
@@ -91,10 +92,10 @@ impl NameKind {
         if ends_with(&["passphrase", "mnemonic"]) {
             return Some(Self::Passphrase);
         }
-        if ends_with(&["password", "passwd", "requirepass", "masterauth"]) {
+        if ends_with(&["password", "passwd", "requirepass", "masterauth", "rootpw", "bindpw"]) {
             return Some(Self::Password);
         }
-        if matches!(last.as_str(), "pass" | "pwd" | "pw" | "dbpass") {
+        if matches!(last.as_str(), "pass" | "pwd" | "pw" | "dbpass" | "psk") {
             // In lower-case code these are more often a compiler's pass or a working directory.
             let is_setting = !name.contains(char::is_lowercase) || name.contains(['.', '-']) || name == "Pwd";
             return Some(if is_setting { Self::Password } else { Self::Credential });
@@ -126,7 +127,7 @@ pub(super) fn has_stem(name: &str) -> bool {
     bytes.windows(2).enumerate().any(|(at, pair)| {
         let pair = [pair[0].to_ascii_lowercase(), pair[1].to_ascii_lowercase()];
         let can_start_one =
-            matches!(&pair, b"pa" | b"pw" | b"se" | b"to" | b"ke" | b"cr" | b"au" | b"sa" | b"si" | b"mn");
+            matches!(&pair, b"pa" | b"pw" | b"se" | b"to" | b"ke" | b"cr" | b"au" | b"sa" | b"si" | b"mn" | b"ps");
         let starts_with =
             |stem: &&str| bytes[at..].get(..stem.len()).is_some_and(|part| part.eq_ignore_ascii_case(stem.as_bytes()));
         can_start_one && STEMS.iter().any(starts_with)

@@ -39,8 +39,20 @@ pub(super) fn is_secret(value: &str, kind: NameKind, form: Form) -> bool {
     }
 }
 
+/// Whether it mixes cases and digits as no word, host, path or version does.
+pub(super) fn is_made_up(value: &str) -> bool {
+    is_mixed_case(value, 10) && digit_runs(value) >= 2 && !value.contains([' ', '.', ':']) && !is_reference(value)
+}
+
+/// Whether it is unlikely to stand anywhere as something else.
+pub(super) fn is_distinctive(value: &str) -> bool {
+    let has_letters = value.contains(char::is_alphabetic);
+    let is_mixed = digit_count(value) >= 2 || has_symbol(value) || is_mixed_case(value, 20);
+    value.len() >= 8 && has_letters && is_mixed
+}
+
 /// Whether it only says where the secret is: a variable, a template, a path or an address.
-fn is_reference(value: &str) -> bool {
+pub(super) fn is_reference(value: &str) -> bool {
     const STARTS: &[&str] =
         &["$(", "{", "<", "%(", "%s", "[", "./", "../", "~/", "ENC[", "ENC(", "!Ref", "!vault", "!secret", "^", "arn:"];
     const PARTS: &[&str] = &["${", "{{", "#{", "<%", "://", "[masked]", "***", "xxxx", "XXXX", "..."];

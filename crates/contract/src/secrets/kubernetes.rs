@@ -1,0 +1,57 @@
+//! The manifest of a Kubernetes `Secret`, in which every value of `data` is one, whatever its name.
+
+use std::ops::Range;
+
+use super::values::is_reference;
+
+const KIND: &str = "kind: Secret";
+
+/// The values below `data` and `stringData`, in each YAML document of `text` that is a `Secret`.
+pub(super) fn secret_data(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    if !text.contains(KIND) {
+        return found;
+    }
+    let mut in_document = Vec::new();
+    let mut is_secret = false;
+    let mut data_indent = None;
+    let mut end = 0;
+    for line in text.split_inclusive('\n') {
+        let start = end;
+        end += line.len();
+        // A diff puts a mark before each line.
+        let content = line.trim_start_matches([' ', '+', '-']).trim_end();
+        let indent = line.len() - line.trim_start_matches([' ', '+', '-']).len();
+        if line.contains("---") && content.is_empty() || line.starts_with("=== ") {
+            found.extend(in_document.drain(..).filter(|_| is_secret));
+            is_secret = false;
+            data_indent = None;
+        } else if content == KIND {
+            is_secret = true;
+            data_indent = None;
+        } else if matches!(content, "data:" | "stringData:") {
+            data_indent = Some(indent);
+        } else if data_indent.is_some_and(|outer| indent > outer) {
+            let value = value_in(content).map(|value| start + indent + value.start..start + indent + value.end);
+            in_document.extend(value);
+        } else if !content.is_empty() {
+            data_indent = None;
+        }
+    }
+    if is_secret {
+        found.append(&mut in_document);
+    }
+    found
+}
+
+/// Where the value is in `name: value`.
+fn value_in(entry: &str) -> Option<Range<usize>> {
+    let (_, rest) = entry.split_once(": ")?;
+    let from = rest.trim_start_matches([' ', '"', '\'']);
+    let value = from.trim_end_matches(['"', '\'']);
+    if value.len() < 6 || value.contains(' ') || is_reference(value) {
+        return None;
+    }
+    let start = entry.len() - from.len();
+    Some(start..start + value.len())
+}
