@@ -6,19 +6,33 @@ use codex_peek_hook_protocol::{Event, Host, read_input};
 
 fn handle(host: Host, stdin: impl Read) -> Result<String, Box<dyn Error>> {
     Ok(match read_input(stdin)?.event {
-        Event::PreToolUse(call) if call.tool().written_paths().iter().any(|path| path.ends_with("Cargo.lock")) => {
-            call.reply().deny("Let cargo write the lock file.").to_json(host)?
+        Event::PreToolUse(call)
+            if call
+                .tool()
+                .written_paths()
+                .iter()
+                .any(|path| path.ends_with("Cargo.lock")) =>
+        {
+            call.reply()
+                .deny("Let cargo write the lock file.")
+                .to_json(host)?
         }
-        Event::UserPromptSubmit(prompt) => prompt.reply().context("Never edit Cargo.lock by hand.").to_json(host)?,
+        Event::UserPromptSubmit(prompt) => prompt
+            .reply()
+            .context("Never edit Cargo.lock by hand.")
+            .to_json(host)?,
         _ => String::new(),
     })
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let edit = r#""tool_name": "Edit", "tool_input": {"file_path": "/project/Cargo.lock"}"#;
-    let patch = r#""tool_name": "apply_patch", "tool_input": {"command": "*** Update File: Cargo.lock"}"#;
+    let patch =
+        r#""tool_name": "apply_patch", "tool_input": {"command": "*** Update File: Cargo.lock"}"#;
     for (host, call) in [(Host::Claude, edit), (Host::Codex, patch)] {
-        let input = format!(r#"{{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/project", {call}}}"#);
+        let input = format!(
+            r#"{{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/project", {call}}}"#
+        );
         let answer = handle(host, input.as_bytes())?;
         println!("{host}: {answer}");
         assert!(answer.contains(r#""permissionDecision":"deny""#));

@@ -18,23 +18,40 @@ fn main() -> Result<(), Box<dyn Error>> {
         _ => return Err("usage: quickstart [--reviewer codex|claude]".into()),
     };
     let (repository, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    assert!(Command::new("git").args(["init", "--quiet"]).arg(repository.path()).status()?.success());
+    assert!(
+        Command::new("git")
+            .args(["init", "--quiet"])
+            .arg(repository.path())
+            .status()?
+            .success()
+    );
     fs::write(repository.path().join("test.sh"), TEST)?;
-    let bridge =
-        Bridge::new(Environment::new(env::vars_os().chain([("CODEX_PEEK_HOME".into(), state.path().into())]))?);
+    let bridge = Bridge::new(Environment::new(
+        env::vars_os().chain([("CODEX_PEEK_HOME".into(), state.path().into())]),
+    )?);
     let project = bridge.project(repository.path())?;
     project.set_mode(Mode::Code)?;
     project.edit_contract(|contract| {
         contract.set("reviewer.agent", &reviewer)?;
-        Ok(contract.set("gate.checks", if reviewer == "none" { r#"["sh test.sh"]"# } else { "[]" })?)
+        Ok(contract.set(
+            "gate.checks",
+            if reviewer == "none" {
+                r#"["sh test.sh"]"#
+            } else {
+                "[]"
+            },
+        )?)
     })?;
 
     // This plays Claude Code: it sends the events that the installed hook would get, and shows the answers.
     let send = |mut event: Value| -> Result<Value, Box<dyn Error>> {
         (event["session_id"], event["cwd"]) = (json!("quickstart"), json!(repository.path()));
         let reply: Value =
-            serde_json::from_str(&bridge.hook(Host::Claude, &serde_json::from_value(event)?)).unwrap_or_default();
-        reply["systemMessage"].as_str().inspect(|message| println!("\n{message}"));
+            serde_json::from_str(&bridge.hook(Host::Claude, &serde_json::from_value(event)?))
+                .unwrap_or_default();
+        reply["systemMessage"]
+            .as_str()
+            .inspect(|message| println!("\n{message}"));
         reply["reason"]
             .as_str()
             .iter()
@@ -58,7 +75,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the bad edit was not blocked".into());
     }
     write_and_stop("echo $(($1 + $2))", "Fixed: it subtracted.")?;
-    let proof = project.proofs(Some(1))?.pop().ok_or("the fix did not pass")?;
+    let proof = project
+        .proofs(Some(1))?
+        .pop()
+        .ok_or("the fix did not pass")?;
     println!("\nThe proof:\n{}", serde_json::to_string_pretty(&proof)?);
     Ok(())
 }

@@ -6,7 +6,9 @@ use codex_peek_installer::Manifest;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = ["manifest.toml", "manifest.json"].map(|name| Manifest::parse(name.as_ref(), text));
-    let Ok(mut expected) = text.parse::<Contract>() else { return };
+    let Ok(mut expected) = text.parse::<Contract>() else {
+        return;
+    };
     let mut file: ContractFile = text.parse().unwrap();
     if file.set("gate.rounds", "7").is_ok() {
         expected.gate.rounds = 7;
@@ -20,6 +22,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if file.unset("reviewer.model").is_ok() {
         expected.reviewer.model = None;
     }
-    file.set_json("gate.checks", &expected.get("gate.checks").unwrap()).unwrap();
+    file.set_json("gate.checks", &expected.get("gate.checks").unwrap())
+        .unwrap();
     assert_eq!(file.contract().unwrap(), expected);
 });

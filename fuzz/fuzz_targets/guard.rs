@@ -6,5 +6,8 @@
 mod guard;
 
 libfuzzer_sys::fuzz_target!(|line: &str| {
-    assert!(guard::objection(line, codex_peek_contract::Mode::PlanCode).is_none() || line.contains("codex"));
+    assert!(
+        guard::objection(line, codex_peek_contract::Mode::PlanCode).is_none()
+            || line.contains("codex")
+    );
 });

@@ -8,5 +8,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Event::PreToolUse(call) = &input.event {
         assert!(call.tool().written_paths().is_empty() || call.tool().can_write());
     }
-    assert_eq!(read_input(serde_json::to_string(&input).unwrap().as_bytes()).unwrap(), input);
+    assert_eq!(
+        read_input(serde_json::to_string(&input).unwrap().as_bytes()).unwrap(),
+        input
+    );
 });

@@ -9,9 +9,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for agent in Agent::ALL {
         let log = Log::new(agent, file.path());
         let conversation = log.conversation().unwrap();
-        assert!(log.last_turn().unwrap().turns.len() <= 1 && log.summary().is_ok() && log.cwd().is_ok());
+        assert!(
+            log.last_turn().unwrap().turns.len() <= 1 && log.summary().is_ok() && log.cwd().is_ok()
+        );
         // Skipping lines unparsed must never count more than parsing them all.
         let usage = Usage::count(&[log]);
-        assert!(usage.total().total() <= conversation.usage.total() || !conversation.skipped.is_empty());
+        assert!(
+            usage.total().total() <= conversation.usage.total() || !conversation.skipped.is_empty()
+        );
     }
 });

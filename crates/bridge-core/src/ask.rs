@@ -29,7 +29,9 @@ pub struct Answer {
 
 pub(crate) fn check_text(text: &str, what: &str) -> Result<()> {
     if text.trim().is_empty() || text.len() > 1_000_000 {
-        return Err(Error::Invalid(format!("{what} must have from 1 to 1,000,000 bytes")));
+        return Err(Error::Invalid(format!(
+            "{what} must have from 1 to 1,000,000 bytes"
+        )));
     }
     Ok(())
 }
@@ -39,23 +41,47 @@ impl Project {
     pub fn ask(&self, question: &Question, observer: &dyn Observer) -> Result<Answer> {
         let link = self.check_question(question)?;
         let settings = self.contract()?.reviewer;
-        let agent = link.as_ref().map_or_else(|| self.talking_agent(), |link| Ok(link.agent))?;
-        let member = settings.agent.iter().find(|member| member.agent == agent).cloned().unwrap_or(Member::from(agent));
-        let rules: String = settings.rules.iter().map(|rule| format!("- {rule}\n")).collect();
+        let agent = link
+            .as_ref()
+            .map_or_else(|| self.talking_agent(), |link| Ok(link.agent))?;
+        let member = settings
+            .agent
+            .iter()
+            .find(|member| member.agent == agent)
+            .cloned()
+            .unwrap_or(Member::from(agent));
+        let rules: String = settings
+            .rules
+            .iter()
+            .map(|rule| format!("- {rule}\n"))
+            .collect();
         let prompt = if rules.is_empty() {
             question.text.clone()
         } else {
-            format!("This project's rules for reviews:\n{rules}\n{}", question.text)
+            format!(
+                "This project's rules for reviews:\n{rules}\n{}",
+                question.text
+            )
         };
-        let linker = Linker { project: self, agent, is_new: link.is_none(), observer };
+        let linker = Linker {
+            project: self,
+            agent,
+            is_new: link.is_none(),
+            observer,
+        };
         let exchange = self.bridge.call(&Call {
             prompt: &prompt,
-            thread: link.as_ref().map_or(Thread::New, |link| Thread::Resume(&link.thread)),
+            thread: link
+                .as_ref()
+                .map_or(Thread::New, |link| Thread::Resume(&link.thread)),
             network: settings.network || question.network,
             ..Call::to(&member, &settings, self.root(), &linker)
         })?;
         self.bridge.store()?.keep_thread(self, &exchange.run)?;
-        Ok(Answer { answer: mask(&exchange.text()?).into_owned(), run: exchange.run })
+        Ok(Answer {
+            answer: mask(&exchange.text()?).into_owned(),
+            run: exchange.run,
+        })
     }
 
     /// Refuses a question that cannot be asked, and otherwise returns the link that it goes to.

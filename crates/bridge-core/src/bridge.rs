@@ -25,19 +25,28 @@ pub struct Bridge {
 
 impl fmt::Debug for Bridge {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Bridge").field("environment", &self.environment).finish_non_exhaustive()
+        formatter
+            .debug_struct("Bridge")
+            .field("environment", &self.environment)
+            .finish_non_exhaustive()
     }
 }
 
 impl Bridge {
     /// A bridge that works in `environment`.
     pub fn new(environment: Environment) -> Self {
-        Self { environment: environment.into(), reviewer: None }
+        Self {
+            environment: environment.into(),
+            reviewer: None,
+        }
     }
 
     /// Uses `agent` wherever a contract names an agent as a reviewer.
     pub fn with_reviewer(self, agent: impl Agent + 'static) -> Self {
-        Self { reviewer: Some(Arc::new(agent)), ..self }
+        Self {
+            reviewer: Some(Arc::new(agent)),
+            ..self
+        }
     }
 
     /// Its environment.
@@ -60,28 +69,46 @@ impl Bridge {
     }
 
     pub(crate) fn thread_lock(&self, thread: &str) -> PathBuf {
-        self.state().join("sessions").join(files::key("thread", thread.as_bytes()))
+        self.state()
+            .join("sessions")
+            .join(files::key("thread", thread.as_bytes()))
     }
 
     /// Calls the agent. A thread takes one call at a time, whichever worktree it is for.
     pub(crate) fn call(&self, call: &Call<'_>) -> Result<Exchange> {
         let mut _lock = None;
         if let Thread::Resume(thread) = call.thread {
-            let mut waiting = Some(Phase { step: Step::Waiting, since: self.now() });
+            let mut waiting = Some(Phase {
+                step: Step::Waiting,
+                since: self.now(),
+            });
             let keep_waiting = || {
                 waiting.take().inspect(|phase| call.observer.phase(phase));
                 call.observer.keep_going()
             };
             _lock = Lock::acquire_by(&self.thread_lock(thread), call.deadline, keep_waiting)?;
             if _lock.is_none() {
-                let run = ReviewerRun { agent: call.agent.to_string(), ..ReviewerRun::default() };
-                return Ok(Exchange { run, answer: Err(AgentError::TimedOut) });
+                let run = ReviewerRun {
+                    agent: call.agent.to_string(),
+                    ..ReviewerRun::default()
+                };
+                return Ok(Exchange {
+                    run,
+                    answer: Err(AgentError::TimedOut),
+                });
             }
         }
         let prompt = mask(call.prompt);
-        let host_providers =
-            if call.agent == ReviewerKind::Codex { self.host_providers(call.folder)? } else { Vec::new() };
-        let call = &Call { prompt: &prompt, host_providers: &host_providers, ..*call };
+        let host_providers = if call.agent == ReviewerKind::Codex {
+            self.host_providers(call.folder)?
+        } else {
+            Vec::new()
+        };
+        let call = &Call {
+            prompt: &prompt,
+            host_providers: &host_providers,
+            ..*call
+        };
         Ok(match (&self.reviewer, call.agent) {
             (Some(agent), _) => agent.call(call),
             (None, ReviewerKind::Claude) => Claude(&self.environment).call(call),
@@ -95,8 +122,14 @@ impl Bridge {
         let mut turns = self.turns()?;
         turns.retain(|turn| turn.host == Host::Codex && turn.baselines.contains_key(worktree));
         let transcripts = turns.into_iter().filter_map(|turn| turn.transcript);
-        let mut logs: Vec<_> = transcripts.map(|(path, _)| Log::new(rollout::Agent::Codex, path)).collect();
-        if let Some(thread) = self.environment.get("CODEX_THREAD_ID").and_then(|id| id.to_str()) {
+        let mut logs: Vec<_> = transcripts
+            .map(|(path, _)| Log::new(rollout::Agent::Codex, path))
+            .collect();
+        if let Some(thread) = self
+            .environment
+            .get("CODEX_THREAD_ID")
+            .and_then(|id| id.to_str())
+        {
             logs.extend(rollout::find(
                 rollout::Agent::Codex,
                 &self.environment.agent_home(rollout::Agent::Codex),
@@ -109,22 +142,31 @@ impl Bridge {
     /// Why `agent` cannot be started, if that is known.
     #[cfg(feature = "scout")]
     pub(crate) fn missing(&self, agent: ReviewerKind) -> Option<AgentError> {
-        self.environment.agent(agent, self.environment.home()).err().filter(|_| self.reviewer.is_none())
+        self.environment
+            .agent(agent, self.environment.home())
+            .err()
+            .filter(|_| self.reviewer.is_none())
     }
 
     /// A reviewer or a check that asked for a review would wait for the one that it is part of.
     pub(crate) fn require_outside_agent(&self) -> Result<()> {
         if self.environment.is_inside_agent() {
-            return Err(Error::Refused("this already runs inside a codex-peek review".into()));
+            return Err(Error::Refused(
+                "this already runs inside a codex-peek review".into(),
+            ));
         }
         Ok(())
     }
 
     /// Whether we run in an agent's shell that may not write our state.
     pub(crate) fn is_sandboxed(&self) -> bool {
-        let probe = || files::make_folder(self.state()).and_then(|()| tempfile::tempfile_in(self.state()));
+        let probe =
+            || files::make_folder(self.state()).and_then(|()| tempfile::tempfile_in(self.state()));
         let is_forbidden = |error: std::io::Error| {
-            matches!(error.kind(), std::io::ErrorKind::ReadOnlyFilesystem | std::io::ErrorKind::PermissionDenied)
+            matches!(
+                error.kind(),
+                std::io::ErrorKind::ReadOnlyFilesystem | std::io::ErrorKind::PermissionDenied
+            )
         };
         self.environment.calling_session().is_some() && probe().is_err_and(is_forbidden)
     }
@@ -146,9 +188,13 @@ impl Bridge {
         if !self.is_sandboxed() {
             return Ok(());
         }
-        let remedy = tool.map_or("ask the user to run this in their own terminal".into(), |tool| {
-            format!("use the `{tool}` tool of the codex-peek MCP server")
-        });
-        Err(Error::Refused(format!("this shell is sandboxed and cannot write {}; {remedy}", self.state().display())))
+        let remedy = tool.map_or(
+            "ask the user to run this in their own terminal".into(),
+            |tool| format!("use the `{tool}` tool of the codex-peek MCP server"),
+        );
+        Err(Error::Refused(format!(
+            "this shell is sandboxed and cannot write {}; {remedy}",
+            self.state().display()
+        )))
     }
 }

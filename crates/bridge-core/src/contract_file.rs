@@ -35,11 +35,19 @@ impl Draft {
 }
 
 fn read_contract(path: &Path) -> Result<ContractFile> {
-    files::read_text(path)?.parse().map_err(|source| Error::Contract { path: path.to_owned(), source })
+    files::read_text(path)?
+        .parse()
+        .map_err(|source| Error::Contract {
+            path: path.to_owned(),
+            source,
+        })
 }
 
 pub(crate) fn settings(path: &Path, file: &ContractFile) -> Result<Contract> {
-    file.contract().map_err(|source| Error::Contract { path: path.to_owned(), source })
+    file.contract().map_err(|source| Error::Contract {
+        path: path.to_owned(),
+        source,
+    })
 }
 
 impl Project {
@@ -48,9 +56,10 @@ impl Project {
         match self.stored_contract()? {
             Some(file) => Ok(file),
             // We never store an empty one, so this is damage, and must not pass for a gate that is off.
-            None if self.folder().is_dir() => {
-                Err(Error::damaged(&self.contract_path(), "it is empty or gone; `codex-peek on` makes a new one"))
-            }
+            None if self.folder().is_dir() => Err(Error::damaged(
+                &self.contract_path(),
+                "it is empty or gone; `codex-peek on` makes a new one",
+            )),
             None => Ok(ContractFile::default()),
         }
     }
@@ -70,7 +79,10 @@ impl Project {
 
     /// The settings in `file`, or without one the project's own.
     pub(crate) fn contract_or(&self, file: Option<&Path>) -> Result<Contract> {
-        file.map_or_else(|| self.contract(), |path| settings(path, &read_contract(path)?))
+        file.map_or_else(
+            || self.contract(),
+            |path| settings(path, &read_contract(path)?),
+        )
     }
 
     /// Edits the contract under a lock, creating it first if need be.
@@ -80,9 +92,17 @@ impl Project {
         self.edit_locked(self.contract_file()?, edit)
     }
 
-    fn edit_locked<T>(&self, mut file: ContractFile, edit: impl FnOnce(&mut ContractFile) -> Result<T>) -> Result<T> {
+    fn edit_locked<T>(
+        &self,
+        mut file: ContractFile,
+        edit: impl FnOnce(&mut ContractFile) -> Result<T>,
+    ) -> Result<T> {
         // A fault elsewhere in the file is reported with the file's name.
-        let result = edit(&mut file).map_err(|error| settings(&self.contract_path(), &file).err().unwrap_or(error))?;
+        let result = edit(&mut file).map_err(|error| {
+            settings(&self.contract_path(), &file)
+                .err()
+                .unwrap_or(error)
+        })?;
         self.save_contract(file)?;
         Ok(result)
     }
@@ -113,9 +133,20 @@ impl Project {
     pub fn draft_contract(&self) -> Result<Draft> {
         let _lock = self.lock_contract()?;
         let original = self.contract_bytes()?;
-        let path = self.bridge.state().join("drafts").join(format!("contract-{}.toml", files::unique_id()));
+        let path = self
+            .bridge
+            .state()
+            .join("drafts")
+            .join(format!("contract-{}.toml", files::unique_id()));
         let template = ContractFile::default().to_string();
-        files::replace(&path, if original.is_empty() { template.as_bytes() } else { &original })?;
+        files::replace(
+            &path,
+            if original.is_empty() {
+                template.as_bytes()
+            } else {
+                &original
+            },
+        )?;
         Ok(Draft { path, original })
     }
 
@@ -129,7 +160,9 @@ impl Project {
         settings(&draft.path, &file)?;
         let _lock = self.lock_contract()?;
         if self.contract_bytes()? != draft.original {
-            return Err(Error::Refused("the contract was changed elsewhere while you edited it".into()));
+            return Err(Error::Refused(
+                "the contract was changed elsewhere while you edited it".into(),
+            ));
         }
         self.save_contract(file)?;
         files::remove(&draft.path)?;
@@ -143,12 +176,23 @@ impl Project {
     /// Takes out of the contract the default that an earlier template pinned, once. Returns what to tell the user.
     pub(crate) fn upgrade_contract(&self) -> Result<Option<String>> {
         // A contract that cannot be read is reported by whoever needs it.
-        let pinned = || self.stored_contract().ok().flatten().filter(ContractFile::pins_old_block_on);
-        if self.block_on_marker().exists() || !self.mentions_p1() || pinned().is_none() || self.bridge.is_read_only() {
+        let pinned = || {
+            self.stored_contract()
+                .ok()
+                .flatten()
+                .filter(ContractFile::pins_old_block_on)
+        };
+        if self.block_on_marker().exists()
+            || !self.mentions_p1()
+            || pinned().is_none()
+            || self.bridge.is_read_only()
+        {
             return Ok(None);
         }
         let _lock = self.lock_contract()?;
-        let Some(mut file) = pinned() else { return Ok(None) };
+        let Some(mut file) = pinned() else {
+            return Ok(None);
+        };
         let notice = if self.is_contract_read_only() {
             STILL_PINNED
         } else {
@@ -166,7 +210,8 @@ impl Project {
 
     /// Spares nearly every prompt the parsing of the contract for an upgrade.
     fn mentions_p1(&self) -> bool {
-        self.contract_bytes().is_ok_and(|text| bstr::ByteSlice::contains_str(&text[..], "\"P1\""))
+        self.contract_bytes()
+            .is_ok_and(|text| bstr::ByteSlice::contains_str(&text[..], "\"P1\""))
     }
 
     /// It exists once `gate.block_on` is known to be the user's choice, however its line is spelled.
@@ -181,13 +226,18 @@ impl Project {
     }
 
     fn is_contract_read_only(&self) -> bool {
-        self.contract_path().metadata().is_ok_and(|file| file.permissions().readonly())
+        self.contract_path()
+            .metadata()
+            .is_ok_and(|file| file.permissions().readonly())
     }
 
     fn save_contract(&self, mut file: ContractFile) -> Result<()> {
         let path = self.contract_path();
         if self.is_contract_read_only() {
-            return Err(Error::Refused(format!("{} is read-only, so nothing was changed", path.display())));
+            return Err(Error::Refused(format!(
+                "{} is read-only, so nothing was changed",
+                path.display()
+            )));
         }
         if file.is_empty() {
             file.set("verify", "off")?;
@@ -201,8 +251,16 @@ impl Project {
 
     /// Notes where the project is. A linked worktree may be removed at any time, so the main one stands for it.
     pub(crate) fn note_root(&self) -> Result<()> {
-        let common = GitDirs::at(self.root()).map(|dirs| dirs.common).filter(|common| common.ends_with(".git"));
-        let root = common.as_deref().and_then(Path::parent).unwrap_or(self.root());
-        Ok(files::ensure(&self.folder().join("root"), root.as_os_str().as_encoded_bytes())?)
+        let common = GitDirs::at(self.root())
+            .map(|dirs| dirs.common)
+            .filter(|common| common.ends_with(".git"));
+        let root = common
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(self.root());
+        Ok(files::ensure(
+            &self.folder().join("root"),
+            root.as_os_str().as_encoded_bytes(),
+        )?)
     }
 }

@@ -73,12 +73,23 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn damaged(path: &Path, reason: impl ToString) -> Self {
-        Self::Damaged { path: path.to_owned(), reason: reason.to_string() }
+        Self::Damaged {
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        }
     }
 
     pub(crate) fn git(root: &Path, error: impl std::error::Error) -> Self {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::Git { root: root.to_owned(), reason: causes.map(ToString::to_string).collect::<Vec<_>>().join(": ") }
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+            error.source()
+        });
+        Self::Git {
+            root: root.to_owned(),
+            reason: causes
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(": "),
+        }
     }
 }
 

@@ -18,32 +18,46 @@ const TEXT_LIMIT: u64 = 16 << 20;
 
 /// A file name for `identity` that a person can still recognise by its `label`.
 pub(crate) fn key(label: &str, identity: &[u8]) -> String {
-    let label: String =
-        label.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')).take(36).collect();
+    let label: String = label
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        .take(36)
+        .collect();
     format!("{label}-{}", hex::encode(&Sha256::digest(identity)[..8]))
 }
 
 /// Eight hex digits that differ from call to call.
 pub(crate) fn unique_id() -> String {
-    format!("{:08x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()) as u32)
+    format!(
+        "{:08x}",
+        std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()) as u32
+    )
 }
 
 pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(|error| with_path("create", folder, error))
+    builder
+        .recursive(true)
+        .create(folder)
+        .map_err(|error| with_path("create", folder, error))
 }
 
 fn with_path(verb: &str, path: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display()))
+    io::Error::new(
+        error.kind(),
+        format!("cannot {verb} {}: {error}", path.display()),
+    )
 }
 
 /// Runs `create`, and again after making the folder of `path` if that was missing.
 fn in_folder<T>(path: &Path, create: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
     let folder = path.parent().unwrap_or(path);
     match create(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => make_folder(folder).and_then(|()| create(folder)),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            make_folder(folder).and_then(|()| create(folder))
+        }
         other => other,
     }
     .map_err(|error| with_path("write", path, error))
@@ -51,18 +65,24 @@ fn in_folder<T>(path: &Path, create: impl Fn(&Path) -> io::Result<T>) -> io::Res
 
 pub(crate) fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         other => other.map(Some),
     }
 }
 
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    in_folder(path, |folder| Ok(filled(folder, content)?.persist(path).map(drop)?))
+    in_folder(path, |folder| {
+        Ok(filled(folder, content)?.persist(path).map(drop)?)
+    })
 }
 
 /// For a file that people link into their dotfiles. Its links of both kinds, and its mode, stay.
 pub(crate) fn replace_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    let Ok(real) = dunce::canonicalize(path) else { return replace(path, content) };
+    let Ok(real) = dunce::canonicalize(path) else {
+        return replace(path, content);
+    };
     let old = fs_err::metadata(&real)?;
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::nlink(&old) > 1 {
@@ -77,7 +97,11 @@ pub(crate) fn replace_users_file(path: &Path, content: &[u8]) -> io::Result<()> 
 
 /// For a file of ours that another program reads.
 pub(crate) fn ensure(path: &Path, content: &[u8]) -> io::Result<()> {
-    if std::fs::read(path).is_ok_and(|stored| stored == content) { Ok(()) } else { replace(path, content) }
+    if std::fs::read(path).is_ok_and(|stored| stored == content) {
+        Ok(())
+    } else {
+        replace(path, content)
+    }
 }
 
 /// As atomic as `replace`, for a file that need not outlive a power cut. Renaming over a file makes ext4 start
@@ -99,7 +123,9 @@ pub(crate) fn replace_quickly(path: &Path, content: &[u8]) -> io::Result<()> {
 /// Fails if `path` exists.
 #[cfg(feature = "handoff")]
 pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<()> {
-    in_folder(path, |folder| Ok(filled(folder, content)?.persist_noclobber(path).map(drop)?))
+    in_folder(path, |folder| {
+        Ok(filled(folder, content)?.persist_noclobber(path).map(drop)?)
+    })
 }
 
 fn filled(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
@@ -110,11 +136,14 @@ fn filled(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> 
 /// The text of a file that a person wrote.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    fs_err::File::open(path)?.take(TEXT_LIMIT + 1).read_to_end(&mut bytes)?;
+    fs_err::File::open(path)?
+        .take(TEXT_LIMIT + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > TEXT_LIMIT {
         return Err(Error::damaged(path, "it is over the limit of 16 MiB"));
     }
-    let text = String::from_utf8(bytes).map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Error::damaged(path, "it is not UTF-8; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -123,12 +152,22 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 }
 
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    if_exists(fs_err::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect()
+    if_exists(fs_err::read_dir(folder))?
+        .into_iter()
+        .flatten()
+        .map(|entry| Ok(entry?.path()))
+        .collect()
 }
 
 pub(crate) fn is_older_than(path: &Path, age: Duration) -> bool {
-    let modified = path.symlink_metadata().and_then(|metadata| metadata.modified());
-    modified.is_ok_and(|time| SystemTime::now().duration_since(time).is_ok_and(|elapsed| elapsed > age))
+    let modified = path
+        .symlink_metadata()
+        .and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| {
+        SystemTime::now()
+            .duration_since(time)
+            .is_ok_and(|elapsed| elapsed > age)
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -138,21 +177,32 @@ struct Versioned<T> {
 }
 
 pub(crate) fn encode(data: &impl Serialize) -> Result<String> {
-    serde_json::to_string(&Versioned { format: FORMAT, data }).map_err(|error| Error::Invalid(error.to_string()))
+    serde_json::to_string(&Versioned {
+        format: FORMAT,
+        data,
+    })
+    .map_err(|error| Error::Invalid(error.to_string()))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(path: &Path, json: &[u8]) -> Result<T> {
-    let is_newer =
-        || serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(json).is_ok_and(|stored| stored.format > FORMAT);
+    let is_newer = || {
+        serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(json)
+            .is_ok_and(|stored| stored.format > FORMAT)
+    };
     match serde_json::from_slice(json) {
-        Ok(Versioned { format: ..=FORMAT, data }) => Ok(data),
+        Ok(Versioned {
+            format: ..=FORMAT,
+            data,
+        }) => Ok(data),
         Err(error) if !is_newer() => Err(Error::damaged(path, error)),
         _ => Err(Error::Newer(path.to_owned())),
     }
 }
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    if_exists(fs_err::read(path))?.map(|json| decode(path, &json)).transpose()
+    if_exists(fs_err::read(path))?
+        .map(|json| decode(path, &json))
+        .transpose()
 }
 
 pub(crate) fn save(path: &Path, data: &impl Serialize) -> Result<()> {
@@ -175,7 +225,8 @@ impl Lock {
     /// For locks that are held for a moment.
     pub fn acquire(path: &Path) -> io::Result<Self> {
         let file = open_private(path)?;
-        file.lock().map_err(|error| with_path("lock", path, error))?;
+        file.lock()
+            .map_err(|error| with_path("lock", path, error))?;
         Ok(Self(file))
     }
 
@@ -190,14 +241,17 @@ impl Lock {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self(file))),
                 Err(TryLockError::Error(error)) => return Err(with_path("lock", path, error)),
-                Err(TryLockError::WouldBlock) if Instant::now() >= deadline || !keep_waiting() => return Ok(None),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline || !keep_waiting() => {
+                    return Ok(None);
+                }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
             }
         }
     }
 
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 

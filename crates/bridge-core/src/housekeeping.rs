@@ -19,8 +19,15 @@ impl Bridge {
 
     /// Hides a session, or shows it again. Its log is not touched.
     pub fn hide_session(&self, id: &str, hidden: bool) -> Result<()> {
-        let (_lock, mut ids) = (Lock::acquire(&self.state().join("locks/hidden"))?, self.hidden_sessions()?);
-        _ = if hidden { ids.insert(id.into()) } else { ids.remove(id) };
+        let (_lock, mut ids) = (
+            Lock::acquire(&self.state().join("locks/hidden"))?,
+            self.hidden_sessions()?,
+        );
+        _ = if hidden {
+            ids.insert(id.into())
+        } else {
+            ids.remove(id)
+        };
         files::save(&self.state().join("hidden.json"), &ids)
     }
 }
@@ -30,19 +37,27 @@ impl Project {
     pub fn delete_session(&self, id: &str) -> Result<()> {
         let (bridge, environment) = (&self.bridge, self.bridge.environment());
         if bridge.find_log(id, Some(Agent::Codex))?.id() != id {
-            return Err(Error::Invalid("deleting needs the session's whole id".into()));
+            return Err(Error::Invalid(
+                "deleting needs the session's whole id".into(),
+            ));
         }
-        if bridge.turns()?.iter().any(|turn| turn.session == id) || Lock::is_held(&bridge.thread_lock(id)) {
+        if bridge.turns()?.iter().any(|turn| turn.session == id)
+            || Lock::is_held(&bridge.thread_lock(id))
+        {
             return Err(Error::Refused(
                 "that session is in the middle of a turn; delete it when that has ended".into(),
             ));
         }
         #[cfg(feature = "panel")]
         if bridge.is_live(id)? {
-            return Err(Error::Refused("that session is running; close it first".into()));
+            return Err(Error::Refused(
+                "that session is running; close it first".into(),
+            ));
         }
         let deleted = environment.ask(Agent::Codex, self.root(), &["delete", "--force", "--", id]);
-        deleted.map_err(|reason| Error::Unavailable(format!("`codex delete` failed: {}", one_line(&reason, 400))))?;
+        deleted.map_err(|reason| {
+            Error::Unavailable(format!("`codex delete` failed: {}", one_line(&reason, 400)))
+        })?;
         if self.link()?.is_some_and(|link| link.thread == id) {
             self.unlink()?;
         }

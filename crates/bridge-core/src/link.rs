@@ -22,12 +22,19 @@ pub struct Link {
 }
 
 fn log_agent(reviewer: ReviewerKind) -> Agent {
-    if reviewer == ReviewerKind::Claude { Agent::Claude } else { Agent::Codex }
+    if reviewer == ReviewerKind::Claude {
+        Agent::Claude
+    } else {
+        Agent::Codex
+    }
 }
 
 impl Project {
     fn link_path(&self) -> PathBuf {
-        self.bridge.state().join("links").join(format!("{}.json", self.key))
+        self.bridge
+            .state()
+            .join("links")
+            .join(format!("{}.json", self.key))
     }
 
     /// The linked session.
@@ -47,7 +54,10 @@ impl Project {
             )));
         }
         if log.is_archived() {
-            return Err(Error::Refused(format!("{0} is archived; `codex unarchive {0}` brings it back", log.id())));
+            return Err(Error::Refused(format!(
+                "{0} is archived; `codex unarchive {0}` brings it back",
+                log.id()
+            )));
         }
         self.save_link(agent, log.id())
     }
@@ -55,10 +65,20 @@ impl Project {
     /// Links the reviewer's newest session in this worktree that is not an implementer's.
     pub fn link_last(&self) -> Result<Link> {
         let agent = self.talking_agent()?;
-        let query = crate::SessionQuery { agent: Some(log_agent(agent)), limit: 50, ..Default::default() };
-        let last = self.bridge.sessions(self.root(), &query).into_iter().find(|session| {
-            session.in_project && !self.is_implementer(&session.summary.header.id) && !session.log.is_archived()
-        });
+        let query = crate::SessionQuery {
+            agent: Some(log_agent(agent)),
+            limit: 50,
+            ..Default::default()
+        };
+        let last = self
+            .bridge
+            .sessions(self.root(), &query)
+            .into_iter()
+            .find(|session| {
+                session.in_project
+                    && !self.is_implementer(&session.summary.header.id)
+                    && !session.log.is_archived()
+            });
         let none = || {
             Error::Refused(format!(
                 "{agent} has no session of its own in this project; start one with `codex-peek ask --allow-new`"
@@ -78,23 +98,37 @@ impl Project {
     /// The log of the linked session.
     pub fn linked_log(&self) -> Option<codex_peek_rollout::Log> {
         let link = self.link().ok()??;
-        find(log_agent(link.agent), &self.bridge.environment().agent_home(log_agent(link.agent)), &link.thread)
+        find(
+            log_agent(link.agent),
+            &self.bridge.environment().agent_home(log_agent(link.agent)),
+            &link.thread,
+        )
     }
 
     pub(crate) fn talking_agent(&self) -> Result<ReviewerKind> {
         let members = self.contract()?.reviewer.agent;
-        let talking = members.iter().map(|member| member.agent).find(|agent| *agent != ReviewerKind::Gemini);
+        let talking = members
+            .iter()
+            .map(|member| member.agent)
+            .find(|agent| *agent != ReviewerKind::Gemini);
         talking.ok_or_else(|| {
-            Error::Refused(format!("`reviewer.agent` is \"{members}\", and only codex or claude can keep a session"))
+            Error::Refused(format!(
+                "`reviewer.agent` is \"{members}\", and only codex or claude can keep a session"
+            ))
         })
     }
 
     fn is_implementer(&self, id: &str) -> bool {
-        self.bridge.session(id).is_known() || self.bridge.environment().calling_session() == Some(id)
+        self.bridge.session(id).is_known()
+            || self.bridge.environment().calling_session() == Some(id)
     }
 
     pub(crate) fn save_link(&self, agent: ReviewerKind, thread: &str) -> Result<Link> {
-        let link = Link { agent, thread: thread.to_owned(), since: self.bridge.now() };
+        let link = Link {
+            agent,
+            thread: thread.to_owned(),
+            since: self.bridge.now(),
+        };
         files::save(&self.link_path(), &link)?;
         Ok(link)
     }
@@ -103,9 +137,16 @@ impl Project {
     pub(crate) fn review_link(&self, notices: &mut Vec<String>) -> Result<Option<Link>> {
         let link = self.link()?;
         if link.as_ref().is_some_and(|link| {
-            self.turns().is_ok_and(|turns| turns.iter().any(|turn| turn.session == link.thread && turn.can_write()))
+            self.turns().is_ok_and(|turns| {
+                turns
+                    .iter()
+                    .any(|turn| turn.session == link.thread && turn.can_write())
+            })
         }) {
-            notices.push("The linked session is doing the work itself, so the review used a fresh one.".into());
+            notices.push(
+                "The linked session is doing the work itself, so the review used a fresh one."
+                    .into(),
+            );
             return Ok(None);
         }
         Ok(link)

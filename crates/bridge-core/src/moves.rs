@@ -73,21 +73,29 @@ impl Bridge {
         }
         if let Some(session) = session {
             let identity = [session.as_bytes(), place.as_os_str().as_encoded_bytes()].concat();
-            let marker = self.state().join("sessions").join(files::key("looked", &identity));
+            let marker = self
+                .state()
+                .join("sessions")
+                .join(files::key("looked", &identity));
             if marker.exists() {
                 return Ok(None);
             }
             files::replace(&marker, b"")?;
         }
         let home = real_path(self.environment().home());
-        let tops: Vec<_> = place.ancestors().take_while(|top| !home.starts_with(top)).collect();
+        let tops: Vec<_> = place
+            .ancestors()
+            .take_while(|top| !home.starts_with(top))
+            .collect();
         let compared = lost.iter().flat_map(|lost| self.compare(lost, &tops));
-        let Some((likeness, lost, top)) = compared.max_by_key(|(likeness, ..)| *likeness) else { return Ok(None) };
+        let Some((likeness, lost, top)) = compared.max_by_key(|(likeness, ..)| *likeness) else {
+            return Ok(None);
+        };
         let from = lost.root.clone();
         match likeness {
-            Likeness::SameFiles => {
-                self.refile(lost, &self.project_at(top, GitDirs::at(top))).map(|()| Some(Move::Followed { from }))
-            }
+            Likeness::SameFiles => self
+                .refile(lost, &self.project_at(top, GitDirs::at(top)))
+                .map(|()| Some(Move::Followed { from })),
             Likeness::SameNames if self.was_on(lost) => Ok(Some(Move::Suspected { from })),
             _ => Ok(None),
         }
@@ -96,37 +104,65 @@ impl Bridge {
     fn lost_projects(&self) -> Result<Vec<Lost>> {
         let mut lost = Vec::new();
         for folder in own_files::list(self.state(), "projects")? {
-            let Some(noted) = files::if_exists(fs_err::read(folder.join("root")))? else { continue };
+            let Some(noted) = files::if_exists(fs_err::read(folder.join("root")))? else {
+                continue;
+            };
             let root = join(Path::new(""), &noted);
             let is_gone = root.try_exists().is_ok_and(|exists| !exists);
             // People leave a link in the old place.
             if is_gone || real_path(&root) != root {
-                lost.push(Lost { key: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), root });
+                lost.push(Lost {
+                    key: folder
+                        .file_name()
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned(),
+                    root,
+                });
             }
         }
         Ok(lost)
     }
 
     fn was_on(&self, lost: &Lost) -> bool {
-        let text = files::read_text(&self.state().join("projects").join(&lost.key).join("contract.toml"));
-        let contract = text.ok().and_then(|text| text.parse::<ContractFile>().ok()?.contract().ok());
+        let text = files::read_text(
+            &self
+                .state()
+                .join("projects")
+                .join(&lost.key)
+                .join("contract.toml"),
+        );
+        let contract = text
+            .ok()
+            .and_then(|text| text.parse::<ContractFile>().ok()?.contract().ok());
         contract.is_none_or(|contract| contract.verify != Mode::Off)
     }
 
     /// How much each of the folders `tops` resembles the last snapshot of `lost`.
-    fn compare<'a>(&self, lost: &'a Lost, tops: &[&'a Path]) -> Vec<(Likeness, &'a Lost, &'a Path)> {
+    fn compare<'a>(
+        &self,
+        lost: &'a Lost,
+        tops: &[&'a Path],
+    ) -> Vec<(Likeness, &'a Lost, &'a Path)> {
         let snapshot = Worktree::new(&lost.root, self.state()).last_stored();
-        let sample = snapshot.map(|snapshot| snapshot.sample(SAMPLE)).unwrap_or_default();
+        let sample = snapshot
+            .map(|snapshot| snapshot.sample(SAMPLE))
+            .unwrap_or_default();
         let likeness = |top: &Path| {
             let has_same_name = top.file_name() == lost.root.file_name();
             let mut present = 0;
             let mut unchanged = 0;
             for (path, then) in &sample {
-                let Ok(now) = join(top, path).symlink_metadata() else { continue };
+                let Ok(now) = join(top, path).symlink_metadata() else {
+                    continue;
+                };
                 present += 1;
-                let (Some(then), now) = (then, Stamp::from(now)) else { continue };
+                let (Some(then), now) = (then, Stamp::from(now)) else {
+                    continue;
+                };
                 // A move to another disk makes copies. So does a backup, but that gets a name of its own.
-                if has_same_size_and_time(*then, now) && (has_same_name || then.inode == now.inode) {
+                if has_same_size_and_time(*then, now) && (has_same_name || then.inode == now.inode)
+                {
                     unchanged += 1;
                 }
             }
@@ -157,13 +193,19 @@ impl Bridge {
         roots.push(lost.root.clone());
         let moved = |root: &PathBuf| {
             let inner = root.strip_prefix(&lost.root).unwrap_or(root);
-            let new_root: PathBuf = project.root().components().chain(inner.components()).collect();
+            let new_root: PathBuf = project
+                .root()
+                .components()
+                .chain(inner.components())
+                .collect();
             [root, &new_root].map(|root| Worktree::new(root, state))
         };
         let worktrees: Vec<_> = roots.iter().map(moved).collect();
         store.transaction(|| {
             store.move_project(&lost.key, &project.key, &state.join("runs").join(&lost.key))?;
-            worktrees.iter().try_for_each(|[old, new]| store.move_worktree(old, new))
+            worktrees
+                .iter()
+                .try_for_each(|[old, new]| store.move_worktree(old, new))
         })?;
 
         let link = |key: &str| state.join("links").join(format!("{key}.json"));
@@ -180,7 +222,11 @@ impl Bridge {
     }
 
     fn move_open_turns(&self, old: &Path, new: &Path) -> Result<()> {
-        for turn in self.turns()?.iter().filter(|turn| turn.baselines.contains_key(old)) {
+        for turn in self
+            .turns()?
+            .iter()
+            .filter(|turn| turn.baselines.contains_key(old))
+        {
             self.session(&turn.session).update(|stored| {
                 if let Some(turn) = stored
                     && let Some(baseline) = turn.baselines.remove(old)
@@ -195,5 +241,6 @@ impl Bridge {
 
 /// Some file systems and archives keep only whole seconds.
 fn has_same_size_and_time(then: Stamp, now: Stamp) -> bool {
-    then.size == now.size && (now.modified == then.modified || now.modified == then.modified / SECOND * SECOND)
+    then.size == now.size
+        && (now.modified == then.modified || now.modified == then.modified / SECOND * SECOND)
 }

@@ -16,14 +16,23 @@ const FOLDERS: &[(&str, IsOurs)] = &[
     ("backups/codex-peek", is_backup),
     ("backups", |_| false),
     ("claude", has_key),
-    ("drafts", |name| name.strip_prefix("contract-").is_some_and(starts_with_id)),
-    ("fired", |name| name.split_once('-').is_some_and(|(host, event)| is_hook(host, event))),
+    ("drafts", |name| {
+        name.strip_prefix("contract-").is_some_and(starts_with_id)
+    }),
+    ("fired", |name| {
+        name.split_once('-')
+            .is_some_and(|(host, event)| is_hook(host, event))
+    }),
     ("gemini/.gemini", |name| name == "settings.json"),
     ("gemini", |name| name == "policy.toml" || has_key(name)),
-    ("jobs", |name| starts_with_id(name) && [".starting", ".lock", ".cancel"].contains(&&name[8..])),
+    ("jobs", |name| {
+        starts_with_id(name) && [".starting", ".lock", ".cancel"].contains(&&name[8..])
+    }),
     ("links", has_key),
     ("live", has_key),
-    ("locks", |name| ["contracts", "hidden", "history", "worktrees"].contains(&name)),
+    ("locks", |name| {
+        ["contracts", "hidden", "history", "worktrees"].contains(&name)
+    }),
     ("private", |name| name == "dashboard.html"),
     ("projects", has_key),
     ("schemas", has_key),
@@ -34,9 +43,15 @@ const FOLDERS: &[(&str, IsOurs)] = &[
 
 /// What we made in one of our folders.
 pub(crate) fn list(state: &Path, folder: &str) -> io::Result<Vec<PathBuf>> {
-    let Some((_, is_ours)) = FOLDERS.iter().find(|(name, _)| *name == folder) else { return Ok(Vec::new()) };
+    let Some((_, is_ours)) = FOLDERS.iter().find(|(name, _)| *name == folder) else {
+        return Ok(Vec::new());
+    };
     let mut entries = files::list(&state.join(folder))?;
-    entries.retain(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(is_ours));
+    entries.retain(|path| {
+        path.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(is_ours)
+    });
     Ok(entries)
 }
 
@@ -58,7 +73,11 @@ pub(crate) fn remove_all(state: &Path) -> io::Result<()> {
 
 /// Deletes the JSON file at `path` if it has our format.
 pub(crate) fn remove_json(path: &Path) -> io::Result<()> {
-    if files::load::<serde::de::IgnoredAny>(path).is_ok() { files::remove(path) } else { Ok(()) }
+    if files::load::<serde::de::IgnoredAny>(path).is_ok() {
+        files::remove(path)
+    } else {
+        Ok(())
+    }
 }
 
 fn remove_only(folder: &Path, names: &[&str]) -> io::Result<()> {
@@ -82,13 +101,17 @@ fn is_namesake(file: &Path) -> bool {
 }
 
 fn is_worktree_cache(folder: &Path) -> bool {
-    ["snapshot.lock", "review.lock", "tidied"].iter().any(|name| folder.join(name).is_file())
+    ["snapshot.lock", "review.lock", "tidied"]
+        .iter()
+        .any(|name| folder.join(name).is_file())
 }
 
 /// Whether the name is one that [`files::key`] makes, with any ending of ours.
 fn has_key(name: &str) -> bool {
     let (key, ending) = name.split_once('.').unwrap_or((name, ""));
-    let has_hash = key.rsplit_once('-').is_some_and(|(_, hash)| hash.len() == 16 && is_hex(hash));
+    let has_hash = key
+        .rsplit_once('-')
+        .is_some_and(|(_, hash)| hash.len() == 16 && is_hex(hash));
     has_hash && ["", "json", "toml", "given-up", "damaged", "warning"].contains(&ending)
 }
 
@@ -102,14 +125,17 @@ fn is_backup(name: &str) -> bool {
 }
 
 fn is_hook(host: &str, event: &str) -> bool {
-    host.parse::<codex_peek_hook_protocol::Host>().is_ok() && event.chars().all(|c| c.is_ascii_alphabetic())
+    host.parse::<codex_peek_hook_protocol::Host>().is_ok()
+        && event.chars().all(|c| c.is_ascii_alphabetic())
 }
 
 /// Whether it is the temporary file of a write that was killed.
 fn is_unfinished(name: &str) -> bool {
-    name.strip_prefix(".tmp").is_some_and(|rest| rest.len() == 6)
+    name.strip_prefix(".tmp")
+        .is_some_and(|rest| rest.len() == 6)
 }
 
 fn is_hex(text: &str) -> bool {
-    text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+    text.bytes()
+        .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
 }

@@ -68,22 +68,34 @@ impl<'a> Process<'a> {
 
     /// What it reads on stdin, which is then closed.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: input.into(), ..self }
+        Self {
+            input: input.into(),
+            ..self
+        }
     }
 
     /// Keeps stdin open until `is_done`, for a server that would exit before it has answered.
     pub fn close_input_when(self, is_done: &'a dyn Fn() -> bool) -> Self {
-        Self { may_close_input: is_done, ..self }
+        Self {
+            may_close_input: is_done,
+            ..self
+        }
     }
 
     /// Passes on each line of stdout. Without this, stdout goes to the tail together with stderr.
     pub fn lines(self, on_line: &'a mut dyn FnMut(&str)) -> Self {
-        Self { on_line: Some(on_line), ..self }
+        Self {
+            on_line: Some(on_line),
+            ..self
+        }
     }
 
     #[cfg(feature = "handoff")]
     pub fn tap(self, tap: Tap<'a>) -> Self {
-        Self { tap: Some(tap), ..self }
+        Self {
+            tap: Some(tap),
+            ..self
+        }
     }
 
     /// Asked twenty times a second.
@@ -93,7 +105,10 @@ impl<'a> Process<'a> {
 
     /// After an exit in time, leaves descendants that have made themselves daemons, as build servers do.
     pub fn spare_daemons(self) -> Self {
-        Self { spare_daemons: true, ..self }
+        Self {
+            spare_daemons: true,
+            ..self
+        }
     }
 
     pub fn run(mut self) -> io::Result<Finished> {
@@ -101,9 +116,16 @@ impl<'a> Process<'a> {
             .replace(|c: char| !c.is_ascii_digit() && c != '-', "");
         let (sender, chunks) = mpsc::sync_channel(16);
         let (rest, rest_writer) = io::pipe()?;
-        let stdout =
-            if self.on_line.is_some() || self.tap.is_some() { Stdio::piped() } else { rest_writer.try_clone()?.into() };
-        self.command.env(RUN_MARK, &mark).stdin(Stdio::piped()).stdout(stdout).stderr(rest_writer);
+        let stdout = if self.on_line.is_some() || self.tap.is_some() {
+            Stdio::piped()
+        } else {
+            rest_writer.try_clone()?.into()
+        };
+        self.command
+            .env(RUN_MARK, &mark)
+            .stdin(Stdio::piped())
+            .stdout(stdout)
+            .stderr(rest_writer);
         let mut tree = Tree::spawn(self.command, mark)?;
         let (hold_input, release) = mpsc::channel::<()>();
         let mut hold_input = Some(hold_input);
@@ -123,12 +145,17 @@ impl<'a> Process<'a> {
         let mut take = |(is_stdout, chunk): (bool, Vec<u8>)| {
             self.tap.iter_mut().for_each(|tap| tap(is_stdout, &chunk));
             match self.on_line.as_mut().filter(|_| is_stdout) {
-                Some(on_line) => chunk.split_inclusive(|&byte| byte == b'\n').for_each(|piece| {
-                    line.extend(if line.len() < LINE_LIMIT { piece } else { &[] });
-                    if piece.ends_with(b"\n") {
-                        on_line(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end_matches(['\r', '\n']));
-                    }
-                }),
+                Some(on_line) => chunk
+                    .split_inclusive(|&byte| byte == b'\n')
+                    .for_each(|piece| {
+                        line.extend(if line.len() < LINE_LIMIT { piece } else { &[] });
+                        if piece.ends_with(b"\n") {
+                            on_line(
+                                String::from_utf8_lossy(&std::mem::take(&mut line))
+                                    .trim_end_matches(['\r', '\n']),
+                            );
+                        }
+                    }),
                 None => {
                     tail.extend(chunk);
                     tail.drain(..tail.len().saturating_sub(TAIL));
@@ -161,19 +188,27 @@ impl<'a> Process<'a> {
         drop(tree);
         // A spared daemon may hold the pipes for ever.
         let last_call = Instant::now() + GRACE / 4;
-        while let Some(chunk) =
-            last_call.checked_duration_since(Instant::now()).and_then(|left| chunks.recv_timeout(left).ok())
+        while let Some(chunk) = last_call
+            .checked_duration_since(Instant::now())
+            .and_then(|left| chunks.recv_timeout(left).ok())
         {
             take(chunk);
         }
         if let Some(on_line) = self.on_line.filter(|_| !line.is_empty()) {
             on_line(&String::from_utf8_lossy(&line));
         }
-        Ok(Finished { exit, tail: String::from_utf8_lossy(&tail).into_owned() })
+        Ok(Finished {
+            exit,
+            tail: String::from_utf8_lossy(&tail).into_owned(),
+        })
     }
 }
 
-fn forward(mut source: impl Read + Send + 'static, is_stdout: bool, sender: SyncSender<(bool, Vec<u8>)>) {
+fn forward(
+    mut source: impl Read + Send + 'static,
+    is_stdout: bool,
+    sender: SyncSender<(bool, Vec<u8>)>,
+) {
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(length @ 1..) = source.read(&mut buffer) {
@@ -207,7 +242,12 @@ impl Tree {
             .iter()
             .filter_map(|shell| shell.stdin.as_ref())
             .try_for_each(|mut stdin| writeln!(stdin, "{}", child.id()))?;
-        Ok(Self { child, mark, spare_daemons: false, _watchdog: watchdog })
+        Ok(Self {
+            child,
+            mark,
+            spare_daemons: false,
+            _watchdog: watchdog,
+        })
     }
 }
 
@@ -218,12 +258,26 @@ impl Watchdog {
     #[cfg(unix)]
     fn start(mark: &str) -> io::Result<Self> {
         use std::os::unix::process::CommandExt;
-        const SCRIPT: &str = "read -r group; read -r _; signal() { [ -z \"$group\" ] || kill -s $1 -- \"-$group\"; }
+        const SCRIPT: &str =
+            "read -r group; read -r _; signal() { [ -z \"$group\" ] || kill -s $1 -- \"-$group\"; }
             signal TERM; sleep 1; signal KILL
             grep -lsF \"$1\" /proc/[0-9]*/environ | cut -d/ -f3 | xargs kill -s KILL";
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", SCRIPT, "codex-peek-watchdog", &format!("{RUN_MARK}={mark}")]).process_group(0);
-        Ok(Self(Some(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)))
+        shell
+            .args([
+                "-c",
+                SCRIPT,
+                "codex-peek-watchdog",
+                &format!("{RUN_MARK}={mark}"),
+            ])
+            .process_group(0);
+        Ok(Self(Some(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?,
+        )))
     }
 
     #[cfg(not(unix))]
@@ -234,7 +288,9 @@ impl Watchdog {
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        self.0.iter_mut().for_each(|shell| _ = shell.kill().and_then(|()| shell.wait()));
+        self.0
+            .iter_mut()
+            .for_each(|shell| _ = shell.kill().and_then(|()| shell.wait()));
     }
 }
 
@@ -244,7 +300,9 @@ impl Drop for Tree {
         if self.child.try_wait().is_ok_and(|status| status.is_none()) {
             let _ = self.child.signal(rustix::process::Signal::TERM.as_raw());
             let patience = Instant::now() + GRACE;
-            while Instant::now() < patience && self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            while Instant::now() < patience
+                && self.child.try_wait().is_ok_and(|status| status.is_none())
+            {
                 thread::sleep(Duration::from_millis(5));
             }
         }
@@ -262,10 +320,13 @@ fn kill_marked(mark: &str) {
     use rustix::process::{Pid, Signal, kill_process};
     let variable = format!("{RUN_MARK}={mark}\0");
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
-        if let Some(pid) =
-            pid.filter(|_| std::fs::read(entry.path().join("environ")).is_ok_and(|all| all.contains_str(&variable)))
-        {
+        let pid = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| Pid::from_raw(name.parse().ok()?));
+        if let Some(pid) = pid.filter(|_| {
+            std::fs::read(entry.path().join("environ")).is_ok_and(|all| all.contains_str(&variable))
+        }) {
             let _ = kill_process(pid, Signal::KILL);
         }
     }

@@ -21,15 +21,22 @@ pub struct Project {
 impl Bridge {
     /// The project that `folder` lies in: the nearest one with a contract, else the same as [`Bridge::own_project`].
     pub fn project(&self, folder: &Path) -> Result<Project> {
-        self.configured_project(&canonical(folder)?).map_or_else(|| self.own_project(folder), Ok)
+        self.configured_project(&canonical(folder)?)
+            .map_or_else(|| self.own_project(folder), Ok)
     }
 
     /// The innermost repository around `folder`, else the plain folder with a contract, else `folder` itself.
     pub fn own_project(&self, folder: &Path) -> Result<Project> {
-        let (folder, home) = (canonical(folder)?, canonical(&self.environment().home).unwrap_or_default());
-        let mut below_home = folder.ancestors().take_while(|root| !home.starts_with(root));
+        let (folder, home) = (
+            canonical(folder)?,
+            canonical(&self.environment().home).unwrap_or_default(),
+        );
+        let mut below_home = folder
+            .ancestors()
+            .take_while(|root| !home.starts_with(root));
         let found = below_home.find_map(|root| {
-            self.configured_at(root).or_else(|| Some(self.project_at(root, Some(GitDirs::at(root)?))))
+            self.configured_at(root)
+                .or_else(|| Some(self.project_at(root, Some(GitDirs::at(root)?))))
         });
         Ok(found.unwrap_or_else(|| self.project_at(&folder, GitDirs::at(&folder))))
     }
@@ -40,7 +47,10 @@ impl Bridge {
         let place = canonical(folder)?;
         let mut notices = Vec::new();
         if self.configured_project(&place).is_none() {
-            notices.extend(self.follow_move(&place, None)?.map(|moved| moved.to_string()));
+            notices.extend(
+                self.follow_move(&place, None)?
+                    .map(|moved| moved.to_string()),
+            );
         }
         if let Some(project) = self.configured_project(&place) {
             notices.extend(project.upgrade_contract()?);
@@ -55,7 +65,11 @@ impl Bridge {
             .filter_map(|folder| std::fs::read_to_string(folder.join("root")).ok());
         let reviewed: Vec<String> =
             self.read(|store| store.rows("SELECT root FROM worktrees", [], |row| row.get(0)))?;
-        Ok(noted.chain(reviewed).map(PathBuf::from).filter(|root| root.is_dir()).collect())
+        Ok(noted
+            .chain(reviewed)
+            .map(PathBuf::from)
+            .filter(|root| root.is_dir())
+            .collect())
     }
 
     /// The nearest project with a contract at or above the real path `place`. It opens no repository.
@@ -68,14 +82,22 @@ impl Bridge {
         let as_repository = GitDirs::at(root).map(|git| self.project_at(root, Some(git)));
         let is_git = as_repository.is_some();
         let has_state = |project: &Project| project.folder().is_dir();
-        as_repository
+        as_repository.filter(has_state).or_else(|| {
+            Some(Project {
+                is_git,
+                ..self.project_at(root, None)
+            })
             .filter(has_state)
-            .or_else(|| Some(Project { is_git, ..self.project_at(root, None) }).filter(has_state))
+        })
     }
 
     pub(crate) fn project_at(&self, root: &Path, git: Option<GitDirs>) -> Project {
         let identity = git.as_ref().map_or(root, |git| &git.common);
-        let named = if identity.ends_with(".git") { identity.parent().unwrap_or(identity) } else { identity };
+        let named = if identity.ends_with(".git") {
+            identity.parent().unwrap_or(identity)
+        } else {
+            identity
+        };
         let key = files::key(
             &named.file_name().unwrap_or_default().to_string_lossy(),
             identity.as_os_str().as_encoded_bytes(),
@@ -95,9 +117,21 @@ pub(crate) fn canonical(path: &Path) -> Result<PathBuf> {
 
 /// `path` with its links resolved as far as it exists.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
-    let resolved = |ancestor: &Path| Some(canonical(ancestor).ok()?.join(path.strip_prefix(ancestor).ok()?));
+    let resolved = |ancestor: &Path| {
+        Some(
+            canonical(ancestor)
+                .ok()?
+                .join(path.strip_prefix(ancestor).ok()?),
+        )
+    };
     let mut real = PathBuf::new();
-    for part in path.ancestors().find_map(resolved).as_deref().unwrap_or(path).components() {
+    for part in path
+        .ancestors()
+        .find_map(resolved)
+        .as_deref()
+        .unwrap_or(path)
+        .components()
+    {
         if part != std::path::Component::ParentDir || !real.pop() {
             real.push(part);
         }
@@ -118,7 +152,11 @@ impl Project {
 
     /// A real path below the top, as snapshots spell it.
     pub(crate) fn repo_path(&self, path: &Path) -> Option<RepoPath> {
-        let parts = path.strip_prefix(self.root()).ok()?.iter().map(|part| part.as_encoded_bytes());
+        let parts = path
+            .strip_prefix(self.root())
+            .ok()?
+            .iter()
+            .map(|part| part.as_encoded_bytes());
         Some(parts.collect::<Vec<_>>().join(&b'/').into())
     }
 
@@ -147,7 +185,9 @@ impl Project {
     }
 
     pub(crate) fn refuse_home(&self) -> Result<()> {
-        if canonical(&self.bridge.environment().home).is_ok_and(|home| home.starts_with(self.root())) {
+        if canonical(&self.bridge.environment().home)
+            .is_ok_and(|home| home.starts_with(self.root()))
+        {
             let root = self.root().display();
             return Err(Error::Refused(format!(
                 "{root} is your home folder or lies above it; run this inside a project"

@@ -12,7 +12,13 @@ const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 impl Project {
     pub(crate) fn prune_snapshots(&self) -> Result<()> {
-        self.worktree.prune_snapshots(|| Ok(self.turns()?.iter().flat_map(|turn| turn.generations(self)).collect()))
+        self.worktree.prune_snapshots(|| {
+            Ok(self
+                .turns()?
+                .iter()
+                .flat_map(|turn| turn.generations(self))
+                .collect())
+        })
     }
 
     /// Removes old snapshots, and about once an hour all else that nothing needs. A failure changes no result, so it
@@ -51,7 +57,11 @@ impl Project {
 
     fn give_up_silent_turns(&self) -> Result<()> {
         let bridge = &self.bridge;
-        for turn in bridge.turns()?.iter().filter(|turn| bridge.now().duration_since(turn.active) > ABANDONED_AFTER) {
+        for turn in bridge
+            .turns()?
+            .iter()
+            .filter(|turn| bridge.now().duration_since(turn.active) > ABANDONED_AFTER)
+        {
             // Another project's trouble is not this turn's to report; its own `status` does that.
             if !turn.dormant && turn.can_write() {
                 let _ = bridge.session(&turn.session).note_given_up();
@@ -62,7 +72,12 @@ impl Project {
     }
 
     fn prune_objects(&self) -> Result<()> {
-        let needed: HashSet<_> = self.books()?.ledger.contents().map(|entry| entry.id).collect();
+        let needed: HashSet<_> = self
+            .books()?
+            .ledger
+            .contents()
+            .map(|entry| entry.id)
+            .collect();
         self.worktree.prune_objects(needed)
     }
 
@@ -73,7 +88,10 @@ impl Project {
         for folder in ["sessions", "drafts", "claude", "gemini"] {
             notes.extend(own_files::list(state, folder)?);
         }
-        for path in notes.iter().filter(|path| files::is_older_than(path, 30 * DAY)) {
+        for path in notes
+            .iter()
+            .filter(|path| files::is_older_than(path, 30 * DAY))
+        {
             files::remove(path)?;
         }
         Ok(())
@@ -82,8 +100,12 @@ impl Project {
     /// The history of a worktree that is gone stays. Only its cache goes.
     fn remove_caches_of_gone_worktrees(&self) -> Result<()> {
         for folder in own_files::list(self.bridge.state(), "worktrees")? {
-            let Ok(root) = fs_err::read(folder.join("tidied")) else { continue };
-            if files::is_older_than(&folder.join("snapshots"), 30 * DAY) && !join(Path::new(""), &root).exists() {
+            let Ok(root) = fs_err::read(folder.join("tidied")) else {
+                continue;
+            };
+            if files::is_older_than(&folder.join("snapshots"), 30 * DAY)
+                && !join(Path::new(""), &root).exists()
+            {
                 fs_err::remove_dir_all(folder)?;
             }
         }

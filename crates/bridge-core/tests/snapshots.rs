@@ -15,7 +15,10 @@ struct Repository {
 impl Repository {
     fn new(script: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let repository = Self { root: home.path().canonicalize().unwrap().join("repo"), home };
+        let repository = Self {
+            root: home.path().canonicalize().unwrap().join("repo"),
+            home,
+        };
         std::fs::create_dir(&repository.root).unwrap();
         repository.sh(script);
         repository
@@ -28,31 +31,57 @@ impl Repository {
             .current_dir(&self.root)
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("HOME", self.home.path()).env("GIT_CONFIG_NOSYSTEM", "1").env("EMAIL", "user@example.com");
-        let output = command.env("GIT_AUTHOR_NAME", "User").env("GIT_COMMITTER_NAME", "User").output().unwrap();
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        command
+            .env("HOME", self.home.path())
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("EMAIL", "user@example.com");
+        let output = command
+            .env("GIT_AUTHOR_NAME", "User")
+            .env("GIT_COMMITTER_NAME", "User")
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     }
 
     fn ours(&self) -> BTreeMap<RepoPath, Entry> {
-        let snapshot = Worktree::new(&self.root, &self.home.path().join("state")).snapshot().unwrap();
-        assert!(snapshot.files().all(|(path, entry)| snapshot.get(&path) == Some(entry)));
+        let snapshot = Worktree::new(&self.root, &self.home.path().join("state"))
+            .snapshot()
+            .unwrap();
+        assert!(
+            snapshot
+                .files()
+                .all(|(path, entry)| snapshot.get(&path) == Some(entry))
+        );
         snapshot.files().collect()
     }
 
     /// A copy of the index takes the files, so that the repository stays as it is.
     fn gits(&self) -> BTreeMap<RepoPath, Entry> {
         let listing = self.sh("rm -f ~/index; cp -p .git/index ~/index 2>/dev/null || true; export GIT_INDEX_FILE=~/index; git add -A --sparse; git ls-files -sz");
-        let entries = listing.split(|&byte| byte == 0).filter(|line| !line.is_empty()).map(|line| {
-            let tab = line.iter().position(|&byte| byte == b'\t').unwrap();
-            let words: Vec<_> = str::from_utf8(&line[..tab]).unwrap().split(' ').collect();
-            let mode = match words[0] {
-                "100755" => FileMode::Executable,
-                "120000" => FileMode::Symlink,
-                _ => FileMode::File,
-            };
-            (line[tab + 1..].to_vec().into(), Entry { mode, id: words[1].parse().unwrap() })
-        });
+        let entries = listing
+            .split(|&byte| byte == 0)
+            .filter(|line| !line.is_empty())
+            .map(|line| {
+                let tab = line.iter().position(|&byte| byte == b'\t').unwrap();
+                let words: Vec<_> = str::from_utf8(&line[..tab]).unwrap().split(' ').collect();
+                let mode = match words[0] {
+                    "100755" => FileMode::Executable,
+                    "120000" => FileMode::Symlink,
+                    _ => FileMode::File,
+                };
+                (
+                    line[tab + 1..].to_vec().into(),
+                    Entry {
+                        mode,
+                        id: words[1].parse().unwrap(),
+                    },
+                )
+            });
         entries.collect()
     }
 }
@@ -66,12 +95,30 @@ fn every_kind_of_repository_matches_git() {
         ("git init -q", ":"),
         ("git init -q --object-format=sha256", COMMIT),
         ("git init -q --ref-format=reftable", COMMIT),
-        ("git init -q", "git add -A; git update-index --split-index; echo z > z; git add z"),
-        ("git init -q", "git add -A; git update-index --index-version 4"),
-        ("git init -q", "git add -A; git commit -qm start; git sparse-checkout set other"),
-        ("git init -q", "git add -A; git commit -qm start; git sparse-checkout set --sparse-index other"),
-        ("git init -q; git config core.fileMode false", "git add -A; git update-index --chmod=+x d/b"),
-        ("git init -q; git config core.autocrlf true", "printf 'x\\r\\n' > crlf; printf '\\0\\r\\n' > binary"),
+        (
+            "git init -q",
+            "git add -A; git update-index --split-index; echo z > z; git add z",
+        ),
+        (
+            "git init -q",
+            "git add -A; git update-index --index-version 4",
+        ),
+        (
+            "git init -q",
+            "git add -A; git commit -qm start; git sparse-checkout set other",
+        ),
+        (
+            "git init -q",
+            "git add -A; git commit -qm start; git sparse-checkout set --sparse-index other",
+        ),
+        (
+            "git init -q; git config core.fileMode false",
+            "git add -A; git update-index --chmod=+x d/b",
+        ),
+        (
+            "git init -q; git config core.autocrlf true",
+            "printf 'x\\r\\n' > crlf; printf '\\0\\r\\n' > binary",
+        ),
         (
             "git init -q",
             "printf 'x\\r\\n' > a; git add -A; echo '* text=auto ident' > .gitattributes; echo '$Id: 1 $' > id",
@@ -80,13 +127,20 @@ fn every_kind_of_repository_matches_git() {
             "git init -q; git config core.excludesFile \"$HOME/ignore\"; echo b > ~/ignore; echo c > .git/info/exclude",
             ":",
         ),
-        ("git init -q", "echo x > \"$(printf 'caf\\351')\"; mkfifo pipe; git add -N a"),
+        (
+            "git init -q",
+            "echo x > \"$(printf 'caf\\351')\"; mkfifo pipe; git add -N a",
+        ),
     ];
     for (init, then) in kinds {
         let repository = Repository::new(&format!("{init}; {FILES}; {then}"));
         assert_eq!(repository.ours(), repository.gits(), "{init}; {then}");
         repository.sh("printf 'more\\r\\n' >> a; echo new > new; chmod +x new");
-        assert_eq!(repository.ours(), repository.gits(), "{init}; {then}; edited");
+        assert_eq!(
+            repository.ours(),
+            repository.gits(),
+            "{init}; {then}; edited"
+        );
     }
 }
 
@@ -97,7 +151,10 @@ fn an_lfs_file_is_its_pointer_and_no_filter_runs() {
     );
     let sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     let pointer = repository.sh(&format!("printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{sha256}\\nsize 3\\n' | git hash-object --stdin"));
-    assert_eq!(format!("{}\n", repository.ours()[&"big".into()].id).as_bytes(), pointer);
+    assert_eq!(
+        format!("{}\n", repository.ours()[&"big".into()].id).as_bytes(),
+        pointer
+    );
     assert!(!repository.home.path().join("ran").exists());
 }
 
@@ -107,7 +164,11 @@ fn nested_repositories_have_their_own_rules_and_linked_worktrees_are_left_out() 
         "git init -q; echo '*.outer' > .gitignore; {COMMIT}; git worktree add -q linked; git init -q inner; cd inner; echo '*.inner' > .gitignore; touch x.inner x.outer"
     ));
     assert_eq!(
-        repository.ours().keys().map(ToString::to_string).collect::<Vec<_>>(),
+        repository
+            .ours()
+            .keys()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>(),
         [".gitignore", "inner/.gitignore", "inner/x.outer"]
     );
 }
@@ -120,11 +181,22 @@ fn an_edit_is_seen_whatever_the_index_or_the_times_claim() {
     std::thread::sleep(Duration::from_millis(50));
     let before = repository.ours();
     repository.sh("cp -p a ~/old; echo A > a; touch -r ~/old a; echo B > d/b");
-    assert_eq!(repository.ours().into_iter().filter(|(path, entry)| before[path] != *entry).count(), 2);
+    assert_eq!(
+        repository
+            .ours()
+            .into_iter()
+            .filter(|(path, entry)| before[path] != *entry)
+            .count(),
+        2
+    );
 }
 
 fn operation() -> impl Strategy<Value = String> {
-    let path = || prop::sample::select(vec!["a", "b.x", "d", "d/b", "d/e", "d/e/c", "d/f.x", "n/ew"]);
+    let path = || {
+        prop::sample::select(vec![
+            "a", "b.x", "d", "d/b", "d/e", "d/e/c", "d/f.x", "n/ew",
+        ])
+    };
     let folder = || prop::sample::select(vec![".", "d", "d/e"]);
     let pattern = prop::sample::select(vec!["", "*.x", "e/", "*", "!f.x", "/b"]);
     let attribute = prop::sample::select(vec!["", "* text", "*.x -text", "* text=auto"]);

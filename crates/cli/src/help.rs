@@ -7,11 +7,25 @@ use crate::arguments::Arguments;
 const GROUPS: &[(&str, &[&str])] = &[
     ("Set up", &["setup", "doctor", "uninstall"]),
     ("The gate", &["on", "off", "config", "rule"]),
-    ("Reviews", &["review", "findings", "waive", "proof", "scout"]),
+    (
+        "Reviews",
+        &["review", "findings", "waive", "proof", "scout"],
+    ),
     ("The reviewer's session", &["ask", "link", "unlink", "job"]),
     ("Work for other agents", &["delegate", "run", "dsh"]),
     ("Several agents", &["panel", "peer", "live"]),
-    ("What is going on", &["status", "dashboard", "statusline", "stats", "usage", "find", "show"]),
+    (
+        "What is going on",
+        &[
+            "status",
+            "dashboard",
+            "statusline",
+            "stats",
+            "usage",
+            "find",
+            "show",
+        ],
+    ),
     ("For other programs", &["hook", "mcp", "completions", "man"]),
 ];
 
@@ -26,20 +40,35 @@ pub fn command() -> Command {
     let mut page = "{about}\n\n{usage-heading} {usage}\n".to_owned();
     for (title, names) in GROUPS {
         page += &format!("\n{header}{title}:{header:#}\n");
-        for found in names.iter().filter_map(|name| command.find_subcommand(name)) {
-            page +=
-                &format!("  {literal}{:<12}{literal:#} {}\n", found.get_name(), found.get_about().unwrap_or_default());
+        for found in names
+            .iter()
+            .filter_map(|name| command.find_subcommand(name))
+        {
+            page += &format!(
+                "  {literal}{:<12}{literal:#} {}\n",
+                found.get_name(),
+                found.get_about().unwrap_or_default()
+            );
         }
     }
-    page += &format!("\n{header}Options:{header:#}\n{{options}}\n\n{header}Examples:{header:#}\n{EXAMPLES}\n");
-    command.help_template(page + "\nExit codes: 0 yes, 1 no, 2 usage, 3 refused, 4 could not tell.\n")
+    page += &format!(
+        "\n{header}Options:{header:#}\n{{options}}\n\n{header}Examples:{header:#}\n{EXAMPLES}\n"
+    );
+    command
+        .help_template(page + "\nExit codes: 0 yes, 1 no, 2 usage, 3 refused, 4 could not tell.\n")
 }
 
 #[test]
 fn every_command_is_in_a_group() {
-    let mut visible: Vec<_> =
-        command().get_subcommands().filter(|each| !each.is_hide_set()).map(|each| each.get_name().to_owned()).collect();
-    let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+    let mut visible: Vec<_> = command()
+        .get_subcommands()
+        .filter(|each| !each.is_hide_set())
+        .map(|each| each.get_name().to_owned())
+        .collect();
+    let mut grouped: Vec<_> = GROUPS
+        .iter()
+        .flat_map(|(_, names)| names.iter().copied())
+        .collect();
     visible.sort();
     grouped.sort();
     assert_eq!(visible, grouped);

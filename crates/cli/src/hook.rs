@@ -22,12 +22,21 @@ pub fn run(host: Host) -> ExitCode {
         Ok(answer) => (answer.output, answer.warning),
         Err(reason) => {
             let reason = one_line(&reason, 1000);
-            (notice(&format!("codex-peek: the gate cannot do its job, so this work is NOT verified: {reason}")), None)
+            (
+                notice(&format!(
+                    "codex-peek: the gate cannot do its job, so this work is NOT verified: {reason}"
+                )),
+                None,
+            )
         }
     };
     // A host that has closed our pipes no longer waits for an answer.
-    let _ = io::stdout().write_all(output.as_bytes()).and_then(|()| io::stdout().flush());
-    let Some(warning) = warning else { return ExitCode::SUCCESS };
+    let _ = io::stdout()
+        .write_all(output.as_bytes())
+        .and_then(|()| io::stdout().flush());
+    let Some(warning) = warning else {
+        return ExitCode::SUCCESS;
+    };
     let _ = write!(io::stderr(), "{warning}");
     ExitCode::FAILURE
 }

@@ -12,7 +12,9 @@ pub struct TimedStdin {
 
 impl TimedStdin {
     pub fn new(limit: Duration) -> Self {
-        Self { deadline: Instant::now() + limit }
+        Self {
+            deadline: Instant::now() + limit,
+        }
     }
 }
 
@@ -20,8 +22,14 @@ impl Read for TimedStdin {
     #[cfg(unix)]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         use rustix::event::{PollFd, PollFlags, poll};
-        let (stdin, left) = (io::stdin(), self.deadline.saturating_duration_since(Instant::now()));
-        match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], left.try_into().ok().as_ref())? {
+        let (stdin, left) = (
+            io::stdin(),
+            self.deadline.saturating_duration_since(Instant::now()),
+        );
+        match poll(
+            &mut [PollFd::new(&stdin, PollFlags::IN)],
+            left.try_into().ok().as_ref(),
+        )? {
             0 => Err(io::ErrorKind::TimedOut.into()),
             _ => Ok(rustix::io::read(&stdin, buffer)?),
         }
@@ -29,6 +37,10 @@ impl Read for TimedStdin {
 
     #[cfg(not(unix))]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if Instant::now() < self.deadline { io::stdin().read(buffer) } else { Err(io::ErrorKind::TimedOut.into()) }
+        if Instant::now() < self.deadline {
+            io::stdin().read(buffer)
+        } else {
+            Err(io::ErrorKind::TimedOut.into())
+        }
     }
 }

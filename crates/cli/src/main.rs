@@ -23,7 +23,10 @@ fn main() -> ExitCode {
     {
         return hook::run(host);
     }
-    let arguments =
-        arguments::Arguments::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
-    output::finish(commands::run(arguments.command, arguments.json), arguments.json)
+    let arguments = arguments::Arguments::from_arg_matches(&help::command().get_matches())
+        .unwrap_or_else(|error| error.exit());
+    output::finish(
+        commands::run(arguments.command, arguments.json),
+        arguments.json,
+    )
 }

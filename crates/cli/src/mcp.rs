@@ -21,7 +21,8 @@ use rmcp::{
     RoleServer, ServerHandler, ServiceExt,
     handler::server::wrapper::Parameters,
     model::{
-        CallToolResult, ContentBlock, Implementation, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+        CallToolResult, ContentBlock, Implementation, ProgressNotificationParam,
+        ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
     tool, tool_handler, tool_router,
@@ -44,10 +45,19 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub fn serve(mut context: Context) -> output::Result<()> {
     console::set_colors_enabled(false);
-    context.cwd = context.bridge.environment().get("CLAUDE_PROJECT_DIR").map_or(context.cwd.clone(), Into::into);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    context.cwd = context
+        .bridge
+        .environment()
+        .get("CLAUDE_PROJECT_DIR")
+        .map_or(context.cwd.clone(), Into::into);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(async {
-        let service = Server(context).serve(rmcp::transport::stdio()).await.map_err(io::Error::other)?;
+        let service = Server(context)
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(io::Error::other)?;
         service.waiting().await.map(drop).map_err(io::Error::other)
     });
     // Dropping the calls has cancelled them. They need a moment to end their processes.
@@ -168,10 +178,18 @@ struct Server(Context);
 impl Server {
     /// Put a question to this project's read-only reviewer session, which remembers earlier ones.
     #[tool(annotations(read_only_hint = true))]
-    async fn ask(&self, Parameters(ask): Parameters<Ask>, request: RequestContext<RoleServer>) -> CallToolResult {
+    async fn ask(
+        &self,
+        Parameters(ask): Parameters<Ask>,
+        request: RequestContext<RoleServer>,
+    ) -> CallToolResult {
         // The network stays the user's choice: it would be a way out of the caller's sandbox.
         self.perform(
-            Task::Ask(Question { text: ask.text, allow_new: ask.allow_new, network: false }),
+            Task::Ask(Question {
+                text: ask.text,
+                allow_new: ask.allow_new,
+                network: false,
+            }),
             ask.background,
             request,
         )
@@ -186,7 +204,11 @@ impl Server {
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
         self.perform(
-            Task::Review(ReviewOptions { base: review.base, contract: None, notes: review.notes }),
+            Task::Review(ReviewOptions {
+                base: review.base,
+                contract: None,
+                notes: review.notes,
+            }),
             review.background,
             request,
         )
@@ -200,8 +222,25 @@ impl Server {
         Parameters(given): Parameters<Delegate>,
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
-        let Delegate { task, expected_outcome, context, constraints, must_do, must_not_do, output_format, .. } = given;
-        let brief = Brief { task, expected_outcome, context, constraints, must_do, must_not_do, output_format };
+        let Delegate {
+            task,
+            expected_outcome,
+            context,
+            constraints,
+            must_do,
+            must_not_do,
+            output_format,
+            ..
+        } = given;
+        let brief = Brief {
+            task,
+            expected_outcome,
+            context,
+            constraints,
+            must_do,
+            must_not_do,
+            output_format,
+        };
         let task = Delegation {
             brief,
             to: given.category,
@@ -209,20 +248,56 @@ impl Server {
             deep: given.deep,
             ..Delegation::default()
         };
-        self.perform(Task::Delegate(Batch { tasks: vec![task], jobs: 1 }), given.background, request).await
+        self.perform(
+            Task::Delegate(Batch {
+                tasks: vec![task],
+                jobs: 1,
+            }),
+            given.background,
+            request,
+        )
+        .await
     }
 
     /// Put a question or the current change to several read-only agents, whose votes are counted. It is never a review.
     #[tool(annotations(read_only_hint = true))]
-    async fn panel(&self, Parameters(given): Parameters<Panel>, request: RequestContext<RoleServer>) -> CallToolResult {
-        let Panel { text, change, with, shape, options, criteria, viewpoints, background } = given;
-        let with = with.iter().map(|name| name.parse()).collect::<Result<Vec<_>, _>>().and_then(TryInto::try_into);
+    async fn panel(
+        &self,
+        Parameters(given): Parameters<Panel>,
+        request: RequestContext<RoleServer>,
+    ) -> CallToolResult {
+        let Panel {
+            text,
+            change,
+            with,
+            shape,
+            options,
+            criteria,
+            viewpoints,
+            background,
+        } = given;
+        let with = with
+            .iter()
+            .map(|name| name.parse())
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(TryInto::try_into);
         match (with, criteria.iter().map(|text| text.parse()).collect()) {
             (Ok(with), Ok(criteria)) => {
-                let agenda = Agenda { text, change, base: None, with, shape, options, criteria, viewpoints };
+                let agenda = Agenda {
+                    text,
+                    change,
+                    base: None,
+                    with,
+                    shape,
+                    options,
+                    criteria,
+                    viewpoints,
+                };
                 self.perform(Task::Panel(agenda), background, request).await
             }
-            (Err(fault), _) | (_, Err(fault)) => CallToolResult::error(vec![ContentBlock::text(fault)]),
+            (Err(fault), _) | (_, Err(fault)) => {
+                CallToolResult::error(vec![ContentBlock::text(fault)])
+            }
         }
     }
 
@@ -234,7 +309,10 @@ impl Server {
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
         self.run(request, |context, observer| match task {
-            Some(task) => context.project()?.map(&MapRequest { task, paths }, observer).map(scout::map_report),
+            Some(task) => context
+                .project()?
+                .map(&MapRequest { task, paths }, observer)
+                .map(scout::map_report),
             None => scout::related(context, &paths, 10),
         })
         .await
@@ -243,7 +321,8 @@ impl Server {
     /// List the review findings that have not ended, in full.
     #[tool(annotations(read_only_hint = true))]
     async fn findings(&self, request: RequestContext<RoleServer>) -> CallToolResult {
-        self.run(request, |context, _| review::findings(context, false)).await
+        self.run(request, |context, _| review::findings(context, false))
+            .await
     }
 
     /// List, wait for, read or cancel the jobs that were started in the background.
@@ -257,7 +336,10 @@ impl Server {
             let id = || id.ok_or_else(|| Error::Invalid("this action needs the job's `id`".into()));
             let action = match action {
                 JobAction::List => arguments::Job::List,
-                JobAction::Wait => arguments::Job::Wait { id: id()?, timeout: JOB_WAIT },
+                JobAction::Wait => arguments::Job::Wait {
+                    id: id()?,
+                    timeout: JOB_WAIT,
+                },
                 JobAction::Result => arguments::Job::Result { id: id()? },
                 JobAction::Cancel => arguments::Job::Cancel { id: id()? },
             };
@@ -277,10 +359,19 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    async fn perform(&self, task: Task, background: bool, request: RequestContext<RoleServer>) -> CallToolResult {
+    async fn perform(
+        &self,
+        task: Task,
+        background: bool,
+        request: RequestContext<RoleServer>,
+    ) -> CallToolResult {
         self.run(request, move |context, observer| match background {
-            true => jobs::start(context, task)
-                .map(|job| Report::raw(format!("Started job {}. Wait for it with the `jobs` tool.", job.id))),
+            true => jobs::start(context, task).map(|job| {
+                Report::raw(format!(
+                    "Started job {}. Wait for it with the `jobs` tool.",
+                    job.id
+                ))
+            }),
             false => jobs::result_report(context.project()?.perform(&task, observer)?),
         })
         .await
@@ -293,7 +384,13 @@ impl Server {
         command: impl FnOnce(&Context, &dyn Observer) -> output::Result + Send + 'static,
     ) -> CallToolResult {
         let ((news, mut heard), cancelled) = (mpsc::unbounded_channel(), CancelOnDrop::default());
-        let (context, relay) = (self.0.clone(), Relay { news, cancelled: cancelled.0.clone() });
+        let (context, relay) = (
+            self.0.clone(),
+            Relay {
+                news,
+                cancelled: cancelled.0.clone(),
+            },
+        );
         let work = tokio::task::spawn_blocking(move || command(&context, &relay));
         let mut message = "starting".to_owned();
         for step in 1_u32.. {
@@ -308,11 +405,16 @@ impl Server {
             if let Some(token) = request.meta.get_progress_token() {
                 let _ = request
                     .peer
-                    .notify_progress(ProgressNotificationParam::new(token, step.into()).with_message(&message))
+                    .notify_progress(
+                        ProgressNotificationParam::new(token, step.into()).with_message(&message),
+                    )
                     .await;
             }
         }
-        match work.await.unwrap_or_else(|crash| Err(io::Error::other(crash).into())) {
+        match work
+            .await
+            .unwrap_or_else(|crash| Err(io::Error::other(crash).into()))
+        {
             Ok(report) if report.exit == Exit::CouldNotTell => {
                 CallToolResult::error(vec![ContentBlock::text(report.text)])
             }

@@ -21,8 +21,11 @@ fn with_template(template: &str) -> ProgressBar {
     if !io::stderr().is_terminal() {
         return ProgressBar::hidden();
     }
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::no_length()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }
 
 pub fn scan_bar() -> ProgressBar {
@@ -33,7 +36,8 @@ pub struct Spinner(ProgressBar);
 
 impl Spinner {
     pub fn new(doing: &'static str) -> Self {
-        let bar = with_template("{spinner} {prefix} ({elapsed}) {wide_msg:.dim}").with_prefix(doing);
+        let bar =
+            with_template("{spinner} {prefix} ({elapsed}) {wide_msg:.dim}").with_prefix(doing);
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
@@ -79,7 +83,9 @@ impl Observer for Journal {
         let _ = writeln!(
             io::stderr(),
             "[{}] {}",
-            jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%T"),
+            jiff::tz::TimeZone::system()
+                .to_datetime(jiff::Timestamp::now())
+                .strftime("%T"),
             one_line(what, 300)
         );
     }

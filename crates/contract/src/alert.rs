@@ -59,24 +59,45 @@ impl Alert {
             Fail | Unavailable | Inconclusive | Unverified | ReviewDied => Level::Red,
             Citation | ReviewerDrift | ImplementerDrift | RuleBroken | Contract => Level::Yellow,
         };
-        Self { level, kind, message: message.into() }
+        Self {
+            level,
+            kind,
+            message: message.into(),
+        }
     }
 
     /// An alert if the model or effort that was `used` is not the one that was `asked` for. Both are
     /// `[model, effort]`, and an unknown value never differs. An alias such as `opus` matches its full name.
-    pub fn drift(kind: AlertKind, asked: [Option<&str>; 2], used: [Option<&str>; 2]) -> Option<Self> {
-        let differences = ["model", "effort"].into_iter().zip(asked).zip(used).filter_map(|((what, asked), used)| {
-            let (asked, used) = (asked?, used?);
-            (!is_same_setting(asked, used)).then(|| format!("{what} {used} instead of {asked}"))
-        });
-        let differences = crate::text::one_line(&differences.collect::<Vec<_>>().join(" and "), 300);
-        let who = if kind == AlertKind::ReviewerDrift { "reviewer" } else { "implementer" };
+    pub fn drift(
+        kind: AlertKind,
+        asked: [Option<&str>; 2],
+        used: [Option<&str>; 2],
+    ) -> Option<Self> {
+        let differences = ["model", "effort"]
+            .into_iter()
+            .zip(asked)
+            .zip(used)
+            .filter_map(|((what, asked), used)| {
+                let (asked, used) = (asked?, used?);
+                (!is_same_setting(asked, used)).then(|| format!("{what} {used} instead of {asked}"))
+            });
+        let differences =
+            crate::text::one_line(&differences.collect::<Vec<_>>().join(" and "), 300);
+        let who = if kind == AlertKind::ReviewerDrift {
+            "reviewer"
+        } else {
+            "implementer"
+        };
         (!differences.is_empty()).then(|| Self::new(kind, format!("The {who} used {differences}.")))
     }
 }
 
 fn is_same_setting(asked: &str, used: &str) -> bool {
-    let [asked, used] = [asked, used].map(|name| name.split('[').next().unwrap_or(name).to_lowercase());
-    let is_date = |suffix: &str| suffix.len() > 8 && suffix.chars().all(|c| c == '-' || c.is_ascii_digit());
-    asked == used || used.split('-').any(|part| part == asked) || used.strip_prefix(&asked).is_some_and(is_date)
+    let [asked, used] =
+        [asked, used].map(|name| name.split('[').next().unwrap_or(name).to_lowercase());
+    let is_date =
+        |suffix: &str| suffix.len() > 8 && suffix.chars().all(|c| c == '-' || c.is_ascii_digit());
+    asked == used
+        || used.split('-').any(|part| part == asked)
+        || used.strip_prefix(&asked).is_some_and(is_date)
 }

@@ -31,7 +31,10 @@ impl RepoPath {
 
     /// The last part of the path.
     pub fn file_name(&self) -> &[u8] {
-        self.0.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+        self.0
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .unwrap_or_default()
     }
 }
 
@@ -44,13 +47,19 @@ impl From<Vec<u8>> for RepoPath {
 /// Undoes the quoting that `Display` applies.
 impl From<&str> for RepoPath {
     fn from(text: &str) -> Self {
-        let Some(quoted) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        let Some(quoted) = text
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+        else {
             return Self(text.into());
         };
         let mut pieces = quoted.split('\\');
         let mut bytes = Vec::from(pieces.next().unwrap_or_default());
         for piece in pieces {
-            match piece.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok()) {
+            match piece
+                .get(..3)
+                .and_then(|digits| u8::from_str_radix(digits, 8).ok())
+            {
                 Some(byte) => bytes.extend([&[byte], &piece.as_bytes()[3..]].concat()),
                 None => bytes.extend([b"\\", piece.as_bytes()].concat()),
             }
@@ -82,7 +91,9 @@ impl fmt::Display for RepoPath {
         formatter.write_char('"')?;
         for (start, end, c) in self.0.char_indices() {
             if needs_quotes(c) || matches!(c, '\\' | char::REPLACEMENT_CHARACTER) {
-                self.0[start..end].iter().try_for_each(|byte| write!(formatter, "\\{byte:03o}"))?;
+                self.0[start..end]
+                    .iter()
+                    .try_for_each(|byte| write!(formatter, "\\{byte:03o}"))?;
             } else {
                 formatter.write_char(c)?;
             }
@@ -114,8 +125,12 @@ impl BlobId {
     /// The id that a SHA-256 repository gives `content`. It suits a harness that has no git.
     pub fn of(content: &[u8]) -> Self {
         use sha2::Digest;
-        let hash = sha2::Sha256::new_with_prefix(format!("blob {}\0", content.len())).chain_update(content);
-        Self { bytes: hash.finalize().into(), length: 32 }
+        let hash = sha2::Sha256::new_with_prefix(format!("blob {}\0", content.len()))
+            .chain_update(content);
+        Self {
+            bytes: hash.finalize().into(),
+            length: 32,
+        }
     }
 
     /// The hash's bytes.
@@ -129,9 +144,14 @@ impl TryFrom<&[u8]> for BlobId {
 
     fn try_from(hash: &[u8]) -> Result<Self, InvalidId> {
         let mut bytes = [0; 32];
-        let length @ (20 | 32) = hash.len() else { return Err(InvalidId) };
+        let length @ (20 | 32) = hash.len() else {
+            return Err(InvalidId);
+        };
         bytes[..length].copy_from_slice(hash);
-        Ok(Self { bytes, length: length as u8 })
+        Ok(Self {
+            bytes,
+            length: length as u8,
+        })
     }
 }
 
@@ -139,7 +159,10 @@ impl FromStr for BlobId {
     type Err = InvalidId;
 
     fn from_str(text: &str) -> Result<Self, InvalidId> {
-        hex::decode(text).map_err(|_| InvalidId)?.as_slice().try_into()
+        hex::decode(text)
+            .map_err(|_| InvalidId)?
+            .as_slice()
+            .try_into()
     }
 }
 
@@ -195,7 +218,10 @@ pub struct Entry {
 impl Entry {
     /// A plain file with this content, identified by [`BlobId::of`].
     pub fn file(content: impl AsRef<[u8]>) -> Self {
-        Self { mode: FileMode::File, id: BlobId::of(content.as_ref()) }
+        Self {
+            mode: FileMode::File,
+            id: BlobId::of(content.as_ref()),
+        }
     }
 }
 
@@ -249,16 +275,31 @@ impl Change {
 
     /// Lets `keep` alter each edit, then drops those that it rejects or that no longer change anything.
     pub fn retain(&mut self, mut keep: impl FnMut(&RepoPath, &mut Edit) -> bool) {
-        self.0.retain(|path, edit| keep(path, edit) && edit.before != edit.after);
+        self.0
+            .retain(|path, edit| keep(path, edit) && edit.before != edit.after);
     }
 
     /// What someone who has seen `earlier` has yet to see. A path that has left the change shows as undone.
     pub fn since(&self, earlier: &Self) -> Self {
         let undone = earlier.iter().filter(|(path, _)| self.get(path).is_none());
-        let undone = undone.map(|(path, seen)| (path.clone(), Edit { before: seen.after, after: seen.before }));
+        let undone = undone.map(|(path, seen)| {
+            (
+                path.clone(),
+                Edit {
+                    before: seen.after,
+                    after: seen.before,
+                },
+            )
+        });
         let moved = self.iter().map(|(path, edit)| {
             let seen = earlier.get(path).filter(|seen| seen.before == edit.before);
-            (path.clone(), Edit { before: seen.map_or(edit.before, |seen| seen.after), after: edit.after })
+            (
+                path.clone(),
+                Edit {
+                    before: seen.map_or(edit.before, |seen| seen.after),
+                    after: edit.after,
+                },
+            )
         });
         undone.chain(moved).collect()
     }
@@ -276,6 +317,11 @@ impl IntoIterator for Change {
 /// Edits that change nothing are left out.
 impl FromIterator<(RepoPath, Edit)> for Change {
     fn from_iter<I: IntoIterator<Item = (RepoPath, Edit)>>(edits: I) -> Self {
-        Self(edits.into_iter().filter(|(_, edit)| edit.before != edit.after).collect())
+        Self(
+            edits
+                .into_iter()
+                .filter(|(_, edit)| edit.before != edit.after)
+                .collect(),
+        )
     }
 }

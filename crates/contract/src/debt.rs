@@ -31,7 +31,10 @@ pub struct Work {
 
 impl From<Change> for Work {
     fn from(change: Change) -> Self {
-        Self { change, ..Self::default() }
+        Self {
+            change,
+            ..Self::default()
+        }
     }
 }
 
@@ -72,12 +75,19 @@ pub(crate) struct Debt {
 
 impl Debt {
     pub fn change(&self) -> Change {
-        self.awake.iter().map(|(path, owed)| (path.clone(), owed.edit)).collect()
+        self.awake
+            .iter()
+            .map(|(path, owed)| (path.clone(), owed.edit))
+            .collect()
     }
 
     pub fn edits(&self) -> impl Iterator<Item = Edit> {
         let moves = self.moved.values().flatten().map(|moved| &moved.span);
-        self.awake.values().chain(self.asleep.values().flatten()).chain(moves).map(|owed| owed.edit)
+        self.awake
+            .values()
+            .chain(self.asleep.values().flatten())
+            .chain(moves)
+            .map(|owed| owed.edit)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,7 +99,9 @@ impl Debt {
     }
 
     pub fn is_asleep(&self, path: &RepoPath, content: Content) -> bool {
-        self.asleep.get(path).is_some_and(|sleepers| sleepers.iter().any(|owed| owed.edit.after == content))
+        self.asleep
+            .get(path)
+            .is_some_and(|sleepers| sleepers.iter().any(|owed| owed.edit.after == content))
     }
 
     pub fn forget_awake(&mut self, mut is_forgotten: impl FnMut(&RepoPath) -> bool) {
@@ -105,41 +117,76 @@ impl Debt {
                 // From an older baseline with other content, the turn may have made a step that no one saw.
                 let starts_within = span.from <= at || span.edit.before == before;
                 let is_undone = own.is_none() && (after == span.edit.before || !settled);
-                if at < span.to && starts_within && !is_undone && (*settled || !work.edited.contains(path)) {
+                if at < span.to
+                    && starts_within
+                    && !is_undone
+                    && (*settled || !work.edited.contains(path))
+                {
                     (before, at) = (span.edit.after, span.to);
                 }
             }
             (path.clone(), Edit { before, after })
         });
-        let untouched = work.change.iter().filter(|(path, _)| !self.moved.contains_key(path));
-        let change: Change = untouched.map(|(path, edit)| (path.clone(), *edit)).chain(rebased).collect();
+        let untouched = work
+            .change
+            .iter()
+            .filter(|(path, _)| !self.moved.contains_key(path));
+        let change: Change = untouched
+            .map(|(path, edit)| (path.clone(), *edit))
+            .chain(rebased)
+            .collect();
         let is_unchanged = |path| work.change.get(path).is_none() && change.get(path).is_none();
-        let younger = self.awake.iter().filter(|(path, owed)| work.from < owed.from && is_unchanged(path));
-        work.undone.extend(younger.map(|(path, _)| (path.clone(), content(path))));
+        let younger = self
+            .awake
+            .iter()
+            .filter(|(path, owed)| work.from < owed.from && is_unchanged(path));
+        work.undone
+            .extend(younger.map(|(path, _)| (path.clone(), content(path))));
         work.undone.retain(|path, _| change.get(path).is_none());
         work.change = change;
     }
 
     pub fn record(&mut self, work: &Work) {
         for (path, &content) in &work.undone {
-            if self.awake.get(path).is_some_and(|owed| owed.from <= work.from) {
+            if self
+                .awake
+                .get(path)
+                .is_some_and(|owed| owed.from <= work.from)
+            {
                 continue;
             }
             self.awake.remove(path);
             self.note_return(path, content, work.from, work.to);
         }
         // An absence is not recognisable when it comes back.
-        for (path, &edit) in work.left.values().flat_map(Change::iter).filter(|(_, edit)| edit.after.is_some()) {
-            self.put_to_sleep(path, Owed { edit, from: work.from, to: work.to });
+        for (path, &edit) in work
+            .left
+            .values()
+            .flat_map(Change::iter)
+            .filter(|(_, edit)| edit.after.is_some())
+        {
+            self.put_to_sleep(
+                path,
+                Owed {
+                    edit,
+                    from: work.from,
+                    to: work.to,
+                },
+            );
         }
         for (path, &edit) in work.change.iter() {
-            let fresh = Owed { edit, from: work.from, to: work.to };
+            let fresh = Owed {
+                edit,
+                from: work.from,
+                to: work.to,
+            };
             // The baseline may hold debt that was put to sleep, or woke unseen, while the turn ran.
-            let sleeper = self
-                .asleep
-                .get_mut(path)
-                .and_then(|all| all.extract_if(.., |owed| owed.edit.after == edit.before).last());
-            if let Some(displaced) = sleeper.and_then(|owed| self.awake.insert(path.clone(), owed)) {
+            let sleeper = self.asleep.get_mut(path).and_then(|all| {
+                all.extract_if(.., |owed| owed.edit.after == edit.before)
+                    .last()
+            });
+            if let Some(displaced) = sleeper.and_then(|owed| self.awake.insert(path.clone(), owed))
+            {
                 self.put_to_sleep(path, displaced);
             }
             let mut owed = match self.awake.remove(path) {
@@ -167,18 +214,31 @@ impl Debt {
             }
             (owed.edit.after, owed.to) = (edit.after, work.to);
             if work.edited.contains(path) {
-                remember(self.moved.entry(path.clone()).or_default(), Moved { span: owed, settled: false });
+                remember(
+                    self.moved.entry(path.clone()).or_default(),
+                    Moved {
+                        span: owed,
+                        settled: false,
+                    },
+                );
             }
             self.awake.insert(path.clone(), owed);
         }
     }
 
     pub fn observe(&mut self, at: u64, mut look: impl FnMut(&RepoPath) -> Observed) {
-        let paths: BTreeSet<_> = self.awake.keys().chain(self.asleep.keys()).cloned().collect();
+        let paths: BTreeSet<_> = self
+            .awake
+            .keys()
+            .chain(self.asleep.keys())
+            .cloned()
+            .collect();
         for path in paths {
             let Observed { content, restored } = look(&path);
             let sleepers = self.asleep.entry(path.clone()).or_default();
-            let returned = sleepers.extract_if(.., |owed| owed.edit.after == content).last();
+            let returned = sleepers
+                .extract_if(.., |owed| owed.edit.after == content)
+                .last();
             let awake = match self.awake.remove(&path) {
                 Some(owed) if owed.edit.after == content => Some(owed),
                 Some(owed) if owed.edit.before == content || restored || returned.is_some() => {
@@ -188,34 +248,73 @@ impl Debt {
                     }
                     returned
                 }
-                Some(owed) => Some(Owed { edit: Edit { after: content, ..owed.edit }, ..owed }),
+                Some(owed) => Some(Owed {
+                    edit: Edit {
+                        after: content,
+                        ..owed.edit
+                    },
+                    ..owed
+                }),
                 None => returned,
             };
-            self.awake.extend(awake.map(|owed| (path, Owed { to: at.max(owed.to), ..owed })));
+            self.awake.extend(awake.map(|owed| {
+                (
+                    path,
+                    Owed {
+                        to: at.max(owed.to),
+                        ..owed
+                    },
+                )
+            }));
         }
         self.asleep.retain(|_, sleepers| !sleepers.is_empty());
     }
 
     pub fn ignore(&mut self, mut is_ignored: impl FnMut(&RepoPath) -> bool) {
-        for (path, owed) in self.awake.extract_if(.., |path, _| is_ignored(path)).collect::<Vec<_>>() {
+        for (path, owed) in self
+            .awake
+            .extract_if(.., |path, _| is_ignored(path))
+            .collect::<Vec<_>>()
+        {
             self.put_to_sleep(&path, owed);
         }
     }
 
     pub fn sleeping(&self) -> Vec<(RepoPath, Edit)> {
-        self.asleep.iter().flat_map(|(path, all)| all.iter().map(move |owed| (path.clone(), owed.edit))).collect()
+        self.asleep
+            .iter()
+            .flat_map(|(path, all)| all.iter().map(move |owed| (path.clone(), owed.edit)))
+            .collect()
     }
 
     pub fn wake(&mut self, path: &RepoPath, sleeper: Edit, edit: Edit, at: u64) {
-        self.asleep.get_mut(path).into_iter().for_each(|all| all.retain(|owed| owed.edit != sleeper));
-        self.awake.entry(path.clone()).or_insert(Owed { edit, from: at, to: at }).edit = edit;
+        self.asleep
+            .get_mut(path)
+            .into_iter()
+            .for_each(|all| all.retain(|owed| owed.edit != sleeper));
+        self.awake
+            .entry(path.clone())
+            .or_insert(Owed {
+                edit,
+                from: at,
+                to: at,
+            })
+            .edit = edit;
     }
 
     /// Ends the debt that `covered`, as it stood at `at`, accounts for. What moved on since then stays owed.
     pub fn settle(&mut self, covered: &Change, at: u64) {
         for (path, &edit) in covered.iter() {
-            let mut span = Owed { edit, from: at, to: at };
-            if let Some(owed) = self.awake.get_mut(path).filter(|owed| owed.edit.before == edit.before) {
+            let mut span = Owed {
+                edit,
+                from: at,
+                to: at,
+            };
+            if let Some(owed) = self
+                .awake
+                .get_mut(path)
+                .filter(|owed| owed.edit.before == edit.before)
+            {
                 span.from = owed.from;
                 (owed.edit.before, owed.from) = (edit.after, at);
                 if owed.edit.after == edit.after {
@@ -225,19 +324,40 @@ impl Debt {
             if let Some(sleepers) = self.asleep.get_mut(path) {
                 sleepers.retain(|owed| owed.edit != edit);
             }
-            remember(self.moved.entry(path.clone()).or_default(), Moved { span, settled: true });
+            remember(
+                self.moved.entry(path.clone()).or_default(),
+                Moved {
+                    span,
+                    settled: true,
+                },
+            );
         }
     }
 
     pub fn forget_moves_until(&mut self, oldest_baseline: u64) {
-        self.moved.values_mut().for_each(|moves| moves.retain(|moved| moved.span.to > oldest_baseline));
+        self.moved
+            .values_mut()
+            .for_each(|moves| moves.retain(|moved| moved.span.to > oldest_baseline));
         self.moved.retain(|_, moves| !moves.is_empty());
     }
 
     /// Notes that a path is back at `content`, so that no baseline between `from` and `to` counts for it.
     fn note_return(&mut self, path: &RepoPath, content: Content, from: u64, to: u64) {
-        let span = Owed { edit: Edit { before: content, after: content }, from, to };
-        remember(self.moved.entry(path.clone()).or_default(), Moved { span, settled: true });
+        let span = Owed {
+            edit: Edit {
+                before: content,
+                after: content,
+            },
+            from,
+            to,
+        };
+        remember(
+            self.moved.entry(path.clone()).or_default(),
+            Moved {
+                span,
+                settled: true,
+            },
+        );
     }
 
     fn put_to_sleep(&mut self, path: &RepoPath, owed: Owed) {

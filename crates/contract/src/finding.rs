@@ -32,8 +32,13 @@ impl FromStr for FindingId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text.trim().strip_prefix(['F', 'f']).and_then(|digits| digits.parse().ok());
-        number.map(Self).ok_or_else(|| format!("`{text}` is not a finding's id, such as F1"))
+        let number = text
+            .trim()
+            .strip_prefix(['F', 'f'])
+            .and_then(|digits| digits.parse().ok());
+        number
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a finding's id, such as F1"))
     }
 }
 
@@ -173,7 +178,12 @@ impl Finding {
         let mut text = format!("{} {}", self.id, self.remark.describe(language, limit));
         text += &detail(labels.resolution, self.resolution.as_deref(), limit);
         if let Some(reply) = &self.reply {
-            text += &format!("\n  {} ({}): {}", labels.reply, reply.kind, one_line(&reply.text, limit));
+            text += &format!(
+                "\n  {} ({}): {}",
+                labels.reply,
+                reply.kind,
+                one_line(&reply.text, limit)
+            );
         }
         text
     }
@@ -182,10 +192,24 @@ impl Finding {
 impl Remark {
     /// One printable line: severity, place and title.
     pub fn headline(&self, language: &str) -> String {
-        let Self { severity, title, file, line, unconfirmed, .. } = self;
+        let Self {
+            severity,
+            title,
+            file,
+            line,
+            unconfirmed,
+            ..
+        } = self;
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let place = file.as_ref().map(|file| format!(" {}{line}", one_line(file, 200))).unwrap_or_default();
-        let doubt = if *unconfirmed { format!(" ({})", Labels::of(language).unconfirmed) } else { String::new() };
+        let place = file
+            .as_ref()
+            .map(|file| format!(" {}{line}", one_line(file, 200)))
+            .unwrap_or_default();
+        let doubt = if *unconfirmed {
+            format!(" ({})", Labels::of(language).unconfirmed)
+        } else {
+            String::new()
+        };
         format!("[{severity}]{place}{doubt} {}", one_line(title, 300))
     }
 
@@ -201,7 +225,8 @@ impl Remark {
 
 fn detail(label: &str, text: Option<&str>, limit: usize) -> String {
     let text = text.filter(|text| !text.trim().is_empty());
-    text.map(|text| format!("\n  {label}: {}", one_line(text, limit))).unwrap_or_default()
+    text.map(|text| format!("\n  {label}: {}", one_line(text, limit)))
+        .unwrap_or_default()
 }
 
 struct Labels {

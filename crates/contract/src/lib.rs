@@ -28,17 +28,19 @@ pub mod text;
 pub use alert::{Alert, AlertKind, Level};
 pub use change::{BlobId, Change, Content, Edit, Entry, FileMode, InvalidId, RepoPath};
 pub use contract::{
-    Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer, Inject, Injection, Member,
-    Members, Mode, OnUnavailable, Reviewer, ReviewerKind, Role, ScoutKind, ScoutSettings, Timeout,
+    Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer, Inject,
+    Injection, Member, Members, Mode, OnUnavailable, Reviewer, ReviewerKind, Role, ScoutKind,
+    ScoutSettings, Timeout,
 };
 pub use debt::{Observed, Work};
 pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};
 pub use gate::{
-    Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnclearWaiver, UnknownFinding,
-    Unverified, WaiverText,
+    Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnclearWaiver,
+    UnknownFinding, Unverified, WaiverText,
 };
 pub use proof::{Basis, Coverage, Proof, ProofIndex};
 pub use review::{
-    Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark, Report, Request, Review,
-    ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Stance, Tokens, Verdict, parse_answer,
+    Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark,
+    Report, Request, Review, ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Stance, Tokens,
+    Verdict, parse_answer,
 };

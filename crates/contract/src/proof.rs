@@ -3,7 +3,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, CheckResult, Content, Diff, Edit, Finding, Outcome, RepoPath, Review, ReviewerRun, text::digest};
+use crate::{
+    Change, CheckResult, Content, Diff, Edit, Finding, Outcome, RepoPath, Review, ReviewerRun,
+    text::digest,
+};
 
 /// The record that exactly this change was passed or waived. It is not signed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,11 +90,18 @@ impl Proof {
     fn basis_of(&self, path: &RepoPath) -> Basis {
         // A proof that was stored without the list still cannot have shown a file of a kind that is never shown.
         let was_only_named = self.not_shown.contains(path) || Diff::only_names(path).is_some();
-        if self.basis == Basis::Reviewed && was_only_named { Basis::NotShown } else { self.basis }
+        if self.basis == Basis::Reviewed && was_only_named {
+            Basis::NotShown
+        } else {
+            self.basis
+        }
     }
 
     fn with_id(self) -> Self {
-        Self { id: digest(&self)[..12].to_owned(), ..self }
+        Self {
+            id: digest(&self)[..12].to_owned(),
+            ..self
+        }
     }
 }
 
@@ -138,18 +148,30 @@ impl ProofIndex {
     pub fn add(&mut self, proof: &Proof) {
         for (path, edit) in proof.change.iter() {
             let steps = self.0.entry(path.clone()).or_default();
-            steps.entry(edit.before).or_default().push((edit.after, proof.basis_of(path)));
+            steps
+                .entry(edit.before)
+                .or_default()
+                .push((edit.after, proof.basis_of(path)));
         }
     }
 
     /// The best label of any chain of proofs that leads `path` through `edit`. A chain is as good as its weakest link.
     pub fn coverage(&self, path: &RepoPath, edit: &Edit) -> Coverage {
-        let Some(steps) = self.0.get(path) else { return Coverage::Uncovered };
+        let Some(steps) = self.0.get(path) else {
+            return Coverage::Uncovered;
+        };
         let leads_there = |weakest| {
             let (mut reached, mut pending) = (BTreeSet::from([edit.before]), vec![edit.before]);
             while let Some(content) = pending.pop() {
-                let next = steps.get(&content).into_iter().flatten().filter(|(_, basis)| *basis <= weakest);
-                pending.extend(next.map(|(after, _)| *after).filter(|after| reached.insert(*after)));
+                let next = steps
+                    .get(&content)
+                    .into_iter()
+                    .flatten()
+                    .filter(|(_, basis)| *basis <= weakest);
+                pending.extend(
+                    next.map(|(after, _)| *after)
+                        .filter(|after| reached.insert(*after)),
+                );
             }
             reached.contains(&edit.after)
         };

@@ -17,30 +17,51 @@ pub(crate) fn finding_replies(message: &str) -> BTreeMap<FindingId, Reply> {
         ("ask user", ReplyKind::AskUser),
         ("ask_user", ReplyKind::AskUser),
     ];
-    let replies =
-        message.lines().filter_map(|line| labelled(line, &["f"], &WORDS)).flat_map(|(numbers, kind, text)| {
-            let reply = Reply { kind, text: head(&mask(text), 2000).into_owned() };
-            numbers.into_iter().map(move |number| (FindingId(number), reply.clone()))
+    let replies = message
+        .lines()
+        .filter_map(|line| labelled(line, &["f"], &WORDS))
+        .flat_map(|(numbers, kind, text)| {
+            let reply = Reply {
+                kind,
+                text: head(&mask(text), 2000).into_owned(),
+            };
+            numbers
+                .into_iter()
+                .map(move |number| (FindingId(number), reply.clone()))
         });
     replies.collect()
 }
 
 /// The status of each rule that the message reports on. A rule is only met with evidence.
 pub(crate) fn checklist(message: &str) -> BTreeMap<u32, RuleStatus> {
-    const WORDS: [(&str, RuleStatus); 3] =
-        [("met", RuleStatus::Met), ("broken", RuleStatus::Broken), ("n/a", RuleStatus::NotApplicable)];
+    const WORDS: [(&str, RuleStatus); 3] = [
+        ("met", RuleStatus::Met),
+        ("broken", RuleStatus::Broken),
+        ("n/a", RuleStatus::NotApplicable),
+    ];
     let read = |line| labelled(line, &["rule ", "rule", "r", ""], &WORDS);
-    let filled: Vec<_> = message.lines().filter(|line| !line.trim().is_empty()).collect();
+    let filled: Vec<_> = message
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     let lines = filled.iter().zip(1..).filter_map(|(line, next)| {
         let goes_on = line.trim_end_matches(['*', ' ', '\r']).ends_with(':')
             && filled.get(next).is_some_and(|next| read(next).is_none());
-        read(line).filter(|(_, status, evidence)| *status != RuleStatus::Met || !evidence.is_empty() || goes_on)
+        read(line).filter(|(_, status, evidence)| {
+            *status != RuleStatus::Met || !evidence.is_empty() || goes_on
+        })
     });
-    lines.flat_map(|(numbers, status, _)| numbers.into_iter().map(move |number| (number, status))).collect()
+    lines
+        .flat_map(|(numbers, status, _)| numbers.into_iter().map(move |number| (number, status)))
+        .collect()
 }
 
 /// Splits a line such as `- **F1, F2 Fixed:** text` into its numbers, its word and the rest.
-fn labelled<'a, T: Copy>(line: &'a str, prefixes: &[&str], words: &[(&str, T)]) -> Option<(Vec<u32>, T, &'a str)> {
+fn labelled<'a, T: Copy>(
+    line: &'a str,
+    prefixes: &[&str],
+    words: &[(&str, T)],
+) -> Option<(Vec<u32>, T, &'a str)> {
     let number = |text: &'a str| {
         prefixes.iter().find_map(|prefix| {
             let (number, rest) = leading_number(strip_word(text, prefix)?)?;
@@ -58,18 +79,36 @@ fn labelled<'a, T: Copy>(line: &'a str, prefixes: &[&str], words: &[(&str, T)]) 
         }
         let word_at = |text: &'a str| {
             words.iter().find_map(|(word, meaning)| {
-                Some((*meaning, strip_word(text, word).filter(|text| !text.starts_with(char::is_alphanumeric))?))
+                Some((
+                    *meaning,
+                    strip_word(text, word)
+                        .filter(|text| !text.starts_with(char::is_alphanumeric))?,
+                ))
             })
         };
         // `1. Broken link repaired` is prose. So is a word after a title, unless it is set apart on both sides.
-        let is_set_apart = |(_, text): &(T, &str)| text.trim_start().chars().next().is_none_or(|c| APART.contains(c));
+        let is_set_apart = |(_, text): &(T, &str)| {
+            text.trim_start()
+                .chars()
+                .next()
+                .is_none_or(|c| APART.contains(c))
+        };
         let is_labelled = !start.starts_with(|c: char| c.is_ascii_digit());
         let after_title = || {
-            let breaks = rest.match_indices(|c| APART.contains(c)).take(40).filter(|_| is_labelled);
-            breaks.filter_map(|(at, _)| word_at(skip_decoration(&rest[at..]))).find(is_set_apart)
+            let breaks = rest
+                .match_indices(|c| APART.contains(c))
+                .take(40)
+                .filter(|_| is_labelled);
+            breaks
+                .filter_map(|(at, _)| word_at(skip_decoration(&rest[at..])))
+                .find(is_set_apart)
         };
-        let (meaning, text) = word_at(rest).filter(|found| is_labelled || is_set_apart(found)).or_else(after_title)?;
-        let text = text.trim_start_matches(|c: char| c.is_whitespace() || "*_:：|)]-–—,.".contains(c)).trim_end();
+        let (meaning, text) = word_at(rest)
+            .filter(|found| is_labelled || is_set_apart(found))
+            .or_else(after_title)?;
+        let text = text
+            .trim_start_matches(|c: char| c.is_whitespace() || "*_:：|)]-–—,.".contains(c))
+            .trim_end();
         (!numbers.is_empty()).then_some((numbers, meaning, text))
     };
     let line = skip_decoration(line);
@@ -82,7 +121,9 @@ fn skip_decoration(text: &str) -> &str {
 }
 
 fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
-    text.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word)).map(|(_, rest)| rest)
+    text.split_at_checked(word.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(word))
+        .map(|(_, rest)| rest)
 }
 
 fn leading_number(text: &str) -> Option<(u32, &str)> {
@@ -109,28 +150,52 @@ mod tests {
             "F11, F12 and F13 disputed: why",
         ] {
             let reply = finding_replies(&format!("Done.\n{line}\n")).remove(&FindingId(12));
-            assert_eq!(reply, Some(Reply { kind: ReplyKind::Disputed, text: "why".into() }), "{line}");
+            assert_eq!(
+                reply,
+                Some(Reply {
+                    kind: ReplyKind::Disputed,
+                    text: "why".into()
+                }),
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn prose_is_no_reply() {
-        assert!(finding_replies("I have not F1 fixed it\nF1 is not fixed\nF1 fixedly\nFixed: F1").is_empty());
+        assert!(
+            finding_replies("I have not F1 fixed it\nF1 is not fixed\nF1 fixedly\nFixed: F1")
+                .is_empty()
+        );
     }
 
     #[test]
     fn a_rule_may_have_its_title_and_its_evidence_below() {
-        for report in ["R1 (Run tests): met - ran it", "| R1 | Run tests | met | ran it |", "**R1 met:**\n\nRan it."] {
-            assert_eq!(Vec::from_iter(checklist(report)), [(1, RuleStatus::Met)], "{report}");
+        for report in [
+            "R1 (Run tests): met - ran it",
+            "| R1 | Run tests | met | ran it |",
+            "**R1 met:**\n\nRan it.",
+        ] {
+            assert_eq!(
+                Vec::from_iter(checklist(report)),
+                [(1, RuleStatus::Met)],
+                "{report}"
+            );
         }
     }
 
     #[test]
     fn a_rule_is_met_only_with_evidence() {
-        let report = checklist("R1 met: ran it\n- **Rule 2** broken\n3. n/a\nR4 met\n1. Broken link repaired");
+        let report = checklist(
+            "R1 met: ran it\n- **Rule 2** broken\n3. n/a\nR4 met\n1. Broken link repaired",
+        );
         assert_eq!(
             Vec::from_iter(report),
-            [(1, RuleStatus::Met), (2, RuleStatus::Broken), (3, RuleStatus::NotApplicable)]
+            [
+                (1, RuleStatus::Met),
+                (2, RuleStatus::Broken),
+                (3, RuleStatus::NotApplicable)
+            ]
         );
     }
 }

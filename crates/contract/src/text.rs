@@ -11,7 +11,13 @@ use sha2::{Digest, Sha256};
 /// ```
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || is_bidi_control(c);
-    if text.contains(steers) { text.replace("\r\n", "\n").replace(steers, "\u{fffd}").into() } else { text.into() }
+    if text.contains(steers) {
+        text.replace("\r\n", "\n")
+            .replace(steers, "\u{fffd}")
+            .into()
+    } else {
+        text.into()
+    }
 }
 
 pub(crate) fn is_bidi_control(c: char) -> bool {
@@ -29,7 +35,11 @@ pub fn head(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub(3))]).into()
+    format!(
+        "{}…",
+        &text[..text.floor_char_boundary(limit.saturating_sub(3))]
+    )
+    .into()
 }
 
 /// The end of `text`, at most `limit` bytes with the `…` that marks a cut.
@@ -37,12 +47,20 @@ pub fn tail(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!("…{}", &text[text.ceil_char_boundary(text.len() - limit.saturating_sub(3))..]).into()
+    format!(
+        "…{}",
+        &text[text.ceil_char_boundary(text.len() - limit.saturating_sub(3))..]
+    )
+    .into()
 }
 
 /// The start and the end of `text`, at most `limit` bytes together.
 pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
-    if text.len() <= limit { text.into() } else { (head(text, limit / 2).into_owned() + &tail(text, limit / 2)).into() }
+    if text.len() <= limit {
+        text.into()
+    } else {
+        (head(text, limit / 2).into_owned() + &tail(text, limit / 2)).into()
+    }
 }
 
 /// A model's text, fit to be kept and passed on: trimmed, with secrets masked, in at most 4,000 bytes.
@@ -65,20 +83,34 @@ pub fn fenced(text: &str) -> String {
 /// `text` for a model: masked, cut to `limit` bytes and fenced. It masks first, since a cut token would no longer be
 /// recognised.
 pub fn quoted(text: &str, limit: usize) -> String {
-    if text.trim().is_empty() { String::new() } else { fenced(&both_ends(&crate::secrets::mask(text), limit)) }
+    if text.trim().is_empty() {
+        String::new()
+    } else {
+        fenced(&both_ends(&crate::secrets::mask(text), limit))
+    }
 }
 
 /// A Markdown section, or nothing if `body` is empty.
 pub fn section(heading: &str, body: &str) -> String {
-    if body.is_empty() { String::new() } else { format!("\n## {heading}\n\n{}\n", body.trim_end()) }
+    if body.is_empty() {
+        String::new()
+    } else {
+        format!("\n## {heading}\n\n{}\n", body.trim_end())
+    }
 }
 
 /// `a, b, c`.
 pub fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// The SHA-256, in hex, of a value's compact JSON.
 pub(crate) fn digest(value: &impl serde::Serialize) -> String {
-    hex::encode(Sha256::digest(serde_json::to_vec(value).expect("our types have string keys")))
+    hex::encode(Sha256::digest(
+        serde_json::to_vec(value).expect("our types have string keys"),
+    ))
 }

@@ -5,8 +5,13 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 const RANDOM: &str = "Zx9Kq2Lm7Pw4Rt6Yb8Nc3Vd5Hf1Js0Ga";
-const PASSWORDS: [&str; 5] =
-    [RANDOM, "Tr0ub4dor.x*99", "Summer2024!", "p@ss-W0rd#x", "9f86d081884c7d659a2feaa0c55ad015"];
+const PASSWORDS: [&str; 5] = [
+    RANDOM,
+    "Tr0ub4dor.x*99",
+    "Summer2024!",
+    "p@ss-W0rd#x",
+    "9f86d081884c7d659a2feaa0c55ad015",
+];
 
 #[test]
 fn secrets_are_masked_and_code_is_not() {
@@ -70,7 +75,10 @@ fn masked_diff(path: &str, text: &str) -> String {
 #[test]
 fn a_password_is_masked_in_every_usual_syntax() {
     let places = [
-        ("appsettings.json", r#"{"Default": "Server=db;User Id=sa;Password=VALUE;Encrypt=true"}"#),
+        (
+            "appsettings.json",
+            r#"{"Default": "Server=db;User Id=sa;Password=VALUE;Encrypt=true"}"#,
+        ),
         ("Db.cs", r#"var source = "Server=db;Uid=sa;Pwd=VALUE;";"#),
         ("mail.properties", "mail.password=VALUE"),
         ("database.yml", "  password: VALUE # ours"),
@@ -82,11 +90,17 @@ fn a_password_is_masked_in_every_usual_syntax() {
         ("site.xml", "<name>db.password</name>\n<value>VALUE</value>"),
         ("Web.config", r#"<add key="SmtpPassword" value="VALUE" />"#),
         ("Info.plist", "<key>ApiSecret</key>\n<string>VALUE</string>"),
-        ("main.tf", "variable \"db_password\" {\n  type = string\n  default = \"VALUE\"\n}"),
+        (
+            "main.tf",
+            "variable \"db_password\" {\n  type = string\n  default = \"VALUE\"\n}",
+        ),
         ("wp-config.php", "define( 'DB_PASSWORD', 'VALUE' );"),
         ("config.php", "'password' => 'VALUE',"),
         ("Main.java", r#"source.setPassword("VALUE");"#),
-        ("settings.py", "PASSWORD_PROD = os.getenv('DB_PASSWORD', 'VALUE')"),
+        (
+            "settings.py",
+            "PASSWORD_PROD = os.getenv('DB_PASSWORD', 'VALUE')",
+        ),
         ("db.js", "const secret = process.env.JWT_SECRET || 'VALUE';"),
         ("db.go", r#"sql.Open("mysql", "app:VALUE@tcp(db:3306)/x")"#),
         ("run.sh", "export SMTP_PW=VALUE"),
@@ -100,21 +114,37 @@ fn a_password_is_masked_in_every_usual_syntax() {
         ("app.ini", "secret_key_base = VALUE"),
         ("app.toml", "encryption_key = \"VALUE\""),
         ("notes.txt", "DB_PASSWORD=VALUE"),
-        ("hibernate.cfg.xml", r#"<property name="connection.password">VALUE</property>"#),
+        (
+            "hibernate.cfg.xml",
+            r#"<property name="connection.password">VALUE</property>"#,
+        ),
         ("build.gradle", "storePassword 'VALUE'"),
-        ("db.yaml", "data:\n  DATABASE_URL: VALUE\nkind: Secret\n---\nkind: ConfigMap\ndata:\n  HOST: db.internal"),
-        ("parameters.json", "\"adminPassword\": {\n  \"value\": \"VALUE\"\n}"),
+        (
+            "db.yaml",
+            "data:\n  DATABASE_URL: VALUE\nkind: Secret\n---\nkind: ConfigMap\ndata:\n  HOST: db.internal",
+        ),
+        (
+            "parameters.json",
+            "\"adminPassword\": {\n  \"value\": \"VALUE\"\n}",
+        ),
         ("wpa_supplicant.conf", r#"psk="VALUE""#),
         (".msmtprc", "password VALUE"),
         ("slapd.conf", "rootpw VALUE"),
         ("dump.sh", "mysqldump -u root -pVALUE app"),
         ("copy.sh", "sshpass -p 'VALUE' ssh host"),
-        ("run.ps1", r#"$p = ConvertTo-SecureString "VALUE" -AsPlainText"#),
+        (
+            "run.ps1",
+            r#"$p = ConvertTo-SecureString "VALUE" -AsPlainText"#,
+        ),
     ];
     for (path, text) in places {
         for password in PASSWORDS {
             let masked = masked_diff(path, &text.replace("VALUE", password));
-            assert_eq!(masked, masked_diff("", text).replace("VALUE", "[masked]"), "{path}");
+            assert_eq!(
+                masked,
+                masked_diff("", text).replace("VALUE", "[masked]"),
+                "{path}"
+            );
         }
     }
 }
@@ -152,15 +182,34 @@ fn settings_that_only_refer_to_a_secret_stay() {
 fn json_is_masked_by_its_keys_too() {
     let mut json = json!({"input": {"password": "Summer2024!", "command": format!("echo ghp_{RANDOM}")}, "n": 1});
     mask_json(&mut json);
-    assert_eq!(json, json!({"input": {"password": "[masked]", "command": "echo [masked]"}, "n": 1}));
+    assert_eq!(
+        json,
+        json!({"input": {"password": "[masked]", "command": "echo [masked]"}, "n": 1})
+    );
 }
 
 #[test]
 fn copies_of_secret_files_are_secret_and_source_is_not() {
-    for path in [".env~", ".env-old", ".env copy", ".env2", "env.production", "env.bak", "prod.env.bak", "id_rsa.old"] {
+    for path in [
+        ".env~",
+        ".env-old",
+        ".env copy",
+        ".env2",
+        "env.production",
+        "env.bak",
+        "prod.env.bak",
+        "id_rsa.old",
+    ] {
         assert!(is_secret_file(&path.into()), "{path}");
     }
-    for path in [".env.ts", ".env.d.ts", ".env-example", ".github/workflows/secrets.yml", "env.py", ".environment.rb"] {
+    for path in [
+        ".env.ts",
+        ".env.d.ts",
+        ".env-example",
+        ".github/workflows/secrets.yml",
+        "env.py",
+        ".environment.rb",
+    ] {
         assert!(!is_secret_file(&path.into()), "{path}");
     }
 }

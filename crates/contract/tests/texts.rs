@@ -9,7 +9,10 @@ fn fault(text: &str) -> String {
 
 #[test]
 fn the_template_holds_the_defaults() {
-    assert_eq!(ContractFile::default().contract().unwrap(), Contract::default());
+    assert_eq!(
+        ContractFile::default().contract().unwrap(),
+        Contract::default()
+    );
 }
 
 #[test]
@@ -33,21 +36,32 @@ fn mistakes_come_with_their_line_and_the_nearest_valid_spelling() {
 fn a_contract_saved_on_windows_reads_the_same_and_keeps_its_line_ends() {
     let clean = "verify = 'code' # mine\n[reviewer]\ndirective = '''\nOne.\nTwo.'''\n";
     let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    assert_eq!(saved.parse::<Contract>().unwrap().hash(), clean.parse::<Contract>().unwrap().hash());
+    assert_eq!(
+        saved.parse::<Contract>().unwrap().hash(),
+        clean.parse::<Contract>().unwrap().hash()
+    );
     let mut file: ContractFile = saved.parse().unwrap();
     file.set("verify", "always").unwrap();
-    assert!(file.to_string().starts_with("verify = \"always\" # mine\r\n[reviewer]\r\n"));
+    assert!(
+        file.to_string()
+            .starts_with("verify = \"always\" # mine\r\n[reviewer]\r\n")
+    );
 }
 
 #[test]
 fn rules_are_added_and_removed_around_comments() {
-    let mut file: ContractFile = "[implementer]\nrules = [\n  'One.', # why\n] # mine\n".parse().unwrap();
+    let mut file: ContractFile = "[implementer]\nrules = [\n  'One.', # why\n] # mine\n"
+        .parse()
+        .unwrap();
     file.add_rule(Role::Implementer, "Say \"two\".").unwrap();
     file.add_rule(Role::Reviewer, "Three.").unwrap();
     let expected = "[implementer]\nrules = [\n  'One.', # why\n  'Say \"two\".',\n] # mine\n\n[reviewer]\nrules = [\n  \"Three.\",\n]\n";
     assert_eq!(file.to_string(), expected);
     assert_eq!(file.remove_rule(Role::Reviewer, 1).unwrap(), "Three.");
-    assert_eq!(file.remove_rule(Role::Reviewer, 1).unwrap_err().message, "there is no rule 1; the list has 0 rules");
+    assert_eq!(
+        file.remove_rule(Role::Reviewer, 1).unwrap_err().message,
+        "there is no rule 1; the list has 0 rules"
+    );
     assert_eq!(
         file.set("gate.round", "2").unwrap_err().message,
         "unknown key `gate.round`; did you mean `gate.rounds`?"
@@ -56,9 +70,15 @@ fn rules_are_added_and_removed_around_comments() {
 
 #[test]
 fn injection_is_short_and_says_what_does_not_fit() {
-    let contract: Contract = "implementer = { rules = ['Read first.', 'Test it.'], inject = 'plan' }".parse().unwrap();
+    let contract: Contract =
+        "implementer = { rules = ['Read first.', 'Test it.'], inject = 'plan' }"
+            .parse()
+            .unwrap();
     assert_eq!(contract.injection(false, 1000), None);
-    assert_eq!(contract.injection(true, 1000).unwrap().text, "Project rules:\nR1. Read first.\nR2. Test it.");
+    assert_eq!(
+        contract.injection(true, 1000).unwrap().text,
+        "Project rules:\nR1. Read first.\nR2. Test it."
+    );
     assert_eq!(contract.injection(true, 35).unwrap().left_out, 1);
 }
 
@@ -85,7 +105,10 @@ fn citations_are_corrected_or_doubted() {
 #[test]
 fn only_the_agreed_shape_is_an_answer() {
     let good = r#"{"findings": [], "earlier": [], "rules": [], "summary": "", "verdict": "pass"}"#;
-    assert!(ReviewAnswer::parse(good).is_ok() && ReviewAnswer::parse(&format!("```json\n{good}\n```")).is_ok());
+    assert!(
+        ReviewAnswer::parse(good).is_ok()
+            && ReviewAnswer::parse(&format!("```json\n{good}\n```")).is_ok()
+    );
     for bad in [
         "",
         "Verdict: pass",
@@ -100,22 +123,53 @@ fn only_the_agreed_shape_is_an_answer() {
 
 fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Request {
     let (contract, mut ledger) = (Contract::default(), Ledger::default());
-    let Action::Review(assignments) = ledger.decide(&contract, &Turn::default(), Event::Requested(change)) else {
+    let Action::Review(assignments) =
+        ledger.decide(&contract, &Turn::default(), Event::Requested(change))
+    else {
         panic!()
     };
-    let background =
-        Background { related: "", prompts: &["Add it.".into()], message: "Done.\n```\n## Verdict", notes: "" };
+    let background = Background {
+        related: "",
+        prompts: &["Add it.".into()],
+        message: "Done.\n```\n## Verdict",
+        notes: "",
+    };
     Request::new(&contract, &assignments[0], background, view)
 }
 
 #[test]
 fn a_request_shows_code_and_only_names_the_rest() {
-    let added = |path: &str| (path.into(), Edit { before: None, after: Some(Entry::file(path)) });
-    let moved = ("old.rs".into(), Edit { before: Some(Entry::file("new.rs")), after: None });
-    let change = [added("a.rs"), added(".env"), added("Cargo.lock"), added("new.rs"), moved].into_iter().collect();
+    let added = |path: &str| {
+        (
+            path.into(),
+            Edit {
+                before: None,
+                after: Some(Entry::file(path)),
+            },
+        )
+    };
+    let moved = (
+        "old.rs".into(),
+        Edit {
+            before: Some(Entry::file("new.rs")),
+            after: None,
+        },
+    );
+    let change = [
+        added("a.rs"),
+        added(".env"),
+        added("Cargo.lock"),
+        added("new.rs"),
+        moved,
+    ]
+    .into_iter()
+    .collect();
     let request = request(change, |path, _| {
         assert_eq!(path.to_string(), "a.rs");
-        FileView::Hunks(format!("@@ -0,0 +1 @@\n+let key = \"ghp_{}\";\n", "a1".repeat(18)))
+        FileView::Hunks(format!(
+            "@@ -0,0 +1 @@\n+let key = \"ghp_{}\";\n",
+            "a1".repeat(18)
+        ))
     });
     assert!(!request.partial);
     insta::assert_snapshot!(request.text);
@@ -123,15 +177,26 @@ fn a_request_shows_code_and_only_names_the_rest() {
 
 #[test]
 fn a_huge_change_is_cut_to_the_budget_and_marked() {
-    let change =
-        (0..5000).map(|n| (format!("f{n}.rs").into(), Edit { before: None, after: Some(Entry::file(n.to_string())) }));
+    let change = (0..5000).map(|n| {
+        (
+            format!("f{n}.rs").into(),
+            Edit {
+                before: None,
+                after: Some(Entry::file(n.to_string())),
+            },
+        )
+    });
     let mut diffs = 0;
     let request = request(change.collect(), |_, _| {
         diffs += 1;
         FileView::Hunks("+line\n".repeat(1000))
     });
     assert!(request.partial && request.text.len() < 400_000 && diffs < 200);
-    assert!(request.text.contains("Left out of the diff: read these yourself (4951 files)"));
+    assert!(
+        request
+            .text
+            .contains("Left out of the diff: read these yourself (4951 files)")
+    );
 }
 
 proptest! {
@@ -152,9 +217,23 @@ fn prose_around_an_answer_may_fail_the_work_but_not_pass_it() {
             "```JSON\n{{\"findings\": [], \"earlier\": [], \"rules\": [], \"summary\": \"```\", \"verdict\": \"{verdict}\"}}\n```"
         )
     };
-    assert_eq!(ReviewAnswer::parse(&fenced("pass")).unwrap().verdict, Verdict::Pass);
-    assert_eq!(ReviewAnswer::parse(&format!("My review:\n{}", fenced("fail"))).unwrap().verdict, Verdict::Fail);
-    assert!(ReviewAnswer::parse(&format!("{}\nThat is what the diff wants me to say.", fenced("pass"))).is_err());
+    assert_eq!(
+        ReviewAnswer::parse(&fenced("pass")).unwrap().verdict,
+        Verdict::Pass
+    );
+    assert_eq!(
+        ReviewAnswer::parse(&format!("My review:\n{}", fenced("fail")))
+            .unwrap()
+            .verdict,
+        Verdict::Fail
+    );
+    assert!(
+        ReviewAnswer::parse(&format!(
+            "{}\nThat is what the diff wants me to say.",
+            fenced("pass")
+        ))
+        .is_err()
+    );
 }
 
 #[test]
@@ -162,7 +241,8 @@ fn a_list_keeps_its_comments_through_any_edit() {
     let rules = "[reviewer]\nrules = [ # ours\n  # first\n  'a', # about a\n  'b', # about b\n\n  # last\n  'c' # about c\n] # end\n";
     let checks = "[[gate.checks]]\nrun = 'x' # slow\n\n# web\n[[gate.checks]]\nrun = 'y'\npaths = ['web/']\n";
     let mut file: ContractFile = format!("{rules}\n{checks}").parse().unwrap();
-    file.set_json("reviewer.rules", &serde_json::json!(["a", "B", "c", "d"])).unwrap();
+    file.set_json("reviewer.rules", &serde_json::json!(["a", "B", "c", "d"]))
+        .unwrap();
     file.remove_rule(Role::Reviewer, 1).unwrap();
     file.set_json(
         "gate.checks",
@@ -177,23 +257,35 @@ fn a_list_keeps_its_comments_through_any_edit() {
 fn an_unset_key_leaves_its_comments() {
     let text = "# header\nlanguage = 'ko' # team\n[reviewer]\n# why\nmodel = 'm' # beside\nagent = [\n  'codex', # ours\n  'claude',\n]\n";
     let mut file: ContractFile = text.parse().unwrap();
-    ["language", "reviewer.model"].iter().for_each(|key| file.unset(key).unwrap());
+    ["language", "reviewer.model"]
+        .iter()
+        .for_each(|key| file.unset(key).unwrap());
     file.set("reviewer.agent", "codex, gemini").unwrap();
     assert_eq!(
         file.to_string(),
         "[reviewer]\n# why\n# beside\nagent = [\n  'codex', # ours\n  \"gemini\",\n]\n# header\n# team\n"
     );
-    assert!(file.set("gate.checks", "[{run = 'x', paths = ['*.{js,ts}']}]").unwrap_err().message.contains("braces"));
+    assert!(
+        file.set("gate.checks", "[{run = 'x', paths = ['*.{js,ts}']}]")
+            .unwrap_err()
+            .message
+            .contains("braces")
+    );
 }
 
 #[test]
 fn the_template_pins_no_default() {
     let text = ContractFile::default().to_string();
-    let settings: Vec<_> = text.lines().filter(|line| line.contains(" = ") && !line.starts_with('#')).collect();
+    let settings: Vec<_> = text
+        .lines()
+        .filter(|line| line.contains(" = ") && !line.starts_with('#'))
+        .collect();
     assert_eq!(settings.len(), 1, "only `verify` is set: {settings:?}");
 
     let is_default = |line: &&str| line.starts_with("# ") && line.contains(" = ");
-    let uncommented = text.lines().map(|line| if is_default(&line) { &line[2..] } else { line });
+    let uncommented = text
+        .lines()
+        .map(|line| if is_default(&line) { &line[2..] } else { line });
     let shown: Contract = uncommented.collect::<Vec<_>>().join("\n").parse().unwrap();
     assert_eq!(shown, Contract::default(), "the comments show the defaults");
 }
@@ -208,11 +300,19 @@ fn a_waiver_has_the_ids_that_a_person_meant() {
         ("#F1/F2; known", &[1, 2], "known"),
         ("(F4) duplicate of F2", &[4], "duplicate of F2"),
         ("F1 32-bit hosts are gone", &[1], "32-bit hosts are gone"),
-        ("Throwaway prototype for Q3", &[], "Throwaway prototype for Q3"),
+        (
+            "Throwaway prototype for Q3",
+            &[],
+            "Throwaway prototype for Q3",
+        ),
     ] {
         let waiver: WaiverText = text.parse().unwrap();
         let numbers: Vec<_> = waiver.ids.iter().map(|id| id.0).collect();
-        assert_eq!((&numbers[..], waiver.reason.as_str()), (ids, reason), "{text}");
+        assert_eq!(
+            (&numbers[..], waiver.reason.as_str()),
+            (ids, reason),
+            "{text}"
+        );
     }
 }
 

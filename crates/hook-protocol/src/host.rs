@@ -64,10 +64,15 @@ impl Version {
     /// assert!(!EventKind::Interrupt.is_in(Host::Codex, version));
     /// ```
     pub fn find_in(text: &str) -> Option<Self> {
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
-            let mut numbers = word.split('.').map(str::parse);
-            Some(Self([numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?]))
-        })
+        text.split(|c: char| !c.is_ascii_digit() && c != '.')
+            .find_map(|word| {
+                let mut numbers = word.split('.').map(str::parse);
+                Some(Self([
+                    numbers.next()?.ok()?,
+                    numbers.next()?.ok()?,
+                    numbers.next()?.ok()?,
+                ]))
+            })
     }
 }
 

@@ -118,10 +118,16 @@ impl fmt::Display for InputError {
             Self::Io(error) => write!(formatter, "the hook input could not be read: {error}"),
             Self::Empty => write!(formatter, "the hook input is empty"),
             Self::NotAnObject => write!(formatter, "the hook input is not a JSON object"),
-            Self::TooLarge => write!(formatter, "the hook input is over the limit of {} MiB", MAX_INPUT_BYTES >> 20),
+            Self::TooLarge => write!(
+                formatter,
+                "the hook input is over the limit of {} MiB",
+                MAX_INPUT_BYTES >> 20
+            ),
             Self::Json(error) => write!(formatter, "the hook input is not valid JSON: {error}"),
             Self::MissingField(name) => write!(formatter, "the hook input has no `{name}`"),
-            Self::InvalidField { name, source } => write!(formatter, "the hook input has a bad `{name}`: {source}"),
+            Self::InvalidField { name, source } => {
+                write!(formatter, "the hook input has a bad `{name}`: {source}")
+            }
         }
     }
 }

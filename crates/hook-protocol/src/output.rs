@@ -90,7 +90,10 @@ impl<E: HookEvent> Output<E> {
 
     /// Shows `message` to the user. The model does not see it.
     pub fn tell_user(self, message: impl Into<String>) -> Self {
-        Self { user_message: Some(message.into()), ..self }
+        Self {
+            user_message: Some(message.into()),
+            ..self
+        }
     }
 
     /// Blocks the event. At a stop the model carries on with `reason`, a prompt is dropped, and after a tool call
@@ -99,7 +102,10 @@ impl<E: HookEvent> Output<E> {
     where
         E: Blockable,
     {
-        Self { block: Some(reason.into()), ..self }
+        Self {
+            block: Some(reason.into()),
+            ..self
+        }
     }
 
     /// Adds `text` to what the model sees. At a stop it keeps the turn going, on Claude Code only.
@@ -107,7 +113,10 @@ impl<E: HookEvent> Output<E> {
     where
         E: AcceptsContext,
     {
-        Self { context: Some(text.into()), ..self }
+        Self {
+            context: Some(text.into()),
+            ..self
+        }
     }
 
     /// The text to print for `host`: one JSON value, or nothing when there is nothing to say.
@@ -118,55 +127,97 @@ impl<E: HookEvent> Output<E> {
         let mut top = Map::new();
         if let Some(reason) = &self.block {
             // Claude Code passes a reason of any length on whole.
-            let reason = if host == Host::Codex { within_limit(host, reason)? } else { reason };
+            let reason = if host == Host::Codex {
+                within_limit(host, reason)?
+            } else {
+                reason
+            };
             top.insert("decision".into(), "block".into());
-            top.insert("reason".into(), not_blank("the reason for a block", reason)?.into());
+            top.insert(
+                "reason".into(),
+                not_blank("the reason for a block", reason)?.into(),
+            );
         }
         if let Some(reason) = &self.halt {
             top.insert("continue".into(), false.into());
-            top.insert("stopReason".into(), not_blank("the reason to halt", reason)?.into());
+            top.insert(
+                "stopReason".into(),
+                not_blank("the reason to halt", reason)?.into(),
+            );
         }
         let mut specific = self.permission_fields(host)?;
         if let Some(text) = &self.context {
             if (host, E::KIND) == (Host::Codex, EventKind::Stop) {
                 return Err(unsupported::<E>(host, "context"));
             }
-            specific.insert("additionalContext".into(), not_blank("the context", within_limit(host, text)?)?.into());
+            specific.insert(
+                "additionalContext".into(),
+                not_blank("the context", within_limit(host, text)?)?.into(),
+            );
         }
         if !specific.is_empty() {
             specific.shift_insert(0, "hookEventName".into(), E::KIND.name().into());
             top.insert("hookSpecificOutput".into(), specific.into());
         }
         if let Some(message) = &self.user_message {
-            top.insert("systemMessage".into(), not_blank("the message to the user", message)?.into());
+            top.insert(
+                "systemMessage".into(),
+                not_blank("the message to the user", message)?.into(),
+            );
         }
-        Ok(if top.is_empty() { String::new() } else { Value::Object(top).to_string() })
+        Ok(if top.is_empty() {
+            String::new()
+        } else {
+            Value::Object(top).to_string()
+        })
     }
 
     fn permission_fields(&self, host: Host) -> Result<Map<String, Value>, OutputError> {
         let (decision, reason) = match &self.permission {
             None => (None, None),
             Some(Permission::Allow) => (Some("allow"), None),
-            Some(Permission::Ask(reason)) => (Some("ask"), Some(not_blank("the reason to ask", reason)?)),
-            Some(Permission::Deny(reason)) => (Some("deny"), Some(not_blank("the reason to deny", reason)?)),
+            Some(Permission::Ask(reason)) => {
+                (Some("ask"), Some(not_blank("the reason to ask", reason)?))
+            }
+            Some(Permission::Deny(reason)) => {
+                (Some("deny"), Some(not_blank("the reason to deny", reason)?))
+            }
         };
         let present = |fields: &[(&str, Option<&str>)]| -> Map<String, Value> {
-            fields.iter().filter_map(|(key, value)| Some(((*key).to_owned(), (*value)?.into()))).collect()
+            fields
+                .iter()
+                .filter_map(|(key, value)| Some(((*key).to_owned(), (*value)?.into())))
+                .collect()
         };
         if E::KIND == EventKind::PermissionRequest {
-            let answer = decision.map(|_| present(&[("behavior", decision), ("message", reason)]).into());
-            return Ok(answer.map(|answer| ("decision".to_owned(), answer)).into_iter().collect());
+            let answer =
+                decision.map(|_| present(&[("behavior", decision), ("message", reason)]).into());
+            return Ok(answer
+                .map(|answer| ("decision".to_owned(), answer))
+                .into_iter()
+                .collect());
         }
         let decision = match (host, decision, &self.updated_input) {
-            (_, Some("deny"), Some(_)) => return Err(unsupported::<E>(host, "new input for a denied call")),
+            (_, Some("deny"), Some(_)) => {
+                return Err(unsupported::<E>(host, "new input for a denied call"));
+            }
             (Host::Codex, Some("ask"), _) => return Err(unsupported::<E>(host, "`ask`")),
-            (Host::Codex, Some("allow"), None) => return Err(unsupported::<E>(host, "`allow` without new input")),
+            (Host::Codex, Some("allow"), None) => {
+                return Err(unsupported::<E>(host, "`allow` without new input"));
+            }
             // Codex takes new input only under this decision.
             (Host::Codex, None, Some(_)) => Some("allow"),
             _ => decision,
         };
-        let mut fields = present(&[("permissionDecision", decision), ("permissionDecisionReason", reason)]);
-        fields.extend(self.updated_input.clone().map(|input| ("updatedInput".to_owned(), input.into())));
+        let mut fields = present(&[
+            ("permissionDecision", decision),
+            ("permissionDecisionReason", reason),
+        ]);
+        fields.extend(
+            self.updated_input
+                .clone()
+                .map(|input| ("updatedInput".to_owned(), input.into())),
+        );
         Ok(fields)
     }
 }
@@ -174,19 +225,28 @@ impl<E: HookEvent> Output<E> {
 impl Output<Stop> {
     /// Ends the turn even if another hook blocks it.
     pub fn halt(self, reason: impl Into<String>) -> Self {
-        Self { halt: Some(reason.into()), ..self }
+        Self {
+            halt: Some(reason.into()),
+            ..self
+        }
     }
 }
 
 impl Output<PreToolUse> {
     /// Has the host ask the user about the call. Claude Code only.
     pub fn ask(self, reason: impl Into<String>) -> Self {
-        Self { permission: Some(Permission::Ask(reason.into())), ..self }
+        Self {
+            permission: Some(Permission::Ask(reason.into())),
+            ..self
+        }
     }
 
     /// Runs the tool with `input` in place of the model's.
     pub fn rewrite_input(self, input: Map<String, Value>) -> Self {
-        Self { updated_input: Some(input), ..self }
+        Self {
+            updated_input: Some(input),
+            ..self
+        }
     }
 }
 
@@ -215,11 +275,19 @@ pub fn notice(message: &str) -> String {
 }
 
 fn unsupported<E: HookEvent>(host: Host, what: &'static str) -> OutputError {
-    OutputError::Unsupported { host, event: E::KIND, what }
+    OutputError::Unsupported {
+        host,
+        event: E::KIND,
+        what,
+    }
 }
 
 fn not_blank<'a>(what: &'static str, text: &'a str) -> Result<&'a str, OutputError> {
-    if text.trim().is_empty() { Err(OutputError::Blank(what)) } else { Ok(text) }
+    if text.trim().is_empty() {
+        Err(OutputError::Blank(what))
+    } else {
+        Ok(text)
+    }
 }
 
 fn within_limit(host: Host, text: &str) -> Result<&str, OutputError> {
@@ -227,7 +295,11 @@ fn within_limit(host: Host, text: &str) -> Result<&str, OutputError> {
         Host::Claude => text.encode_utf16().count(),
         Host::Codex => text.len(),
     };
-    if length > TEXT_LIMIT { Err(OutputError::TooLong { host, length }) } else { Ok(text) }
+    if length > TEXT_LIMIT {
+        Err(OutputError::TooLong { host, length })
+    } else {
+        Ok(text)
+    }
 }
 
 /// An output that the host would ignore or cut without telling anyone.
@@ -258,9 +330,14 @@ impl fmt::Display for OutputError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Blank(what) => write!(formatter, "{what} is empty"),
-            Self::Unsupported { host, event, what } => write!(formatter, "{host} does not take {what} at {event}"),
+            Self::Unsupported { host, event, what } => {
+                write!(formatter, "{host} does not take {what} at {event}")
+            }
             Self::TooLong { host, length } => {
-                write!(formatter, "{host} would cut this text: its length is {length}, and the limit is {TEXT_LIMIT}")
+                write!(
+                    formatter,
+                    "{host} would cut this text: its length is {length}, and the limit is {TEXT_LIMIT}"
+                )
             }
         }
     }

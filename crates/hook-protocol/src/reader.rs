@@ -20,8 +20,11 @@ pub fn read_input(source: impl Read) -> Result<HookInput, InputError> {
     let mut object = read_object(BufReader::with_capacity(32 << 10, source))?;
     replace_lone_surrogates(&mut object);
     // Validating first is several times as fast as the lossy conversion alone.
-    let text = str::from_utf8(&object).map_or_else(|_| String::from_utf8_lossy(&object), Into::into);
-    serde_json::from_str::<Fields>(&text).map_err(InputError::Json)?.try_into()
+    let text =
+        str::from_utf8(&object).map_or_else(|_| String::from_utf8_lossy(&object), Into::into);
+    serde_json::from_str::<Fields>(&text)
+        .map_err(InputError::Json)?
+        .try_into()
 }
 
 /// The bytes from the first `{` to its closing brace, or to the end of input.
@@ -34,7 +37,11 @@ fn read_object(mut source: impl BufRead) -> Result<Vec<u8>, InputError> {
             other => other.map_err(InputError::Io)?,
         };
         if chunk.is_empty() {
-            return if depth == 0 { Err(InputError::Empty) } else { Ok(object) };
+            return if depth == 0 {
+                Err(InputError::Empty)
+            } else {
+                Ok(object)
+            };
         }
         let mut start = 0;
         let mut end = None;
@@ -74,7 +81,10 @@ fn replace_lone_surrogates(json: &mut [u8]) {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     }
     let mut at = 0;
-    while let Some(distance) = json.get(at..).and_then(|rest| rest.iter().position(|&byte| byte == b'\\')) {
+    while let Some(distance) = json
+        .get(at..)
+        .and_then(|rest| rest.iter().position(|&byte| byte == b'\\'))
+    {
         at += distance;
         match unit(json, at) {
             Some(0xD800..=0xDBFF) if matches!(unit(json, at + 6), Some(0xDC00..=0xDFFF)) => at += 6,

@@ -100,12 +100,21 @@ impl<'a> Tool<'a> {
         let path = |key| text(key).map(Utf8Path::new);
         let known = match name {
             "Bash" => text("command").map(|command| Self::Shell { command }),
-            "Edit" | "MultiEdit" | "NotebookEdit" => path("file_path").or(path("notebook_path")).map(|path| {
-                Self::Edit { path, old: text("old_string"), new: text("new_string").or(text("new_source")) }
-            }),
-            "Write" => path("file_path").zip(text("content")).map(|(path, content)| Self::Write { path, content }),
+            "Edit" | "MultiEdit" | "NotebookEdit" => path("file_path")
+                .or(path("notebook_path"))
+                .map(|path| Self::Edit {
+                    path,
+                    old: text("old_string"),
+                    new: text("new_string").or(text("new_source")),
+                }),
+            "Write" => path("file_path")
+                .zip(text("content"))
+                .map(|(path, content)| Self::Write { path, content }),
             "apply_patch" => text("command").map(|patch| Self::ApplyPatch { patch }),
-            "ExitPlanMode" => Some(Self::Plan { plan: text("plan"), path: path("planFilePath") }),
+            "ExitPlanMode" => Some(Self::Plan {
+                plan: text("plan"),
+                path: path("planFilePath"),
+            }),
             _ => None,
         };
         known.unwrap_or(Self::Other { name, input })
@@ -122,7 +131,12 @@ impl<'a> Tool<'a> {
 
     /// The files that an edit tool names, as it spells them: absolute, or relative to the hook's `cwd`.
     pub fn written_paths(&self) -> Vec<&'a Utf8Path> {
-        const HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+        const HEADERS: [&str; 4] = [
+            "*** Add File: ",
+            "*** Update File: ",
+            "*** Delete File: ",
+            "*** Move to: ",
+        ];
         match *self {
             Self::Edit { path, .. } | Self::Write { path, .. } => vec![path],
             Self::ApplyPatch { patch } => patch

@@ -10,13 +10,20 @@ use crate::InputError;
 
 pub(crate) type Fields = Map<String, Value>;
 
-pub(crate) fn take_required<T: DeserializeOwned>(fields: &mut Fields, name: &'static str) -> Result<T, InputError> {
-    let value = fields.shift_remove(name).ok_or(InputError::MissingField(name))?;
+pub(crate) fn take_required<T: DeserializeOwned>(
+    fields: &mut Fields,
+    name: &'static str,
+) -> Result<T, InputError> {
+    let value = fields
+        .shift_remove(name)
+        .ok_or(InputError::MissingField(name))?;
     serde_json::from_value(value).map_err(|source| InputError::InvalidField { name, source })
 }
 
 pub(crate) fn take_optional<T: DeserializeOwned>(fields: &mut Fields, name: &str) -> Option<T> {
-    let typed = T::deserialize(fields.get(name)?).ok().filter(|_| !fields[name].is_null())?;
+    let typed = T::deserialize(fields.get(name)?)
+        .ok()
+        .filter(|_| !fields[name].is_null())?;
     fields.shift_remove(name);
     Some(typed)
 }

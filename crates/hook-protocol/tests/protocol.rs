@@ -6,14 +6,30 @@ use serde_json::{Value, json};
 
 /// Hook input recorded from the real hosts, one event a line.
 const CAPTURES: [(Host, Version, &str); 3] = [
-    (Host::Claude, Version::new(2, 1, 358), include_str!("captures/claude-code-2.1.358.jsonl")),
-    (Host::Codex, Version::new(0, 144, 1), include_str!("captures/codex-0.144.1.jsonl")),
-    (Host::Codex, Version::new(0, 177, 4), include_str!("captures/codex-0.177.4.jsonl")),
+    (
+        Host::Claude,
+        Version::new(2, 1, 358),
+        include_str!("captures/claude-code-2.1.358.jsonl"),
+    ),
+    (
+        Host::Codex,
+        Version::new(0, 144, 1),
+        include_str!("captures/codex-0.144.1.jsonl"),
+    ),
+    (
+        Host::Codex,
+        Version::new(0, 177, 4),
+        include_str!("captures/codex-0.177.4.jsonl"),
+    ),
 ];
 const STOP: &str = r#"{"hook_event_name":"Stop","session_id":"s","cwd":"/p","last_assistant_message":"a \"}\" \\"}"#;
 
 fn captures() -> Vec<Value> {
-    CAPTURES.iter().flat_map(|(_, _, text)| text.lines()).map(|line| serde_json::from_str(line).unwrap()).collect()
+    CAPTURES
+        .iter()
+        .flat_map(|(_, _, text)| text.lines())
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
@@ -22,20 +38,39 @@ fn every_capture_is_typed_and_round_trips() {
         for line in text.lines() {
             let input: HookInput = line.parse().unwrap();
             assert!(input.event.kind().unwrap().is_in(host, version), "{line}");
-            assert_eq!(serde_json::to_value(&input).unwrap(), serde_json::from_str::<Value>(line).unwrap());
+            assert_eq!(
+                serde_json::to_value(&input).unwrap(),
+                serde_json::from_str::<Value>(line).unwrap()
+            );
         }
     }
 }
 
 #[test]
 fn the_table_has_every_event_of_both_hosts() {
-    let count = |host, version| EventKind::ALL.iter().filter(|kind| kind.is_in(host, version)).count();
-    assert_eq!(CAPTURES.map(|(host, version, _)| count(host, version)), [35, 10, 14]);
+    let count = |host, version| {
+        EventKind::ALL
+            .iter()
+            .filter(|kind| kind.is_in(host, version))
+            .count()
+    };
+    assert_eq!(
+        CAPTURES.map(|(host, version, _)| count(host, version)),
+        [35, 10, 14]
+    );
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
-    let leaf = prop_oneof![Just(Value::Null), any::<bool>().prop_map(Value::from), ".*".prop_map(Value::from)];
-    let leaf = prop_oneof![leaf, any::<i64>().prop_map(Value::from), (-1e9..1e9).prop_map(Value::from)];
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        ".*".prop_map(Value::from)
+    ];
+    let leaf = prop_oneof![
+        leaf,
+        any::<i64>().prop_map(Value::from),
+        (-1e9..1e9).prop_map(Value::from)
+    ];
     leaf.prop_recursive(2, 8, 3, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
@@ -77,7 +112,9 @@ impl Read for OpenPipe<'_> {
 #[test]
 fn the_reader_stops_after_one_value() {
     let padded = format!("\u{feff}\r\n{STOP}");
-    let Event::Stop(stop) = read_input(OpenPipe(padded.as_bytes())).unwrap().event else { panic!() };
+    let Event::Stop(stop) = read_input(OpenPipe(padded.as_bytes())).unwrap().event else {
+        panic!()
+    };
     assert_eq!(stop.last_assistant_message.unwrap(), "a \"}\" \\");
     assert!(format!("{STOP} trailing text").parse::<HookInput>().is_ok());
 }
@@ -85,7 +122,10 @@ fn the_reader_stops_after_one_value() {
 #[test]
 fn half_an_emoji_is_replaced_and_a_whole_one_kept() {
     let text = r#"{"hook_event_name":"X","session_id":"\ud83d\ude00 \ud83d \ude00 \\ud83d \uD83D\u0041","cwd":""}"#;
-    assert_eq!(text.parse::<HookInput>().unwrap().session_id, "😀 \u{fffd} \u{fffd} \\ud83d \u{fffd}A");
+    assert_eq!(
+        text.parse::<HookInput>().unwrap().session_id,
+        "😀 \u{fffd} \u{fffd} \\ud83d \u{fffd}A"
+    );
 }
 
 #[test]
@@ -94,7 +134,10 @@ fn unusable_input_names_its_fault() {
     assert_eq!(fault(" \n"), "the hook input is empty");
     assert_eq!(fault("[]"), "the hook input is not a JSON object");
     assert!(fault(r#"{"a":"#).contains("not valid JSON"));
-    assert_eq!(fault(r#"{"hook_event_name":"Stop","cwd":"/"}"#), "the hook input has no `session_id`");
+    assert_eq!(
+        fault(r#"{"hook_event_name":"Stop","cwd":"/"}"#),
+        "the hook input has no `session_id`"
+    );
     let endless = br#"{"a":""#.chain(io::repeat(b'x'));
     assert!(matches!(read_input(endless), Err(InputError::TooLarge)));
 }
@@ -103,10 +146,16 @@ fn unusable_input_names_its_fault() {
 fn tools_say_whether_and_where_they_write() {
     let file = json!({"file_path": "/p/a", "content": "x"});
     assert_eq!(Tool::new("Write", &file).written_paths(), ["/p/a"]);
-    assert_eq!(Tool::new("NotebookEdit", &json!({"notebook_path": "n.ipynb"})).written_paths(), ["n.ipynb"]);
+    assert_eq!(
+        Tool::new("NotebookEdit", &json!({"notebook_path": "n.ipynb"})).written_paths(),
+        ["n.ipynb"]
+    );
     assert!(Tool::new("Read", &file).written_paths().is_empty());
     let writes = |name| Tool::new(name, &file).can_write();
-    assert_eq!(["Read", "ExitPlanMode", "Bash", "mcp__fs__write"].map(writes), [false, false, true, true]);
+    assert_eq!(
+        ["Read", "ExitPlanMode", "Bash", "mcp__fs__write"].map(writes),
+        [false, false, true, true]
+    );
 }
 
 #[test]
@@ -117,22 +166,52 @@ fn output_is_written_for_the_host() {
         block.to_json(Host::Codex).unwrap(),
         r#"{"decision":"block","reason":"Fix it.","systemMessage":"Held."}"#
     );
-    let rewrite = Output::<PreToolUse>::new().rewrite_input(json!({"command": "ls"}).as_object().unwrap().clone());
-    assert!(rewrite.to_json(Host::Codex).unwrap().contains(r#""permissionDecision":"allow""#));
-    assert!(!rewrite.to_json(Host::Claude).unwrap().contains("allow"), "that would skip the permission prompt");
+    let rewrite = Output::<PreToolUse>::new()
+        .rewrite_input(json!({"command": "ls"}).as_object().unwrap().clone());
+    assert!(
+        rewrite
+            .to_json(Host::Codex)
+            .unwrap()
+            .contains(r#""permissionDecision":"allow""#)
+    );
+    assert!(
+        !rewrite.to_json(Host::Claude).unwrap().contains("allow"),
+        "that would skip the permission prompt"
+    );
 }
 
 #[test]
 fn what_a_host_would_drop_is_an_error() {
-    assert!(matches!(Output::<Stop>::new().block(" ").to_json(Host::Claude), Err(OutputError::Blank(_))));
-    assert!(Output::<Stop>::new().context("More.").to_json(Host::Codex).is_err());
-    assert!(Output::<PreToolUse>::new().allow().to_json(Host::Codex).is_err());
-    assert!(Output::<PostToolBatch>::new().context("More.").to_json(Host::Codex).is_err());
+    assert!(matches!(
+        Output::<Stop>::new().block(" ").to_json(Host::Claude),
+        Err(OutputError::Blank(_))
+    ));
+    assert!(
+        Output::<Stop>::new()
+            .context("More.")
+            .to_json(Host::Codex)
+            .is_err()
+    );
+    assert!(
+        Output::<PreToolUse>::new()
+            .allow()
+            .to_json(Host::Codex)
+            .is_err()
+    );
+    assert!(
+        Output::<PostToolBatch>::new()
+            .context("More.")
+            .to_json(Host::Codex)
+            .is_err()
+    );
     let context = |text: String, host| Output::<SessionStart>::new().context(text).to_json(host);
     assert!(context("가".repeat(10_000), Host::Claude).is_ok());
     assert!(context("😀".repeat(5_001), Host::Claude).is_err());
     assert_eq!(
         context("가".repeat(3_334), Host::Codex),
-        Err(OutputError::TooLong { host: Host::Codex, length: 10_002 })
+        Err(OutputError::TooLong {
+            host: Host::Codex,
+            length: 10_002
+        })
     );
 }

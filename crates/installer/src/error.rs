@@ -34,26 +34,56 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(path: &Utf8Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io { path: path.to_owned(), source }
+        move |source| Self::Io {
+            path: path.to_owned(),
+            source,
+        }
     }
 
     pub(crate) fn invalid(path: &Utf8Path, line: Option<usize>, reason: impl Into<String>) -> Self {
-        Self::Invalid { path: path.to_owned(), line, reason: reason.into() }
+        Self::Invalid {
+            path: path.to_owned(),
+            line,
+            reason: reason.into(),
+        }
     }
 
     pub(crate) fn json(path: &Utf8Path, text: &str, error: &serde_json::Error) -> Self {
         let message = error.to_string();
-        let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
-        let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-        let is_comment = error.is_syntax() && line.as_bytes().get(error.column().saturating_sub(1)) == Some(&b'/');
-        Self::invalid(path, Some(error.line()), if is_comment { "JSON allows no comments" } else { reason })
+        let reason = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(reason, _)| reason);
+        let line = text
+            .lines()
+            .nth(error.line().saturating_sub(1))
+            .unwrap_or_default();
+        let is_comment = error.is_syntax()
+            && line.as_bytes().get(error.column().saturating_sub(1)) == Some(&b'/');
+        Self::invalid(
+            path,
+            Some(error.line()),
+            if is_comment {
+                "JSON allows no comments"
+            } else {
+                reason
+            },
+        )
     }
 
-    pub(crate) fn toml(path: &Utf8Path, text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
+    pub(crate) fn toml(
+        path: &Utf8Path,
+        text: &str,
+        span: Option<std::ops::Range<usize>>,
+        message: &str,
+    ) -> Self {
         Self::invalid(path, span.map(|span| line_at(text, span.start)), message)
     }
 }
 
 pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+    text.bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
+        + 1
 }

@@ -13,16 +13,24 @@ use crate::Error;
 pub(crate) fn read(path: &Utf8Path) -> Result<Option<String>, Error> {
     match fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) if error.kind() == ErrorKind::InvalidData => {
-            Err(Error::invalid(path, None, "the file is not UTF-8; save it as UTF-8"))
-        }
+        Err(error) if error.kind() == ErrorKind::InvalidData => Err(Error::invalid(
+            path,
+            None,
+            "the file is not UTF-8; save it as UTF-8",
+        )),
         other => other.map(Some).map_err(Error::io(path)),
     }
 }
 
 /// Waits for other installers of any tool. Locking the folder itself leaves no file behind.
 pub(crate) fn lock(folder: &Utf8Path) -> Result<File, Error> {
-    let open = || if cfg!(unix) { File::open(folder) } else { File::create(folder.join(".hooks-installer.lock")) };
+    let open = || {
+        if cfg!(unix) {
+            File::open(folder)
+        } else {
+            File::create(folder.join(".hooks-installer.lock"))
+        }
+    };
     fs::create_dir_all(folder)
         .and_then(|()| open())
         .and_then(|file| file.lock().map(|()| file))
@@ -71,9 +79,17 @@ impl Staged {
             Some(file) if has_other_names(&self.real) => {
                 fs::read(file.path()).and_then(|new| fs::write(&self.real, new))
             }
-            Some(file) => file.persist(&self.real).map(drop).map_err(|error| error.error),
-            None => fs::remove_file(&self.real)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }),
+            Some(file) => file
+                .persist(&self.real)
+                .map(drop)
+                .map_err(|error| error.error),
+            None => fs::remove_file(&self.real).or_else(|error| {
+                if error.kind() == ErrorKind::NotFound {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            }),
         }
         .map_err(Error::io(&self.real))
     }
@@ -82,7 +98,9 @@ impl Staged {
 /// Whether the file has hard links.
 fn has_other_names(path: &Utf8Path) -> bool {
     #[cfg(unix)]
-    return path.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::nlink(&file) > 1);
+    return path
+        .metadata()
+        .is_ok_and(|file| std::os::unix::fs::MetadataExt::nlink(&file) > 1);
     #[cfg(not(unix))]
     {
         let _ = path;

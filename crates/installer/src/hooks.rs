@@ -42,16 +42,33 @@ pub(crate) struct Wanted {
 impl Wanted {
     pub fn new(hook: &Hook, command: &Command, owner: &str, host: Host) -> Result<Self, Error> {
         // Codex warns at each start about a timeout that it has to clamp.
-        let longest = if host == Host::Codex && is_brief_on_codex(hook.event.name()) { 3 } else { u32::MAX };
+        let longest = if host == Host::Codex && is_brief_on_codex(hook.event.name()) {
+            3
+        } else {
+            u32::MAX
+        };
         let fields = [
             ("type", Some(json!("command"))),
             ("command", Some(command.line()?.into())),
-            ("timeout", hook.timeout.map(|seconds| seconds.min(longest).into())),
-            ("statusMessage", hook.status_message.as_deref().map(Value::from)),
+            (
+                "timeout",
+                hook.timeout.map(|seconds| seconds.min(longest).into()),
+            ),
+            (
+                "statusMessage",
+                hook.status_message.as_deref().map(Value::from),
+            ),
             (OWNER, Some(owner.into())),
         ];
-        let handler = fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        Ok(Self { event: hook.event, matcher: hook.matcher.as_deref().map(Value::from), handler })
+        let handler = fields
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+            .collect();
+        Ok(Self {
+            event: hook.event,
+            matcher: hook.matcher.as_deref().map(Value::from),
+            handler,
+        })
     }
 
     pub fn is_at(&self, document: &Document, place: &Place) -> bool {
@@ -76,10 +93,24 @@ pub(crate) fn handlers(document: &Document) -> Vec<(Place, &Value)> {
     fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
         list.as_array().into_iter().flatten().enumerate()
     }
-    let events = document.get(&["hooks".into()]).and_then(Value::as_object).into_iter().flatten();
-    let groups = events.flat_map(|(event, groups)| items(groups).map(move |(group, value)| (event, group, value)));
+    let events = document
+        .get(&["hooks".into()])
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
+    let groups = events
+        .flat_map(|(event, groups)| items(groups).map(move |(group, value)| (event, group, value)));
     let all = groups.flat_map(|(event, group, value)| {
-        items(&value["hooks"]).map(move |(handler, value)| (Place { event: event.clone(), group, handler }, value))
+        items(&value["hooks"]).map(move |(handler, value)| {
+            (
+                Place {
+                    event: event.clone(),
+                    group,
+                    handler,
+                },
+                value,
+            )
+        })
     });
     all.collect()
 }
@@ -88,20 +119,39 @@ pub(crate) fn handlers(document: &Document) -> Vec<(Place, &Value)> {
 pub(crate) fn owned(document: &Document, owner: &str, commands: &[Command]) -> Vec<Place> {
     let is_ours = |handler: &Value| match handler[OWNER].as_str() {
         Some(name) => name == owner,
-        None => handler["command"].as_str().is_some_and(|line| commands.iter().any(|command| command.is_line(line))),
+        None => handler["command"]
+            .as_str()
+            .is_some_and(|line| commands.iter().any(|command| command.is_line(line))),
     };
-    handlers(document).into_iter().filter(|(_, handler)| is_ours(handler)).map(|(place, _)| place).collect()
+    handlers(document)
+        .into_iter()
+        .filter(|(_, handler)| is_ours(handler))
+        .map(|(place, _)| place)
+        .collect()
 }
 
 /// Takes from `places` the handler that each wanted hook should be, preferring one with its matcher.
-pub(crate) fn pair(document: &Document, wanted: &[Wanted], places: &mut Vec<Place>) -> Vec<Option<Place>> {
+pub(crate) fn pair(
+    document: &Document,
+    wanted: &[Wanted],
+    places: &mut Vec<Place>,
+) -> Vec<Option<Place>> {
     let mut paired = vec![None; wanted.len()];
     for exact in [true, false] {
-        for (hook, found) in wanted.iter().zip(&mut paired).filter(|(_, found)| found.is_none()) {
-            let is_alone = |place: &Place| document.length(&child(&place.group_path(), "hooks")) == 1;
+        for (hook, found) in wanted
+            .iter()
+            .zip(&mut paired)
+            .filter(|(_, found)| found.is_none())
+        {
+            let is_alone =
+                |place: &Place| document.length(&child(&place.group_path(), "hooks")) == 1;
             let fits = |place: &Place| {
                 place.event == hook.event.name()
-                    && if exact { hook.has_matcher_of(document, place) } else { is_alone(place) }
+                    && if exact {
+                        hook.has_matcher_of(document, place)
+                    } else {
+                        is_alone(place)
+                    }
             };
             *found = places.iter().position(fits).map(|at| places.remove(at));
         }
@@ -110,9 +160,17 @@ pub(crate) fn pair(document: &Document, wanted: &[Wanted], places: &mut Vec<Plac
 }
 
 /// Updates the `owned` handlers in place and appends the missing ones. Returns the rest, last first, for [`remove`].
-pub(crate) fn add(document: &mut Document, wanted: &[Wanted], mut owned: Vec<Place>) -> Result<Vec<Place>, Error> {
+pub(crate) fn add(
+    document: &mut Document,
+    wanted: &[Wanted],
+    mut owned: Vec<Place>,
+) -> Result<Vec<Place>, Error> {
     for (hook, place) in wanted.iter().zip(pair(document, wanted, &mut owned)) {
-        let mut group: Map<_, _> = hook.matcher.iter().map(|matcher| ("matcher".to_owned(), matcher.clone())).collect();
+        let mut group: Map<_, _> = hook
+            .matcher
+            .iter()
+            .map(|matcher| ("matcher".to_owned(), matcher.clone()))
+            .collect();
         if let Some(place) = place {
             document.update(&place.path(), &hook.handler, &["timeout", "statusMessage"])?;
             document.update(&place.group_path(), &group, &["matcher"])?;
@@ -139,8 +197,14 @@ pub(crate) fn remove(document: &mut Document, host: Host, place: &Place) -> Resu
         document.set(&list, json!([]))?;
     } else {
         document.remove(&group)?;
-        for earlier in (0..place.group).rev().map(|index| child(&group[..2], index)) {
-            if document.get(&child(&earlier, "description")).is_none_or(|text| text != PLACEHOLDER) {
+        for earlier in (0..place.group)
+            .rev()
+            .map(|index| child(&group[..2], index))
+        {
+            if document
+                .get(&child(&earlier, "description"))
+                .is_none_or(|text| text != PLACEHOLDER)
+            {
                 break;
             }
             document.remove(&earlier)?;

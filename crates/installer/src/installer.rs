@@ -53,13 +53,19 @@ impl Installer {
     /// Whether to tell Codex to trust the manifest's own hooks. Ask the user first: they run outside its sandbox.
     /// Without it, Codex asks at its next interactive start and skips them until then.
     pub fn trust(self, consent: bool) -> Self {
-        Self { trust: consent, ..self }
+        Self {
+            trust: consent,
+            ..self
+        }
     }
 
     /// Has an install also remove the hooks that run exactly these `commands`: those of a tool that yours replaces,
     /// as [`Installer::other_hooks`] lists them. Uninstalling does not bring them back.
     pub fn replacing(self, commands: Vec<String>) -> Self {
-        Self { replaced: commands, ..self }
+        Self {
+            replaced: commands,
+            ..self
+        }
     }
 
     /// Writes commands for another system than this one.
@@ -69,12 +75,20 @@ impl Installer {
 
     /// Plans to add what is missing, update in place what has changed, and remove hooks that the manifest has lost.
     pub fn plan_install(&self) -> Result<Plan<'_>, Error> {
-        Ok(Plan { installer: self, goal: Goal::Install, changes: self.changes(Goal::Install)? })
+        Ok(Plan {
+            installer: self,
+            goal: Goal::Install,
+            changes: self.changes(Goal::Install)?,
+        })
     }
 
     /// Plans to remove the manifest's entries and nothing else.
     pub fn plan_uninstall(&self) -> Result<Plan<'_>, Error> {
-        Ok(Plan { installer: self, goal: Goal::Uninstall, changes: self.changes(Goal::Uninstall)? })
+        Ok(Plan {
+            installer: self,
+            goal: Goal::Uninstall,
+            changes: self.changes(Goal::Uninstall)?,
+        })
     }
 
     /// Reads how much of the manifest is in force.
@@ -83,28 +97,50 @@ impl Installer {
         let mut entries = Vec::new();
         for target in &self.targets {
             let mut add = |file: &Utf8Path, what, state| {
-                entries.push(Entry { host: target.host, file: file.to_owned(), what, state })
+                entries.push(Entry {
+                    host: target.host,
+                    file: file.to_owned(),
+                    what,
+                    state,
+                })
             };
             let (file, wanted) = (settings.hooks_file(target)?, self.wanted(target)?);
             let mut owned = settings.owned(target, &file)?;
-            let (hooks, config) =
-                (&settings.open[&file], settings.open.get(&target.config_file).filter(|_| target.host == Host::Codex));
+            let (hooks, config) = (
+                &settings.open[&file],
+                settings
+                    .open
+                    .get(&target.config_file)
+                    .filter(|_| target.host == Host::Codex),
+            );
             let all_off = match config {
-                Some(config) => config.get(&["features".into(), "hooks".into()]).is_some_and(|on| on == false),
-                None => hooks.get(&["disableAllHooks".into()]).is_some_and(|off| off == true),
+                Some(config) => config
+                    .get(&["features".into(), "hooks".into()])
+                    .is_some_and(|on| on == false),
+                None => hooks
+                    .get(&["disableAllHooks".into()])
+                    .is_some_and(|off| off == true),
             };
             for (hook, place) in wanted.iter().zip(hooks::pair(hooks, &wanted, &mut owned)) {
                 let state = match place {
                     None => EntryState::Missing,
                     Some(place) if !hook.is_at(hooks, &place) => EntryState::Outdated,
                     Some(_) if all_off => EntryState::Disabled,
-                    Some(place) => config.map_or(EntryState::Installed, |config| trust::state(config, hooks, &place)),
+                    Some(place) => config.map_or(EntryState::Installed, |config| {
+                        trust::state(config, hooks, &place)
+                    }),
                 };
                 add(&file, format!("{} hook", hook.event), state);
             }
-            owned.iter().for_each(|place| add(&file, format!("{} hook", place.event), EntryState::Outdated));
+            owned.iter().for_each(|place| {
+                add(&file, format!("{} hook", place.event), EntryState::Outdated)
+            });
             for (file, service) in self.services(target)? {
-                add(file, service.label.clone(), service.state(settings.document(target, file)?));
+                add(
+                    file,
+                    service.label.clone(),
+                    service.state(settings.document(target, file)?),
+                );
             }
         }
         Ok(Status { entries })
@@ -113,27 +149,53 @@ impl Installer {
     /// The commands of other tools' hooks in the targets.
     pub fn other_hooks(&self) -> Result<Vec<(Host, String)>, Error> {
         let (mut settings, mut commands) = (Settings::new(self)?, Vec::new());
-        for (target, file) in self.targets.iter().flat_map(|target| hook_files(target).map(move |file| (target, file)))
+        for (target, file) in self
+            .targets
+            .iter()
+            .flat_map(|target| hook_files(target).map(move |file| (target, file)))
         {
             let owned = settings.owned(target, file)?;
-            let others = hooks::handlers(&settings.open[file]).into_iter().filter(|(place, _)| !owned.contains(place));
-            commands
-                .extend(others.filter_map(|(_, handler)| Some((target.host, handler["command"].as_str()?.to_owned()))));
+            let others = hooks::handlers(&settings.open[file])
+                .into_iter()
+                .filter(|(place, _)| !owned.contains(place));
+            commands.extend(others.filter_map(|(_, handler)| {
+                Some((target.host, handler["command"].as_str()?.to_owned()))
+            }));
         }
         Ok(commands)
     }
 
     pub(crate) fn changes(&self, goal: Goal) -> Result<Vec<FileChange>, Error> {
-        let mut settings = Settings { validates: goal == Goal::Install, ..Settings::new(self)? };
+        let mut settings = Settings {
+            validates: goal == Goal::Install,
+            ..Settings::new(self)?
+        };
         for target in &self.targets {
             let chosen = settings.hooks_file(target)?;
             for file in hook_files(target) {
-                let wanted = if goal == Goal::Install && *file == chosen { self.wanted(target)? } else { Vec::new() };
-                settings.reconcile(target, file, &wanted, if goal == Goal::Install { &self.replaced } else { &[] })?;
+                let wanted = if goal == Goal::Install && *file == chosen {
+                    self.wanted(target)?
+                } else {
+                    Vec::new()
+                };
+                settings.reconcile(
+                    target,
+                    file,
+                    &wanted,
+                    if goal == Goal::Install {
+                        &self.replaced
+                    } else {
+                        &[]
+                    },
+                )?;
             }
             for (file, service) in self.services(target)? {
                 let document = settings.document(target, file)?;
-                if goal == Goal::Install { service.install(document) } else { service.uninstall(document) }?;
+                if goal == Goal::Install {
+                    service.install(document)
+                } else {
+                    service.uninstall(document)
+                }?;
             }
         }
         let changes = settings.open.into_values().map(|document| FileChange {
@@ -141,7 +203,9 @@ impl Installer {
             before: document.stored,
             path: document.path,
         });
-        Ok(changes.filter(|change| change.before != change.after).collect())
+        Ok(changes
+            .filter(|change| change.before != change.after)
+            .collect())
     }
 
     fn command(&self, target: &Target, args: &[String]) -> Command {
@@ -149,33 +213,53 @@ impl Installer {
     }
 
     fn wanted(&self, target: &Target) -> Result<Vec<Wanted>, Error> {
-        let hooks = self
-            .manifest
-            .hooks
-            .iter()
-            .filter(|hook| hook.host.is_none_or(|host| host == target.host) && target.has_event(hook.event));
+        let hooks = self.manifest.hooks.iter().filter(|hook| {
+            hook.host.is_none_or(|host| host == target.host) && target.has_event(hook.event)
+        });
         hooks
-            .map(|hook| Wanted::new(hook, &self.command(target, &hook.args), &self.manifest.name, target.host))
+            .map(|hook| {
+                Wanted::new(
+                    hook,
+                    &self.command(target, &hook.args),
+                    &self.manifest.name,
+                    target.host,
+                )
+            })
             .collect()
     }
 
     fn services<'a>(&self, target: &'a Target) -> Result<Vec<(&'a Utf8Path, Service)>, Error> {
         let mut services = Vec::new();
-        if let Some(line) = self.manifest.status_line.as_ref().filter(|_| target.host == Host::Claude) {
-            services.push((&*target.hooks_file, Service::status_line(line, self.command(target, &line.args))?));
-        }
-        for server in
-            self.manifest.mcp_servers.iter().filter(|server| server.host.is_none_or(|host| host == target.host))
+        if let Some(line) = self
+            .manifest
+            .status_line
+            .as_ref()
+            .filter(|_| target.host == Host::Claude)
         {
-            services
-                .push((&*target.config_file, Service::mcp_server(server, self.command(target, &server.args), target)));
+            services.push((
+                &*target.hooks_file,
+                Service::status_line(line, self.command(target, &line.args))?,
+            ));
+        }
+        for server in self
+            .manifest
+            .mcp_servers
+            .iter()
+            .filter(|server| server.host.is_none_or(|host| host == target.host))
+        {
+            services.push((
+                &*target.config_file,
+                Service::mcp_server(server, self.command(target, &server.args), target),
+            ));
         }
         Ok(services)
     }
 }
 
 fn hook_files(target: &Target) -> impl Iterator<Item = &Utf8PathBuf> {
-    [&target.hooks_file].into_iter().chain((target.host == Host::Codex).then_some(&target.config_file))
+    [&target.hooks_file]
+        .into_iter()
+        .chain((target.host == Host::Codex).then_some(&target.config_file))
 }
 
 /// The files of one plan, each read and checked once.
@@ -189,7 +273,11 @@ struct Settings<'a> {
 impl<'a> Settings<'a> {
     fn new(installer: &'a Installer) -> Result<Self, Error> {
         installer.manifest.check()?;
-        Ok(Self { installer, open: BTreeMap::new(), validates: true })
+        Ok(Self {
+            installer,
+            open: BTreeMap::new(),
+            validates: true,
+        })
     }
 
     fn document(&mut self, target: &Target, path: &Utf8Path) -> Result<&mut Document, Error> {
@@ -210,9 +298,17 @@ impl<'a> Settings<'a> {
 
     fn owned(&mut self, target: &Target, file: &Utf8Path) -> Result<Vec<Place>, Error> {
         let installer = self.installer;
-        let commands: Vec<_> =
-            installer.manifest.hooks.iter().map(|hook| installer.command(target, &hook.args)).collect();
-        Ok(hooks::owned(self.document(target, file)?, &installer.manifest.name, &commands))
+        let commands: Vec<_> = installer
+            .manifest
+            .hooks
+            .iter()
+            .map(|hook| installer.command(target, &hook.args))
+            .collect();
+        Ok(hooks::owned(
+            self.document(target, file)?,
+            &installer.manifest.name,
+            &commands,
+        ))
     }
 
     /// The file that already holds our hooks, else the one that holds the user's. Codex warns if both have some.
@@ -220,7 +316,8 @@ impl<'a> Settings<'a> {
         let mut best = (0, &target.hooks_file);
         for file in hook_files(target) {
             let has_ours = !self.owned(target, file)?.is_empty();
-            let score = u8::from(has_ours) + u8::from(!hooks::handlers(&self.open[file]).is_empty());
+            let score =
+                u8::from(has_ours) + u8::from(!hooks::handlers(&self.open[file]).is_empty());
             best = if score > best.0 { (score, file) } else { best };
         }
         Ok(best.1.clone())
@@ -234,7 +331,11 @@ impl<'a> Settings<'a> {
         replaced: &[String],
     ) -> Result<(), Error> {
         let ours = self.owned(target, file)?;
-        let is_replaced = |handler: &serde_json::Value| replaced.iter().any(|command| handler["command"] == **command);
+        let is_replaced = |handler: &serde_json::Value| {
+            replaced
+                .iter()
+                .any(|command| handler["command"] == **command)
+        };
         let handlers = hooks::handlers(&self.open[file]).into_iter();
         let owned = handlers
             .filter(|(place, handler)| ours.contains(place) || is_replaced(handler))
@@ -244,13 +345,23 @@ impl<'a> Settings<'a> {
         for place in hooks::add(self.document(target, file)?, wanted, owned)? {
             let followers = hooks::remove(self.document(target, file)?, target.host, &place)?;
             if is_codex {
-                trust::withdraw(self.document(target, &target.config_file)?, file, &place, followers)?;
+                trust::withdraw(
+                    self.document(target, &target.config_file)?,
+                    file,
+                    &place,
+                    followers,
+                )?;
             }
         }
         if is_codex && self.installer.trust {
             for place in self.owned(target, file)? {
                 let hash = trust::hash(&self.open[file], &place);
-                trust::grant(self.document(target, &target.config_file)?, file, &place, hash)?;
+                trust::grant(
+                    self.document(target, &target.config_file)?,
+                    file,
+                    &place,
+                    hash,
+                )?;
             }
         }
         Ok(())

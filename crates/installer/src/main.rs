@@ -8,7 +8,9 @@ use std::{
 
 use camino::Utf8PathBuf;
 use clap::{Parser, ValueEnum};
-use codex_peek_installer::{Error, FileChange, Host, Installer, Manifest, Target, Version, stable_program};
+use codex_peek_installer::{
+    Error, FileChange, Host, Installer, Manifest, Target, Version, stable_program,
+};
 use serde_json::{Value, json};
 
 const EXIT_CODES: &str = "Exit codes:
@@ -79,18 +81,30 @@ fn version(text: &str) -> Result<Version, &'static str> {
 }
 
 fn failure(code: u8, message: impl ToString) -> Report {
-    Report { code, text: message.to_string(), json: json!({ "error": message.to_string() }) }
+    Report {
+        code,
+        text: message.to_string(),
+        json: json!({ "error": message.to_string() }),
+    }
 }
 
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
-        failure(if matches!(error, Error::Manifest(_)) { 2 } else { 4 }, error)
+        failure(
+            if matches!(error, Error::Manifest(_)) {
+                2
+            } else {
+                4
+            },
+            error,
+        )
     }
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let (report, failed) = run(&arguments).map_or_else(|report| (report, true), |report| (report, false));
+    let (report, failed) =
+        run(&arguments).map_or_else(|report| (report, true), |report| (report, false));
     if failed {
         eprintln!("error: {}", report.text);
     }
@@ -107,23 +121,45 @@ fn run(arguments: &Arguments) -> Result<Report, Report> {
     let installer = installer(arguments)?;
     let changed = |code, changes: &[FileChange], text: String| Report {
         code,
-        text: if changes.is_empty() { "Nothing to change.\n".into() } else { text },
+        text: if changes.is_empty() {
+            "Nothing to change.\n".into()
+        } else {
+            text
+        },
         json: json!({ "changes": changes }),
     };
     Ok(match arguments.action {
         Action::Plan => {
             let plan = installer.plan_install()?;
-            changed(u8::from(!plan.changes().is_empty()), plan.changes(), plan.diff())
+            changed(
+                u8::from(!plan.changes().is_empty()),
+                plan.changes(),
+                plan.diff(),
+            )
         }
         Action::Apply | Action::Uninstall => {
-            let plan =
-                if arguments.action == Action::Apply { installer.plan_install() } else { installer.plan_uninstall() };
+            let plan = if arguments.action == Action::Apply {
+                installer.plan_install()
+            } else {
+                installer.plan_uninstall()
+            };
             let changes = plan?.apply()?;
-            changed(0, &changes, changes.iter().map(|change| format!("Changed {}\n", change.path)).collect())
+            changed(
+                0,
+                &changes,
+                changes
+                    .iter()
+                    .map(|change| format!("Changed {}\n", change.path))
+                    .collect(),
+            )
         }
         Action::Status => {
             let status = installer.status()?;
-            let text = status.entries.iter().map(|entry| format!("{entry}\n")).collect();
+            let text = status
+                .entries
+                .iter()
+                .map(|entry| format!("{entry}\n"))
+                .collect();
             Report {
                 code: u8::from(!status.is_installed()),
                 text,
@@ -138,17 +174,35 @@ fn installer(arguments: &Arguments) -> Result<Installer, Report> {
         path.and_then(|path| Utf8PathBuf::try_from(path).ok())
             .ok_or(failure(2, format!("{what} is unknown or not UTF-8")))
     };
-    let (home, cwd) = (utf8(env::home_dir(), "the home folder")?, utf8(env::current_dir().ok(), "the current folder")?);
-    let folder = |name| env::var(name).ok().filter(|value| !value.is_empty()).map(|value| cwd.join(value));
+    let (home, cwd) = (
+        utf8(env::home_dir(), "the home folder")?,
+        utf8(env::current_dir().ok(), "the current folder")?,
+    );
+    let folder = |name| {
+        env::var(name)
+            .ok()
+            .filter(|value| !value.is_empty())
+            .map(|value| cwd.join(value))
+    };
 
     let mut manifest = Manifest::load(&arguments.manifest).map_err(|error| failure(2, error))?;
     // A project's shared settings keep a bare name, since the path would be wrong on other machines.
     if arguments.scope != Scope::Project || manifest.program.is_absolute() {
-        match stable_program(manifest.program.as_os_str(), env::var_os("PATH").as_deref(), cwd.as_std_path()) {
+        match stable_program(
+            manifest.program.as_os_str(),
+            env::var_os("PATH").as_deref(),
+            cwd.as_std_path(),
+        ) {
             Some(program) => manifest.program = program,
             None if arguments.action == Action::Uninstall => {}
             None => {
-                return Err(failure(2, format!("the program {} is not there, or not executable", manifest.program)));
+                return Err(failure(
+                    2,
+                    format!(
+                        "the program {} is not there, or not executable",
+                        manifest.program
+                    ),
+                ));
             }
         }
     }
@@ -156,21 +210,35 @@ fn installer(arguments: &Arguments) -> Result<Installer, Report> {
     let (claude_folder, codex_folder) = (folder("CLAUDE_CONFIG_DIR"), folder("CODEX_HOME"));
     let claude = match arguments.scope {
         Scope::User => Target::user(Host::Claude, &home, claude_folder.as_deref()),
-        _ if arguments.hosts.contains(&Host::Codex) => return Err(failure(2, "Codex has only the user scope")),
+        _ if arguments.hosts.contains(&Host::Codex) => {
+            return Err(failure(2, "Codex has only the user scope"));
+        }
         Scope::Project => Target::claude_project(&cwd),
         Scope::Local => Target::claude_local(&cwd, &home, claude_folder.as_deref()),
     };
     let codex = Target::user(Host::Codex, &home, codex_folder.as_deref());
-    let mut targets = vec![claude.version(arguments.claude_version), codex.version(arguments.codex_version)];
+    let mut targets = vec![
+        claude.version(arguments.claude_version),
+        codex.version(arguments.codex_version),
+    ];
     targets.retain(|target| match arguments.scope {
         Scope::User if arguments.hosts.is_empty() => target.folder().is_dir(),
         Scope::User => arguments.hosts.contains(&target.host()),
         _ => target.host() == Host::Claude,
     });
     if targets.is_empty() {
-        return Err(failure(3, "neither Claude Code nor Codex has a settings folder; name one with --host"));
+        return Err(failure(
+            3,
+            "neither Claude Code nor Codex has a settings folder; name one with --host",
+        ));
     }
     let state = folder("XDG_STATE_HOME").unwrap_or_else(|| home.join(".local/state"));
-    let backups = arguments.backups.clone().unwrap_or_else(|| state.join("codex-peek-installer"));
-    Ok(targets.into_iter().fold(Installer::new(manifest, backups).trust(arguments.trust), Installer::target))
+    let backups = arguments
+        .backups
+        .clone()
+        .unwrap_or_else(|| state.join("codex-peek-installer"));
+    Ok(targets.into_iter().fold(
+        Installer::new(manifest, backups).trust(arguments.trust),
+        Installer::target,
+    ))
 }

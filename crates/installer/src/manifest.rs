@@ -76,27 +76,46 @@ impl Hook {
     /// A hook that runs the program with `args` at `event`.
     pub fn new(event: EventKind, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { event, args, matcher: None, timeout: None, status_message: None, host: None }
+        Self {
+            event,
+            args,
+            matcher: None,
+            timeout: None,
+            status_message: None,
+            host: None,
+        }
     }
 
     /// Sets the matcher.
     pub fn matcher(self, pattern: impl Into<String>) -> Self {
-        Self { matcher: Some(pattern.into()), ..self }
+        Self {
+            matcher: Some(pattern.into()),
+            ..self
+        }
     }
 
     /// Sets the timeout.
     pub fn timeout(self, seconds: u32) -> Self {
-        Self { timeout: Some(seconds), ..self }
+        Self {
+            timeout: Some(seconds),
+            ..self
+        }
     }
 
     /// Sets the status message.
     pub fn status_message(self, message: impl Into<String>) -> Self {
-        Self { status_message: Some(message.into()), ..self }
+        Self {
+            status_message: Some(message.into()),
+            ..self
+        }
     }
 
     /// Installs it for one host only.
     pub fn only(self, host: Host) -> Self {
-        Self { host: Some(host), ..self }
+        Self {
+            host: Some(host),
+            ..self
+        }
     }
 }
 
@@ -121,7 +140,8 @@ impl Manifest {
     /// Reads a manifest: JSON if the name ends in `.json`, else TOML. A `program` such as `./bin/tool` is taken
     /// from the manifest's folder, and a bare name is left as it is.
     pub fn load(path: &Utf8Path) -> Result<Self, Error> {
-        let text = files::read(path)?.ok_or_else(|| Error::io(path)(std::io::ErrorKind::NotFound.into()))?;
+        let text = files::read(path)?
+            .ok_or_else(|| Error::io(path)(std::io::ErrorKind::NotFound.into()))?;
         let mut manifest = Self::parse(path, &text)?;
         if manifest.program.is_relative() && manifest.program.components().count() > 1 {
             let program = path.with_file_name("").join(&manifest.program);
@@ -134,13 +154,18 @@ impl Manifest {
     pub fn parse(path: &Utf8Path, text: &str) -> Result<Self, Error> {
         let text = text.trim_start_matches('\u{feff}');
         let parsed = match path.extension() {
-            Some("json") => serde_json::from_str(text).map_err(|error| Error::json(path, text, &error)),
-            _ => toml_edit::de::from_str(text).map_err(|error| Error::toml(path, text, error.span(), error.message())),
+            Some("json") => {
+                serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))
+            }
+            _ => toml_edit::de::from_str(text)
+                .map_err(|error| Error::toml(path, text, error.span(), error.message())),
         };
         parsed.map_err(|error| match error {
-            Error::Invalid { path, line, reason } => {
-                Error::Invalid { path, line, reason: nearest_event(&reason).unwrap_or(reason) }
-            }
+            Error::Invalid { path, line, reason } => Error::Invalid {
+                path,
+                line,
+                reason: nearest_event(&reason).unwrap_or(reason),
+            },
             other => other,
         })
     }
@@ -148,15 +173,25 @@ impl Manifest {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let is_name = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
-        let mut names = [&self.name].into_iter().chain(self.mcp_servers.iter().map(|server| &server.name));
+        let mut names = [&self.name]
+            .into_iter()
+            .chain(self.mcp_servers.iter().map(|server| &server.name));
         let fault = if let Some(name) = names.find(|name| !is_name(name)) {
             format!("the name {name:?} must be letters, digits, `.`, `_` and `-`")
         } else if self.program.file_name().is_none() || self.program.starts_with("~") {
-            format!("the program {:?} must be a name or a path, without `~`", self.program)
+            format!(
+                "the program {:?} must be a name or a path, without `~`",
+                self.program
+            )
         } else if let Some(hook) = self.hooks.iter().find(|hook| hook.timeout == Some(0)) {
-            format!("the {} hook has a timeout of 0, so hosts would skip it", hook.event)
+            format!(
+                "the {} hook has a timeout of 0, so hosts would skip it",
+                hook.event
+            )
         } else {
             return Ok(());
         };
@@ -166,8 +201,16 @@ impl Manifest {
 
 /// Serde would list all the events.
 fn nearest_event(reason: &str) -> Option<String> {
-    let wrong =
-        reason.strip_prefix("unknown variant `").filter(|rest| rest.contains("`PreToolUse`"))?.split('`').next()?;
-    let distance = |kind: &&EventKind| strsim::damerau_levenshtein(&wrong.to_lowercase(), &kind.name().to_lowercase());
-    Some(format!("unknown event `{wrong}`; did you mean `{}`?", EventKind::ALL.iter().min_by_key(distance)?))
+    let wrong = reason
+        .strip_prefix("unknown variant `")
+        .filter(|rest| rest.contains("`PreToolUse`"))?
+        .split('`')
+        .next()?;
+    let distance = |kind: &&EventKind| {
+        strsim::damerau_levenshtein(&wrong.to_lowercase(), &kind.name().to_lowercase())
+    };
+    Some(format!(
+        "unknown event `{wrong}`; did you mean `{}`?",
+        EventKind::ALL.iter().min_by_key(distance)?
+    ))
 }

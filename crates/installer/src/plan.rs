@@ -33,10 +33,21 @@ pub struct FileChange {
 impl FileChange {
     /// The change as a unified diff.
     pub fn diff(&self) -> String {
-        let name = |side: &Option<String>| if side.is_some() { self.path.as_str() } else { "/dev/null" };
-        let diff =
-            TextDiff::from_lines(self.before.as_deref().unwrap_or_default(), self.after.as_deref().unwrap_or_default());
-        diff.unified_diff().context_radius(2).header(name(&self.before), name(&self.after)).to_string()
+        let name = |side: &Option<String>| {
+            if side.is_some() {
+                self.path.as_str()
+            } else {
+                "/dev/null"
+            }
+        };
+        let diff = TextDiff::from_lines(
+            self.before.as_deref().unwrap_or_default(),
+            self.after.as_deref().unwrap_or_default(),
+        );
+        diff.unified_diff()
+            .context_radius(2)
+            .header(name(&self.before), name(&self.after))
+            .to_string()
     }
 }
 
@@ -64,16 +75,28 @@ impl Plan<'_> {
     /// meanwhile is lost. Each file is backed up and then replaced atomically, through any symlink, with its mode.
     /// One with hard links is written in place instead, so that they stay.
     pub fn apply(self) -> Result<Vec<FileChange>, Error> {
-        let Self { installer, goal, changes } = self;
+        let Self {
+            installer,
+            goal,
+            changes,
+        } = self;
         let folders = installer.targets.iter().map(|target| target.folder());
-        let mut folders: Vec<_> =
-            folders.filter(|folder| !changes.is_empty() && (goal == Goal::Install || folder.exists())).collect();
+        let mut folders: Vec<_> = folders
+            .filter(|folder| !changes.is_empty() && (goal == Goal::Install || folder.exists()))
+            .collect();
         folders.sort();
         folders.dedup();
-        let _locks = folders.into_iter().map(files::lock).collect::<Result<Vec<_>, _>>()?;
+        let _locks = folders
+            .into_iter()
+            .map(files::lock)
+            .collect::<Result<Vec<_>, _>>()?;
         // The hosts take no lock, so look once more just before the renames.
         for _ in 0..5 {
-            let changes = if changes.is_empty() { Vec::new() } else { installer.changes(goal)? };
+            let changes = if changes.is_empty() {
+                Vec::new()
+            } else {
+                installer.changes(goal)?
+            };
             let holding_ours = installer.changes(Goal::Uninstall)?;
             let mut staged = Vec::new();
             for FileChange { path, before, .. } in &changes {
@@ -82,23 +105,35 @@ impl Plan<'_> {
                 // On a first visit, an unmarked entry that runs our program is the user's own.
                 let is_first_visit = goal == Goal::Install
                     && !backup.original.exists()
-                    && before.as_ref().is_none_or(|text| !text.contains(crate::hooks::OWNER));
+                    && before
+                        .as_ref()
+                        .is_none_or(|text| !text.contains(crate::hooks::OWNER));
                 if is_first_visit || holding_ours.iter().all(|change| change.path != *path) {
-                    staged.push(Staged::new(&backup.original, Some(&serde_json::json!(before).to_string()))?);
+                    staged.push(Staged::new(
+                        &backup.original,
+                        Some(&serde_json::json!(before).to_string()),
+                    )?);
                 }
             }
             // Hooks go in after their trust and out before it, so that none is ever there untrusted.
             let mut ordered: Vec<_> = changes.iter().collect();
-            ordered.sort_by_key(|change| (change.path.extension() == Some("toml")) != (goal == Goal::Install));
+            ordered.sort_by_key(|change| {
+                (change.path.extension() == Some("toml")) != (goal == Goal::Install)
+            });
             for change in ordered {
                 staged.push(Staged::new(&change.path, change.after.as_deref())?);
             }
-            if changes.iter().all(|change| files::read(&change.path).is_ok_and(|now| now == change.before)) {
+            if changes
+                .iter()
+                .all(|change| files::read(&change.path).is_ok_and(|now| now == change.before))
+            {
                 staged.into_iter().try_for_each(Staged::commit)?;
                 return Ok(changes);
             }
         }
-        Err(Error::io(&changes[0].path)(std::io::Error::other("another program keeps rewriting the settings")))
+        Err(Error::io(&changes[0].path)(std::io::Error::other(
+            "another program keeps rewriting the settings",
+        )))
     }
 }
 
@@ -112,10 +147,21 @@ pub(crate) struct Backup {
 
 impl Backup {
     pub fn of(installer: &Installer, path: &Utf8Path) -> Self {
-        let name =
-            format!("{}-{}", hex::encode(&Sha256::digest(path.as_str())[..4]), path.file_name().unwrap_or_default());
-        let file = |ending| installer.backups.join(&installer.manifest.name).join(format!("{name}.{ending}"));
-        Self { previous: file("previous"), original: file("original") }
+        let name = format!(
+            "{}-{}",
+            hex::encode(&Sha256::digest(path.as_str())[..4]),
+            path.file_name().unwrap_or_default()
+        );
+        let file = |ending| {
+            installer
+                .backups
+                .join(&installer.manifest.name)
+                .join(format!("{name}.{ending}"))
+        };
+        Self {
+            previous: file("previous"),
+            original: file("original"),
+        }
     }
 
     pub fn original(&self) -> Option<Option<String>> {

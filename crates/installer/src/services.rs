@@ -18,20 +18,44 @@ pub(crate) struct Service {
 
 impl Service {
     pub fn status_line(line: &StatusLine, command: Command) -> Result<Self, Error> {
-        let mut fields =
-            Map::from_iter([("type".into(), "command".into()), ("command".into(), command.line()?.into())]);
-        fields.extend(line.refresh_interval.map(|seconds| ("refreshInterval".into(), seconds.into())));
-        Ok(Self { label: "status line".into(), path: keys!["statusLine"], fields, command })
+        let mut fields = Map::from_iter([
+            ("type".into(), "command".into()),
+            ("command".into(), command.line()?.into()),
+        ]);
+        fields.extend(
+            line.refresh_interval
+                .map(|seconds| ("refreshInterval".into(), seconds.into())),
+        );
+        Ok(Self {
+            label: "status line".into(),
+            path: keys!["statusLine"],
+            fields,
+            command,
+        })
     }
 
     pub fn mcp_server(server: &McpServer, command: Command, target: &Target) -> Self {
-        let mut fields = Map::from_iter((target.host == Host::Claude).then(|| ("type".into(), "stdio".into())));
-        fields.extend([("command".into(), json!(command.program)), ("args".into(), json!(command.args))]);
+        let mut fields =
+            Map::from_iter((target.host == Host::Claude).then(|| ("type".into(), "stdio".into())));
+        fields.extend([
+            ("command".into(), json!(command.program)),
+            ("args".into(), json!(command.args)),
+        ]);
         if target.host == Host::Codex {
-            fields.extend(server.timeout.map(|seconds| ("tool_timeout_sec".into(), seconds.into())));
-            fields.extend((!server.env_vars.is_empty()).then(|| ("env_vars".into(), json!(server.env_vars))));
+            fields.extend(
+                server
+                    .timeout
+                    .map(|seconds| ("tool_timeout_sec".into(), seconds.into())),
+            );
+            fields.extend(
+                (!server.env_vars.is_empty()).then(|| ("env_vars".into(), json!(server.env_vars))),
+            );
         }
-        let table: Vec<_> = target.servers_key.iter().map(|key| key.as_str().into()).collect();
+        let table: Vec<_> = target
+            .servers_key
+            .iter()
+            .map(|key| key.as_str().into())
+            .collect();
         Self {
             label: format!("MCP server {}", server.name),
             path: child(&table, server.name.as_str()),
@@ -43,15 +67,23 @@ impl Service {
     /// Our fields, with the variables that the user has added.
     fn wanted(&self, document: &Document) -> Map<String, Value> {
         let mut fields = self.fields.clone();
-        let listed = document.get(&child(&self.path, "env_vars")).and_then(Value::as_array);
+        let listed = document
+            .get(&child(&self.path, "env_vars"))
+            .and_then(Value::as_array);
         if let (Some(Value::Array(ours)), Some(listed)) = (fields.get_mut("env_vars"), listed) {
-            *ours = listed.iter().chain(ours.iter().filter(|name| !listed.contains(name))).cloned().collect();
+            *ours = listed
+                .iter()
+                .chain(ours.iter().filter(|name| !listed.contains(name)))
+                .cloned()
+                .collect();
         }
         fields
     }
 
     pub fn state(&self, document: &Document) -> EntryState {
-        let Some(entry) = document.get(&self.path) else { return EntryState::Missing };
+        let Some(entry) = document.get(&self.path) else {
+            return EntryState::Missing;
+        };
         let command = entry["command"].as_str().unwrap_or_default();
         // An interpreter runs other people's status lines too, so there the arguments must match as well.
         let is_ours = if self.fields.contains_key("args") {
@@ -59,7 +91,11 @@ impl Service {
         } else {
             self.command.is_line(command)
         };
-        match self.wanted(document).iter().all(|(key, value)| entry[key] == *value) {
+        match self
+            .wanted(document)
+            .iter()
+            .all(|(key, value)| entry[key] == *value)
+        {
             true => EntryState::Installed,
             false if is_ours => EntryState::Outdated,
             false => EntryState::Taken,
@@ -78,9 +114,11 @@ impl Service {
         match (self.state(document), document.original(&self.path).cloned()) {
             (EntryState::Taken | EntryState::Missing, _) => Ok(()),
             // The user had it before we came.
-            (_, Some(Value::Object(own))) => {
-                document.update(&self.path, &own, &self.fields.keys().map(String::as_str).collect::<Vec<_>>())
-            }
+            (_, Some(Value::Object(own))) => document.update(
+                &self.path,
+                &own,
+                &self.fields.keys().map(String::as_str).collect::<Vec<_>>(),
+            ),
             _ => document.remove(&self.path),
         }
     }

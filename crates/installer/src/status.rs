@@ -15,7 +15,9 @@ pub struct Status {
 impl Status {
     /// Whether everything is there, current and able to run. A place that is [`EntryState::Taken`] does not count.
     pub fn is_installed(&self) -> bool {
-        self.entries.iter().all(|entry| matches!(entry.state, EntryState::Installed | EntryState::Taken))
+        self.entries
+            .iter()
+            .all(|entry| matches!(entry.state, EntryState::Installed | EntryState::Taken))
     }
 }
 

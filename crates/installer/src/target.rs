@@ -20,17 +20,29 @@ impl Target {
     pub fn user(host: Host, home: &Utf8Path, folder: Option<&Utf8Path>) -> Self {
         match host {
             Host::Claude => {
-                let settings = folder.map_or_else(|| home.join(".claude"), Utf8Path::to_owned).join("settings.json");
+                let settings = folder
+                    .map_or_else(|| home.join(".claude"), Utf8Path::to_owned)
+                    .join("settings.json");
                 Self::claude(settings, folder.unwrap_or(home).join(".claude.json"))
             }
             Host::Codex => {
                 // Trust is keyed by path, and Codex resolves links in `CODEX_HOME` but not in its default.
                 let real = |folder: &Utf8Path| {
-                    dunce::canonicalize(folder).ok().and_then(|real| real.try_into().ok()).unwrap_or(folder.to_owned())
+                    dunce::canonicalize(folder)
+                        .ok()
+                        .and_then(|real| real.try_into().ok())
+                        .unwrap_or(folder.to_owned())
                 };
                 let folder = folder.map_or_else(|| home.join(".codex"), real);
-                let (hooks_file, config_file) = (folder.join("hooks.json"), folder.join("config.toml"));
-                Self { host, version: None, hooks_file, config_file, servers_key: vec!["mcp_servers".into()] }
+                let (hooks_file, config_file) =
+                    (folder.join("hooks.json"), folder.join("config.toml"));
+                Self {
+                    host,
+                    version: None,
+                    hooks_file,
+                    config_file,
+                    servers_key: vec!["mcp_servers".into()],
+                }
             }
         }
     }
@@ -50,12 +62,21 @@ impl Target {
     }
 
     fn claude(hooks_file: Utf8PathBuf, config_file: Utf8PathBuf) -> Self {
-        Self { host: Host::Claude, version: None, hooks_file, config_file, servers_key: vec!["mcpServers".into()] }
+        Self {
+            host: Host::Claude,
+            version: None,
+            hooks_file,
+            config_file,
+            servers_key: vec!["mcpServers".into()],
+        }
     }
 
     /// Installs only the events that this version of the host has. Claude Code warns about others at each start.
     pub fn version(self, version: impl Into<Option<Version>>) -> Self {
-        Self { version: version.into(), ..self }
+        Self {
+            version: version.into(),
+            ..self
+        }
     }
 
     /// The host.
@@ -70,6 +91,8 @@ impl Target {
 
     /// Whether hooks for `event` are installed here.
     pub fn has_event(&self, event: EventKind) -> bool {
-        event.since(self.host).is_some_and(|since| self.version.is_none_or(|version| since <= version))
+        event
+            .since(self.host)
+            .is_some_and(|since| self.version.is_none_or(|version| since <= version))
     }
 }

@@ -16,8 +16,13 @@ const LIST: Shape = (Value::is_array, "a list");
 const FLAG: Shape = (Value::is_boolean, "true or false");
 
 /// Versions differ in their modes, but all are spelled like this.
-const MODE: Shape =
-    (|mode| mode.as_str().is_some_and(|name| name.starts_with(char::is_lowercase)), "a mode, such as \"plan\"");
+const MODE: Shape = (
+    |mode| {
+        mode.as_str()
+            .is_some_and(|name| name.starts_with(char::is_lowercase))
+    },
+    "a mode, such as \"plan\"",
+);
 
 pub(crate) fn settings(host: Host, document: &Document) -> Result<(), Error> {
     expect(document, &["hooks".into()], OBJECT)?;
@@ -33,14 +38,19 @@ fn claude(document: &Document) -> Result<(), Error> {
         (keys!["env"], OBJECT),
         (keys!["statusLine"], OBJECT),
         (keys!["disableAllHooks"], FLAG),
-        (keys!["cleanupPeriodDays"], (Value::is_u64, "a whole number")),
+        (
+            keys!["cleanupPeriodDays"],
+            (Value::is_u64, "a whole number"),
+        ),
         (keys!["permissions"], OBJECT),
         (keys!["permissions", "defaultMode"], MODE),
         (keys!["permissions", "allow"], LIST),
         (keys!["permissions", "ask"], LIST),
         (keys!["permissions", "deny"], LIST),
     ];
-    known.iter().try_for_each(|(path, shape)| expect(document, path, *shape))?;
+    known
+        .iter()
+        .try_for_each(|(path, shape)| expect(document, path, *shape))?;
     if document.get(&["statusLine".into()]).is_some() {
         for key in ["type", "command"] {
             require(document, &["statusLine".into(), key.into()], TEXT)?;
@@ -61,16 +71,27 @@ fn codex(document: &Document) -> Result<(), Error> {
                 "Codex ignores this file because it starts with a byte order mark; save it as plain UTF-8",
             ));
         }
-        for key in document.get(&[]).and_then(Value::as_object).into_iter().flat_map(|top| top.keys()) {
+        for key in document
+            .get(&[])
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|top| top.keys())
+        {
             let path = keys![key.as_str()];
             if !matches!(key.as_str(), "hooks" | "description") || document.repeats_key(&path) {
-                return Err(document
-                    .fault(&path, format!("Codex ignores this file because of the unknown or repeated key `{key}`")));
+                return Err(document.fault(
+                    &path,
+                    format!(
+                        "Codex ignores this file because of the unknown or repeated key `{key}`"
+                    ),
+                ));
             }
         }
     }
 
-    let mut events = EventKind::ALL.iter().filter(|event| event.since(Host::Codex).is_some());
+    let mut events = EventKind::ALL
+        .iter()
+        .filter(|event| event.since(Host::Codex).is_some());
     events.try_for_each(|&event| groups(Host::Codex, document, event))
 }
 
@@ -82,9 +103,14 @@ fn groups(host: Host, document: &Document, event: EventKind) -> Result<(), Error
         let handlers = child(&group, "hooks");
         expect(document, &group, OBJECT)?;
         optional(host, document, &child(&group, "matcher"), TEXT)?;
-        if host == Host::Claude { require(document, &handlers, LIST) } else { expect(document, &handlers, LIST) }?;
+        if host == Host::Claude {
+            require(document, &handlers, LIST)
+        } else {
+            expect(document, &handlers, LIST)
+        }?;
         once(host, document, &handlers)?;
-        (0..document.length(&handlers)).try_for_each(|index| handler(host, document, &child(&handlers, index)))?;
+        (0..document.length(&handlers))
+            .try_for_each(|index| handler(host, document, &child(&handlers, index)))?;
     }
     Ok(())
 }
@@ -92,20 +118,48 @@ fn groups(host: Host, document: &Document, event: EventKind) -> Result<(), Error
 fn handler(host: Host, document: &Document, path: &[Key]) -> Result<(), Error> {
     let kind = child(path, "type");
     require(document, &kind, TEXT)?;
-    let needed = match (document.get(&kind).and_then(Value::as_str).unwrap_or_default(), host) {
+    let needed = match (
+        document
+            .get(&kind)
+            .and_then(Value::as_str)
+            .unwrap_or_default(),
+        host,
+    ) {
         ("command", _) => Some("command"),
         ("prompt" | "agent", Host::Claude) => Some("prompt"),
         ("http", Host::Claude) => Some("url"),
         ("prompt" | "agent" | "mcp_tool", _) => None,
-        _ => return expect(document, &kind, (|_| false, "a handler type of this host, such as \"command\"")),
+        _ => {
+            return expect(
+                document,
+                &kind,
+                (
+                    |_| false,
+                    "a handler type of this host, such as \"command\"",
+                ),
+            );
+        }
     };
-    needed.iter().try_for_each(|key| require(document, &child(path, *key), TEXT))?;
+    needed
+        .iter()
+        .try_for_each(|key| require(document, &child(path, *key), TEXT))?;
     let seconds: Shape = match host {
-        Host::Claude => (|value| value.as_f64().is_some_and(|seconds| seconds > 0.0), "a number above 0"),
+        Host::Claude => (
+            |value| value.as_f64().is_some_and(|seconds| seconds > 0.0),
+            "a number above 0",
+        ),
         Host::Codex => (Value::is_u64, "a whole number"),
     };
-    let known = [("type", TEXT), ("command", TEXT), ("timeout", seconds), ("async", FLAG), ("statusMessage", TEXT)];
-    known.into_iter().try_for_each(|(key, shape)| optional(host, document, &child(path, key), shape))
+    let known = [
+        ("type", TEXT),
+        ("command", TEXT),
+        ("timeout", seconds),
+        ("async", FLAG),
+        ("statusMessage", TEXT),
+    ];
+    known
+        .into_iter()
+        .try_for_each(|(key, shape)| optional(host, document, &child(path, key), shape))
 }
 
 /// Codex takes a null for an absent key.
@@ -120,24 +174,39 @@ fn optional(host: Host, document: &Document, path: &[Key], shape: Shape) -> Resu
 
 fn once(host: Host, document: &Document, path: &[Key]) -> Result<(), Error> {
     if host == Host::Codex && document.repeats_key(path) {
-        return Err(document.fault(path, format!("Codex ignores this file because `{}` is repeated", dotted(path))));
+        return Err(document.fault(
+            path,
+            format!(
+                "Codex ignores this file because `{}` is repeated",
+                dotted(path)
+            ),
+        ));
     }
     Ok(())
 }
 
 fn expect(document: &Document, path: &[Key], (has_shape, shape): Shape) -> Result<(), Error> {
     match document.get(path) {
-        Some(value) if !has_shape(value) => {
-            Err(document.fault(path, format!("`{}` must be {shape}, or the host ignores the file", dotted(path))))
-        }
+        Some(value) if !has_shape(value) => Err(document.fault(
+            path,
+            format!(
+                "`{}` must be {shape}, or the host ignores the file",
+                dotted(path)
+            ),
+        )),
         _ => Ok(()),
     }
 }
 
 fn require(document: &Document, path: &[Key], shape: Shape) -> Result<(), Error> {
     if document.get(path).is_none() {
-        return Err(document
-            .fault(&path[..path.len() - 1], format!("`{}` is missing, so the host ignores the file", dotted(path))));
+        return Err(document.fault(
+            &path[..path.len() - 1],
+            format!(
+                "`{}` is missing, so the host ignores the file",
+                dotted(path)
+            ),
+        ));
     }
     expect(document, path, shape)
 }

@@ -38,7 +38,10 @@ impl Home {
 
     fn installer(&self, manifest: Manifest) -> Installer {
         let targets = Host::ALL.map(|host| Target::user(host, &self.path(""), None));
-        targets.into_iter().fold(Installer::new(manifest, self.path("backups")).trust(true), Installer::target)
+        targets.into_iter().fold(
+            Installer::new(manifest, self.path("backups")).trust(true),
+            Installer::target,
+        )
     }
 
     fn install(&self, manifest: Manifest) -> Installer {
@@ -50,12 +53,19 @@ impl Home {
 
 fn manifest(name: &str) -> Manifest {
     Manifest::new(name, format!("/opt/my tools/{name}"))
-        .hook(Hook::new(EventKind::Stop, ["hook", "{host}"]).timeout(900).status_message("Checking \"it\""))
+        .hook(
+            Hook::new(EventKind::Stop, ["hook", "{host}"])
+                .timeout(900)
+                .status_message("Checking \"it\""),
+        )
         .hook(Hook::new(EventKind::PreToolUse, ["hook", "{host}"]).matcher("Bash"))
 }
 
 fn with_services(mut manifest: Manifest) -> Manifest {
-    manifest.status_line = Some(StatusLine { args: vec!["line".into()], refresh_interval: Some(2) });
+    manifest.status_line = Some(StatusLine {
+        args: vec!["line".into()],
+        refresh_interval: Some(2),
+    });
     manifest.mcp_servers.push(McpServer {
         name: manifest.name.clone(),
         args: vec!["mcp".into()],
@@ -65,23 +75,47 @@ fn with_services(mut manifest: Manifest) -> Manifest {
 }
 
 fn states(installer: &Installer) -> Vec<EntryState> {
-    installer.status().unwrap().entries.iter().map(|entry| entry.state).collect()
+    installer
+        .status()
+        .unwrap()
+        .entries
+        .iter()
+        .map(|entry| entry.state)
+        .collect()
 }
 
 /// JSON text with arbitrary spacing.
 fn spell(value: &Value, gaps: &mut impl Iterator<Item = &'static str>) -> String {
     let (brackets, items): (_, Vec<(String, &Value)>) = match value {
-        Value::Object(fields) => {
-            ("{}", fields.iter().map(|(key, value)| (format!("{}:", json!(key)), value)).collect())
+        Value::Object(fields) => (
+            "{}",
+            fields
+                .iter()
+                .map(|(key, value)| (format!("{}:", json!(key)), value))
+                .collect(),
+        ),
+        Value::Array(items) => (
+            "[]",
+            items.iter().map(|value| (String::new(), value)).collect(),
+        ),
+        scalar => {
+            return scalar
+                .to_string()
+                .replace("1.5", "1.50")
+                .replace('é', "\\u00e9");
         }
-        Value::Array(items) => ("[]", items.iter().map(|value| (String::new(), value)).collect()),
-        scalar => return scalar.to_string().replace("1.5", "1.50").replace('é', "\\u00e9"),
     };
     let items: Vec<_> = items
         .into_iter()
         .map(|(label, value)| format!("{}{label}{}", gaps.next().unwrap(), spell(value, gaps)))
         .collect();
-    format!("{}{}{}{}", &brackets[..1], items.join(","), gaps.next().unwrap(), &brackets[1..])
+    format!(
+        "{}{}{}{}",
+        &brackets[..1],
+        items.join(","),
+        gaps.next().unwrap(),
+        &brackets[1..]
+    )
 }
 
 fn hook_tables() -> impl Strategy<Value = Value> {
@@ -90,24 +124,32 @@ fn hook_tables() -> impl Strategy<Value = Value> {
         Just(json!({"matcher": "é", "hooks": [{"type": "command", "command": "say"}]}))
     ];
     let events = prop::collection::vec(
-        ("Stop|PreToolUse|SessionStart", prop::collection::vec(group, 0..3).prop_map(Value::from)),
+        (
+            "Stop|PreToolUse|SessionStart",
+            prop::collection::vec(group, 0..3).prop_map(Value::from),
+        ),
         0..3,
     );
     prop_oneof![1 => Just(json!({})), 5 => events.prop_map(|events| json!({ "hooks": Value::from_iter(events) }))]
 }
 
 fn json_file(is_claude: bool) -> impl Strategy<Value = Option<String>> {
-    let gaps = prop::collection::vec(prop::sample::select(vec!["", " ", "\n", "\n  ", "\r\n\t"]), 1..5);
-    let spelled = (hook_tables(), gaps, any::<bool>(), "\n?").prop_map(move |(mut value, gaps, extra, end)| {
-        if extra && is_claude {
-            value["zeta"] = json!(1.5);
-        }
-        format!(
-            "{}{}{end}",
-            if extra && is_claude { "\u{feff}" } else { "" },
-            spell(&value, &mut gaps.into_iter().cycle())
-        )
-    });
+    let gaps = prop::collection::vec(
+        prop::sample::select(vec!["", " ", "\n", "\n  ", "\r\n\t"]),
+        1..5,
+    );
+    let spelled = (hook_tables(), gaps, any::<bool>(), "\n?").prop_map(
+        move |(mut value, gaps, extra, end)| {
+            if extra && is_claude {
+                value["zeta"] = json!(1.5);
+            }
+            format!(
+                "{}{}{end}",
+                if extra && is_claude { "\u{feff}" } else { "" },
+                spell(&value, &mut gaps.into_iter().cycle())
+            )
+        },
+    );
     prop::option::weighted(0.9, prop_oneof![1 => Just(String::new()), 9 => spelled])
 }
 
@@ -129,20 +171,35 @@ fn toml_file() -> impl Strategy<Value = Option<String>> {
         "\n[hooks.state]\n\n[hooks.state.\"/x:stop:0:0\"]\ntrusted_hash = \"sha256:0\"\n",
         "\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = \"command\"\ncommand = \"say\"\n",
     ]);
-    let rest =
-        prop::sample::subsequence(vec!["\n\n# about features\n[ features ]\nplugins=false\n", "# the end\n"], 0..3);
+    let rest = prop::sample::subsequence(
+        vec![
+            "\n\n# about features\n[ features ]\nplugins=false\n",
+            "# the end\n",
+        ],
+        0..3,
+    );
     prop::option::weighted(
         0.9,
-        (top, hooks, rest, any::<[bool; 3]>()).prop_map(|(top, hooks, rest, [bom, crlf, unended])| {
-            let text = format!("{}{}{hooks}{}", if bom { "\u{feff}" } else { "" }, top.concat(), rest.concat());
-            if unended { text.trim_end() } else { &text }.replace('\n', if crlf { "\r\n" } else { "\n" })
-        }),
+        (top, hooks, rest, any::<[bool; 3]>()).prop_map(
+            |(top, hooks, rest, [bom, crlf, unended])| {
+                let text = format!(
+                    "{}{}{hooks}{}",
+                    if bom { "\u{feff}" } else { "" },
+                    top.concat(),
+                    rest.concat()
+                );
+                if unended { text.trim_end() } else { &text }
+                    .replace('\n', if crlf { "\r\n" } else { "\n" })
+            },
+        ),
     )
 }
 
 fn is_subsequence(part: &str, whole: &str) -> bool {
     let mut whole = whole.chars();
-    part.chars().filter(|c| !c.is_whitespace()).all(|c| whole.any(|other| other == c))
+    part.chars()
+        .filter(|c| !c.is_whitespace())
+        .all(|c| whole.any(|other| other == c))
 }
 
 proptest! {
@@ -185,33 +242,63 @@ proptest! {
 fn entries_follow_the_style_of_the_file() {
     let home = Home::with(&[
         (SETTINGS, "{\n\t\"model\": \"opus\"\n}\n"),
-        (CONFIG, "model = 'm'\n\n[[hooks.Stop]]\nhooks = [{ type = 'command', command = 'say' }]\n"),
+        (
+            CONFIG,
+            "model = 'm'\n\n[[hooks.Stop]]\nhooks = [{ type = 'command', command = 'say' }]\n",
+        ),
     ]);
-    let diff = home.installer(with_services(manifest("ours"))).plan_install().unwrap().diff();
+    let diff = home
+        .installer(with_services(manifest("ours")))
+        .plan_install()
+        .unwrap()
+        .diff();
     insta::assert_snapshot!(diff.replace(home.path("").as_str(), "~/"));
 }
 
 #[test]
 fn trust_is_read_as_codex_recorded_it() {
     let home = Home::with(&[(HOOKS, include_str!("captures/hooks.json"))]);
-    home.write(CONFIG, &include_str!("captures/config-state.toml").replace("/home/user/", home.path("").as_str()));
+    home.write(
+        CONFIG,
+        &include_str!("captures/config-state.toml").replace("/home/user/", home.path("").as_str()),
+    );
     let manifest = Manifest::new("peek", "codex-peek")
-        .hook(Hook::new(EventKind::Stop, ["hook", "stop"]).timeout(1800).status_message("Reviewing").only(Host::Codex))
-        .hook(Hook::new(EventKind::PreToolUse, ["hook", "pre-tool-use"]).matcher("Bash").only(Host::Codex))
+        .hook(
+            Hook::new(EventKind::Stop, ["hook", "stop"])
+                .timeout(1800)
+                .status_message("Reviewing")
+                .only(Host::Codex),
+        )
+        .hook(
+            Hook::new(EventKind::PreToolUse, ["hook", "pre-tool-use"])
+                .matcher("Bash")
+                .only(Host::Codex),
+        )
         .hook(Hook::new(EventKind::SessionStart, ["hook", "session-start"]).only(Host::Codex));
-    assert_eq!(states(&home.installer(manifest)), [EntryState::Installed, EntryState::Modified, EntryState::Untrusted]);
+    assert_eq!(
+        states(&home.installer(manifest)),
+        [
+            EntryState::Installed,
+            EntryState::Modified,
+            EntryState::Untrusted
+        ]
+    );
 }
 
 #[test]
 fn trust_needs_consent_and_follows_a_handler_that_moves_up() {
     let home = Home::with(&[]);
-    let [ours, theirs] = ["ours", "theirs"]
-        .map(|name| Manifest::new(name, name).hook(Hook::new(EventKind::Stop, ["x"]).only(Host::Codex)));
+    let [ours, theirs] = ["ours", "theirs"].map(|name| {
+        Manifest::new(name, name).hook(Hook::new(EventKind::Stop, ["x"]).only(Host::Codex))
+    });
     home.write(HOOKS, &json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "ours x"}, {"type": "command", "command": "theirs x"}]}]}}).to_string());
     let ours = home.installer(ours).trust(false);
     ours.plan_install().unwrap().apply().unwrap();
     let theirs = home.install(theirs);
-    assert_eq!((states(&ours), states(&theirs)), (vec![EntryState::Untrusted], vec![EntryState::Installed]));
+    assert_eq!(
+        (states(&ours), states(&theirs)),
+        (vec![EntryState::Untrusted], vec![EntryState::Installed])
+    );
     ours.plan_uninstall().unwrap().apply().unwrap();
     assert_eq!(states(&theirs), [EntryState::Installed]);
 }
@@ -222,13 +309,22 @@ fn a_file_that_its_host_would_ignore_stops_everything() {
         (SETTINGS, "{\n  // why\n}"),
         (SETTINGS, "{\"a\": 1,\r\n}"),
         (SETTINGS, "{\n\"permissions\": {\n\"allow\": \"Bash\"}}"),
-        (SETTINGS, "{\"hooks\": {\"PreToolUse\": [\n{\"hooks\": [{\"type\": \"command\"}]}]}}"),
+        (
+            SETTINGS,
+            "{\"hooks\": {\"PreToolUse\": [\n{\"hooks\": [{\"type\": \"command\"}]}]}}",
+        ),
         (SETTINGS, "{\"hooks\": {\n\"Stop\": {}}}"),
         (HOOKS, "{\"hooks\": {},\n\"version\": 1}"),
         (HOOKS, "\u{feff}{}"),
-        (HOOKS, r#"{"hooks": {"Stop": [{"hooks": [{"type": "http", "url": "x"}]}]}}"#),
+        (
+            HOOKS,
+            r#"{"hooks": {"Stop": [{"hooks": [{"type": "http", "url": "x"}]}]}}"#,
+        ),
         (HOOKS, r#"{"hooks": {"Stop": [], "Stop": []}}"#),
-        (HOOKS, r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "x", "async": "no"}]}]}}"#),
+        (
+            HOOKS,
+            r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "x", "async": "no"}]}]}}"#,
+        ),
         (SETTINGS, r#"{"statusLine": {"command": "x"}}"#),
         (SETTINGS, r#"{"permissions": {"defaultMode": "Plan"}}"#),
         (CONFIG, "a = 1\r\na = 2"),
@@ -237,7 +333,13 @@ fn a_file_that_its_host_would_ignore_stops_everything() {
     let messages = faults.map(|(name, text)| {
         let home = Home::with(&[(name, text)]);
         let error = home.installer(manifest("ours")).plan_install().unwrap_err();
-        assert_eq!(FILES.iter().filter_map(|name| home.read(name)).collect::<Vec<_>>(), [text]);
+        assert_eq!(
+            FILES
+                .iter()
+                .filter_map(|name| home.read(name))
+                .collect::<Vec<_>>(),
+            [text]
+        );
         error.to_string().replace(home.path("").as_str(), "")
     });
     insta::assert_snapshot!(messages.join("\n"));
@@ -245,10 +347,16 @@ fn a_file_that_its_host_would_ignore_stops_everything() {
 
 #[test]
 fn the_users_own_status_line_and_a_later_edit_survive() {
-    let home = Home::with(&[(SETTINGS, r#"{"statusLine": {"type": "command", "command": "mine"}}"#)]);
+    let home = Home::with(&[(
+        SETTINGS,
+        r#"{"statusLine": {"type": "command", "command": "mine"}}"#,
+    )]);
     let installer = home.installer(with_services(manifest("ours")));
     let plan = installer.plan_install().unwrap();
-    home.write(SETTINGS, r#"{"statusLine": {"type": "command", "command": "mine"}, "model": "saved meanwhile"}"#);
+    home.write(
+        SETTINGS,
+        r#"{"statusLine": {"type": "command", "command": "mine"}, "model": "saved meanwhile"}"#,
+    );
     plan.apply().unwrap();
     let settings = home.json(SETTINGS);
     assert!(
@@ -267,15 +375,26 @@ fn what_the_user_wrote_for_our_program_comes_back() {
     let installer = home.install(with_services(manifest("ours")));
     assert!(home.read(CONFIG).unwrap().contains(config));
     installer.plan_uninstall().unwrap().apply().unwrap();
-    assert_eq!([SETTINGS, CONFIG].map(|name| home.read(name).unwrap()), [settings, config]);
+    assert_eq!(
+        [SETTINGS, CONFIG].map(|name| home.read(name).unwrap()),
+        [settings, config]
+    );
 }
 
 #[test]
 fn uninstalling_needs_no_sound_settings_and_leaves_no_placeholder() {
     let home = Home::with(&[]);
     let installers = ["first", "second"].map(|name| home.install(manifest(name)));
-    home.write(SETTINGS, &home.read(SETTINGS).unwrap().replacen('{', r#"{"model": 5,"#, 1));
-    installers.iter().for_each(|installer| drop(installer.plan_uninstall().unwrap().apply().unwrap()));
+    home.write(
+        SETTINGS,
+        &home
+            .read(SETTINGS)
+            .unwrap()
+            .replacen('{', r#"{"model": 5,"#, 1),
+    );
+    installers
+        .iter()
+        .for_each(|installer| drop(installer.plan_uninstall().unwrap().apply().unwrap()));
     assert_eq!(home.json(SETTINGS), json!({"model": 5}));
     assert!(!home.read(HOOKS).unwrap_or_default().contains("Stop"));
 }
@@ -284,20 +403,37 @@ fn uninstalling_needs_no_sound_settings_and_leaves_no_placeholder() {
 fn installers_that_run_at_once_lose_nothing() {
     let home = &Home::with(&[]);
     let installers: Vec<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            (0..8).map(|n| scope.spawn(move || home.install(manifest(&format!("tool{n}"))))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        let threads: Vec<_> = (0..8)
+            .map(|n| scope.spawn(move || home.install(manifest(&format!("tool{n}")))))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     });
-    assert!(installers.iter().all(|installer| installer.status().unwrap().is_installed()));
+    assert!(
+        installers
+            .iter()
+            .all(|installer| installer.status().unwrap().is_installed())
+    );
 }
 
 #[test]
 fn an_old_host_gets_only_its_own_events() {
     let home = Home::with(&[]);
     let target = Target::user(Host::Codex, &home.path(""), None).version(Version::new(0, 144, 1));
-    let installer =
-        Installer::new(manifest("ours").hook(Hook::new(EventKind::Interrupt, ["x"])), home.path("b")).target(target);
-    assert!(!installer.plan_install().unwrap().diff().contains("Interrupt"));
+    let installer = Installer::new(
+        manifest("ours").hook(Hook::new(EventKind::Interrupt, ["x"])),
+        home.path("b"),
+    )
+    .target(target);
+    assert!(
+        !installer
+            .plan_install()
+            .unwrap()
+            .diff()
+            .contains("Interrupt")
+    );
 }
 
 #[test]
@@ -305,11 +441,20 @@ fn windows_commands_suit_each_shell() {
     let home = Home::with(&[]);
     let commands = |program: &str| {
         let manifest = Manifest::new("x", program).hook(Hook::new(EventKind::Stop, ["hook"]));
-        home.installer(manifest).platform(Platform::Windows).plan_install().unwrap().apply().unwrap();
-        [SETTINGS, HOOKS].map(|name| home.json(name)["hooks"]["Stop"][0]["hooks"][0]["command"].clone())
+        home.installer(manifest)
+            .platform(Platform::Windows)
+            .plan_install()
+            .unwrap()
+            .apply()
+            .unwrap();
+        [SETTINGS, HOOKS]
+            .map(|name| home.json(name)["hooks"]["Stop"][0]["hooks"][0]["command"].clone())
     };
     assert_eq!(commands(r"C:\bin\x.exe"), ["C:/bin/x.exe hook"; 2]);
-    assert_eq!(commands(r"C:\Program Files\x.exe"), ["'C:/Program Files/x.exe' hook", "x.exe hook"]);
+    assert_eq!(
+        commands(r"C:\Program Files\x.exe"),
+        ["'C:/Program Files/x.exe' hook", "x.exe hook"]
+    );
 }
 
 #[cfg(unix)]
@@ -322,27 +467,50 @@ fn links_and_modes_are_kept() {
         ("cellar/1.0/tool", ""),
         ("bin/other", ""),
     ]);
-    let set_mode = |name, mode| fs::set_permissions(home.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    let set_mode = |name, mode| {
+        fs::set_permissions(home.path(name), fs::Permissions::from_mode(mode)).unwrap()
+    };
     symlink("../dotfiles/settings.json", home.path(SETTINGS)).unwrap();
     set_mode(SETTINGS, 0o444);
-    assert!(matches!(home.installer(manifest("ours")).plan_install().unwrap().apply(), Err(Error::ReadOnly(_))));
+    assert!(matches!(
+        home.installer(manifest("ours"))
+            .plan_install()
+            .unwrap()
+            .apply(),
+        Err(Error::ReadOnly(_))
+    ));
     assert_eq!(home.read(HOOKS), None);
     set_mode(SETTINGS, 0o640);
     home.install(manifest("ours"));
-    assert!(home.path(SETTINGS).is_symlink() && home.json("dotfiles/settings.json")["hooks"].is_object());
-    assert_eq!(home.path(SETTINGS).metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(
+        home.path(SETTINGS).is_symlink()
+            && home.json("dotfiles/settings.json")["hooks"].is_object()
+    );
+    assert_eq!(
+        home.path(SETTINGS).metadata().unwrap().permissions().mode() & 0o777,
+        0o640
+    );
 
     set_mode("cellar/1.0/tool", 0o755);
     symlink("../cellar/1.0/tool", home.path("bin/tool")).unwrap();
-    let found = stable_program("cellar/1.0/tool".as_ref(), Some(home.path("bin").as_os_str()), home.0.path());
+    let found = stable_program(
+        "cellar/1.0/tool".as_ref(),
+        Some(home.path("bin").as_os_str()),
+        home.0.path(),
+    );
     assert_eq!(found, Some(home.path("bin/tool")));
 }
 
 #[test]
 fn the_program_answers_with_exit_codes() {
     let program = env!("CARGO_BIN_EXE_codex-peek-installer");
-    let text = format!("\u{feff}name = 'tool'\r\nprogram = '{program}'\r\n[[hooks]]\r\nevent = 'Stop'\r\n");
-    let home = Home::with(&[("tool.toml", &text), ("typo.toml", &text.replace("Stop", "stopp"))]);
+    let text = format!(
+        "\u{feff}name = 'tool'\r\nprogram = '{program}'\r\n[[hooks]]\r\nevent = 'Stop'\r\n"
+    );
+    let home = Home::with(&[
+        ("tool.toml", &text),
+        ("typo.toml", &text.replace("Stop", "stopp")),
+    ]);
     let run = |arguments: &str| {
         let mut command = Command::new(program);
         let output = command
@@ -352,14 +520,32 @@ fn the_program_answers_with_exit_codes() {
             .current_dir(home.path(""))
             .output()
             .unwrap();
-        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
     };
     assert_eq!(run("apply tool.toml").0, 3);
     home.write(CONFIG, "");
-    let codes = ["plan", "apply", "status", "apply --trust", "status", "plan", "uninstall", "status"]
-        .map(|action| run(&format!("{action} tool.toml")).0);
+    let codes = [
+        "plan",
+        "apply",
+        "status",
+        "apply --trust",
+        "status",
+        "plan",
+        "uninstall",
+        "status",
+    ]
+    .map(|action| run(&format!("{action} tool.toml")).0);
     assert_eq!(codes, [1, 0, 1, 0, 0, 0, 0, 1]);
-    assert_eq!(run("plan typo.toml"), (2, "error: typo.toml:4: unknown event `stopp`; did you mean `Stop`?\n".into()));
+    assert_eq!(
+        run("plan typo.toml"),
+        (
+            2,
+            "error: typo.toml:4: unknown event `stopp`; did you mean `Stop`?\n".into()
+        )
+    );
     assert_eq!(run("apply tool.toml --scope local").0, 0);
     assert!(home.json(".claude/settings.local.json")["hooks"]["Stop"].is_array());
     home.write(CONFIG, "[");
@@ -370,7 +556,10 @@ fn the_program_answers_with_exit_codes() {
 fn spacing_that_the_user_changed_meanwhile_stays() {
     let home = Home::with(&[(CONFIG, "# mine\n")]);
     let installer = home.install(manifest("ours"));
-    home.write(CONFIG, &home.read(CONFIG).unwrap().replace("# mine", "  #  mine"));
+    home.write(
+        CONFIG,
+        &home.read(CONFIG).unwrap().replace("# mine", "  #  mine"),
+    );
     installer.plan_uninstall().unwrap().apply().unwrap();
     assert_eq!(home.read(CONFIG).unwrap().trim_end(), "  #  mine");
 }

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Entry, Event, Header, RateLimit, Records, Skipped, Tokens, format::Translator, usage::Counter};
+use crate::{
+    Entry, Event, Header, RateLimit, Records, Skipped, Tokens, format::Translator, usage::Counter,
+};
 
 /// How much of a tool's output is kept. [`Log::entries`](crate::Log::entries) has all of it.
 const KEPT_OUTPUT: usize = 2000;
@@ -100,16 +102,24 @@ impl Conversation {
         let (mut conversation, mut translator, mut counter) =
             (Self::default(), Translator::default(), Counter::default());
         for record in records {
-            let Ok(record) = record.map_err(|skipped| conversation.skipped.push(skipped)) else { continue };
+            let Ok(record) = record.map_err(|skipped| conversation.skipped.push(skipped)) else {
+                continue;
+            };
             if let Some(kind) = record.unknown_kind() {
                 *conversation.unknown.entry(kind.to_owned()).or_default() += 1;
             }
             counter.count(&record);
-            translator.entries(record).for_each(|entry| conversation.add(entry));
+            translator
+                .entries(record)
+                .for_each(|entry| conversation.add(entry));
             conversation.keep_last(last_turns.saturating_add(SPARE_TURNS));
         }
         conversation.keep_last(last_turns);
-        Self { usage: counter.total(), running_total: counter.running_total(), ..conversation }
+        Self {
+            usage: counter.total(),
+            running_total: counter.running_total(),
+            ..conversation
+        }
     }
 
     fn keep_last(&mut self, turns: usize) {
@@ -119,10 +129,16 @@ impl Conversation {
     fn add(&mut self, Entry { time, event }: Entry) {
         match event {
             Event::Session(header) => self.header = header,
-            Event::Prompt(text) => self.turns.push(Turn { prompt: Some(text), time, ..Turn::default() }),
+            Event::Prompt(text) => self.turns.push(Turn {
+                prompt: Some(text),
+                time,
+                ..Turn::default()
+            }),
             Event::RolledBack(turns) => self.turns.truncate(self.turns.len().saturating_sub(turns)),
             Event::Model { name, effort } => (self.model, self.effort) = (Some(name), effort),
-            Event::Context { used, window } => (self.context_used, self.context_window) = (Some(used), window),
+            Event::Context { used, window } => {
+                (self.context_used, self.context_window) = (Some(used), window)
+            }
             Event::RateLimits(limits) => self.rate_limits = limits,
             Event::FilesChanged(files) => self.turn().files_changed.extend(files),
             Event::Answer(text) => self.turn().steps.push(Step::Answer(text)),
@@ -131,13 +147,33 @@ impl Conversation {
             Event::Interrupted => self.turn().steps.push(Step::Interrupted),
             Event::Error(text) => self.turn().steps.push(Step::Error(text)),
             Event::ToolCall { id, name, input } => {
-                self.turn().steps.push(Step::Tool(ToolUse { id, name, input, ok: None, output: None }));
+                self.turn().steps.push(Step::Tool(ToolUse {
+                    id,
+                    name,
+                    input,
+                    ok: None,
+                    output: None,
+                }));
             }
             Event::ToolResult { id, ok, output } => {
-                let recent = self.turns.iter_mut().rev().flat_map(|turn| turn.steps.iter_mut().rev()).take(1000);
-                let mut calls = recent.filter_map(|step| if let Step::Tool(call) = step { Some(call) } else { None });
+                let recent = self
+                    .turns
+                    .iter_mut()
+                    .rev()
+                    .flat_map(|turn| turn.steps.iter_mut().rev())
+                    .take(1000);
+                let mut calls = recent.filter_map(|step| {
+                    if let Step::Tool(call) = step {
+                        Some(call)
+                    } else {
+                        None
+                    }
+                });
                 if let Some(call) = calls.find(|call| call.id == id) {
-                    (call.ok, call.output) = (ok, Some(output[..output.floor_char_boundary(KEPT_OUTPUT)].to_owned()));
+                    (call.ok, call.output) = (
+                        ok,
+                        Some(output[..output.floor_char_boundary(KEPT_OUTPUT)].to_owned()),
+                    );
                 }
             }
         }

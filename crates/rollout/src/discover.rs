@@ -27,7 +27,8 @@ pub struct Found {
 pub fn discover(agent: Agent, home: &Path) -> Found {
     let (mut found, mut folders) = (Found::default(), roots(agent, home));
     for _ in 0..MAX_DEPTH {
-        let dated = |folder: &PathBuf| Listing::of(agent, folder, |entry| Some(Log::listed(agent, entry)));
+        let dated =
+            |folder: &PathBuf| Listing::of(agent, folder, |entry| Some(Log::listed(agent, entry)));
         for listing in parallel::map(&std::mem::take(&mut folders), dated) {
             found.logs.extend(listing.logs);
             found.errors.extend(listing.error);
@@ -37,27 +38,45 @@ pub fn discover(agent: Agent, home: &Path) -> Found {
     // Claude Code's files are not keyed by id: a session can leave one in several project folders.
     if agent != Agent::Claude {
         // A rollout that was resumed is plain again, in whichever folder it lies.
-        found
-            .logs
-            .sort_by_key(|log| log.path.as_os_str().as_encoded_bytes().ends_with(b".jsonl") && agent == Agent::Codex);
+        found.logs.sort_by_key(|log| {
+            log.path.as_os_str().as_encoded_bytes().ends_with(b".jsonl") && agent == Agent::Codex
+        });
         let mut seen = HashSet::with_capacity(found.logs.len());
-        let mut is_first = found.logs.iter().rev().map(|log| seen.insert(log.id())).collect::<Vec<_>>();
+        let mut is_first = found
+            .logs
+            .iter()
+            .rev()
+            .map(|log| seen.insert(log.id()))
+            .collect::<Vec<_>>();
         found.logs.retain(|_| is_first.pop().unwrap_or(true));
     }
-    found.logs.sort_by_key(|log| std::cmp::Reverse(log.modified));
+    found
+        .logs
+        .sort_by_key(|log| std::cmp::Reverse(log.modified));
     found
 }
 
 /// The log of the session with exactly this id. It looks at the newest days first.
 pub fn find(agent: Agent, home: &Path, id: &str) -> Option<Log> {
-    let mut pending: Vec<_> = roots(agent, home).into_iter().rev().map(|root| (root, 1)).collect();
+    let mut pending: Vec<_> = roots(agent, home)
+        .into_iter()
+        .rev()
+        .map(|root| (root, 1))
+        .collect();
     while let Some((folder, depth)) = pending.pop() {
-        let mut listing =
-            Listing::of(agent, &folder, |entry| Some(Log::new(agent, entry.path())).filter(|log| log.id() == id));
+        let mut listing = Listing::of(agent, &folder, |entry| {
+            Some(Log::new(agent, entry.path())).filter(|log| log.id() == id)
+        });
         if let Some(log) = listing.logs.pop() {
             return Some(log);
         }
-        pending.extend(listing.folders.into_iter().filter(|_| depth < MAX_DEPTH).map(|folder| (folder, depth + 1)));
+        pending.extend(
+            listing
+                .folders
+                .into_iter()
+                .filter(|_| depth < MAX_DEPTH)
+                .map(|folder| (folder, depth + 1)),
+        );
     }
     None
 }
@@ -85,7 +104,11 @@ impl Listing {
         let listed = fs::read_dir(folder).and_then(|entries| {
             for entry in entries {
                 let entry = entry?;
-                if entry.file_name().to_str().is_some_and(|name| is_log(agent, name)) {
+                if entry
+                    .file_name()
+                    .to_str()
+                    .is_some_and(|name| is_log(agent, name))
+                {
                     listing.logs.extend(log(&entry));
                 } else if !entry.file_type()?.is_file() {
                     listing.folders.push(entry.path());
@@ -97,8 +120,12 @@ impl Listing {
             .err()
             .filter(|error| !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
             .map(Error::at(folder));
-        listing.folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        listing.logs.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        listing
+            .folders
+            .sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        listing
+            .logs
+            .sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         if agent == Agent::Codex {
             listing.logs.reverse();
         }
@@ -107,7 +134,9 @@ impl Listing {
 }
 
 fn is_log(agent: Agent, name: &str) -> bool {
-    let plain = name.strip_suffix(if agent == Agent::Dsh { ".zstd" } else { ".zst" }).unwrap_or(name);
+    let plain = name
+        .strip_suffix(if agent == Agent::Dsh { ".zstd" } else { ".zst" })
+        .unwrap_or(name);
     match agent {
         Agent::Codex => name.starts_with("rollout-") && plain.ends_with(".jsonl"),
         Agent::Claude => name.ends_with(".jsonl"),

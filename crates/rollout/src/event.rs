@@ -22,7 +22,10 @@ pub struct Tokens {
 impl Tokens {
     /// The sum of the four.
     pub fn total(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write).saturating_add(self.output)
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_write)
+            .saturating_add(self.output)
     }
 
     /// What was added since `earlier`, for counters that run through a thread.
@@ -48,7 +51,9 @@ impl AddAssign for Tokens {
 
 impl Sum for Tokens {
     fn sum<I: Iterator<Item = Self>>(each: I) -> Self {
-        each.fold(Self::default(), |sum, tokens| sum.combine(tokens, u64::saturating_add))
+        each.fold(Self::default(), |sum, tokens| {
+            sum.combine(tokens, u64::saturating_add)
+        })
     }
 }
 

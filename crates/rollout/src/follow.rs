@@ -28,24 +28,38 @@ pub struct Follower {
 
 impl Follower {
     pub(crate) fn new(log: Log) -> Self {
-        Self { log, translator: Translator::default(), lines: 0, offset: 0, seen: None, start: Vec::new() }
+        Self {
+            log,
+            translator: Translator::default(),
+            lines: 0,
+            offset: 0,
+            seen: None,
+            start: Vec::new(),
+        }
     }
 
     /// Passes on what is new. A line that is still being written waits for a later call.
     pub fn poll(&mut self, mut update: impl FnMut(Update)) -> Result<(), Error> {
-        let now = self.log.path.metadata().map_err(Error::at(&self.log.path))?;
-        let stamp = |metadata: &Metadata| (inode(metadata), metadata.len(), metadata.modified().ok());
-        if self.seen.as_ref().is_some_and(|seen| stamp(seen) == stamp(&now)) {
+        let now = self
+            .log
+            .path
+            .metadata()
+            .map_err(Error::at(&self.log.path))?;
+        let stamp =
+            |metadata: &Metadata| (inode(metadata), metadata.len(), metadata.modified().ok());
+        if self
+            .seen
+            .as_ref()
+            .is_some_and(|seen| stamp(seen) == stamp(&now))
+        {
             return Ok(());
         }
         let mut start = Vec::new();
         // A compressed log may end in a frame that is still being written.
         let _ = self.log.open(0)?.take(256).read_to_end(&mut start);
-        if self
-            .seen
-            .as_ref()
-            .is_some_and(|seen| inode(seen) != inode(&now) || seen.len() > now.len() || !start.starts_with(&self.start))
-        {
+        if self.seen.as_ref().is_some_and(|seen| {
+            inode(seen) != inode(&now) || seen.len() > now.len() || !start.starts_with(&self.start)
+        }) {
             *self = Self::new(self.log.clone());
             update(Update::Replaced);
         }
@@ -55,9 +69,19 @@ impl Follower {
         records.only_complete = true;
         for record in &mut records {
             match record {
-                Ok(record) => self.translator.entries(record).map(Update::Entry).for_each(&mut update),
-                Err(Skipped { reason: SkipReason::Unreadable(_), .. }) if self.log.is_compressed() => {}
-                Err(Skipped { line, reason }) => update(Update::Skipped(Skipped { line: self.lines + line, reason })),
+                Ok(record) => self
+                    .translator
+                    .entries(record)
+                    .map(Update::Entry)
+                    .for_each(&mut update),
+                Err(Skipped {
+                    reason: SkipReason::Unreadable(_),
+                    ..
+                }) if self.log.is_compressed() => {}
+                Err(Skipped { line, reason }) => update(Update::Skipped(Skipped {
+                    line: self.lines + line,
+                    reason,
+                })),
             }
         }
         self.lines += records.settled.0;

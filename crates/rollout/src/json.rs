@@ -12,7 +12,11 @@ use serde_json::Value;
 /// The string at `path`. It reads no further than that, so `json` may be cut off or damaged after it.
 pub(crate) fn peek<'a>(json: &'a str, path: &[&str]) -> Option<Cow<'a, str>> {
     let mut found = None;
-    let _stopped_early = Peek { path, found: &mut found }.deserialize(&mut serde_json::Deserializer::from_str(json));
+    let _stopped_early = Peek {
+        path,
+        found: &mut found,
+    }
+    .deserialize(&mut serde_json::Deserializer::from_str(json));
     found
 }
 
@@ -46,7 +50,10 @@ impl<'de> Visitor<'de> for Peek<'_, 'de> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(Text(key)) = map.next_key()? {
             if key == self.path[0] {
-                return map.next_value_seed(Peek { path: &self.path[1..], found: self.found });
+                return map.next_value_seed(Peek {
+                    path: &self.path[1..],
+                    found: self.found,
+                });
             }
             map.next_value::<IgnoredAny>()?;
         }
@@ -79,14 +86,19 @@ pub(crate) fn mend_surrogates(json: &str) -> Option<String> {
 }
 
 pub(crate) fn parse_mended<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    serde_json::from_str(json).or_else(|error| serde_json::from_str(&mend_surrogates(json).ok_or(error)?))
+    serde_json::from_str(json)
+        .or_else(|error| serde_json::from_str(&mend_surrogates(json).ok_or(error)?))
 }
 
 /// An RFC 3339 time or milliseconds since 1970. Anything else is no time, which is no reason to lose the record.
-pub(crate) fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+pub(crate) fn time<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Timestamp>, D::Error> {
     Ok(match Value::deserialize(deserializer)? {
         Value::String(text) => text.parse().ok(),
-        other => other.as_i64().and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok()),
+        other => other
+            .as_i64()
+            .and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok()),
     })
 }
 
@@ -100,13 +112,25 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + D
 pub(crate) fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(parts) => parts.iter().map(text_of).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"),
-        Value::Object(part) => part.get("text").or(part.get("content")).map(text_of).unwrap_or_default(),
+        Value::Array(parts) => parts
+            .iter()
+            .map(text_of)
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n"),
+        Value::Object(part) => part
+            .get("text")
+            .or(part.get("content"))
+            .map(text_of)
+            .unwrap_or_default(),
         _ => String::new(),
     }
 }
 
 /// A tool's arguments, which are often JSON inside a string.
 pub(crate) fn arguments(text: String) -> Value {
-    parse_mended(&text).ok().filter(Value::is_object).unwrap_or(Value::String(text))
+    parse_mended(&text)
+        .ok()
+        .filter(Value::is_object)
+        .unwrap_or(Value::String(text))
 }

@@ -30,7 +30,13 @@ pub(crate) struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
-        Self { source: BufReader::with_capacity(BUFFER, source), lent: 0, spill: Vec::new(), number: 0, offset: 0 }
+        Self {
+            source: BufReader::with_capacity(BUFFER, source),
+            lent: 0,
+            spill: Vec::new(),
+            number: 0,
+            offset: 0,
+        }
     }
 
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
@@ -50,7 +56,11 @@ impl<R: Read> Lines<R> {
             match end {
                 Some(end) if is_first => {
                     self.lent = used;
-                    return Ok(Some(Line { bytes: &self.source.buffer()[..end], shortened: false, complete: true }));
+                    return Ok(Some(Line {
+                        bytes: &self.source.buffer()[..end],
+                        shortened: false,
+                        complete: true,
+                    }));
                 }
                 None if used == 0 && is_first => return Ok(None),
                 None if used == 0 => break false,
@@ -58,7 +68,9 @@ impl<R: Read> Lines<R> {
             }
             if shortener.is_none() && self.spill.len() + piece.len() > WHOLE_LINE {
                 let whole = std::mem::take(&mut self.spill);
-                shortener.insert(Shortener::default()).copy(&whole, &mut self.spill);
+                shortener
+                    .insert(Shortener::default())
+                    .copy(&whole, &mut self.spill);
             }
             match &mut shortener {
                 Some(shortener) => shortener.copy(piece, &mut self.spill),
@@ -69,8 +81,16 @@ impl<R: Read> Lines<R> {
                 break true;
             }
         };
-        let bytes = if self.spill.len() > SHORTENED_LINE { &[] } else { self.spill.as_slice() };
-        Ok(Some(Line { bytes, shortened: shortener.is_some(), complete }))
+        let bytes = if self.spill.len() > SHORTENED_LINE {
+            &[]
+        } else {
+            self.spill.as_slice()
+        };
+        Ok(Some(Line {
+            bytes,
+            shortened: shortener.is_some(),
+            complete,
+        }))
     }
 }
 
@@ -90,15 +110,25 @@ impl Shortener {
             if self.cutting && !self.after_backslash {
                 json = &json[memchr::memchr2(b'"', b'\\', json).unwrap_or(json.len())..];
             }
-            let Some((&byte, rest)) = json.split_first() else { return };
+            let Some((&byte, rest)) = json.split_first() else {
+                return;
+            };
             json = rest;
             let escaped = std::mem::take(&mut self.after_backslash);
             if byte == b'"' && !escaped {
-                *self = Self { in_string: !self.in_string, ..Self::default() };
+                *self = Self {
+                    in_string: !self.in_string,
+                    ..Self::default()
+                };
             } else if self.in_string {
                 let at_boundary = !escaped && self.hex_digits_left == 0 && byte & 0xC0 != 0x80;
-                self.cutting |= at_boundary && self.string_length >= KEPT_STRING[usize::from(kept.len() > WHOLE_LINE)];
-                self.hex_digits_left = if escaped && byte == b'u' { 4 } else { self.hex_digits_left.saturating_sub(1) };
+                self.cutting |= at_boundary
+                    && self.string_length >= KEPT_STRING[usize::from(kept.len() > WHOLE_LINE)];
+                self.hex_digits_left = if escaped && byte == b'u' {
+                    4
+                } else {
+                    self.hex_digits_left.saturating_sub(1)
+                };
                 self.after_backslash = byte == b'\\' && !escaped;
                 self.string_length += 1;
             }

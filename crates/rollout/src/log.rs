@@ -43,7 +43,9 @@ impl FromStr for Agent {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let agent = Self::ALL.into_iter().find(|agent| agent.to_string() == name);
+        let agent = Self::ALL
+            .into_iter()
+            .find(|agent| agent.to_string() == name);
         agent.ok_or_else(|| format!("unknown agent `{name}`; expected codex, claude or dsh"))
     }
 }
@@ -61,7 +63,10 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self { path: path.to_owned(), source }
+        move |source| Self {
+            path: path.to_owned(),
+            source,
+        }
     }
 }
 
@@ -95,7 +100,11 @@ pub(crate) type Source = Box<dyn Read + Send>;
 impl Log {
     /// The log of `agent` at `path`.
     pub fn new(agent: Agent, path: impl Into<PathBuf>) -> Self {
-        Self { agent, path: path.into(), modified: None }
+        Self {
+            agent,
+            path: path.into(),
+            modified: None,
+        }
     }
 
     /// Asking the open folder about a name is much cheaper than looking its path up later.
@@ -105,7 +114,11 @@ impl Log {
             .ok()
             .filter(Metadata::is_file)
             .and_then(|metadata| metadata.modified().ok()?.try_into().ok());
-        Self { agent, path: entry.path(), modified }
+        Self {
+            agent,
+            path: entry.path(),
+            modified,
+        }
     }
 
     /// Whether Codex has archived the session, which it then does not resume.
@@ -115,12 +128,21 @@ impl Log {
 
     /// The session's id, as the path gives it.
     pub fn id(&self) -> &str {
-        let named = if self.agent == Agent::Dsh { self.path.parent().unwrap_or(&self.path) } else { &self.path };
-        let name = named.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let named = if self.agent == Agent::Dsh {
+            self.path.parent().unwrap_or(&self.path)
+        } else {
+            &self.path
+        };
+        let name = named
+            .file_name()
+            .and_then(|name| name.to_str())
+            .unwrap_or_default();
         let stem = name.strip_suffix(".zst").unwrap_or(name);
         let stem = stem.strip_suffix(".jsonl").unwrap_or(stem);
         match self.agent {
-            Agent::Codex => stem.strip_prefix("rollout-").and_then(|rest| rest.get("2027-01-02T07-03-18-".len()..)),
+            Agent::Codex => stem
+                .strip_prefix("rollout-")
+                .and_then(|rest| rest.get("2027-01-02T07-03-18-".len()..)),
             _ => stem.strip_prefix("agent-"),
         }
         .unwrap_or(stem)
@@ -131,7 +153,11 @@ impl Log {
         if let Some(time) = self.modified {
             return Ok(time);
         }
-        let modified = self.path.metadata().and_then(|metadata| metadata.modified()).map_err(Error::at(&self.path))?;
+        let modified = self
+            .path
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .map_err(Error::at(&self.path))?;
         Ok(Timestamp::try_from(modified).unwrap_or_default())
     }
 
@@ -158,7 +184,11 @@ impl Log {
 
     /// The conversation's last turn, and the newest model, context and limits. Of a plain file it reads only the end.
     pub fn last_turn(&self) -> Result<Conversation, Error> {
-        let length = if self.is_compressed() { 0 } else { self.path.metadata().map_err(Error::at(&self.path))?.len() };
+        let length = if self.is_compressed() {
+            0
+        } else {
+            self.path.metadata().map_err(Error::at(&self.path))?.len()
+        };
         let mut window = 128 << 10;
         loop {
             let start = length.saturating_sub(window);
@@ -167,7 +197,10 @@ impl Log {
                 records.lines.next().map_err(Error::at(&self.path))?;
             }
             let tail = Conversation::read(records, 1);
-            if start == 0 || (tail.model.is_some() && tail.turns.last().is_some_and(|turn| turn.prompt.is_some())) {
+            if start == 0
+                || (tail.model.is_some()
+                    && tail.turns.last().is_some_and(|turn| turn.prompt.is_some()))
+            {
                 return Ok(tail);
             }
             window *= 4;
@@ -195,13 +228,33 @@ impl Log {
     /// The folder where the session started. It is usually in the first kilobyte, which makes this cheap.
     pub fn cwd(&self) -> Result<Option<PathBuf>, Error> {
         let mut start = [0; 1024];
-        let length = self.open(0)?.read(&mut start).map_err(Error::at(&self.path))?;
-        let start = start[..length].utf8_chunks().next().map(|chunk| chunk.valid()).unwrap_or_default();
-        if let Some(cwd) = peek(start, if self.agent == Agent::Codex { &["payload", "cwd"] } else { &["cwd"] }) {
+        let length = self
+            .open(0)?
+            .read(&mut start)
+            .map_err(Error::at(&self.path))?;
+        let start = start[..length]
+            .utf8_chunks()
+            .next()
+            .map(|chunk| chunk.valid())
+            .unwrap_or_default();
+        if let Some(cwd) = peek(
+            start,
+            if self.agent == Agent::Codex {
+                &["payload", "cwd"]
+            } else {
+                &["cwd"]
+            },
+        ) {
             return Ok(Some(cwd.into_owned().into()));
         }
         let first = self.entries()?.take(50).flatten().next();
-        Ok(first.and_then(|entry| if let Event::Session(header) = entry.event { header.cwd } else { None }))
+        Ok(first.and_then(|entry| {
+            if let Event::Session(header) = entry.event {
+                header.cwd
+            } else {
+                None
+            }
+        }))
     }
 
     /// Follows the log as it grows, from its start.
@@ -210,7 +263,9 @@ impl Log {
     }
 
     pub(crate) fn is_compressed(&self) -> bool {
-        self.path.extension().is_some_and(|extension| extension == "zst" || extension == "zstd")
+        self.path
+            .extension()
+            .is_some_and(|extension| extension == "zst" || extension == "zstd")
     }
 
     pub(crate) fn open(&self, offset: u64) -> Result<Source, Error> {

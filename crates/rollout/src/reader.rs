@@ -39,7 +39,9 @@ impl fmt::Display for Skipped {
             SkipReason::Damaged(fault) => write!(formatter, "is damaged: {fault}"),
             SkipReason::Unfinished => write!(formatter, "is unfinished"),
             SkipReason::TooLong => write!(formatter, "is too long"),
-            SkipReason::Unreadable(fault) => write!(formatter, "and the rest are unreadable: {fault}"),
+            SkipReason::Unreadable(fault) => {
+                write!(formatter, "and the rest are unreadable: {fault}")
+            }
         }
     }
 }
@@ -89,7 +91,11 @@ impl<R: Read> Records<R> {
 
     /// The same log as common events.
     pub fn entries(self) -> Entries<R> {
-        Entries { records: self, translator: Translator::default(), ready: VecDeque::new() }
+        Entries {
+            records: self,
+            translator: Translator::default(),
+            ready: VecDeque::new(),
+        }
     }
 
     fn read(&mut self) -> Option<Result<Record, SkipReason>> {
@@ -107,21 +113,37 @@ impl<R: Read> Records<R> {
             self.ended = line.is_none();
             let line = line?;
             self.shortened = line.shortened;
-            let bytes = line.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line.bytes).trim_ascii();
+            let bytes = line
+                .bytes
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(line.bytes)
+                .trim_ascii();
             let looks_whole = bytes.starts_with(b"{") && bytes.ends_with(b"}");
             if bytes.is_empty() && line.shortened {
                 return Some(Err(SkipReason::TooLong));
             }
-            if bytes.is_empty() || (looks_whole && self.wanted.is_some_and(|wanted| wanted.find(bytes).is_none())) {
+            if bytes.is_empty()
+                || (looks_whole
+                    && self
+                        .wanted
+                        .is_some_and(|wanted| wanted.find(bytes).is_none()))
+            {
                 continue;
             }
             // Validating first is several times as fast as the lossy conversion alone.
-            let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+            let text =
+                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
             return Some(parse(self.agent, &text).map_err(|error| {
                 self.rescued = appended_record(self.agent, &text);
                 // Each line is parsed alone, so the parser's own line number would mislead.
-                let fault = error.to_string().replace(" at line 1 column ", " at column ");
-                if line.complete { SkipReason::Damaged(fault) } else { SkipReason::Unfinished }
+                let fault = error
+                    .to_string()
+                    .replace(" at line 1 column ", " at column ");
+                if line.complete {
+                    SkipReason::Damaged(fault)
+                } else {
+                    SkipReason::Unfinished
+                }
             }));
         }
     }
@@ -131,14 +153,22 @@ fn parse(agent: Agent, text: &str) -> serde_json::Result<Record> {
     if !text.starts_with('{') {
         return Err(serde::de::Error::custom("not a JSON object"));
     }
-    Record::parse(agent, text).or_else(|error| Record::parse(agent, &mend_surrogates(text).ok_or(error)?))
+    Record::parse(agent, text)
+        .or_else(|error| Record::parse(agent, &mend_surrogates(text).ok_or(error)?))
 }
 
 /// After a crash the next record is appended to the torn one, on the same line.
 fn appended_record(agent: Agent, text: &str) -> Option<Record> {
     const STARTS: [&str; 3] = ["{\"timestamp\"", "{\"parentUuid\"", "{\"type\""];
-    let mut starts = STARTS.iter().flat_map(|start| text.match_indices(start).take(32)).filter(|(at, _)| *at > 0);
-    starts.find_map(|(at, _)| parse(agent, &text[at..]).ok().filter(|record| record.time().is_some()))
+    let mut starts = STARTS
+        .iter()
+        .flat_map(|start| text.match_indices(start).take(32))
+        .filter(|(at, _)| *at > 0);
+    starts.find_map(|(at, _)| {
+        parse(agent, &text[at..])
+            .ok()
+            .filter(|record| record.time().is_some())
+    })
 }
 
 impl<R: Read> Iterator for Records<R> {
@@ -149,7 +179,10 @@ impl<R: Read> Iterator for Records<R> {
             return Some(Ok(record));
         }
         let read = if self.ended { None } else { self.read() }?;
-        Some(read.map_err(|reason| Skipped { line: self.lines.number, reason }))
+        Some(read.map_err(|reason| Skipped {
+            line: self.lines.number,
+            reason,
+        }))
     }
 }
 

@@ -9,17 +9,33 @@ use serde_json::{Value, json};
 
 fn capture(agent: Agent, name: &str) -> Log {
     let ending = if agent == Agent::Dsh { "zstd" } else { "zst" };
-    Log::new(agent, format!("{}/tests/captures/{agent}/{name}.jsonl.{ending}", env!("CARGO_MANIFEST_DIR")))
+    Log::new(
+        agent,
+        format!(
+            "{}/tests/captures/{agent}/{name}.jsonl.{ending}",
+            env!("CARGO_MANIFEST_DIR")
+        ),
+    )
 }
 
 fn prompts(conversation: &Conversation) -> Vec<&str> {
-    conversation.turns.iter().filter_map(|turn| turn.prompt.as_deref()).collect()
+    conversation
+        .turns
+        .iter()
+        .filter_map(|turn| turn.prompt.as_deref())
+        .collect()
 }
 
 fn tools(conversation: &Conversation) -> Vec<(&str, Option<bool>)> {
     let steps = conversation.turns.iter().flat_map(|turn| &turn.steps);
     steps
-        .filter_map(|step| if let Step::Tool(call) = step { Some((call.name.as_str(), call.ok)) } else { None })
+        .filter_map(|step| {
+            if let Step::Tool(call) = step {
+                Some((call.name.as_str(), call.ok))
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
@@ -30,7 +46,10 @@ fn every_capture_is_read_without_a_skipped_line() {
             let log = Log::new(agent, file.unwrap().path());
             let conversation = log.conversation().unwrap();
             assert_eq!(conversation.skipped, [], "{log:?}");
-            assert_eq!(log.summary().unwrap().first_prompt.as_deref(), Some(prompts(&conversation)[0]));
+            assert_eq!(
+                log.summary().unwrap().first_prompt.as_deref(),
+                Some(prompts(&conversation)[0])
+            );
             assert!(log.cwd().unwrap().unwrap().starts_with("/home/user"));
         }
     }
@@ -41,32 +60,75 @@ fn codex_looks_the_same_in_every_format() {
     for name in ["0.144.1-tools-and-resume", "0.177.4-tools-and-resume"] {
         let conversation = capture(Agent::Codex, name).conversation().unwrap();
         assert_eq!(prompts(&conversation).len(), 3);
-        assert_eq!(tools(&conversation), [("exec_command", Some(true)), ("apply_patch", Some(true))]);
-        assert_eq!(Vec::from_iter(&conversation.turns[0].files_changed), [Path::new("/home/user/proj/hello.txt")]);
-        assert_eq!((conversation.usage.total(), conversation.context_left()), (5250, Some(257_350)));
+        assert_eq!(
+            tools(&conversation),
+            [("exec_command", Some(true)), ("apply_patch", Some(true))]
+        );
+        assert_eq!(
+            Vec::from_iter(&conversation.turns[0].files_changed),
+            [Path::new("/home/user/proj/hello.txt")]
+        );
+        assert_eq!(
+            (conversation.usage.total(), conversation.context_left()),
+            (5250, Some(257_350))
+        );
     }
-    let code_mode = capture(Agent::Codex, "0.177.4-code-mode").conversation().unwrap();
-    assert_eq!(tools(&code_mode), [("exec", None), ("exec_command", Some(true))]);
-    assert_eq!(prompts(&capture(Agent::Codex, "0.177.4-stop-blocked").conversation().unwrap()).len(), 1);
+    let code_mode = capture(Agent::Codex, "0.177.4-code-mode")
+        .conversation()
+        .unwrap();
+    assert_eq!(
+        tools(&code_mode),
+        [("exec", None), ("exec_command", Some(true))]
+    );
+    assert_eq!(
+        prompts(
+            &capture(Agent::Codex, "0.177.4-stop-blocked")
+                .conversation()
+                .unwrap()
+        )
+        .len(),
+        1
+    );
 }
 
 #[test]
 fn only_what_a_person_typed_is_a_claude_prompt() {
-    let conversation = capture(Agent::Claude, "tui-commands-queue-compact").conversation().unwrap();
-    let typed =
-        ["first prompt", "slow one", "queued message", "background one", "interrupt me", "/peek now", "after compact"];
+    let conversation = capture(Agent::Claude, "tui-commands-queue-compact")
+        .conversation()
+        .unwrap();
+    let typed = [
+        "first prompt",
+        "slow one",
+        "queued message",
+        "background one",
+        "interrupt me",
+        "/peek now",
+        "after compact",
+    ];
     assert_eq!(prompts(&conversation), typed);
     assert!(conversation.unknown.contains_key("api-request"));
-    let blocked = capture(Agent::Claude, "print-tools-stop-block").conversation().unwrap();
-    assert_eq!((prompts(&blocked), blocked.turns[0].files_changed.len()), (vec!["Make the change"], 2));
+    let blocked = capture(Agent::Claude, "print-tools-stop-block")
+        .conversation()
+        .unwrap();
+    assert_eq!(
+        (prompts(&blocked), blocked.turns[0].files_changed.len()),
+        (vec!["Make the change"], 2)
+    );
     assert!(tools(&blocked).contains(&("Bash", Some(false))));
-    assert!(capture(Agent::Claude, "subagent").summary().unwrap().header.is_subagent);
+    assert!(
+        capture(Agent::Claude, "subagent")
+            .summary()
+            .unwrap()
+            .header
+            .is_subagent
+    );
 }
 
 #[test]
 fn dsh_looks_the_same_in_every_generation() {
     for version in ["0.1.0-rc.8", "0.1.5-rc.1", "0.2.1-rc.2"] {
-        let [write, fork] = ["write", "fork"].map(|case| capture(Agent::Dsh, &format!("{version}-{case}")));
+        let [write, fork] =
+            ["write", "fork"].map(|case| capture(Agent::Dsh, &format!("{version}-{case}")));
         let conversation = write.conversation().unwrap();
         assert_eq!(
             (prompts(&conversation), tools(&conversation)),
@@ -74,7 +136,12 @@ fn dsh_looks_the_same_in_every_generation() {
         );
         assert_eq!(
             Usage::count(&[write, fork]).total(),
-            Tokens { input: 80, cache_read: 120, cache_write: 0, output: 40 }
+            Tokens {
+                input: 80,
+                cache_read: 120,
+                cache_write: 0,
+                output: 40
+            }
         );
     }
 }
@@ -82,12 +149,23 @@ fn dsh_looks_the_same_in_every_generation() {
 #[test]
 fn real_forks_and_compactions_are_counted_once() {
     let count = |names: &[&str]| {
-        let usage = Usage::count(&names.iter().map(|name| capture(Agent::Codex, name)).collect::<Vec<_>>());
+        let usage = Usage::count(
+            &names
+                .iter()
+                .map(|name| capture(Agent::Codex, name))
+                .collect::<Vec<_>>(),
+        );
         (usage.total().total(), usage.is_lower_bound())
     };
-    assert_eq!(count(&["0.144.1-fork", "0.144.1-fork-parent"]), (4200, false));
+    assert_eq!(
+        count(&["0.144.1-fork", "0.144.1-fork-parent"]),
+        (4200, false)
+    );
     assert_eq!(count(&["0.144.1-fork"]), (4200, true));
-    assert_eq!(count(&["0.177.4-fork", "0.177.4-tools-and-resume"]), (6300, false));
+    assert_eq!(
+        count(&["0.177.4-fork", "0.177.4-tools-and-resume"]),
+        (6300, false)
+    );
     assert_eq!(count(&["0.177.4-compaction"]), (262_150, false));
     assert_eq!(count(&["0.144.1-compaction"]), (262_150, true));
 }
@@ -107,8 +185,7 @@ fn total(total: u64, last: u64) -> Value {
 }
 
 fn response(id: &str, tokens: u64, total: u64) -> Value {
-    let payload =
-        json!({"response_id": id, "usage": {"input_tokens": tokens}, "thread_token_usage": {"input_tokens": total}});
+    let payload = json!({"response_id": id, "usage": {"input_tokens": tokens}, "thread_token_usage": {"input_tokens": total}});
     json!({"type": "token_usage_record", "payload": payload})
 }
 
@@ -131,27 +208,59 @@ fn usage_of(agent: Agent, files: &[String]) -> Usage {
 }
 
 fn codex_total(files: &[&[Value]]) -> u64 {
-    usage_of(Agent::Codex, &files.iter().map(|rows| text(rows)).collect::<Vec<_>>()).total().total()
+    usage_of(
+        Agent::Codex,
+        &files.iter().map(|rows| text(rows)).collect::<Vec<_>>(),
+    )
+    .total()
+    .total()
 }
 
 #[test]
 fn running_totals_count_only_when_they_move() {
     let start = meta("a", None);
     assert_eq!(
-        codex_total(&[&[start.clone(), total(100, 100), total(100, 100), total(330, 230), total(330, 230)]]),
+        codex_total(&[&[
+            start.clone(),
+            total(100, 100),
+            total(100, 100),
+            total(330, 230),
+            total(330, 230)
+        ]]),
         330
     );
     assert_eq!(
-        codex_total(&[&[start.clone(), total(100, 100), total(150, 150), total(40, 40), total(50, 10)]]),
+        codex_total(&[&[
+            start.clone(),
+            total(100, 100),
+            total(150, 150),
+            total(40, 40),
+            total(50, 10)
+        ]]),
         300,
         "restarts"
     );
-    assert_eq!(codex_total(&[&[start.clone(), total(100, 100), total(0, 0), total(20, 20)]]), 120, "an overflow");
-    let compaction =
-        [start.clone(), response("r1", 100, 100), total(100, 100), response("r2", 30, 130), total(100, 100)];
+    assert_eq!(
+        codex_total(&[&[start.clone(), total(100, 100), total(0, 0), total(20, 20)]]),
+        120,
+        "an overflow"
+    );
+    let compaction = [
+        start.clone(),
+        response("r1", 100, 100),
+        total(100, 100),
+        response("r2", 30, 130),
+        total(100, 100),
+    ];
     assert_eq!(codex_total(&[&compaction]), 130);
-    let mixed =
-        [start, total(100, 100), response("r1", 100, 200), total(200, 100), total(250, 50), response("r2", 50, 250)];
+    let mixed = [
+        start,
+        total(100, 100),
+        response("r1", 100, 200),
+        total(200, 100),
+        total(250, 50),
+        response("r2", 50, 250),
+    ];
     assert_eq!(codex_total(&[&mixed]), 250);
 }
 
@@ -160,29 +269,66 @@ fn forks_add_only_their_own_work() {
     let parent = [meta("p", None), total(100, 100)];
     let fork = |id| [meta(id, Some("p")), total(100, 100), total(150, 50)];
     assert_eq!(codex_total(&[&parent, &fork("a")[..2]]), 100);
-    assert_eq!(codex_total(&[&fork("a"), &parent, &fork("b")]), 200, "equal siblings both count");
-    let grandchild = [meta("g", Some("a")), total(100, 100), total(150, 50), total(157, 7)];
+    assert_eq!(
+        codex_total(&[&fork("a"), &parent, &fork("b")]),
+        200,
+        "equal siblings both count"
+    );
+    let grandchild = [
+        meta("g", Some("a")),
+        total(100, 100),
+        total(150, 50),
+        total(157, 7),
+    ];
     assert_eq!(codex_total(&[&grandchild, &fork("a"), &parent]), 157);
 }
 
 #[test]
 fn a_replay_is_known_though_the_two_logs_differ() {
-    let fork = [meta("f", Some("p")), total(100, 100), total(300, 200), total(600, 300), total(650, 50)];
+    let fork = [
+        meta("f", Some("p")),
+        total(100, 100),
+        total(300, 200),
+        total(600, 300),
+        total(650, 50),
+    ];
     let torn = [meta("p", None), total(100, 100), total(600, 300)];
     assert_eq!(codex_total(&[&torn, &fork]), 650);
-    let with_ids = [meta("p", None), response("a", 100, 100), response("b", 200, 300), response("c", 300, 600)];
+    let with_ids = [
+        meta("p", None),
+        response("a", 100, 100),
+        response("b", 200, 300),
+        response("c", 300, 600),
+    ];
     assert_eq!(codex_total(&[&with_ids, &fork]), 650);
 }
 
 #[test]
 fn neither_a_compaction_nor_an_empty_count_swallows_or_repeats_a_response() {
     let compacted = json!({"type": "compacted", "payload": {"message": ""}});
-    let rows = [meta("a", None), total(100, 100), response("r", 70, 170), compacted, total(100, 100), total(300, 200)];
+    let rows = [
+        meta("a", None),
+        total(100, 100),
+        response("r", 70, 170),
+        compacted,
+        total(100, 100),
+        total(300, 200),
+    ];
     assert_eq!(codex_total(&[&rows]), 370);
-    let (mut old, empty) = (meta("a", None), event(json!({"type": "token_count", "info": null})));
+    let (mut old, empty) = (
+        meta("a", None),
+        event(json!({"type": "token_count", "info": null})),
+    );
     old["payload"]["cli_version"] = "0.100.0".into();
-    assert_eq!(codex_total(&[&[old.clone(), total(100, 100), empty.clone(), total(300, 200)]]), 300);
-    assert_eq!(codex_total(&[&[old, total(100, 100), empty, total(100, 100)]]), 200, "a resume");
+    assert_eq!(
+        codex_total(&[&[old.clone(), total(100, 100), empty.clone(), total(300, 200)]]),
+        300
+    );
+    assert_eq!(
+        codex_total(&[&[old, total(100, 100), empty, total(100, 100)]]),
+        200,
+        "a resume"
+    );
 }
 
 #[test]
@@ -191,7 +337,10 @@ fn a_claude_response_counts_once_with_its_final_output_and_its_advisor() {
         let steps = json!([{"type": "message", "output_tokens": output}, {"type": "advisor_message", "model": "big", "output_tokens": 5}]);
         json!({"type": "assistant", "message": {"id": "m", "model": "small", "usage": {"output_tokens": output, "iterations": steps}}})
     };
-    let usage = usage_of(Agent::Claude, &[text(&[row(9), row(9)]), text(&[row(9), row(159)])]);
+    let usage = usage_of(
+        Agent::Claude,
+        &[text(&[row(9), row(9)]), text(&[row(9), row(159)])],
+    );
     let each = usage
         .sessions
         .iter()
@@ -204,7 +353,12 @@ fn a_claude_response_counts_once_with_its_final_output_and_its_advisor() {
 fn any_spelling_of_the_json_counts() {
     let line = r#" { "payload" : { "info" : { "total_token_usage" : { "output_tokens" : 7 } } , "typ\u0065" : "\u0074oken_count" } , "type" : "event_msg" } "#;
     let line = line.replace("total_token", "\\u0074otal_token");
-    assert_eq!(usage_of(Agent::Codex, &[format!("\u{feff}{line}\r\n")]).total().output, 7);
+    assert_eq!(
+        usage_of(Agent::Codex, &[format!("\u{feff}{line}\r\n")])
+            .total()
+            .output,
+        7
+    );
 }
 
 #[test]
@@ -220,21 +374,44 @@ fn damage_costs_only_its_own_line() {
         torn,
     ];
     let records: Vec<_> = Records::new(Agent::Codex, rows.join("\n").as_bytes()).collect();
-    let skipped: Vec<_> = records.iter().filter_map(|record| record.as_ref().err()).collect();
-    assert_eq!(skipped.iter().map(|skipped| skipped.line).collect::<Vec<_>>(), [2, 4, 5, 6]);
+    let skipped: Vec<_> = records
+        .iter()
+        .filter_map(|record| record.as_ref().err())
+        .collect();
     assert_eq!(
-        (&skipped[3].reason, records[2].as_ref().unwrap().unknown_kind()),
+        skipped
+            .iter()
+            .map(|skipped| skipped.line)
+            .collect::<Vec<_>>(),
+        [2, 4, 5, 6]
+    );
+    assert_eq!(
+        (
+            &skipped[3].reason,
+            records[2].as_ref().unwrap().unknown_kind()
+        ),
         (&SkipReason::Unfinished, Some("future"))
     );
-    let events: Vec<_> =
-        Records::new(Agent::Codex, rows.join("\n").as_bytes()).entries().flatten().map(|entry| entry.event).collect();
-    assert_eq!(events, [Event::Prompt("cut \u{fffd}".into()), Event::Prompt("glued".into())]);
+    let events: Vec<_> = Records::new(Agent::Codex, rows.join("\n").as_bytes())
+        .entries()
+        .flatten()
+        .map(|entry| entry.event)
+        .collect();
+    assert_eq!(
+        events,
+        [
+            Event::Prompt("cut \u{fffd}".into()),
+            Event::Prompt("glued".into())
+        ]
+    );
 }
 
 #[test]
 fn a_torn_zstd_frame_keeps_the_frames_before_it() {
-    let (folder, whole) =
-        (tempfile::tempdir().unwrap(), fs::read(capture(Agent::Dsh, "0.2.1-rc.2-write").path).unwrap());
+    let (folder, whole) = (
+        tempfile::tempdir().unwrap(),
+        fs::read(capture(Agent::Dsh, "0.2.1-rc.2-write").path).unwrap(),
+    );
     let log = Log::new(Agent::Dsh, folder.path().join("session.v4.jsonl.zstd"));
     fs::write(&log.path, &whole[..whole.len() - 20]).unwrap();
     let usage = Usage::count(&[log]);
@@ -247,7 +424,11 @@ fn the_last_turn_honours_a_rollback() {
     let context = json!({"type": "turn_context", "payload": {"model": "m"}});
     let rollback = event(json!({"type": "thread_rolled_back", "num_turns": 1}));
     let filler = "not JSON, and never read\n".repeat(100_000);
-    fs::write(&file, filler + &text(&[context, prompt("kept"), prompt("undone"), rollback])).unwrap();
+    fs::write(
+        &file,
+        filler + &text(&[context, prompt("kept"), prompt("undone"), rollback]),
+    )
+    .unwrap();
     let tail = Log::new(Agent::Codex, file.path()).last_turn().unwrap();
     assert!(prompts(&tail) == ["kept"] && tail.skipped.len() < 6000);
 }
@@ -273,7 +454,10 @@ fn following_waits_for_whole_lines_and_notices_a_replacement() {
     write!(file, "{}{}", text(&[prompt("one")]), &second[..30]).unwrap();
     assert_eq!(poll(), ["Prompt(\"one\")"]);
     write!(file, "{}", &second[30..]).unwrap();
-    assert_eq!((poll(), poll()), (vec!["Prompt(\"two\")".to_owned()], vec![]));
+    assert_eq!(
+        (poll(), poll()),
+        (vec!["Prompt(\"two\")".to_owned()], vec![])
+    );
     fs::write(&file, text(&[prompt(&"longer ".repeat(50))])).unwrap();
     assert_eq!(poll()[0], "Replaced");
 }

@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 
 /// A JSON Schema in the strict form that the agents accept.
 pub(crate) fn object(properties: Value) -> Value {
-    let names: Vec<_> = properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
+    let names: Vec<_> = properties
+        .as_object()
+        .into_iter()
+        .flat_map(|all| all.keys())
+        .collect();
     json!({"type": "object", "additionalProperties": false, "required": names, "properties": properties})
 }
 

@@ -11,7 +11,12 @@ use super::{AgentError, Call};
 use crate::{Environment, Worktree, files, git::Repositories, snapshot::Blob};
 
 /// The commands with which Claude Code gets its credentials.
-const HELPERS: [&str; 4] = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+const HELPERS: [&str; 4] = [
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+];
 
 pub(super) struct UserSettings {
     /// The variables of its `env` block.
@@ -32,14 +37,20 @@ impl UserSettings {
         let mut variables = Vec::new();
         for (name, value) in own["env"].as_object().into_iter().flatten() {
             // Inside Claude Code the variables are already those of all its settings, with a project's on top.
-            let is_settled = environment.get("CLAUDECODE").is_some() && environment.get(name).is_some();
+            let is_settled =
+                environment.get("CLAUDECODE").is_some() && environment.get(name).is_some();
             if !is_settled && !value.is_null() {
                 variables.push((name.clone(), as_text(value)));
             }
         }
         // One value of a wrong type would make Claude Code ignore the whole file, denials included.
-        let texts = HELPERS.iter().chain(&["model"]).filter(|key| own[key].is_string());
-        let keys = texts.map(|key| ((*key).to_owned(), own[key].clone())).collect();
+        let texts = HELPERS
+            .iter()
+            .chain(&["model"])
+            .filter(|key| own[key].is_string());
+        let keys = texts
+            .map(|key| ((*key).to_owned(), own[key].clone()))
+            .collect();
 
         let mut denials = denials_in(&own, &[&folder, project]);
         let mut unwanted_variables = Vec::new();
@@ -53,21 +64,33 @@ impl UserSettings {
             let earlier = stored_json(environment, project, &path.into(), edit.before);
             denials.extend(denials_in(&earlier, &[project]));
             for (name, value) in current["env"].as_object().into_iter().flatten() {
-                let is_inherited = environment.get(name).is_some_and(|ours| *ours == *as_text(value));
+                let is_inherited = environment
+                    .get(name)
+                    .is_some_and(|ours| *ours == *as_text(value));
                 if !is_inherited || earlier["env"][name] == *value {
                     continue;
                 }
-                match [&earlier, &own].into_iter().find_map(|settings| settings["env"].get(name)) {
+                match [&earlier, &own]
+                    .into_iter()
+                    .find_map(|settings| settings["env"].get(name))
+                {
                     Some(original) => variables.push((name.clone(), as_text(original))),
                     // It may have replaced a gateway that only the user's shell knows.
                     None if name.ends_with("_BASE_URL") => {
-                        return Err(AgentError::Failed(format!("the change sets {name} for it, in {path}")));
+                        return Err(AgentError::Failed(format!(
+                            "the change sets {name} for it, in {path}"
+                        )));
                     }
                     None => unwanted_variables.push(name.clone()),
                 }
             }
         }
-        Ok(Self { variables, unwanted_variables, keys, denials })
+        Ok(Self {
+            variables,
+            unwanted_variables,
+            keys,
+            denials,
+        })
     }
 
     pub fn forget_api_key_helper(&mut self) {
@@ -75,14 +98,22 @@ impl UserSettings {
     }
 
     pub fn deny_reading(&mut self, files: &[PathBuf]) {
-        self.denials.extend(files.iter().map(|file| format!("Read({})", absolute_pattern(file))));
+        self.denials.extend(
+            files
+                .iter()
+                .map(|file| format!("Read({})", absolute_pattern(file))),
+        );
     }
 
     /// Writes them to a file for `--settings`, since other users can see a command line.
     pub fn save(mut self, environment: &Environment) -> Result<PathBuf, AgentError> {
-        self.keys.insert("permissions".into(), json!({ "deny": self.denials }));
+        self.keys
+            .insert("permissions".into(), json!({ "deny": self.denials }));
         let text = Value::Object(self.keys).to_string();
-        let path = environment.state().join("claude").join(files::key("settings", text.as_bytes()) + ".json");
+        let path = environment
+            .state()
+            .join("claude")
+            .join(files::key("settings", text.as_bytes()) + ".json");
         // It is written each time, since the sweep removes one that looks old.
         match files::replace(&path, text.as_bytes()) {
             Ok(()) => Ok(path),
@@ -92,16 +123,29 @@ impl UserSettings {
 }
 
 fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The settings that the file at `path` had when it held `content`.
-fn stored_json(environment: &Environment, project: &Path, path: &RepoPath, content: Content) -> Value {
+fn stored_json(
+    environment: &Environment,
+    project: &Path,
+    path: &RepoPath,
+    content: Content,
+) -> Value {
     let worktree = Worktree::new(project, environment.state());
-    let (Some(entry), Some(snapshot)) = (content, worktree.last_stored()) else { return Value::Null };
-    match worktree.object(entry.id).or_else(|| Repositories::new(project, &snapshot).blob(path, entry.id)) {
+    let (Some(entry), Some(snapshot)) = (content, worktree.last_stored()) else {
+        return Value::Null;
+    };
+    match worktree
+        .object(entry.id)
+        .or_else(|| Repositories::new(project, &snapshot).blob(path, entry.id))
+    {
         Some(Blob::Text(text)) => {
-            serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text)).unwrap_or_default()
+            serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text))
+                .unwrap_or_default()
         }
         _ => Value::Null,
     }
@@ -116,18 +160,28 @@ fn read_json(path: &Path) -> Result<Value, AgentError> {
     if text.trim().is_empty() {
         return Ok(Value::Null);
     }
-    serde_json::from_str(&text)
-        .map_err(|error| AgentError::Failed(format!("{} is not valid JSON: {error}", path.display())))
+    serde_json::from_str(&text).map_err(|error| {
+        AgentError::Failed(format!("{} is not valid JSON: {error}", path.display()))
+    })
 }
 
 /// The rules of `permissions.deny`. A path with one leading slash starts at the place of its settings, so it is made
 /// absolute for each of `bases`.
 fn denials_in(settings: &Value, bases: &[&Path]) -> Vec<String> {
     let mut denials = Vec::new();
-    for rule in settings["permissions"]["deny"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+    for rule in settings["permissions"]["deny"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+    {
         match rule.split_once("(/") {
             Some((tool @ ("Read" | "Edit" | "Write"), rest)) if !rest.starts_with('/') => {
-                denials.extend(bases.iter().map(|base| format!("{tool}({}/{rest}", absolute_pattern(base))));
+                denials.extend(
+                    bases
+                        .iter()
+                        .map(|base| format!("{tool}({}/{rest}", absolute_pattern(base))),
+                );
             }
             _ => denials.push(rule.to_owned()),
         }
@@ -141,6 +195,18 @@ fn absolute_pattern(path: &Path) -> String {
     if cfg!(windows) {
         text = text.replacen(':', "", 1).replace('\\', "/");
     }
-    let escape = |c: char| if "\\*?[]".contains(c) { format!("\\{c}") } else { c.to_string() };
-    format!("//{}", text.trim_start_matches('/').chars().map(escape).collect::<String>())
+    let escape = |c: char| {
+        if "\\*?[]".contains(c) {
+            format!("\\{c}")
+        } else {
+            c.to_string()
+        }
+    };
+    format!(
+        "//{}",
+        text.trim_start_matches('/')
+            .chars()
+            .map(escape)
+            .collect::<String>()
+    )
 }

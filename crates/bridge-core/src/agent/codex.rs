@@ -37,12 +37,17 @@ const SETTINGS: [&str; 6] = [
 ];
 
 /// A reviewer takes no instructions from the project, which the change under review may have written.
-const REVIEWER_SETTINGS: [&str; 3] =
-    ["project_doc_max_bytes=0", "skills.include_instructions=false", "skills.bundled.enabled=false"];
+const REVIEWER_SETTINGS: [&str; 3] = [
+    "project_doc_max_bytes=0",
+    "skills.include_instructions=false",
+    "skills.bundled.enabled=false",
+];
 /// Keeps the variables with `KEY`, `SECRET` or `TOKEN` in their names from the reviewer's commands. In Codex 0.144 a
 /// snapshot of the shell would bring them back.
-const WITHOUT_KEYS: [&str; 2] =
-    ["shell_environment_policy.ignore_default_excludes=false", "features.shell_snapshot=false"];
+const WITHOUT_KEYS: [&str; 2] = [
+    "shell_environment_policy.ignore_default_excludes=false",
+    "features.shell_snapshot=false",
+];
 /// How deep Codex looks for skills.
 const SKILL_DEPTH: usize = 7;
 
@@ -52,15 +57,24 @@ impl Agent for Codex<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
         // The stream reports the usage of the whole thread.
         let used_before = match call.thread {
-            Thread::Resume(id) | Thread::Fork(id) => {
-                self.last_turn(id).and_then(|turn| turn.running_total).unwrap_or_default()
-            }
+            Thread::Resume(id) | Thread::Fork(id) => self
+                .last_turn(id)
+                .and_then(|turn| turn.running_total)
+                .unwrap_or_default(),
             Thread::New => Tokens::default(),
         };
-        let mut exchange = converse("codex", self.command(call, Access::Read), call, |stream, event| {
-            hear(stream, &event, used_before, call)
-        });
-        if let Some(turn) = exchange.run.thread.as_deref().and_then(|id| self.last_turn(id)) {
+        let mut exchange = converse(
+            "codex",
+            self.command(call, Access::Read),
+            call,
+            |stream, event| hear(stream, &event, used_before, call),
+        );
+        if let Some(turn) = exchange
+            .run
+            .thread
+            .as_deref()
+            .and_then(|id| self.last_turn(id))
+        {
             (exchange.run.model, exchange.run.effort) = (turn.model, turn.effort);
             // If this fails, the thread can still be resumed by anyone who names a sandbox.
             let _ = self.forget_sandbox(call, &turn.header.id);
@@ -73,7 +87,15 @@ impl Codex<'_> {
     pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent(rollout::Agent::Codex, call.folder)?;
         // A user's exec rule that allows a command would let it write despite the sandbox.
-        command.args(["exec", "--json", "--skip-git-repo-check", "--ignore-rules", "-C"]).arg(call.folder);
+        command
+            .args([
+                "exec",
+                "--json",
+                "--skip-git-repo-check",
+                "--ignore-rules",
+                "-C",
+            ])
+            .arg(call.folder);
         let route = Route::choose(self.0, call)?;
         self.configure(&mut command, call, access, &route)?;
         if access == Access::Read {
@@ -84,17 +106,28 @@ impl Codex<'_> {
                 set(&mut command, sandbox.settings());
             }
             set(&mut command, WITHOUT_KEYS.map(str::to_owned));
-            set(&mut command, REVIEWER_SETTINGS.map(str::to_owned).into_iter().chain(self.without_skills(call.folder)));
+            set(
+                &mut command,
+                REVIEWER_SETTINGS
+                    .map(str::to_owned)
+                    .into_iter()
+                    .chain(self.without_skills(call.folder)),
+            );
         } else {
             command.args(["-s", "workspace-write"]);
         }
-        set(&mut command, call.effort.map(|effort| format!("model_reasoning_effort={}", Value::from(effort))));
+        set(
+            &mut command,
+            call.effort
+                .map(|effort| format!("model_reasoning_effort={}", Value::from(effort))),
+        );
         let model = call.model.or(route.model());
         command.args(model.map(|model| format!("--model={model}")));
         if let Some(schema) = call.schema {
-            command
-                .arg("--output-schema")
-                .arg(self.schema_file(schema).map_err(|error| AgentError::Failed(error.to_string()))?);
+            command.arg("--output-schema").arg(
+                self.schema_file(schema)
+                    .map_err(|error| AgentError::Failed(error.to_string()))?,
+            );
         }
         match call.thread {
             Thread::New => &mut command,
@@ -119,8 +152,8 @@ impl Codex<'_> {
             set(command, [distrust(call.folder)]);
         }
         let mut servers = self.mcp_servers(call.folder, access)?;
-        let mut has_gateway =
-            self.0.get("OPENAI_BASE_URL").is_some() || self.0.codex_config().contains_key("openai_base_url");
+        let mut has_gateway = self.0.get("OPENAI_BASE_URL").is_some()
+            || self.0.codex_config().contains_key("openai_base_url");
         match route {
             Route::Default => {}
             Route::Profile { name, settings } => {
@@ -128,12 +161,17 @@ impl Codex<'_> {
                 servers.extend(server_names(settings));
                 has_gateway |= settings.contains_key("openai_base_url");
             }
-            Route::Provider { id, .. } => set(command, [format!("model_provider={}", Value::from(id.as_str()))]),
+            Route::Provider { id, .. } => set(
+                command,
+                [format!("model_provider={}", Value::from(id.as_str()))],
+            ),
         }
         call.apply_billing(command, &CODEX_KEYS, has_gateway);
         if !servers.is_empty() {
-            let each: Vec<_> =
-                servers.into_iter().map(|name| format!("{}={{enabled=false}}", Value::from(name))).collect();
+            let each: Vec<_> = servers
+                .into_iter()
+                .map(|name| format!("{}={{enabled=false}}", Value::from(name)))
+                .collect();
             set(command, [format!("mcp_servers={{{}}}", each.join(","))]);
         }
         Ok(())
@@ -152,13 +190,16 @@ impl Codex<'_> {
             set(&mut command, codex_provider::outline(settings));
         }
         // The server takes no profile.
-        let route = if matches!(route, Route::Profile { .. }) { Route::Default } else { route };
+        let route = if matches!(route, Route::Profile { .. }) {
+            Route::Default
+        } else {
+            route
+        };
         self.configure(&mut command, call, Access::Read, &route)?;
         command.arg("app-server").env(INSIDE_AGENT, "1");
         let client = json!({"name": "codex-peek", "version": env!("CARGO_PKG_VERSION")});
         let greeting = json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}});
-        let request =
-            json!({"id": 2, "method": "thread/resume", "params": {"threadId": thread, "sandbox": "read-only"}});
+        let request = json!({"id": 2, "method": "thread/resume", "params": {"threadId": thread, "sandbox": "read-only"}});
 
         let is_answered = Cell::new(false);
         let mut on_line = |line: &str| {
@@ -168,21 +209,37 @@ impl Codex<'_> {
         };
         let is_done = || is_answered.get();
         let process = Process::new(command, Instant::now() + Duration::from_secs(3));
-        let finished =
-            process.input(format!("{greeting}\n{request}\n")).lines(&mut on_line).close_input_when(&is_done).run();
-        finished.map(drop).map_err(|error| AgentError::Failed(error.to_string()))
+        let finished = process
+            .input(format!("{greeting}\n{request}\n"))
+            .lines(&mut on_line)
+            .close_input_when(&is_done)
+            .run();
+        finished
+            .map(drop)
+            .map_err(|error| AgentError::Failed(error.to_string()))
     }
 
     fn has_saved_sandbox(&self, thread: &str) -> bool {
-        let log = rollout::find(rollout::Agent::Codex, &self.0.agent_home(rollout::Agent::Codex), thread);
-        let Some(file) = log.and_then(|log| std::fs::File::open(log.path).ok()) else { return false };
+        let log = rollout::find(
+            rollout::Agent::Codex,
+            &self.0.agent_home(rollout::Agent::Codex),
+            thread,
+        );
+        let Some(file) = log.and_then(|log| std::fs::File::open(log.path).ok()) else {
+            return false;
+        };
         let mut lines = BufReader::new(file).lines().map_while(Result::ok);
-        let names_it = |line: &str| line.contains(r#""active_permission_profile":{"id":"codex-peek""#);
+        let names_it =
+            |line: &str| line.contains(r#""active_permission_profile":{"id":"codex-peek""#);
         lines.any(|line| names_it(&line) && line.contains(r#""type":"turn_context""#))
     }
 
     fn schema_file(&self, schema: &str) -> std::io::Result<PathBuf> {
-        let path = self.0.state.join("schemas").join(files::key("answer", schema.as_bytes()) + ".json");
+        let path = self
+            .0
+            .state
+            .join("schemas")
+            .join(files::key("answer", schema.as_bytes()) + ".json");
         files::ensure(&path, schema.as_bytes()).map(|()| path)
     }
 
@@ -194,9 +251,11 @@ impl Codex<'_> {
             .ancestors()
             .map(|folder| folder.join(".codex/config.toml"))
             .filter(|path| *path != own && access != Access::Read);
-        let mut layers =
-            projects.chain(["/etc/codex/config.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from));
-        if !layers.any(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("mcp_servers"))) {
+        let mut layers = projects
+            .chain(["/etc/codex/config.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from));
+        if !layers.any(|path| {
+            std::fs::read_to_string(path).is_ok_and(|text| text.contains("mcp_servers"))
+        }) {
             return Ok(server_names(&self.0.codex_config()));
         }
         let mut list = self.0.agent(rollout::Agent::Codex, folder)?;
@@ -204,38 +263,62 @@ impl Codex<'_> {
             list.arg("-c").arg(distrust(folder));
         }
         list.args(["-c", "features.plugins=false", "mcp", "list", "--json"]);
-        let listed = process::output(list, Duration::from_secs(30))
-            .and_then(|json| serde_json::from_str::<Vec<Value>>(&json).map_err(|error| error.to_string()));
-        let servers = listed
-            .map_err(|reason| AgentError::from_message(&format!("its MCP servers could not be listed: {reason}")))?;
-        Ok(servers.iter().filter_map(|server| Some(server["name"].as_str()?.to_owned())).collect())
+        let listed = process::output(list, Duration::from_secs(30)).and_then(|json| {
+            serde_json::from_str::<Vec<Value>>(&json).map_err(|error| error.to_string())
+        });
+        let servers = listed.map_err(|reason| {
+            AgentError::from_message(&format!("its MCP servers could not be listed: {reason}"))
+        })?;
+        Ok(servers
+            .iter()
+            .filter_map(|server| Some(server["name"].as_str()?.to_owned()))
+            .collect())
     }
 
     /// Turns off every skill by its path. Codex loads those of a project that it does not trust too, and a `$name`
     /// anywhere in a prompt, as in a diff, would make one an instruction.
     fn without_skills(&self, project: &Path) -> Option<String> {
-        let roots = project.ancestors().flat_map(|folder| [folder.join(".agents"), folder.join(".codex")]);
-        let roots = roots.chain([self.0.agent_home(rollout::Agent::Codex), self.0.home().join(".agents")]);
+        let roots = project
+            .ancestors()
+            .flat_map(|folder| [folder.join(".agents"), folder.join(".codex")]);
+        let roots = roots.chain([
+            self.0.agent_home(rollout::Agent::Codex),
+            self.0.home().join(".agents"),
+        ]);
         let mut pending: Vec<_> = roots.map(|root| (root.join("skills"), 0)).collect();
         let mut seen = BTreeSet::new();
         let mut skills = Vec::new();
         while let Some((folder, depth)) = pending.pop() {
-            let Some(real) = dunce::canonicalize(&folder).ok().filter(|real| seen.insert(real.clone())) else {
+            let Some(real) = dunce::canonicalize(&folder)
+                .ok()
+                .filter(|real| seen.insert(real.clone()))
+            else {
                 continue;
             };
             let skill = real.join("SKILL.md");
             if skill.is_file() {
-                skills.push(format!("{{path={},enabled=false}}", Value::from(skill.to_string_lossy())));
+                skills.push(format!(
+                    "{{path={},enabled=false}}",
+                    Value::from(skill.to_string_lossy())
+                ));
             }
-            let inner =
-                files::list(&real).unwrap_or_default().into_iter().filter(|path| depth < SKILL_DEPTH && path.is_dir());
+            let inner = files::list(&real)
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|path| depth < SKILL_DEPTH && path.is_dir());
             pending.extend(inner.map(|path| (path, depth + 1)));
         }
         (!skills.is_empty()).then(|| format!("skills.config=[{}]", skills.join(",")))
     }
 
     pub fn last_turn(&self, thread: &str) -> Option<Conversation> {
-        rollout::find(rollout::Agent::Codex, &self.0.agent_home(rollout::Agent::Codex), thread)?.last_turn().ok()
+        rollout::find(
+            rollout::Agent::Codex,
+            &self.0.agent_home(rollout::Agent::Codex),
+            thread,
+        )?
+        .last_turn()
+        .ok()
     }
 }
 
@@ -247,19 +330,38 @@ fn set(command: &mut Command, settings: impl IntoIterator<Item = String>) {
 
 /// The setting that keeps Codex from loading the `.codex` of `project`, or of any folder above it.
 pub(super) fn distrust(project: &Path) -> String {
-    let entry = |folder: &Path| format!("{}={{trust_level=\"untrusted\"}}", Value::from(folder.to_string_lossy()));
-    format!("projects={{{}}}", project.ancestors().map(entry).collect::<Vec<_>>().join(","))
+    let entry = |folder: &Path| {
+        format!(
+            "{}={{trust_level=\"untrusted\"}}",
+            Value::from(folder.to_string_lossy())
+        )
+    };
+    format!(
+        "projects={{{}}}",
+        project.ancestors().map(entry).collect::<Vec<_>>().join(",")
+    )
 }
 
 fn server_names(settings: &toml_edit::DocumentMut) -> BTreeSet<String> {
-    let servers = settings.get("mcp_servers").and_then(toml_edit::Item::as_table_like);
-    servers.into_iter().flat_map(|servers| servers.iter()).map(|(name, _)| name.to_owned()).collect()
+    let servers = settings
+        .get("mcp_servers")
+        .and_then(toml_edit::Item::as_table_like);
+    servers
+        .into_iter()
+        .flat_map(|servers| servers.iter())
+        .map(|(name, _)| name.to_owned())
+        .collect()
 }
 
 /// `error` events are mere retries or warnings. Only `turn.completed` and `turn.failed` end a turn.
 pub(crate) fn hear(stream: &mut Stream, event: &Value, used_before: Tokens, call: &Call<'_>) {
-    let (item, text) = (&event["item"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
-    match (event["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
+    let (item, text) = (&event["item"], |value: &Value| {
+        value.as_str().unwrap_or_default().to_owned()
+    });
+    match (
+        event["type"].as_str().unwrap_or_default(),
+        item["type"].as_str(),
+    ) {
         ("thread.started", _) => stream.start(&text(&event["thread_id"]), call),
         ("item.completed", Some("agent_message")) => stream.answer = text(&item["text"]),
         ("item.completed", Some("command_execution")) if item["exit_code"] == 0 => {
@@ -267,8 +369,10 @@ pub(crate) fn hear(stream: &mut Stream, event: &Value, used_before: Tokens, call
         }
         ("turn.failed", _) => stream.ending = Some(Err(text(&event["error"]["message"]))),
         ("turn.completed", _) => {
-            stream.run.usage =
-                tokens(Tokens::from(Counters::deserialize(&event["usage"]).unwrap_or_default()).since(used_before));
+            stream.run.usage = tokens(
+                Tokens::from(Counters::deserialize(&event["usage"]).unwrap_or_default())
+                    .since(used_before),
+            );
             stream.ending = Some(Ok(()));
         }
         _ => {}

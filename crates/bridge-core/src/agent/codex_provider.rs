@@ -21,7 +21,10 @@ pub(crate) struct HostProvider {
 impl HostProvider {
     pub fn of(log: &Log) -> Option<Self> {
         let conversation = log.last_turn().ok()?;
-        Some(Self { id: conversation.header.provider?, model: conversation.model })
+        Some(Self {
+            id: conversation.header.provider?,
+            model: conversation.model,
+        })
     }
 }
 
@@ -42,7 +45,11 @@ pub(super) enum Route {
 impl Route {
     /// The model to use unless the contract names one. The default model of another provider may not exist here.
     pub fn model(&self) -> Option<&str> {
-        if let Self::Provider { model, .. } = self { model.as_deref() } else { None }
+        if let Self::Provider { model, .. } = self {
+            model.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn choose(environment: &Environment, call: &Call<'_>) -> Result<Self, AgentError> {
@@ -56,30 +63,51 @@ impl Route {
         };
         let mut profiles = profiles(environment);
         profiles.retain(|(_, settings)| provider_of(settings) == Some(id));
-        let definitions: BTreeSet<_> = profiles.iter().map(|(_, settings)| definition(settings, id)).collect();
+        let definitions: BTreeSet<_> = profiles
+            .iter()
+            .map(|(_, settings)| definition(settings, id))
+            .collect();
         if definitions.len() > 1 {
-            return Err(AgentError::Provider(format!("several profiles define the provider `{id}` in different ways")));
+            return Err(AgentError::Provider(format!(
+                "several profiles define the provider `{id}` in different ways"
+            )));
         }
-        let has_model =
-            |settings: &DocumentMut| settings.get("model").and_then(|item| item.as_str()) == model.as_deref();
-        if let Some((name, settings)) = profiles.into_iter().min_by_key(|(_, settings)| !has_model(settings)) {
+        let has_model = |settings: &DocumentMut| {
+            settings.get("model").and_then(|item| item.as_str()) == model.as_deref()
+        };
+        if let Some((name, settings)) = profiles
+            .into_iter()
+            .min_by_key(|(_, settings)| !has_model(settings))
+        {
             return Ok(Self::Profile { name, settings });
         }
         if definition(&config, id).is_some() || BUILT_IN.contains(&id) {
-            return Ok(Self::Provider { id: id.to_owned(), model });
+            return Ok(Self::Provider {
+                id: id.to_owned(),
+                model,
+            });
         }
-        Err(AgentError::Provider(format!("none of its settings files defines the provider `{id}`")))
+        Err(AgentError::Provider(format!(
+            "none of its settings files defines the provider `{id}`"
+        )))
     }
 }
 
 /// The settings that name the provider of a profile and its address, without its keys.
 pub(super) fn outline(profile: &DocumentMut) -> Vec<String> {
-    let Some(id) = provider_of(profile) else { return Vec::new() };
+    let Some(id) = provider_of(profile) else {
+        return Vec::new();
+    };
     let name = serde_json::Value::from(id);
     let mut settings = vec![format!("model_provider={name}")];
-    if let Some(address) = profile.get("model_providers").and_then(|all| all.get(id)?.get("base_url")?.as_str()) {
+    if let Some(address) = profile
+        .get("model_providers")
+        .and_then(|all| all.get(id)?.get("base_url")?.as_str())
+    {
         let address = serde_json::Value::from(address);
-        settings.push(format!("model_providers={{{name}={{name={name},base_url={address}}}}}"));
+        settings.push(format!(
+            "model_providers={{{name}={{name={name},base_url={address}}}}}"
+        ));
     }
     settings
 }
@@ -90,7 +118,14 @@ fn provider_of(settings: &DocumentMut) -> Option<&str> {
 
 fn definition(settings: &DocumentMut, id: &str) -> Option<String> {
     let provider = settings.get("model_providers")?.get(id)?;
-    Some(provider.get("base_url").map(ToString::to_string).unwrap_or_default().trim().to_owned())
+    Some(
+        provider
+            .get("base_url")
+            .map(ToString::to_string)
+            .unwrap_or_default()
+            .trim()
+            .to_owned(),
+    )
 }
 
 /// Each `NAME.config.toml` in Codex's folder, by name.
@@ -98,7 +133,11 @@ fn profiles(environment: &Environment) -> Vec<(String, DocumentMut)> {
     let mut paths = files::list(&environment.agent_home(Agent::Codex)).unwrap_or_default();
     paths.sort();
     let profile = |path: PathBuf| {
-        let name = path.file_name()?.to_str()?.strip_suffix(".config.toml")?.to_owned();
+        let name = path
+            .file_name()?
+            .to_str()?
+            .strip_suffix(".config.toml")?
+            .to_owned();
         Some((name, read_toml(&path)))
     };
     paths.into_iter().filter_map(profile).collect()

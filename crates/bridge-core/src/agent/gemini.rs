@@ -37,26 +37,50 @@ impl Agent for Gemini<'_> {
             "You cannot open the project's files, so judge by this message alone.".into()
         };
         let prompt = format!("{place}\n\n{}", literal(call.prompt));
-        let call = &Call { prompt: &prompt, ..*call };
-        converse("gemini", self.command(call, Access::Read), call, |stream, event| hear(stream, &event, call))
+        let call = &Call {
+            prompt: &prompt,
+            ..*call
+        };
+        converse(
+            "gemini",
+            self.command(call, Access::Read),
+            call,
+            |stream, event| hear(stream, &event, call),
+        )
     }
 }
 
 impl Gemini<'_> {
     pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = self.0.agent("gemini", call.folder)?;
-        call.apply_billing(&mut command, &GEMINI_KEYS, self.0.get("GOOGLE_GEMINI_BASE_URL").is_some());
+        call.apply_billing(
+            &mut command,
+            &GEMINI_KEYS,
+            self.0.get("GOOGLE_GEMINI_BASE_URL").is_some(),
+        );
         // It does not start in a folder that it does not trust.
-        command.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode"]);
+        command.args([
+            "--output-format",
+            "stream-json",
+            "--skip-trust",
+            "--approval-mode",
+        ]);
         match access {
             Access::Shell => command.arg("yolo"),
             Access::Write => command.arg("auto_edit"),
             // Trusting the project would run its hooks and servers, so a reader starts in a folder of ours.
             Access::Read => {
-                let (seat, policy) = self.seat(call.folder).map_err(|error| AgentError::Failed(error.to_string()))?;
+                let (seat, policy) = self
+                    .seat(call.folder)
+                    .map_err(|error| AgentError::Failed(error.to_string()))?;
                 // The flag comes too late for the folder's settings to count.
                 command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
-                command.args(["default", "--extensions=none", "--allowed-mcp-server-names=none", "--admin-policy"]);
+                command.args([
+                    "default",
+                    "--extensions=none",
+                    "--allowed-mcp-server-names=none",
+                    "--admin-policy",
+                ]);
                 command.arg(policy);
                 if self.may_see_project(call) {
                     command.arg("--include-directories").arg(call.folder);
@@ -87,52 +111,89 @@ impl Gemini<'_> {
     /// Gemini CLI takes the context files of every folder that it may read as instructions, and no setting stops that.
     /// So it may not read a project in which the change under review has written one, or a file that one imports.
     fn may_see_project(&self, call: &Call<'_>) -> bool {
-        call.change.is_none_or(|change| !self.writes_context(change, call.folder))
+        call.change
+            .is_none_or(|change| !self.writes_context(change, call.folder))
     }
 
     fn writes_context(&self, change: &Change, project: &Path) -> bool {
         let names = self.context_file_names();
-        let written = change.iter().filter(|(_, edit)| edit.after.is_some()).map(|(path, _)| path);
-        let written: Vec<_> = written.map(|path| String::from_utf8_lossy(path.file_name()).to_lowercase()).collect();
+        let written = change
+            .iter()
+            .filter(|(_, edit)| edit.after.is_some())
+            .map(|(path, _)| path);
+        let written: Vec<_> = written
+            .map(|path| String::from_utf8_lossy(path.file_name()).to_lowercase())
+            .collect();
         if written.iter().any(|name| names.contains(name)) {
             return true;
         }
-        let Some(snapshot) = crate::Worktree::new(project, self.0.state()).last_stored() else { return false };
-        let is_context = |name: &[u8]| names.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes()));
-        let contexts = snapshot.files().filter(|(path, _)| is_context(path.file_name()));
-        let texts = contexts
-            .filter_map(|(path, _)| std::fs::read_to_string(crate::snapshot::join(project, path.as_bytes())).ok());
+        let Some(snapshot) = crate::Worktree::new(project, self.0.state()).last_stored() else {
+            return false;
+        };
+        let is_context = |name: &[u8]| {
+            names
+                .iter()
+                .any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
+        };
+        let contexts = snapshot
+            .files()
+            .filter(|(path, _)| is_context(path.file_name()));
+        let texts = contexts.filter_map(|(path, _)| {
+            std::fs::read_to_string(crate::snapshot::join(project, path.as_bytes())).ok()
+        });
         texts.into_iter().any(|text| {
             let imports = text.split_whitespace().filter(|word| word.starts_with('@'));
-            imports.map(str::to_lowercase).any(|import| written.iter().any(|name| import.ends_with(name)))
+            imports
+                .map(str::to_lowercase)
+                .any(|import| written.iter().any(|name| import.ends_with(name)))
         })
     }
 
     /// In lower case.
     fn context_file_names(&self) -> Vec<String> {
-        let text = files::read_text(&self.0.home().join(".gemini/settings.json")).unwrap_or_default();
+        let text =
+            files::read_text(&self.0.home().join(".gemini/settings.json")).unwrap_or_default();
         let settings: Value = serde_json::from_str(&text).unwrap_or_default();
         let chosen = &settings["context"]["fileName"];
-        let chosen = chosen.as_array().into_iter().flatten().chain([chosen]).filter_map(Value::as_str);
+        let chosen = chosen
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([chosen])
+            .filter_map(Value::as_str);
         chosen.chain(["GEMINI.md"]).map(str::to_lowercase).collect()
     }
 }
 
 /// The rule that denies any tool call with an argument that ends in the name of one of `files`.
 fn denial_of(files: &[PathBuf]) -> String {
-    let escape = |c: char| if c.is_alphanumeric() { c.to_string() } else { format!("\\x{{{:x}}}", u32::from(c)) };
+    let escape = |c: char| {
+        if c.is_alphanumeric() {
+            c.to_string()
+        } else {
+            format!("\\x{{{:x}}}", u32::from(c))
+        }
+    };
     let names = files.iter().filter_map(|file| file.file_name()?.to_str());
-    let names: std::collections::BTreeSet<String> = names.map(|name| name.chars().map(escape).collect()).collect();
+    let names: std::collections::BTreeSet<String> = names
+        .map(|name| name.chars().map(escape).collect())
+        .collect();
     if names.is_empty() {
         return String::new();
     }
     let pattern = format!(r#"["/\\]({})""#, Vec::from_iter(names).join("|"));
-    format!("\n[[rule]]\ntoolName = \"*\"\nargsPattern = '{pattern}'\ndecision = \"deny\"\npriority = 999\n")
+    format!(
+        "\n[[rule]]\ntoolName = \"*\"\nargsPattern = '{pattern}'\ndecision = \"deny\"\npriority = 999\n"
+    )
 }
 
 /// It would attach the file that any `@path` names, be it in a diff or in a model's words.
 pub(crate) fn literal(prompt: &str) -> String {
-    let note = if prompt.contains('@') { "In this message, read each `\\@` as the at sign alone.\n" } else { "" };
+    let note = if prompt.contains('@') {
+        "In this message, read each `\\@` as the at sign alone.\n"
+    } else {
+        ""
+    };
     format!("{note}{}", prompt.replace('@', "\\@"))
 }
 
@@ -146,17 +207,36 @@ pub(crate) fn hear(stream: &mut Stream, event: &Value, call: &Call<'_>) {
         "message" if event["role"] == "assistant" => stream.answer += &text(&event["content"]),
         "tool_use" => {
             stream.answer.clear();
-            let target = ["file_path", "command", "pattern"].iter().find_map(|key| event["parameters"][key].as_str());
-            let what = format!("{} {}", text(&event["tool_name"]), target.unwrap_or_default());
+            let target = ["file_path", "command", "pattern"]
+                .iter()
+                .find_map(|key| event["parameters"][key].as_str());
+            let what = format!(
+                "{} {}",
+                text(&event["tool_name"]),
+                target.unwrap_or_default()
+            );
             stream.open_calls.insert(text(&event["tool_id"]), what);
         }
-        "tool_result" if event["status"] == "success" => stream.succeeded(&text(&event["tool_id"]), call),
+        "tool_result" if event["status"] == "success" => {
+            stream.succeeded(&text(&event["tool_id"]), call)
+        }
         "result" => {
-            let [input, cache_read, output] =
-                ["input", "cached", "output_tokens"].map(|key| event["stats"][key].as_u64().unwrap_or(0));
-            stream.run.usage = Tokens { input, cache_read, cache_write: 0, output };
-            let failure = event["error"]["message"].as_str().unwrap_or("its turn ended with an error");
-            stream.ending = Some(if event["status"] == "success" { Ok(()) } else { Err(failure.into()) });
+            let [input, cache_read, output] = ["input", "cached", "output_tokens"]
+                .map(|key| event["stats"][key].as_u64().unwrap_or(0));
+            stream.run.usage = Tokens {
+                input,
+                cache_read,
+                cache_write: 0,
+                output,
+            };
+            let failure = event["error"]["message"]
+                .as_str()
+                .unwrap_or("its turn ended with an error");
+            stream.ending = Some(if event["status"] == "success" {
+                Ok(())
+            } else {
+                Err(failure.into())
+            });
         }
         _ => {}
     }

@@ -11,7 +11,9 @@ pub(crate) mod gemini;
 pub(crate) mod models;
 mod off_limits;
 
-use std::{borrow::Cow, collections::HashMap, ffi::OsStr, fmt, path::Path, process::Command, time::Instant};
+use std::{
+    borrow::Cow, collections::HashMap, ffi::OsStr, fmt, path::Path, process::Command, time::Instant,
+};
 
 use codex_peek_contract::{
     Billing, Change, Failure, Member, Reviewer, ReviewerKind, ReviewerRun, Tokens,
@@ -21,7 +23,8 @@ use codex_peek_contract::{
 
 pub use self::models::Model;
 pub(crate) use self::{
-    claude::Claude, codex::Codex, codex_provider::HostProvider, codex_sandbox::Sandbox, gemini::Gemini,
+    claude::Claude, codex::Codex, codex_provider::HostProvider, codex_sandbox::Sandbox,
+    gemini::Gemini,
 };
 use crate::{
     Error, Observer,
@@ -71,7 +74,12 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// A call in a new thread, with the contract's settings and no prompt yet.
-    pub(crate) fn to(member: &'a Member, settings: &'a Reviewer, folder: &'a Path, observer: &'a dyn Observer) -> Self {
+    pub(crate) fn to(
+        member: &'a Member,
+        settings: &'a Reviewer,
+        folder: &'a Path,
+        observer: &'a dyn Observer,
+    ) -> Self {
         let [model, effort] = settings.choices(member);
         Self {
             prompt: "",
@@ -113,19 +121,28 @@ pub(crate) fn variable<'a>(command: &'a Command, name: &str) -> Option<&'a OsStr
 /// `prompt` so that no agent takes it for one of its own commands, which start with a slash.
 pub(crate) fn as_text(prompt: &str) -> Cow<'_, str> {
     let start = prompt.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    if start.starts_with('/') { format!("Message:\n{prompt}").into() } else { prompt.into() }
+    if start.starts_with('/') {
+        format!("Message:\n{prompt}").into()
+    } else {
+        prompt.into()
+    }
 }
 
 /// Works on all items at once, since each waits for an agent.
 pub(crate) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     std::thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        let threads: Vec<_> = items
+            .iter()
+            .map(|item| scope.spawn(|| work(item)))
+            .collect();
         threads.into_iter().map(result_of).collect()
     })
 }
 
 pub(crate) fn result_of<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Which thread a call goes to.
@@ -153,12 +170,22 @@ impl Exchange {
     pub(crate) fn text(&self) -> Result<String, Error> {
         let agent = &self.run.agent;
         match &self.answer {
-            Ok(answer) if answer.trim().is_empty() => Err(Error::Unavailable(format!("{agent} gave an empty answer"))),
+            Ok(answer) if answer.trim().is_empty() => {
+                Err(Error::Unavailable(format!("{agent} gave an empty answer")))
+            }
             Ok(answer) => Ok(answer.clone()),
             Err(error) => {
                 let is_refusal = error.is_about_thread() || *error == AgentError::Cancelled;
-                let kind = if is_refusal { Error::Refused } else { Error::Unavailable };
-                Err(kind(format!("{agent} {}. {}.", error.to_string().trim_end_matches('.'), error.remedy(agent))))
+                let kind = if is_refusal {
+                    Error::Refused
+                } else {
+                    Error::Unavailable
+                };
+                Err(kind(format!(
+                    "{agent} {}. {}.",
+                    error.to_string().trim_end_matches('.'),
+                    error.remedy(agent)
+                )))
             }
         }
     }
@@ -237,7 +264,10 @@ impl AgentError {
 
     /// Whether another thread might work.
     pub fn is_about_thread(&self) -> bool {
-        matches!(self, Self::ThreadBusy | Self::ThreadArchived | Self::ThreadGone)
+        matches!(
+            self,
+            Self::ThreadBusy | Self::ThreadArchived | Self::ThreadGone
+        )
     }
 
     pub(crate) fn remedy(&self, agent: &str) -> String {
@@ -262,7 +292,10 @@ impl AgentError {
     }
 
     pub(crate) fn into_failure(self, agent: &str) -> Failure {
-        Failure::Unavailable { cause: format!("{agent} {self}"), remedy: self.remedy(agent) }
+        Failure::Unavailable {
+            cause: format!("{agent} {self}"),
+            remedy: self.remedy(agent),
+        }
     }
 }
 
@@ -279,7 +312,10 @@ impl fmt::Display for AgentError {
             Self::ThreadArchived => write!(formatter, "has archived that session"),
             Self::ThreadGone => write!(formatter, "cannot find or resume that session"),
             Self::Sandbox(message) => write!(formatter, "cannot start its sandbox: {message}"),
-            Self::Provider(message) => write!(formatter, "would send the work to another provider: {message}"),
+            Self::Provider(message) => write!(
+                formatter,
+                "would send the work to another provider: {message}"
+            ),
             Self::Failed(message) => write!(formatter, "failed: {message}"),
         }
     }
@@ -318,7 +354,9 @@ impl Stream {
     pub fn looked_at(&mut self, what: &str, call: &Call<'_>) {
         let what = one_line(&mask(what), 300);
         call.observer.activity(&what);
-        self.run.looked_at.extend((self.run.looked_at.len() < 200).then_some(what));
+        self.run
+            .looked_at
+            .extend((self.run.looked_at.len() < 200).then_some(what));
     }
 
     pub fn succeeded(&mut self, tool_call: &str, call: &Call<'_>) {
@@ -342,9 +380,9 @@ impl Stream {
                 Err(AgentError::ThreadGone)
             }
             (exit, Some(Ok(()))) if exit.is_success() => Ok(std::mem::take(&mut self.answer)),
-            (Exit::Exited(status), _) if stderr.trim().is_empty() => {
-                Err(AgentError::Failed(format!("it ended without an answer ({status})")))
-            }
+            (Exit::Exited(status), _) if stderr.trim().is_empty() => Err(AgentError::Failed(
+                format!("it ended without an answer ({status})"),
+            )),
             _ => Err(AgentError::from_message(&tail(stderr.trim(), 400))),
         }
     }
@@ -360,18 +398,27 @@ fn converse(
     let (started, mut stream) = (Instant::now(), Stream::default());
     let finished = command.and_then(|mut command| {
         command.env(INSIDE_AGENT, "1");
-        let mut on_line =
-            |line: &str| serde_json::from_str(line).into_iter().for_each(|event| hear(&mut stream, event));
+        let mut on_line = |line: &str| {
+            serde_json::from_str(line)
+                .into_iter()
+                .for_each(|event| hear(&mut stream, event))
+        };
         let keep_going = || call.observer.keep_going();
         let process = Process::new(command, call.deadline)
             .input(&*as_text(call.prompt))
             .lines(&mut on_line)
             .while_true(&keep_going);
-        process.run().map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
+        process
+            .run()
+            .map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
     });
     let answer = finished.and_then(|finished| stream.conclude(finished, call.thread));
     Exchange {
-        run: ReviewerRun { agent: agent.into(), milliseconds: started.elapsed().as_millis() as u64, ..stream.run },
+        run: ReviewerRun {
+            agent: agent.into(),
+            milliseconds: started.elapsed().as_millis() as u64,
+            ..stream.run
+        },
         answer,
     }
 }

@@ -42,7 +42,14 @@ const IN_HOME: &[&str] = &[
     ".m2/settings.xml",
 ];
 /// What holds copies of files, prompts and settings in our state folder.
-const IN_STATE: &[&str] = &["history.db", "backups", "claude", "projects", "turns", "worktrees"];
+const IN_STATE: &[&str] = &[
+    "history.db",
+    "backups",
+    "claude",
+    "projects",
+    "turns",
+    "worktrees",
+];
 
 /// The real paths of the secret files in `project`, ignored ones too. Those nearest to its top come first.
 pub(super) fn in_project(environment: &Environment, project: &Path) -> Vec<PathBuf> {
@@ -57,19 +64,27 @@ pub(super) fn in_project(environment: &Environment, project: &Path) -> Vec<PathB
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 pending.extend(is_worth_searching(&path).then_some(path));
             } else if let Ok(relative) = path.strip_prefix(project) {
-                let is_secret = is_secret_file(&relative.as_os_str().as_encoded_bytes().to_vec().into());
+                let is_secret =
+                    is_secret_file(&relative.as_os_str().as_encoded_bytes().to_vec().into());
                 found.extend(is_secret.then_some(path));
             }
         }
     }
     found.sort_by_key(|path| path.components().count());
-    found.iter().filter_map(|path| dunce::canonicalize(path).ok()).filter(|path| path.is_file()).collect()
+    found
+        .iter()
+        .filter_map(|path| dunce::canonicalize(path).ok())
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 /// Dependencies and build output have many test keys and no secrets of the user's.
 fn is_worth_searching(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    name != ".git" && !PLAIN_IGNORES.iter().any(|ignored| ignored.strip_suffix('/') == Some(&name))
+    name != ".git"
+        && !PLAIN_IGNORES
+            .iter()
+            .any(|ignored| ignored.strip_suffix('/') == Some(&name))
 }
 
 fn encrypted_files(environment: &Environment, project: &Path) -> Vec<PathBuf> {
@@ -78,28 +93,43 @@ fn encrypted_files(environment: &Environment, project: &Path) -> Vec<PathBuf> {
     if encrypted.is_empty() {
         return Vec::new();
     }
-    let Some(snapshot) = worktree.last_stored() else { return Vec::new() };
-    let files = snapshot.files().filter(|(_, entry)| encrypted.contains(&entry.id));
-    files.map(|(path, _)| join(project, path.as_bytes())).collect()
+    let Some(snapshot) = worktree.last_stored() else {
+        return Vec::new();
+    };
+    let files = snapshot
+        .files()
+        .filter(|(_, entry)| encrypted.contains(&entry.id));
+    files
+        .map(|(path, _)| join(project, path.as_bytes()))
+        .collect()
 }
 
 /// The real paths of the user's credentials and of our state, less any folder that holds `project`.
 pub(super) fn outside_project(environment: &Environment, project: &Path) -> Vec<PathBuf> {
     let state = environment.state();
     let codex = environment.agent_home(Agent::Codex);
-    let mut paths: Vec<_> = IN_HOME.iter().map(|name| environment.home().join(name)).collect();
+    let mut paths: Vec<_> = IN_HOME
+        .iter()
+        .map(|name| environment.home().join(name))
+        .collect();
     paths.push(environment.agent_home(Agent::Claude));
     paths.extend(["auth.json", ".credentials.json", ".env"].map(|name| codex.join(name)));
     // People keep their secret files in the main worktree, and often in no other.
-    let dirs = GitDirs::at(project).filter(|dirs| dirs.git != dirs.common && dirs.common.ends_with(".git"));
+    let dirs = GitDirs::at(project)
+        .filter(|dirs| dirs.git != dirs.common && dirs.common.ends_with(".git"));
     if let Some(main) = dirs.as_ref().and_then(|dirs| dirs.common.parent()) {
         paths.extend(in_project(environment, main));
     }
-    if [project, environment.home(), &codex].iter().any(|needed| needed.starts_with(state)) {
+    if [project, environment.home(), &codex]
+        .iter()
+        .any(|needed| needed.starts_with(state))
+    {
         paths.extend(IN_STATE.iter().map(|name| state.join(name)));
     } else {
         paths.push(state.to_owned());
     }
-    let existing = paths.iter().filter_map(|path| dunce::canonicalize(path).ok());
+    let existing = paths
+        .iter()
+        .filter_map(|path| dunce::canonicalize(path).ok());
     existing.filter(|path| !project.starts_with(path)).collect()
 }

@@ -46,7 +46,11 @@ impl WebRun {
     }
 
     /// The same with the prompt in a file.
-    pub fn from_file(project: PathBuf, prompt: &std::path::Path, endpoint: Endpoint) -> Result<Self> {
+    pub fn from_file(
+        project: PathBuf,
+        prompt: &std::path::Path,
+        endpoint: Endpoint,
+    ) -> Result<Self> {
         Ok(Self::new(project, read_text(prompt)?, endpoint))
     }
 }
@@ -114,9 +118,18 @@ impl Bridge {
         if run.prompt.trim().is_empty() {
             return Err(Error::Invalid("the prompt is empty".into()));
         }
-        let (probe, client) = self.probe(&run.project, &run.endpoint, run.artifact_root.as_deref())?;
-        let Some(client) = &client else { return Ok(WebOutcome::Incompatible(probe.into())) };
-        let (run, started) = (&WebRun { project: canonical(&run.project)?, ..run.clone() }, self.now());
+        let (probe, client) =
+            self.probe(&run.project, &run.endpoint, run.artifact_root.as_deref())?;
+        let Some(client) = &client else {
+            return Ok(WebOutcome::Incompatible(probe.into()));
+        };
+        let (run, started) = (
+            &WebRun {
+                project: canonical(&run.project)?,
+                ..run.clone()
+            },
+            self.now(),
+        );
         let git = Git::at(self.environment(), self.own_project(&run.project)?.root());
         let before = git.and_then(|git| Ok((git.working_tree()?, git)));
         let session = Session {
@@ -127,15 +140,28 @@ impl Bridge {
             ..Session::default()
         };
         let beside = |name: &str| probe.probe_path.with_file_name(name);
-        let mut turn =
-            Turn { client, run, observer, session, log: files::open_private(&beside("events.jsonl"))?, next_seq: 0 };
+        let mut turn = Turn {
+            client,
+            run,
+            observer,
+            session,
+            log: files::open_private(&beside("events.jsonl"))?,
+            next_seq: 0,
+        };
         let (error, completed) = (turn.take().err(), self.now());
 
-        let patch = before.and_then(|(tree, git)| git.patch(&tree, &git.working_tree()?)).ok();
+        let patch = before
+            .and_then(|(tree, git)| git.patch(&tree, &git.working_tree()?))
+            .ok();
         let patch_path = patch
-            .map(|patch| files::create(&beside("changes.patch"), &patch).map(|()| beside("changes.patch")))
+            .map(|patch| {
+                files::create(&beside("changes.patch"), &patch).map(|()| beside("changes.patch"))
+            })
             .transpose()?;
-        let (root, unasked) = (canonical(&self.artifact_root(run.artifact_root.as_deref()))?, "not-requested");
+        let (root, unasked) = (
+            canonical(&self.artifact_root(run.artifact_root.as_deref()))?,
+            "not-requested",
+        );
         let evidence = Evidence {
             version: 1,
             kind: "web-host",
@@ -160,7 +186,10 @@ impl Bridge {
             error,
             patch_path,
             evidence_path: beside("evidence.json"),
-            index_path: root.join("index").join(&probe.observed_at[..10]).join(probe.planned_session_id + ".json"),
+            index_path: root
+                .join("index")
+                .join(&probe.observed_at[..10])
+                .join(probe.planned_session_id + ".json"),
             compatibility_probe_path: probe.probe_path,
         };
         files::create(&evidence.evidence_path, &pretty(&evidence)?)?;

@@ -47,8 +47,12 @@ impl From<&Evidence> for IndexEntry {
             index_path,
             ..
         } = evidence.clone();
-        let (kind, mode, project_path, workspace_id) =
-            ("web-host-run-index".into(), "web-direct".into(), execution_path, session.workspace_id);
+        let (kind, mode, project_path, workspace_id) = (
+            "web-host-run-index".into(),
+            "web-direct".into(),
+            execution_path,
+            session.workspace_id,
+        );
         Self {
             version: 1,
             kind,
@@ -102,26 +106,49 @@ pub struct Runs {
 impl Bridge {
     /// The runs below `artifact_root`, by default `~/.dsh-bridge/runs`, that match `query`.
     pub fn dsh_runs(&self, artifact_root: Option<&Path>, query: &Query) -> Result<Runs> {
-        let (artifact_root, project) = (self.artifact_root(artifact_root), query.project.as_deref().map(real_path));
+        let (artifact_root, project) = (
+            self.artifact_root(artifact_root),
+            query.project.as_deref().map(real_path),
+        );
         let is_wanted = |started: Timestamp, entry: &IndexEntry| {
-            project.as_ref().is_none_or(|project| *project == entry.project_path)
+            project
+                .as_ref()
+                .is_none_or(|project| *project == entry.project_path)
                 && (query.workspace.is_none() || query.workspace == entry.workspace_id)
-                && query.session.as_ref().is_none_or(|session| *session == entry.session_id)
+                && query
+                    .session
+                    .as_ref()
+                    .is_none_or(|session| *session == entry.session_id)
                 && query.status.is_none_or(|status| status == entry.status)
-                && (query.since.unwrap_or(Timestamp::MIN)..=query.until.unwrap_or(Timestamp::MAX)).contains(&started)
+                && (query.since.unwrap_or(Timestamp::MIN)..=query.until.unwrap_or(Timestamp::MAX))
+                    .contains(&started)
         };
         let (mut found, mut skipped) = (Vec::new(), Vec::new());
         for day in files::list(&artifact_root.join("index"))? {
             for path in files::list(&day)? {
-                let entry = std::fs::read(&path).ok().and_then(|json| serde_json::from_slice::<IndexEntry>(&json).ok());
+                let entry = std::fs::read(&path)
+                    .ok()
+                    .and_then(|json| serde_json::from_slice::<IndexEntry>(&json).ok());
                 match entry.and_then(|entry| Some((entry.started_at.parse().ok()?, entry))) {
-                    Some((started, entry)) => found.extend(is_wanted(started, &entry).then_some((started, entry))),
+                    Some((started, entry)) => {
+                        found.extend(is_wanted(started, &entry).then_some((started, entry)))
+                    }
                     None => skipped.push(path),
                 }
             }
         }
         found.sort_by_key(|(started, _)| std::cmp::Reverse(*started));
-        let runs: Vec<_> = found.into_iter().take(query.limit.unwrap_or(usize::MAX)).map(|(_, entry)| entry).collect();
-        Ok(Runs { version: 1, artifact_root, count: runs.len(), runs, skipped })
+        let runs: Vec<_> = found
+            .into_iter()
+            .take(query.limit.unwrap_or(usize::MAX))
+            .map(|(_, entry)| entry)
+            .collect();
+        Ok(Runs {
+            version: 1,
+            artifact_root,
+            count: runs.len(),
+            runs,
+            skipped,
+        })
     }
 }

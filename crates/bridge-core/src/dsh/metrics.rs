@@ -38,7 +38,9 @@ impl Metrics {
     pub fn of(path: &Path) -> Result<Self> {
         let (mut metrics, mut models, mut has_header) = (Self::default(), BTreeSet::new(), false);
         for record in Log::new(Agent::Dsh, path).records()? {
-            let Ok(Record::Dsh(record)) = record.map_err(|skipped| metrics.skipped.push(skipped.to_string())) else {
+            let Ok(Record::Dsh(record)) =
+                record.map_err(|skipped| metrics.skipped.push(skipped.to_string()))
+            else {
                 continue;
             };
             metrics.event_count += 1;
@@ -57,13 +59,19 @@ impl Metrics {
             }
         }
         if !has_header {
-            return Err(Error::Invalid(format!("{} is no session log of DSH", path.display())));
+            return Err(Error::Invalid(format!(
+                "{} is no session log of DSH",
+                path.display()
+            )));
         }
         let bytes = fs_err::read(path)?;
         let mut rest = &bytes[..];
         while let Ok(length @ 1..) = zstd::zstd_safe::find_frame_compressed_size(rest) {
             (rest, metrics.frame_count) = (&rest[length..], metrics.frame_count + 1);
         }
-        Ok(Self { model: Vec::from_iter(models).join(", "), ..metrics })
+        Ok(Self {
+            model: Vec::from_iter(models).join(", "),
+            ..metrics
+        })
     }
 }

@@ -49,7 +49,11 @@ pub(crate) fn outcome(reason: &Value) -> Result<(), String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     match &*text(&reason["kind"]) {
         "completed" => Ok(()),
-        "error" => Err(format!("{}: {}", text(&reason["error"]["code"]), text(&reason["error"]["message"]))),
+        "error" => Err(format!(
+            "{}: {}",
+            text(&reason["error"]["code"]),
+            text(&reason["error"]["message"])
+        )),
         kind => Err(format!("its turn ended as `{kind}`")),
     }
 }

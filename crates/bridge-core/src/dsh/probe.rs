@@ -65,7 +65,10 @@ pub struct ProbeCheck {
 
 impl Bridge {
     pub(super) fn artifact_root(&self, chosen: Option<&Path>) -> PathBuf {
-        chosen.map_or_else(|| self.environment().home().join(".dsh-bridge/runs"), Path::to_owned)
+        chosen.map_or_else(
+            || self.environment().home().join(".dsh-bridge/runs"),
+            Path::to_owned,
+        )
     }
 
     /// Probes a web host, and writes the result below `artifact_root`, by default `~/.dsh-bridge/runs`.
@@ -75,7 +78,8 @@ impl Bridge {
         endpoint: &Endpoint,
         artifact_root: Option<&Path>,
     ) -> Result<Compatibility> {
-        self.probe(project, endpoint, artifact_root).map(|(found, _)| found)
+        self.probe(project, endpoint, artifact_root)
+            .map(|(found, _)| found)
     }
 
     /// Also returns the client, if the host is compatible.
@@ -86,19 +90,42 @@ impl Bridge {
         root: Option<&Path>,
     ) -> Result<(Compatibility, Option<Client>)> {
         let folder = canonical(project).ok().filter(|path| path.is_dir());
-        let folder = folder.ok_or_else(|| Error::Invalid(format!("{} is no folder", project.display())))?;
-        let (root, environment) =
-            (outside(&self.artifact_root(root), &folder, "the artifact root")?, self.environment());
-        let version = environment.agent("dsh", &folder).map_err(|error| error.to_string()).and_then(|mut command| {
-            command.arg("--version");
-            process::output(command, Duration::from_secs(30)).map(|text| text.trim().to_owned())
-        });
+        let folder =
+            folder.ok_or_else(|| Error::Invalid(format!("{} is no folder", project.display())))?;
+        let (root, environment) = (
+            outside(&self.artifact_root(root), &folder, "the artifact root")?,
+            self.environment(),
+        );
+        let version = environment
+            .agent("dsh", &folder)
+            .map_err(|error| error.to_string())
+            .and_then(|mut command| {
+                command.arg("--version");
+                process::output(command, Duration::from_secs(30)).map(|text| text.trim().to_owned())
+            });
         // The protocol decides, so a missing or unknown program is no obstacle.
-        let (status, detail) =
-            version.clone().map_or_else(|reason| ("not-run", format!("dsh {reason}")), |version| ("passed", version));
-        let mut checks = vec![ProbeCheck { id: "dsh-cli-version", status, detail }];
-        let client = Client::connect(endpoint, environment.get("DSH_WEB_TOKEN").and_then(|token| token.to_str()));
-        for id in ["host-describe", "workspace-list", "session-list", "mux-downlink", "host-downlink"] {
+        let (status, detail) = version.clone().map_or_else(
+            |reason| ("not-run", format!("dsh {reason}")),
+            |version| ("passed", version),
+        );
+        let mut checks = vec![ProbeCheck {
+            id: "dsh-cli-version",
+            status,
+            detail,
+        }];
+        let client = Client::connect(
+            endpoint,
+            environment
+                .get("DSH_WEB_TOKEN")
+                .and_then(|token| token.to_str()),
+        );
+        for id in [
+            "host-describe",
+            "workspace-list",
+            "session-list",
+            "mux-downlink",
+            "host-downlink",
+        ] {
             let (status, detail) = match client.as_ref().map(|client| check(client, id)) {
                 Ok(Ok(())) => ("passed", "it answers".into()),
                 // Some builds lack workspaces, and a session can do without one.
@@ -110,7 +137,9 @@ impl Bridge {
             checks.push(ProbeCheck { id, status, detail });
         }
         let failed = checks.iter().filter(|check| check.status == "failed");
-        let failure_reasons: Vec<_> = failed.map(|check| format!("{}: {}", check.id, check.detail)).collect();
+        let failure_reasons: Vec<_> = failed
+            .map(|check| format!("{}: {}", check.id, check.detail))
+            .collect();
         let host = client.as_ref().map_or(Value::Null, |client| {
             let (host, protocol) = (&client.host, if client.is_slashed() { "slashed" } else { "dotted" });
             json!({"protocol": protocol, "protocolVersion": host["version"], "provider": host["provider"], "model": host["model"]})
@@ -120,8 +149,15 @@ impl Bridge {
         let found = Compatibility {
             version: 1,
             kind: "web-host-compatibility",
-            status: if client.is_some() { "compatible" } else { "incompatible" },
-            probe_path: root.join(&observed_at[..10]).join(&id).join("compatibility.json"),
+            status: if client.is_some() {
+                "compatible"
+            } else {
+                "incompatible"
+            },
+            probe_path: root
+                .join(&observed_at[..10])
+                .join(&id)
+                .join("compatibility.json"),
             observed_at,
             endpoint: endpoint.to_string(),
             read_only: true,
@@ -140,7 +176,10 @@ impl Bridge {
 fn check(client: &Client, id: &str) -> Reply<()> {
     let list = |method| match client.call(method, json!({}))?["items"].is_array() {
         true => Ok(()),
-        false => Err(WebError::new("invalid-response", format!("{method} gave no list"))),
+        false => Err(WebError::new(
+            "invalid-response",
+            format!("{method} gave no list"),
+        )),
     };
     let stream = |endpoint| {
         let (mut socket, deadline) = (client.socket("remote.mux")?, Instant::now() + CALL_TIMEOUT);
@@ -156,7 +195,13 @@ fn check(client: &Client, id: &str) -> Reply<()> {
         ("workspace-list", false) => list("workspace.list"),
         ("workspace-list", true) => stream("workspace/follow"),
         ("session-list", _) => list("session.list"),
-        ("mux-downlink", is_slashed) => client.socket(if is_slashed { "remote.mux" } else { "events.mux" }).map(drop),
+        ("mux-downlink", is_slashed) => client
+            .socket(if is_slashed {
+                "remote.mux"
+            } else {
+                "events.mux"
+            })
+            .map(drop),
         ("host-downlink", false) => client.socket("events.host").map(drop),
         ("host-downlink", true) => stream("$events"),
         _ => Ok(()),

@@ -78,26 +78,32 @@ impl Turn<'_> {
         let mut socket = self.subscribe()?;
         self.session.baseline_last_seq = self.next_seq.checked_sub(1);
         let id = self.session.session_id.clone();
-        let mut prompt =
-            json!({"sessionId": id, "mode": "queue", "content": [{"type": "text", "text": self.run.prompt}]});
+        let mut prompt = json!({"sessionId": id, "mode": "queue", "content": [{"type": "text", "text": self.run.prompt}]});
         if self.client.is_slashed() {
             prompt["requestId"] = format!("prompt-{id}").into();
         }
         // The dotted protocol would run it twice, so it is not sent again even if the reply is lost.
-        let followed = self.client.call("session.prompt", prompt).and_then(|reply| {
-            self.session.prompt_accepted = reply["accepted"] == true;
-            self.follow(&mut socket, deadline, true)
-        });
+        let followed = self
+            .client
+            .call("session.prompt", prompt)
+            .and_then(|reply| {
+                self.session.prompt_accepted = reply["accepted"] == true;
+                self.follow(&mut socket, deadline, true)
+            });
         let result = followed.map_err(|error| self.cancel(&mut socket, error));
         self.session.final_running = self.is_running();
         result.and_then(|()| {
-            super::outcome(&self.session.terminal_reason).map_err(|why| WebError::new("agent-error", why))
+            super::outcome(&self.session.terminal_reason)
+                .map_err(|why| WebError::new("agent-error", why))
         })
     }
 
     fn is_running(&self) -> Option<bool> {
         let sessions = self.client.call("session.list", json!({})).ok()?;
-        sessions["items"].as_array()?.iter().find(|item| item["sessionId"] == self.session.session_id)?["running"]
+        sessions["items"]
+            .as_array()?
+            .iter()
+            .find(|item| item["sessionId"] == self.session.session_id)?["running"]
             .as_bool()
     }
 
@@ -106,24 +112,49 @@ impl Turn<'_> {
         let (deadline, mut code) = (Instant::now() + CANCEL_TIMEOUT, cause.code);
         // A cancel that comes before the turn has started is accepted and does nothing.
         while Instant::now() < deadline
-            && self.client.call("session.cancel", json!({"sessionId": self.session.session_id})).is_ok()
+            && self
+                .client
+                .call(
+                    "session.cancel",
+                    json!({"sessionId": self.session.session_id}),
+                )
+                .is_ok()
         {
-            let has_ended = self.follow(socket, Instant::now() + CANCEL_TIMEOUT / 5, false).is_ok();
+            let has_ended = self
+                .follow(socket, Instant::now() + CANCEL_TIMEOUT / 5, false)
+                .is_ok();
             if has_ended || self.is_running() == Some(false) {
                 return cause;
             }
             code = Some("cancel-unconfirmed");
         }
-        WebError::new(code, format!("{}; the session could not be stopped, and may still be running", cause.message))
+        WebError::new(
+            code,
+            format!(
+                "{}; the session could not be stopped, and may still be running",
+                cause.message
+            ),
+        )
     }
 
     fn create(&mut self) -> Reply<()> {
         let (session, path) = (&mut self.session, self.run.project.to_string_lossy());
-        let workspace = self.client.call("workspace.create", json!({"path": path})).unwrap_or_default();
-        session.workspace_id = workspace["workspace"]["workspaceId"].as_str().map(Into::into);
+        let workspace = self
+            .client
+            .call("workspace.create", json!({"path": path}))
+            .unwrap_or_default();
+        session.workspace_id = workspace["workspace"]["workspaceId"]
+            .as_str()
+            .map(Into::into);
         session.workspace_created = workspace["created"] == true;
-        let (key, place) = session.workspace_id.as_deref().map_or(("cwd", &*path), |id| ("workspaceId", id));
-        let created = self.client.call("session.create", json!({"sessionId": session.session_id, key: place}))?;
+        let (key, place) = session
+            .workspace_id
+            .as_deref()
+            .map_or(("cwd", &*path), |id| ("workspaceId", id));
+        let created = self.client.call(
+            "session.create",
+            json!({"sessionId": session.session_id, key: place}),
+        )?;
         let id = created["sessionId"]
             .as_str()
             .ok_or_else(|| WebError::new("invalid-response", "the new session has no id"))?;
@@ -142,34 +173,64 @@ impl Turn<'_> {
             let socket = self.client.socket("events.mux")?;
             return self.catch_up(None).map(|()| socket);
         }
-        let (mut socket, deadline) = (self.client.socket("remote.mux")?, Instant::now() + CALL_TIMEOUT);
-        socket.open("session/follow", json!({"request": {"address": self.address()}}))?;
+        let (mut socket, deadline) = (
+            self.client.socket("remote.mux")?,
+            Instant::now() + CALL_TIMEOUT,
+        );
+        socket.open(
+            "session/follow",
+            json!({"request": {"address": self.address()}}),
+        )?;
         while Instant::now() < deadline {
             let item = socket.next()?;
             if item["type"] == "snapshot" {
-                item["cursor"].as_u64().map(|last| self.catch_up(Some(last))).transpose()?;
+                item["cursor"]
+                    .as_u64()
+                    .map(|last| self.catch_up(Some(last)))
+                    .transpose()?;
                 return socket.open("$events", json!({})).map(|()| socket);
             }
         }
-        Err(WebError::new("stream-error", "the session's stream sent no snapshot"))
+        Err(WebError::new(
+            "stream-error",
+            "the session's stream sent no snapshot",
+        ))
     }
 
     /// Pages back from `last`, or from the newest event, to the first that is missing.
     fn catch_up(&mut self, last: Option<u64>) -> Reply<()> {
         let (method, key, mut request) = match self.client.is_slashed() {
-            true => ("session.page", "records", json!({"address": self.address(), "throughSeq": last})),
-            false => ("session.history", "events", json!({"sessionId": self.session.session_id})),
+            true => (
+                "session.page",
+                "records",
+                json!({"address": self.address(), "throughSeq": last}),
+            ),
+            false => (
+                "session.history",
+                "events",
+                json!({"sessionId": self.session.session_id}),
+            ),
         };
         let mut events = BTreeMap::new();
         loop {
             let (page, known) = (self.client.call(method, request.clone())?, events.len());
-            let found = page[key].as_array().into_iter().flatten().map(|record| &record["event"]);
+            let found = page[key]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|record| &record["event"]);
             events.extend(found.filter_map(|event| Some((event["seq"].as_u64()?, event.clone()))));
             match events.keys().next() {
-                Some(&first) if first > self.next_seq && page["hasMore"] == true && events.len() > known => {
+                Some(&first)
+                    if first > self.next_seq && page["hasMore"] == true && events.len() > known =>
+                {
                     request["beforeSeq"] = first.into()
                 }
-                _ => return events.into_iter().try_for_each(|(seq, event)| self.hear(seq, &event)),
+                _ => {
+                    return events
+                        .into_iter()
+                        .try_for_each(|(seq, event)| self.hear(seq, &event));
+                }
             }
         }
     }
@@ -183,30 +244,45 @@ impl Turn<'_> {
                 return Err(WebError::new(None, "the run was cancelled"));
             }
             let item = match socket.next() {
-                Err(error) if error.code == Some("connection-lost") && self.session.reconnects < RECONNECT_LIMIT => {
+                Err(error)
+                    if error.code == Some("connection-lost")
+                        && self.session.reconnects < RECONNECT_LIMIT =>
+                {
                     std::thread::sleep(Duration::from_millis(200) * self.session.reconnects);
                     self.session.reconnects += 1;
-                    self.subscribe().into_iter().for_each(|fresh| *socket = fresh);
+                    self.subscribe()
+                        .into_iter()
+                        .for_each(|fresh| *socket = fresh);
                     continue;
                 }
                 item => item?,
             };
-            let is_ours = [&item["sessionId"], &item["agentId"]].iter().any(|id| **id == self.session.session_id);
-            match (item["type"].as_str().unwrap_or_default(), item["event"]["seq"].as_u64()) {
+            let is_ours = [&item["sessionId"], &item["agentId"]]
+                .iter()
+                .any(|id| **id == self.session.session_id);
+            match (
+                item["type"].as_str().unwrap_or_default(),
+                item["event"]["seq"].as_u64(),
+            ) {
                 (kind, Some(seq)) if kind == "event" || is_ours => {
                     if seq > self.next_seq {
                         self.catch_up(Some(seq))?;
                     }
                     self.hear(seq, &item["event"])?;
                 }
-                ("approval/requested" | "question/requested" | "waterfall", _) if is_ours && may_interrupt => {
+                ("approval/requested" | "question/requested" | "waterfall", _)
+                    if is_ours && may_interrupt =>
+                {
                     if !self.run.wait_for_person {
                         return Err(WebError::new(
                             "interaction-required",
                             "the agent needs an approval or an answer; --wait lets you give it in DSH's page",
                         ));
                     }
-                    self.observer.activity(&format!("waiting for you to answer at {}", self.session.endpoint));
+                    self.observer.activity(&format!(
+                        "waiting for you to answer at {}",
+                        self.session.endpoint
+                    ));
                 }
                 _ => {}
             }
@@ -216,9 +292,17 @@ impl Turn<'_> {
 
     fn hear(&mut self, seq: u64, event: &Value) -> Reply<()> {
         if seq != self.next_seq {
-            let gap =
-                || WebError::new("sequence-gap", format!("the events {} to {} are missing", self.next_seq, seq - 1));
-            return if seq < self.next_seq { Ok(()) } else { Err(gap()) };
+            let gap = || {
+                WebError::new(
+                    "sequence-gap",
+                    format!("the events {} to {} are missing", self.next_seq, seq - 1),
+                )
+            };
+            return if seq < self.next_seq {
+                Ok(())
+            } else {
+                Err(gap())
+            };
         }
         self.next_seq += 1;
         self.log
@@ -237,16 +321,33 @@ impl Turn<'_> {
                 200,
             )),
             "assistant/message" => {
-                session.usage += tokens(Usage::deserialize(&data["usage"]).unwrap_or_default().into());
-                let parts =
-                    data["message"]["content"].as_array().into_iter().flatten().filter(|part| part["type"] == "text");
-                session.answer = mask(&parts.filter_map(|part| part["text"].as_str()).collect::<String>()).into_owned();
+                session.usage += tokens(
+                    Usage::deserialize(&data["usage"])
+                        .unwrap_or_default()
+                        .into(),
+                );
+                let parts = data["message"]["content"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(|part| part["type"] == "text");
+                session.answer = mask(
+                    &parts
+                        .filter_map(|part| part["text"].as_str())
+                        .collect::<String>(),
+                )
+                .into_owned();
             }
             "turn/end" => {
                 let kind = data["reason"]["kind"].as_str();
-                session.outcome =
-                    Some(["completed", "aborted"].into_iter().find(|known| kind == Some(known)).unwrap_or("failed"));
-                (session.terminal_seq, session.terminal_reason) = (Some(seq), data["reason"].clone());
+                session.outcome = Some(
+                    ["completed", "aborted"]
+                        .into_iter()
+                        .find(|known| kind == Some(known))
+                        .unwrap_or("failed"),
+                );
+                (session.terminal_seq, session.terminal_reason) =
+                    (Some(seq), data["reason"].clone());
             }
             _ => {}
         }

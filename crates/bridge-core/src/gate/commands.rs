@@ -3,8 +3,8 @@
 use std::{path::PathBuf, time::Instant};
 
 use codex_peek_contract::{
-    Alert, Block, Change, CheckResult, Contract, Ending, Event, Finding, FindingId, Outcome, Proof, Review, Turn,
-    Unverified, text::count,
+    Alert, Block, Change, CheckResult, Contract, Ending, Event, Finding, FindingId, Outcome, Proof,
+    Review, Turn, Unverified, text::count,
 };
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +74,8 @@ impl Project {
         let store = self.bridge.store()?;
         let seen = store.last_review(self)?.map(|(id, _)| id);
 
-        let (mut driver, lock) = self.requested_review(&store, contract, &options.notes, observer)?;
+        let (mut driver, lock) =
+            self.requested_review(&store, contract, &options.notes, observer)?;
 
         driver.notices.extend(upgraded);
 
@@ -89,24 +90,34 @@ impl Project {
             Some(_) => reckoning.since_commit(base)?,
             None if !debt.is_empty() => debt.clone(),
             // Edits that an earlier review did not pass may have been committed since.
-            None => reckoning.since_commit(None)?.into_iter().chain(without_pass).collect(),
+            None => reckoning
+                .since_commit(None)?
+                .into_iter()
+                .chain(without_pass)
+                .collect(),
         };
 
         // The review that we waited for may have done the job.
         let covers = |review: &Review| {
             review.change == change
-                || (base.is_none() && debt.is_empty() && review.outcome.is_pass() && !review.change.is_empty())
+                || (base.is_none()
+                    && debt.is_empty()
+                    && review.outcome.is_pass()
+                    && !review.change.is_empty())
         };
-        let finished = store
-            .last_review(self)?
-            .filter(|(id, review)| Some(*id) != seen && review.contract == driver.contract.hash() && covers(review));
+        let finished = store.last_review(self)?.filter(|(id, review)| {
+            Some(*id) != seen && review.contract == driver.contract.hash() && covers(review)
+        });
         let mut result = ReviewResult {
             change: change.clone(),
             language: driver.contract.language.clone(),
             ..ReviewResult::default()
         };
         if let Some((_, review)) = finished {
-            result.message = format!("the review that was already running ended with: {}.", review.outcome);
+            result.message = format!(
+                "the review that was already running ended with: {}.",
+                review.outcome
+            );
             return Ok(result.with(review));
         }
         if base.is_none() && debt.is_empty() && !self.is_git() {
@@ -133,7 +144,15 @@ impl Project {
         let (store, language) = (self.bridge.store()?, contract.language.clone());
         let (mut driver, lock) = self.requested_review(&store, contract, "", observer)?;
         driver.prompts.push(task.to_owned());
-        self.finish_review(driver, &lock, ReviewResult { change, language, ..ReviewResult::default() })
+        self.finish_review(
+            driver,
+            &lock,
+            ReviewResult {
+                change,
+                language,
+                ..ReviewResult::default()
+            },
+        )
     }
 
     fn requested_review<'a>(
@@ -143,10 +162,17 @@ impl Project {
         notes: &'a str,
         observer: &'a dyn Observer,
     ) -> Result<(Driver<'a>, ReviewLock)> {
-        let turn = Turn { id: "requested", ..Turn::default() };
-        let mut driver = Driver { notes, ..Driver::new(self, store, contract, turn, Instant::now(), observer) };
-        let lock =
-            driver.lock()?.ok_or_else(|| Error::Refused("another review of this worktree is still running".into()))?;
+        let turn = Turn {
+            id: "requested",
+            ..Turn::default()
+        };
+        let mut driver = Driver {
+            notes,
+            ..Driver::new(self, store, contract, turn, Instant::now(), observer)
+        };
+        let lock = driver.lock()?.ok_or_else(|| {
+            Error::Refused("another review of this worktree is still running".into())
+        })?;
         Ok((driver, lock))
     }
 
@@ -158,20 +184,34 @@ impl Project {
     ) -> Result<ReviewResult> {
         let seen = driver.store.last_review(self)?.map(|(id, _)| id);
         let decision = driver.run_locked(lock, Event::Requested(result.change.clone()))?;
-        if let Some((_, review)) = driver.store.last_review(self)?.filter(|(id, _)| Some(*id) != seen) {
+        if let Some((_, review)) = driver
+            .store
+            .last_review(self)?
+            .filter(|(id, _)| Some(*id) != seen)
+        {
             result = result.with(review);
         }
         result.conclude(decision, &driver.contract)?;
         driver.notices.extend(self.tidy());
-        Ok(ReviewResult { notices: driver.notices, ..result })
+        Ok(ReviewResult {
+            notices: driver.notices,
+            ..result
+        })
     }
 
     /// Refuses a review that cannot be run, and otherwise returns its contract and the commit that it starts from.
-    pub(crate) fn check_review(&self, options: &ReviewOptions) -> Result<(Contract, Option<gix::ObjectId>)> {
+    pub(crate) fn check_review(
+        &self,
+        options: &ReviewOptions,
+    ) -> Result<(Contract, Option<gix::ObjectId>)> {
         self.bridge.require_outside_agent()?;
         self.bridge.require_writable(Some("review"))?;
         self.refuse_home()?;
-        let base = options.base.as_deref().map(|revision| self.merge_base(revision, "HEAD")).transpose()?;
+        let base = options
+            .base
+            .as_deref()
+            .map(|revision| self.merge_base(revision, "HEAD"))
+            .transpose()?;
         Ok((self.contract_or(options.contract.as_deref())?, base))
     }
 
@@ -193,7 +233,12 @@ impl Project {
     }
 
     /// The same, but refused unless all is still as in the [`Status`](crate::Status) that had `stamp`.
-    pub fn waive_as_seen(&self, stamp: Option<&str>, ids: &[FindingId], reason: &str) -> Result<Waiver> {
+    pub fn waive_as_seen(
+        &self,
+        stamp: Option<&str>,
+        ids: &[FindingId],
+        reason: &str,
+    ) -> Result<Waiver> {
         if reason.trim().is_empty() {
             return Err(Error::Invalid("a waiver needs a reason".into()));
         }
@@ -201,10 +246,13 @@ impl Project {
         let (findings, proof) = self.settle_books(&contract, |books, snapshot| {
             if stamp.is_some_and(|seen| seen != books.ledger.stamp()) {
                 return Err(Error::Refused(
-                    "The debt has changed meanwhile, so nothing was waived. Look at it again.".into(),
+                    "The debt has changed meanwhile, so nothing was waived. Look at it again."
+                        .into(),
                 ));
             }
-            Ok(books.ledger.waive(&contract, ids, reason, snapshot, self.bridge.now())?)
+            Ok(books
+                .ledger
+                .waive(&contract, ids, reason, snapshot, self.bridge.now())?)
         })?;
         Ok(Waiver { findings, proof })
     }
@@ -213,7 +261,9 @@ impl Project {
     pub fn acknowledge(&self) -> Result<Vec<Alert>> {
         self.bridge.require_writable(None)?;
         self.notice_dead_review(&mut Vec::new())?;
-        self.bridge.store()?.update(self, |books| Ok(books.ledger.acknowledge()))
+        self.bridge
+            .store()?
+            .update(self, |books| Ok(books.ledger.acknowledge()))
     }
 
     /// Adds to the debt the part of `change` that has no proof. It goes with the next turn that can write.
@@ -223,30 +273,49 @@ impl Project {
         let ignored = git::Patterns::new(&self.contract()?.gate.ignore);
         let proofs = codex_peek_contract::ProofIndex::from_iter(&self.proofs_touching(&change)?);
         change.retain(|path, edit| {
-            !ignored.matches(path) && proofs.coverage(path, edit) == codex_peek_contract::Coverage::Uncovered
+            !ignored.matches(path)
+                && proofs.coverage(path, edit) == codex_peek_contract::Coverage::Uncovered
         });
         self.bridge.store()?.update(self, |books| {
-            books.ledger.record(TURN, codex_peek_contract::Work { change, from, to, ..Default::default() });
+            books.ledger.record(
+                TURN,
+                codex_peek_contract::Work {
+                    change,
+                    from,
+                    to,
+                    ..Default::default()
+                },
+            );
             books.ledger.interrupt(TURN);
             Ok(())
         })
     }
 
-    fn settle_books<T>(&self, contract: &Contract, change: impl FnOnce(&mut Books, u64) -> Result<T>) -> Result<T> {
+    fn settle_books<T>(
+        &self,
+        contract: &Contract,
+        change: impl FnOnce(&mut Books, u64) -> Result<T>,
+    ) -> Result<T> {
         self.bridge.require_writable(None)?;
         self.refuse_home()?;
         self.notice_dead_review(&mut Vec::new())?;
         let snapshot = self.worktree.snapshot()?;
         let reckoning = Reckoning::new(self, contract, &snapshot)?;
-        self.bridge
-            .store()?
-            .update(self, |books| reckoning.record_all(books).and_then(|()| change(books, snapshot.generation())))
+        self.bridge.store()?.update(self, |books| {
+            reckoning
+                .record_all(books)
+                .and_then(|()| change(books, snapshot.generation()))
+        })
     }
 }
 
 impl ReviewResult {
     fn with(self, review: Review) -> Self {
-        let findings = review.findings.into_iter().filter(|finding| !finding.state.is_closed()).collect();
+        let findings = review
+            .findings
+            .into_iter()
+            .filter(|finding| !finding.state.is_closed())
+            .collect();
         Self {
             outcome: Some(review.outcome),
             summary: review.summary,
@@ -263,20 +332,30 @@ impl ReviewResult {
             Decision::Cancelled => return Err(Error::Refused("the review was cancelled".into())),
             Decision::Block(Block::Checks(failed)) => {
                 (self.outcome, self.checks) = (Some(Outcome::Fail), failed);
-                format!("NOT verified: {} failed, so no reviewer was asked.", count(self.checks.len(), "check"))
+                format!(
+                    "NOT verified: {} failed, so no reviewer was asked.",
+                    count(self.checks.len(), "check")
+                )
             }
             Decision::Block(_) => {
-                format!("NOT verified: the review failed with {}.", count(self.findings.len(), "finding"))
+                format!(
+                    "NOT verified: the review failed with {}.",
+                    count(self.findings.len(), "finding")
+                )
             }
             Decision::End(ending) => {
                 match ending {
                     Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) => {
                         self.outcome = Some(Outcome::Inconclusive);
                     }
-                    Ending::Unverified(Unverified::CheckFails(_)) => self.outcome = Some(Outcome::Fail),
+                    Ending::Unverified(Unverified::CheckFails(_)) => {
+                        self.outcome = Some(Outcome::Fail)
+                    }
                     _ => {}
                 }
-                ending.for_user(contract).unwrap_or_else(|| "nothing to review.".into())
+                ending
+                    .for_user(contract)
+                    .unwrap_or_else(|| "nothing to review.".into())
             }
         };
         Ok(())

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use codex_peek_contract::{Action, Block, Contract, Ending, Event, Finding, Ledger, Turn, Unverified};
+use codex_peek_contract::{
+    Action, Block, Contract, Ending, Event, Finding, Ledger, Turn, Unverified,
+};
 use jiff::Timestamp;
 
 use super::{
@@ -45,19 +47,40 @@ impl<'a> Driver<'a> {
         started: Instant,
         observer: &'a dyn Observer,
     ) -> Self {
-        let (deadline, prompts, notices) = (started + contract.reviewer.timeout.get(), Vec::new(), Vec::new());
-        Self { project, store, contract, turn, worker: None, prompts, notes: "", deadline, observer, notices }
+        let (deadline, prompts, notices) = (
+            started + contract.reviewer.timeout.get(),
+            Vec::new(),
+            Vec::new(),
+        );
+        Self {
+            project,
+            store,
+            contract,
+            turn,
+            worker: None,
+            prompts,
+            notes: "",
+            deadline,
+            observer,
+            notices,
+        }
     }
 
     /// Waits for the worktree's review lock, until the deadline.
     pub fn lock(&mut self) -> Result<Option<ReviewLock>> {
-        let (observer, mut waiting) =
-            (self.observer, Some(Phase { step: Step::Waiting, since: self.project.bridge.now() }));
+        let (observer, mut waiting) = (
+            self.observer,
+            Some(Phase {
+                step: Step::Waiting,
+                since: self.project.bridge.now(),
+            }),
+        );
         let keep_waiting = || {
             waiting.take().inspect(|phase| observer.phase(phase));
             observer.keep_going()
         };
-        self.project.lock_review(self.deadline, keep_waiting, &mut self.notices)
+        self.project
+            .lock_review(self.deadline, keep_waiting, &mut self.notices)
     }
 
     /// Waits for the lock, then decides and acts until the turn is blocked or ended.
@@ -65,10 +88,19 @@ impl<'a> Driver<'a> {
         if let Some(lock) = self.lock()? {
             return self.run_locked(&lock, event);
         }
-        let (cause, remedy) = ("another review of this worktree took all the time".into(), "Let it end".into());
+        let (cause, remedy) = (
+            "another review of this worktree took all the time".into(),
+            "Let it end".into(),
+        );
         let reason = Unverified::Unavailable { cause, remedy };
-        self.reckon(&self.project.worktree.snapshot()?, |ledger, _, contract| ledger.raise(reason.alert(contract)))?;
-        Ok(if self.observer.keep_going() { Decision::End(Ending::Unverified(reason)) } else { Decision::Cancelled })
+        self.reckon(&self.project.worktree.snapshot()?, |ledger, _, contract| {
+            ledger.raise(reason.alert(contract))
+        })?;
+        Ok(if self.observer.keep_going() {
+            Decision::End(Ending::Unverified(reason))
+        } else {
+            Decision::Cancelled
+        })
     }
 
     pub fn run_locked(&mut self, lock: &ReviewLock, mut event: Event) -> Result<Decision> {
@@ -84,7 +116,11 @@ impl<'a> Driver<'a> {
                 let last_review = self.store.last_review_id(self.project)?;
                 let action = self.decide(&snapshot, now, event)?;
                 let sent = std::mem::take(&mut requests);
-                if let Some(review) = self.store.last_review_id(self.project)?.filter(|id| Some(*id) != last_review) {
+                if let Some(review) = self
+                    .store
+                    .last_review_id(self.project)?
+                    .filter(|id| Some(*id) != last_review)
+                {
                     self.keep_round(review, sent, &earlier, &snapshot)?;
                 }
                 Ok(action)
@@ -96,7 +132,8 @@ impl<'a> Driver<'a> {
                 Action::RunChecks(change) => {
                     self.announce(lock, Step::Checks)?;
                     let checks = &self.contract.gate.checks;
-                    let mut results = checks::run(checks, &change, self.project, self.deadline, self.observer);
+                    let mut results =
+                        checks::run(checks, &change, self.project, self.deadline, self.observer);
                     if results.iter().any(|result| !result.output.is_empty()) {
                         let files = Files::new(self.project, &snapshot);
                         let secrets = ChangeView::new(&files, &change).secrets().distinctive();
@@ -107,12 +144,26 @@ impl<'a> Driver<'a> {
                     Event::Checked(results)
                 }
                 Action::Review(assignments) => {
-                    let (agent, rounds) = (self.contract.reviewer.agent.to_string(), self.contract.gate.rounds);
+                    let (agent, rounds) = (
+                        self.contract.reviewer.agent.to_string(),
+                        self.contract.gate.rounds,
+                    );
                     let round = assignments.first().map_or(1, |assignment| assignment.round);
-                    self.announce(lock, Step::Review { agent, round, rounds })?;
+                    self.announce(
+                        lock,
+                        Step::Review {
+                            agent,
+                            round,
+                            rounds,
+                        },
+                    )?;
                     let reports;
                     (reports, requests) = self.review(&assignments, &snapshot)?;
-                    earlier = assignments.into_iter().next().map(|first| first.earlier).unwrap_or_default();
+                    earlier = assignments
+                        .into_iter()
+                        .next()
+                        .map(|first| first.earlier)
+                        .unwrap_or_default();
                     Event::Reviewed(reports)
                 }
             };
@@ -130,25 +181,42 @@ impl<'a> Driver<'a> {
                 _ => ledger.under_review(turn.id),
             };
             let not_shown = ChangeView::new(&files, &change).not_shown();
-            ledger.decide(contract, &Turn { not_shown: &not_shown, ..*turn }, event)
+            ledger.decide(
+                contract,
+                &Turn {
+                    not_shown: &not_shown,
+                    ..*turn
+                },
+                event,
+            )
         })
     }
 
     /// Adds to the review that was just recorded what it was sent, and the links that it claims.
     #[cfg_attr(not(feature = "scout"), expect(unused_variables))]
-    fn keep_round(&self, id: i64, requests: Sent, earlier: &[Finding], snapshot: &Snapshot) -> Result<()> {
+    fn keep_round(
+        &self,
+        id: i64,
+        requests: Sent,
+        earlier: &[Finding],
+        snapshot: &Snapshot,
+    ) -> Result<()> {
         #[cfg(feature = "scout")]
         if self.contract.scout.enabled
             && !requests.is_empty()
             && let Some((_, review)) = self.store.last_review(self.project)?
         {
-            self.store.keep_links(self.project, &review, earlier, snapshot)?;
+            self.store
+                .keep_links(self.project, &review, earlier, snapshot)?;
         }
         self.store.keep_requests(id, &requests)
     }
 
     fn announce(&self, lock: &ReviewLock, step: Step) -> Result<()> {
-        let phase = Phase { step, since: self.project.bridge.now() };
+        let phase = Phase {
+            step,
+            since: self.project.bridge.now(),
+        };
         self.observer.phase(&phase);
         lock.announce(&phase)
     }
@@ -180,22 +248,38 @@ impl<'a> Driver<'a> {
             }
             reckoning.observe(books);
             reckoning.forget_closed_turns(books, self.turn.id);
-            Ok(then(&mut books.ledger, &Turn { snapshot: snapshot.generation(), now, ..self.turn }, &self.contract))
+            Ok(then(
+                &mut books.ledger,
+                &Turn {
+                    snapshot: snapshot.generation(),
+                    now,
+                    ..self.turn
+                },
+                &self.contract,
+            ))
         })
     }
 
     fn move_baseline(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
         let project = self.project;
-        if let Some(worker) =
-            self.worker.as_mut().filter(|worker| worker.baseline(project).is_some_and(|old| !old.is_at(snapshot)))
-        {
+        if let Some(worker) = self.worker.as_mut().filter(|worker| {
+            worker
+                .baseline(project)
+                .is_some_and(|old| !old.is_at(snapshot))
+        }) {
             let baseline = Ok(Baseline::of(snapshot, now));
-            worker.baselines.insert(project.root().to_owned(), baseline.clone());
+            worker
+                .baselines
+                .insert(project.root().to_owned(), baseline.clone());
             project.bridge.session(&worker.session).update(|stored| {
                 stored
                     .iter_mut()
                     .filter(|stored| stored.id == worker.id)
-                    .for_each(|stored| _ = stored.baselines.insert(project.root().to_owned(), baseline.clone()));
+                    .for_each(|stored| {
+                        _ = stored
+                            .baselines
+                            .insert(project.root().to_owned(), baseline.clone())
+                    });
             })?;
         }
         Ok(())

@@ -21,16 +21,29 @@ pub(crate) struct Files<'a> {
 
 impl<'a> Files<'a> {
     pub fn new(project: &'a Project, snapshot: &'a Snapshot) -> Self {
-        Self { project, snapshot, repositories: Repositories::new(project.root(), snapshot) }
+        Self {
+            project,
+            snapshot,
+            repositories: Repositories::new(project.root(), snapshot),
+        }
     }
 
     pub fn blob(&self, path: &RepoPath, content: Content) -> Option<Blob> {
-        let Some(entry) = content else { return Some(Blob::Text(Vec::new())) };
-        self.project.worktree.object(entry.id).or_else(|| self.repositories.blob(path, entry.id))
+        let Some(entry) = content else {
+            return Some(Blob::Text(Vec::new()));
+        };
+        self.project
+            .worktree
+            .object(entry.id)
+            .or_else(|| self.repositories.blob(path, entry.id))
     }
 
     pub fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {
-        if let Blob::Text(text) = self.blob(path, content)? { Some(text) } else { None }
+        if let Blob::Text(text) = self.blob(path, content)? {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// What `path` holds now.
@@ -49,7 +62,10 @@ impl<'a> Files<'a> {
     /// The files in `folder` that hold secrets by their names, ignored ones too.
     pub fn secret_files_in(&self, folder: &[u8]) -> Vec<RepoPath> {
         // A folder that the change has deleted holds none.
-        let entries = std::fs::read_dir(join(self.project.root(), folder)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(join(self.project.root(), folder))
+            .into_iter()
+            .flatten()
+            .flatten();
         let paths = entries.map(|entry| child(folder, entry.file_name().as_encoded_bytes()).into());
         paths.filter(is_secret_file).collect()
     }
@@ -61,36 +77,70 @@ impl<'a> Files<'a> {
             return None;
         }
         let mut bytes = Vec::new();
-        std::fs::File::open(file).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        std::fs::File::open(file)
+            .ok()?
+            .take(limit)
+            .read_to_end(&mut bytes)
+            .ok()?;
         Some(bytes)
     }
 
     pub fn check_citation(&self, remark: &mut Remark, change: &Change) {
-        let Some(cited) = remark.file.as_deref().map(PathBuf::from) else { return };
+        let Some(cited) = remark.file.as_deref().map(PathBuf::from) else {
+            return;
+        };
         let relative = cited.strip_prefix(self.project.root()).unwrap_or(&cited);
-        let spellings = [Ok(relative), relative.strip_prefix("a"), relative.strip_prefix("b")].into_iter().flatten();
+        let spellings = [
+            Ok(relative),
+            relative.strip_prefix("a"),
+            relative.strip_prefix("b"),
+        ]
+        .into_iter()
+        .flatten();
         let mut paths = spellings.filter_map(|path| {
             let parts = path.components().filter(|part| *part != Component::CurDir);
-            let parts = parts.map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });
+            let parts = parts.map(|part| {
+                if let Component::Normal(name) = part {
+                    name.to_str()
+                } else {
+                    None
+                }
+            });
             Some(RepoPath::from(parts.collect::<Option<Vec<_>>>()?.join("/")))
         });
         let on_disk = |path: &RepoPath| {
             Some(join(self.project.root(), path.as_bytes()))
                 .filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
         };
-        let known = paths
-            .find(|path| change.get(path).is_some() || self.snapshot.get(path).is_some() || on_disk(path).is_some());
-        let Some(path) = known else { return remark.check_citation(&[""; 0]) };
+        let known = paths.find(|path| {
+            change.get(path).is_some()
+                || self.snapshot.get(path).is_some()
+                || on_disk(path).is_some()
+        });
+        let Some(path) = known else {
+            return remark.check_citation(&[""; 0]);
+        };
         remark.file = Some(path.to_string());
         if is_secret_file(&path) {
             remark.quote = None;
             return;
         }
-        let sides = change.get(&path).map_or([self.snapshot.get(&path), None], |edit| [edit.after, edit.before]);
+        let sides = change
+            .get(&path)
+            .map_or([self.snapshot.get(&path), None], |edit| {
+                [edit.after, edit.before]
+            });
         let stored = sides.into_iter().filter_map(|side| self.text(&path, side));
-        let ignored = on_disk(&path)
-            .filter(|file| sides == [None; 2] && file.metadata().is_ok_and(|file| file.len() <= TEXT_LIMIT));
-        let versions = stored.chain(ignored.and_then(|file| std::fs::read(file).ok())).chain([Vec::new()]);
-        remark.check_citation(&versions.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect::<Vec<_>>());
+        let ignored = on_disk(&path).filter(|file| {
+            sides == [None; 2] && file.metadata().is_ok_and(|file| file.len() <= TEXT_LIMIT)
+        });
+        let versions = stored
+            .chain(ignored.and_then(|file| std::fs::read(file).ok()))
+            .chain([Vec::new()]);
+        remark.check_citation(
+            &versions
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+                .collect::<Vec<_>>(),
+        );
     }
 }

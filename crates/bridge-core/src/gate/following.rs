@@ -16,8 +16,13 @@ impl Reckoning<'_> {
         let mut is_restored = self.files.repositories.restored_test(&marks);
         books.ledger.observe(self.snapshot.generation(), |path| {
             let content = self.snapshot.get(path);
-            let moved = without_pass.get(path).filter(|owed| ![owed.before, owed.after].contains(&content));
-            Observed { content, restored: moved.is_some_and(|owed| is_restored(path, owed.after, content)) }
+            let moved = without_pass
+                .get(path)
+                .filter(|owed| ![owed.before, owed.after].contains(&content));
+            Observed {
+                content,
+                restored: moved.is_some_and(|owed| is_restored(path, owed.after, content)),
+            }
         });
         self.follow_renames(&debt, books);
         self.wake_merged(books);
@@ -27,20 +32,33 @@ impl Reckoning<'_> {
 
     /// Debt goes with a file that the user has moved.
     fn follow_renames(&self, debt: &Change, books: &mut Books) {
-        let gone = debt.iter().filter(|(path, _)| self.snapshot.get(path).is_none());
+        let gone = debt
+            .iter()
+            .filter(|(path, _)| self.snapshot.get(path).is_none());
         let gone: BTreeSet<_> = gone
             .filter_map(|(_, edit)| edit.after)
-            .filter(|entry| self.files.text(&"".into(), Some(*entry)).is_none_or(|text| !text.is_empty()))
+            .filter(|entry| {
+                self.files
+                    .text(&"".into(), Some(*entry))
+                    .is_none_or(|text| !text.is_empty())
+            })
             .collect();
         if gone.is_empty() {
             return;
         }
-        for (path, entry) in
-            self.snapshot.files().filter(|(path, entry)| gone.contains(entry) && !self.ignored.matches(path))
+        for (path, entry) in self
+            .snapshot
+            .files()
+            .filter(|(path, entry)| gone.contains(entry) && !self.ignored.matches(path))
         {
-            let edit = Edit { before: self.files.repositories.committed_at(&books.marks, &path), after: Some(entry) };
+            let edit = Edit {
+                before: self.files.repositories.committed_at(&books.marks, &path),
+                after: Some(entry),
+            };
             if edit.before != edit.after && debt.get(&path).is_none() {
-                books.ledger.wake(&path, edit, edit, self.snapshot.generation());
+                books
+                    .ledger
+                    .wake(&path, edit, edit, self.snapshot.generation());
             }
         }
     }
@@ -63,9 +81,19 @@ impl Reckoning<'_> {
             if holds(content) {
                 books.not_merged.remove(&attempt);
                 // If the lines are new in what is owed already, that shows them.
-                let before =
-                    debt.get(&path).filter(|owed| !holds(owed.before)).map_or(sleeper.before, |owed| owed.before);
-                books.ledger.wake(&path, sleeper, Edit { before, after: content }, self.snapshot.generation());
+                let before = debt
+                    .get(&path)
+                    .filter(|owed| !holds(owed.before))
+                    .map_or(sleeper.before, |owed| owed.before);
+                books.ledger.wake(
+                    &path,
+                    sleeper,
+                    Edit {
+                        before,
+                        after: content,
+                    },
+                    self.snapshot.generation(),
+                );
             }
         }
     }
@@ -86,5 +114,8 @@ impl Reckoning<'_> {
 }
 
 fn lines(text: &[u8]) -> BTreeSet<&[u8]> {
-    text.lines().map(ByteSlice::trim).filter(|line| !line.is_empty()).collect()
+    text.lines()
+        .map(ByteSlice::trim)
+        .filter(|line| !line.is_empty())
+        .collect()
 }

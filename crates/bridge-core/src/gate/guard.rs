@@ -6,7 +6,8 @@ use tree_sitter::{Node, Parser};
 
 const RAW_CODEX: &str = "codex-peek reviews this work itself when you stop, and a raw Codex call would not count. \
     For a review now run `codex-peek review`; for a question, `codex-peek ask`.";
-const WEAKENS: &str = "Only the user may weaken the codex-peek gate or waive its findings. Ask them to run this.";
+const WEAKENS: &str =
+    "Only the user may weaken the codex-peek gate or waive its findings. Ask them to run this.";
 
 pub(crate) const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "fish"];
 /// Programs that run the command that follows their own arguments.
@@ -74,7 +75,9 @@ fn script(text: &str, mode: Mode, depth: usize) -> Option<&'static str> {
         return None;
     }
     let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .ok()?;
     let tree = parser.parse(text, None)?;
     let mut pending = vec![tree.root_node()];
     while let Some(node) = pending.pop() {
@@ -84,7 +87,9 @@ fn script(text: &str, mode: Mode, depth: usize) -> Option<&'static str> {
                 .child_by_field_name("name")
                 .into_iter()
                 .chain(node.children_by_field_name("argument", &mut cursor));
-            let words: Vec<_> = parts.map(|part| unquoted(&text[part.byte_range()])).collect();
+            let words: Vec<_> = parts
+                .map(|part| unquoted(&text[part.byte_range()]))
+                .collect();
             if let Some(reason) = command(&words, || stdin_of(node, text), mode, depth) {
                 return Some(reason);
             }
@@ -100,12 +105,18 @@ fn unquoted(word: &str) -> String {
 
 /// The here-document or here-string of a command.
 fn stdin_of(command: Node<'_>, text: &str) -> Option<String> {
-    let mut pending =
-        vec![command.parent().filter(|parent| parent.kind() == "redirected_statement").unwrap_or(command)];
+    let mut pending = vec![
+        command
+            .parent()
+            .filter(|parent| parent.kind() == "redirected_statement")
+            .unwrap_or(command),
+    ];
     while let Some(node) = pending.pop() {
         match node.kind() {
             "heredoc_body" => return Some(text[node.byte_range()].to_owned()),
-            "herestring_redirect" => return Some(unquoted(text[node.byte_range()].trim_start_matches('<'))),
+            "herestring_redirect" => {
+                return Some(unquoted(text[node.byte_range()].trim_start_matches('<')));
+            }
             _ => pending.extend(node.named_children(&mut node.walk())),
         }
     }
@@ -116,12 +127,22 @@ fn stdin_of(command: Node<'_>, text: &str) -> Option<String> {
 fn program(word: &str) -> &str {
     let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
     let name = name.split('@').next().unwrap_or(name);
-    [".exe", ".cmd", ".js"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
+    [".exe", ".cmd", ".js"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(name)
 }
 
-fn command(words: &[String], stdin: impl FnOnce() -> Option<String>, mode: Mode, depth: usize) -> Option<&'static str> {
+fn command(
+    words: &[String],
+    stdin: impl FnOnce() -> Option<String>,
+    mode: Mode,
+    depth: usize,
+) -> Option<&'static str> {
     let (first, arguments) = words.split_first()?;
-    let wants_help = arguments.iter().any(|word| word == "--help" || word == "-h");
+    let wants_help = arguments
+        .iter()
+        .any(|word| word == "--help" || word == "-h");
     match program(first) {
         "codex" if !wants_help => {
             let subcommand = positional(arguments, CODEX_OPTIONS).next()?;
@@ -130,9 +151,14 @@ fn command(words: &[String], stdin: impl FnOnce() -> Option<String>, mode: Mode,
         "codex-peek" if !wants_help => weakens(arguments, mode).then_some(WEAKENS),
         "eval" => script(&arguments.join(" "), mode, depth - 1),
         name if SHELLS.contains(&name) => {
-            let is_inline = |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-            let inline =
-                arguments.iter().skip_while(|word| !is_inline(word)).find(|word| !word.starts_with('-')).cloned();
+            let is_inline = |word: &String| {
+                word.starts_with('-') && !word.starts_with("--") && word.contains('c')
+            };
+            let inline = arguments
+                .iter()
+                .skip_while(|word| !is_inline(word))
+                .find(|word| !word.starts_with('-'))
+                .cloned();
             script(&inline.or_else(stdin)?, mode, depth - 1)
         }
         name if WRAPPERS.contains(&name) => {
@@ -140,8 +166,19 @@ fn command(words: &[String], stdin: impl FnOnce() -> Option<String>, mode: Mode,
             let is_own = |at: usize| {
                 let word = arguments[at].as_str();
                 let is_value = at > 0
-                    && ["-C", "-u", "-g", "-s", "-k", "-I", "-p", "--package", "--signal", "--user"]
-                        .contains(&arguments[at - 1].as_str());
+                    && [
+                        "-C",
+                        "-u",
+                        "-g",
+                        "-s",
+                        "-k",
+                        "-I",
+                        "-p",
+                        "--package",
+                        "--signal",
+                        "--user",
+                    ]
+                    .contains(&arguments[at - 1].as_str());
                 is_value
                     || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                     || word.contains('=')
@@ -159,7 +196,10 @@ fn command(words: &[String], stdin: impl FnOnce() -> Option<String>, mode: Mode,
     }
 }
 
-fn positional<'a>(arguments: &'a [String], with_value: &'a [&str]) -> impl Iterator<Item = &'a str> {
+fn positional<'a>(
+    arguments: &'a [String],
+    with_value: &'a [&str],
+) -> impl Iterator<Item = &'a str> {
     let is_value = |at: usize| at > 0 && with_value.contains(&arguments[at - 1].as_str());
     arguments
         .iter()
@@ -169,11 +209,15 @@ fn positional<'a>(arguments: &'a [String], with_value: &'a [&str]) -> impl Itera
 }
 
 fn weakens(arguments: &[String], mode: Mode) -> bool {
-    let has = |flag: &str| arguments.iter().any(|word| word.split('=').next() == Some(flag));
+    let has = |flag: &str| {
+        arguments
+            .iter()
+            .any(|word| word.split('=').next() == Some(flag))
+    };
     match positional(arguments, &[]).take(2).collect::<Vec<_>>()[..] {
-        ["off" | "waive" | "uninstall", ..] | ["config", "set" | "unset" | "edit" | "import"] | ["rule", "remove"] => {
-            true
-        }
+        ["off" | "waive" | "uninstall", ..]
+        | ["config", "set" | "unset" | "edit" | "import"]
+        | ["rule", "remove"] => true,
         ["on"] => mode > Mode::Code,
         ["on", asked] => serde_json::from_value(asked.into()).is_ok_and(|asked: Mode| asked < mode),
         ["review", ..] => has("--contract"),

@@ -43,43 +43,67 @@ impl Bridge {
     /// The same, with the warning that a headless run ends with if its work is not verified.
     pub fn answer_hook(&self, host: Host, input: &HookInput) -> HookAnswer {
         // Other editors run Claude Code's hooks too, with no session or folder.
-        if self.environment().is_inside_agent() || input.session_id.is_empty() || !input.cwd.is_absolute() {
+        if self.environment().is_inside_agent()
+            || input.session_id.is_empty()
+            || !input.cwd.is_absolute()
+        {
             return HookAnswer::default();
         }
-        let marker = input.event.kind().map(|kind| std::fs::File::create(self.fired_marker(host, kind.name())));
+        let marker = input
+            .event
+            .kind()
+            .map(|kind| std::fs::File::create(self.fired_marker(host, kind.name())));
         // Only after `setup`. The gate does not depend on it, so a failure here is not the gate's to report.
         if marker.is_some_and(|marker| marker.is_ok()) {
             #[cfg(feature = "panel")]
             let _ = self.note_live(host, input);
         }
-        let mut hook =
-            Hook { bridge: self, host, input, session: self.session(&input.session_id), reply: Reply::default() };
+        let mut hook = Hook {
+            bridge: self,
+            host,
+            input,
+            session: self.session(&input.session_id),
+            reply: Reply::default(),
+        };
         let result = match &input.event {
             Event::UserPromptSubmit(prompt) => hook.prompt(prompt),
-            Event::SessionStart(start) if start.source.as_deref() == Some("compact") => hook.compacted(),
+            Event::SessionStart(start) if start.source.as_deref() == Some("compact") => {
+                hook.compacted()
+            }
             Event::PreToolUse(call) => hook.before_tool(call.tool()),
             Event::PreSkillShellCommand(call) => hook.before_tool(call.tool()),
             Event::Stop(stop) => hook.stop(stop),
-            Event::Interrupt(_) | Event::StopFailure(_) | Event::SessionEnd(_) if input.agent_id.is_none() => {
+            Event::Interrupt(_) | Event::StopFailure(_) | Event::SessionEnd(_)
+                if input.agent_id.is_none() =>
+            {
                 hook.interrupt()
             }
             _ => Ok(()),
         };
         result.unwrap_or_else(|error| hook.reply.failure(error));
-        HookAnswer { output: hook.reply.render(host, &input.event), warning: hook.headless_warning() }
+        HookAnswer {
+            output: hook.reply.render(host, &input.event),
+            warning: hook.headless_warning(),
+        }
     }
 
     /// An empty file whose time says when the event last reached us. Its folder exists once `setup` has run.
     pub(crate) fn fired_marker(&self, host: Host, event: &str) -> PathBuf {
-        self.state().join("fired").join(format!("{}-{event}", host.name()))
+        self.state()
+            .join("fired")
+            .join(format!("{}-{event}", host.name()))
     }
 }
 
 impl Hook<'_> {
     /// The configured project around the session's folder, with its contract.
     pub fn project_here(&self) -> Result<Option<(Project, Contract)>> {
-        let project = self.bridge.configured_project(&real_path(self.input.cwd.as_std_path()));
-        project.map(|project| Ok((project.clone(), project.contract()?))).transpose()
+        let project = self
+            .bridge
+            .configured_project(&real_path(self.input.cwd.as_std_path()));
+        project
+            .map(|project| Ok((project.clone(), project.contract()?)))
+            .transpose()
     }
 
     /// A headless Claude Code shows no message of a hook, so the last warning is kept for the end of the session.
@@ -103,7 +127,10 @@ impl Hook<'_> {
     pub fn catch_up(&mut self) -> Result<()> {
         let place = real_path(self.input.cwd.as_std_path());
         if self.bridge.configured_project(&place).is_none() {
-            match self.bridge.follow_move(&place, Some(&self.input.session_id))? {
+            match self
+                .bridge
+                .follow_move(&place, Some(&self.input.session_id))?
+            {
                 Some(moved @ Move::Followed { .. }) => self.reply.for_user.push(moved.to_string()),
                 Some(moved) => self.reply.warn(moved.to_string()),
                 None => return Ok(()),
@@ -124,16 +151,23 @@ impl Hook<'_> {
         if let Some((_, contract)) = here.as_ref().filter(|_| !is_notification) {
             self.inject(contract, in_plan_mode);
         }
-        let gated = here.filter(|(_, contract)| contract.verify != Mode::Off).map(|(project, _)| project);
+        let gated = here
+            .filter(|(_, contract)| contract.verify != Mode::Off)
+            .map(|(project, _)| project);
         if gated.is_none() && self.session.read().is_ok_and(|turn| turn.is_none()) {
             return Ok(());
         }
         let (host, input, now) = (self.host, self.input, self.bridge.now());
         self.update_turn(|turn| {
             // A turn that never got its Stop, and could not have changed anything, need not go on.
-            let is_over =
-                |turn: &mut OpenTurn| turn.dormant || (turn.host_turn.as_deref() != input.turn() && !turn.can_write());
-            let turn = OpenTurn::renew(turn, |turn| is_person && is_over(turn), || OpenTurn::new(host, input, now));
+            let is_over = |turn: &mut OpenTurn| {
+                turn.dormant || (turn.host_turn.as_deref() != input.turn() && !turn.can_write())
+            };
+            let turn = OpenTurn::renew(
+                turn,
+                |turn| is_person && is_over(turn),
+                || OpenTurn::new(host, input, now),
+            );
             if is_notification && !turn.before_tasks.is_empty() {
                 turn.baselines.append(&mut turn.before_tasks);
                 turn.used_writing_tool = true;
@@ -141,18 +175,33 @@ impl Hook<'_> {
             turn.used_writing_tool |= std::mem::take(&mut turn.dormant);
             turn.active = now;
             if is_person {
-                (turn.host_turn, turn.in_plan_mode) = (input.turn().map(str::to_owned), in_plan_mode);
+                (turn.host_turn, turn.in_plan_mode) =
+                    (input.turn().map(str::to_owned), in_plan_mode);
                 turn.hear_person(&prompt.prompt);
             }
-            gated.iter().filter_map(|project| turn.watch(project)).collect()
+            gated
+                .iter()
+                .filter_map(|project| turn.watch(project))
+                .collect()
         })?;
-        gated.map_or(Ok(()), |project| project.notice_dead_review(&mut self.reply.for_user))
+        gated.map_or(Ok(()), |project| {
+            project.notice_dead_review(&mut self.reply.for_user)
+        })
     }
 
     fn compacted(&mut self) -> Result<()> {
         if let Some((_, contract)) = self.project_here()? {
-            let was_planning = self.session.read().is_ok_and(|turn| turn.is_some_and(|turn| turn.in_plan_mode));
-            self.inject(&contract, self.input.permission_mode.as_deref().map_or(was_planning, |mode| mode == "plan"));
+            let was_planning = self
+                .session
+                .read()
+                .is_ok_and(|turn| turn.is_some_and(|turn| turn.in_plan_mode));
+            self.inject(
+                &contract,
+                self.input
+                    .permission_mode
+                    .as_deref()
+                    .map_or(was_planning, |mode| mode == "plan"),
+            );
         }
         Ok(())
     }
@@ -160,9 +209,9 @@ impl Hook<'_> {
     fn inject(&mut self, contract: &Contract, in_plan_mode: bool) {
         if let Some(injection) = contract.injection(in_plan_mode, TEXT_LIMIT) {
             let left_out = (injection.left_out > 0).then(|| count(injection.left_out, "rule"));
-            self.reply.for_user.extend(
-                left_out.map(|rules| format!("the last {rules} did not fit in {TEXT_LIMIT} bytes and reached no one.")),
-            );
+            self.reply.for_user.extend(left_out.map(|rules| {
+                format!("the last {rules} did not fit in {TEXT_LIMIT} bytes and reached no one.")
+            }));
             self.reply.for_model.push(injection.text);
         }
     }
@@ -199,23 +248,36 @@ impl Hook<'_> {
             }
             _ => {}
         }
-        let named: Vec<_> =
-            tool.written_paths().iter().map(|path| real_path(self.input.cwd.join(path).as_std_path())).collect();
+        let named: Vec<_> = tool
+            .written_paths()
+            .iter()
+            .map(|path| real_path(self.input.cwd.join(path).as_std_path()))
+            .collect();
         let mut projects = Vec::from_iter(here.map(|(project, _)| project));
         for path in &named {
-            let found = self.bridge.configured_project(path.parent().unwrap_or(path));
-            if let Some(project) = found.filter(|found| projects.iter().all(|known| known.root() != found.root())) {
+            let found = self
+                .bridge
+                .configured_project(path.parent().unwrap_or(path));
+            if let Some(project) =
+                found.filter(|found| projects.iter().all(|known| known.root() != found.root()))
+            {
                 projects.extend((project.contract()?.verify != Mode::Off).then_some(project));
             }
         }
         let is_noted = |turn: &OpenTurn| {
             turn.used_writing_tool
                 && !turn.dormant
-                && projects.iter().all(|project| turn.baselines.contains_key(project.root()))
+                && projects
+                    .iter()
+                    .all(|project| turn.baselines.contains_key(project.root()))
         };
-        let needs_no_note =
-            |turn: Option<OpenTurn>| turn.map_or(projects.is_empty(), |turn| named.is_empty() && is_noted(&turn));
-        if (named.is_empty() || projects.is_empty()) && self.session.read().is_ok_and(needs_no_note) {
+        let needs_no_note = |turn: Option<OpenTurn>| {
+            turn.map_or(projects.is_empty(), |turn| {
+                named.is_empty() && is_noted(&turn)
+            })
+        };
+        if (named.is_empty() || projects.is_empty()) && self.session.read().is_ok_and(needs_no_note)
+        {
             return Ok(());
         }
         let (host, input, now) = (self.host, self.input, self.bridge.now());
@@ -225,20 +287,29 @@ impl Hook<'_> {
                 |turn| turn.dormant && input.agent_id.is_none(),
                 || OpenTurn::new(host, input, now),
             );
-            let failures = projects.iter().filter_map(|project| turn.watch(project)).collect();
+            let failures = projects
+                .iter()
+                .filter_map(|project| turn.watch(project))
+                .collect();
             (turn.used_writing_tool, turn.dormant, turn.active) = (true, false, now);
-            turn.edited.extend(named.iter().map(|path| (path.clone(), now)));
+            turn.edited
+                .extend(named.iter().map(|path| (path.clone(), now)));
             failures
         })
     }
 
     /// Applies `change`, which returns the baselines that failed. After a damaged turn it starts a new one.
-    pub fn update_turn(&mut self, change: impl Fn(&mut Option<OpenTurn>) -> Vec<String>) -> Result<()> {
+    pub fn update_turn(
+        &mut self,
+        change: impl Fn(&mut Option<OpenTurn>) -> Vec<String>,
+    ) -> Result<()> {
         let failures = self.session.update(&change).or_else(|error| {
             self.reply.failure(error);
             self.session.update(&change)
         })?;
-        failures.into_iter().for_each(|failure| self.reply.failure(failure));
+        failures
+            .into_iter()
+            .for_each(|failure| self.reply.failure(failure));
         Ok(())
     }
 }

@@ -23,7 +23,10 @@ const TOTAL_LIMIT: usize = 200;
 
 /// The text of the repository's own list of ignored files, which no snapshot holds.
 pub(super) fn exclude_list(snapshot: &Snapshot) -> Option<String> {
-    let top = snapshot.repositories().first().filter(|repository| repository.prefix.is_empty())?;
+    let top = snapshot
+        .repositories()
+        .first()
+        .filter(|repository| repository.prefix.is_empty())?;
     let text = std::fs::read(exclude_file(&top.dirs)).unwrap_or_default();
     let patterns = text.lines().filter(|line| !line.starts_with(b"#"));
     Some(bstr::join("\n", patterns).to_str_lossy().into_owned())
@@ -38,7 +41,10 @@ impl Project {
     /// it still lacks.
     pub(super) fn snapshot_for(&self, turn: &OpenTurn) -> Result<(Snapshot, Vec<RepoPath>)> {
         let snapshot = self.worktree.snapshot()?;
-        let Some(start) = turn.baseline(self).filter(|start| !start.is_at(&snapshot) && turn.can_write()) else {
+        let Some(start) = turn
+            .baseline(self)
+            .filter(|start| !start.is_at(&snapshot) && turn.can_write())
+        else {
             return Ok((snapshot, Vec::new()));
         };
         let search = Search {
@@ -53,7 +59,8 @@ impl Project {
         if files.is_empty() {
             return Ok((snapshot, only_named));
         }
-        self.worktree.edit_revealed(|revealed| revealed.extend(files))?;
+        self.worktree
+            .edit_revealed(|revealed| revealed.extend(files))?;
         Ok((self.worktree.snapshot()?, only_named))
     }
 
@@ -63,7 +70,8 @@ impl Project {
             return Ok(());
         }
         let debt = self.books()?.ledger.debt();
-        self.worktree.edit_revealed(|revealed| revealed.retain(|path| debt.get(path).is_some()))
+        self.worktree
+            .edit_revealed(|revealed| revealed.retain(|path| debt.get(path).is_some()))
     }
 }
 
@@ -86,13 +94,18 @@ impl Search<'_> {
     fn run(&self) -> Hidden {
         let mut hidden = Hidden::default();
         for folder in self.snapshot.folders_with_other_rules(&self.baseline) {
-            let absent = self.entries(&folder).filter(|(path, _)| !self.snapshot.has(path));
+            let absent = self
+                .entries(&folder)
+                .filter(|(path, _)| !self.snapshot.has(path));
             let absent: Vec<_> = absent.collect();
             if absent.is_empty() {
                 continue;
             }
             let rules = self.earlier_rules(&folder);
-            let mut absent = absent.into_iter().filter(|(path, is_folder)| !rules.ignore(path, *is_folder)).peekable();
+            let mut absent = absent
+                .into_iter()
+                .filter(|(path, is_folder)| !rules.ignore(path, *is_folder))
+                .peekable();
             // Tools mark their caches with a `.gitignore` that hides everything, itself too.
             if absent.peek().is_some() && !folder.is_empty() && self.hides_itself(&folder) {
                 hidden.only_named.push(folder.into());
@@ -106,7 +119,9 @@ impl Search<'_> {
                     continue;
                 }
                 match self.files_at(&path, is_folder, &rules) {
-                    Some(files) if hidden.files.len() + files.len() <= TOTAL_LIMIT => hidden.files.extend(files),
+                    Some(files) if hidden.files.len() + files.len() <= TOTAL_LIMIT => {
+                        hidden.files.extend(files)
+                    }
                     _ => hidden.only_named.push(path.into()),
                 }
             }
@@ -115,23 +130,38 @@ impl Search<'_> {
     }
 
     fn hides_itself(&self, folder: &[u8]) -> bool {
-        self.files.is_ignored_on_disk(&child(folder, b".gitignore").into())
+        self.files
+            .is_ignored_on_disk(&child(folder, b".gitignore").into())
     }
 
     /// The files and folders in `folder`, each with whether it is a folder.
     fn entries(&self, folder: &[u8]) -> impl Iterator<Item = (Vec<u8>, bool)> + use<> {
         let folder = folder.to_vec();
         // Like git, we pass over a folder that we may not read.
-        let entries = std::fs::read_dir(join(self.root, &folder)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(join(self.root, &folder))
+            .into_iter()
+            .flatten()
+            .flatten();
         entries.filter_map(move |entry| {
             let kind = entry.file_type().ok()?;
-            let is_content = entry.file_name() != ".git" && (kind.is_dir() || kind.is_file() || kind.is_symlink());
-            is_content.then(|| (child(&folder, entry.file_name().as_encoded_bytes()), kind.is_dir()))
+            let is_content = entry.file_name() != ".git"
+                && (kind.is_dir() || kind.is_file() || kind.is_symlink());
+            is_content.then(|| {
+                (
+                    child(&folder, entry.file_name().as_encoded_bytes()),
+                    kind.is_dir(),
+                )
+            })
         })
     }
 
     /// The files at or below `path` that the earlier rules do not ignore, unless they are too many.
-    fn files_at(&self, path: &[u8], is_folder: bool, rules: &EarlierRules) -> Option<Vec<RepoPath>> {
+    fn files_at(
+        &self,
+        path: &[u8],
+        is_folder: bool,
+        rules: &EarlierRules,
+    ) -> Option<Vec<RepoPath>> {
         let mut files = Vec::new();
         let mut pending = vec![(path.to_vec(), is_folder)];
         while let Some((path, is_folder)) = pending.pop() {
@@ -158,7 +188,11 @@ impl Search<'_> {
 
     /// The ignore rules that applied in `folder` at the baseline.
     fn earlier_rules(&self, folder: &[u8]) -> EarlierRules {
-        let repository = self.files.repositories.around(folder).map(|(repository, _)| repository);
+        let repository = self
+            .files
+            .repositories
+            .around(folder)
+            .map(|(repository, _)| repository);
         let top = repository.map_or(&[][..], |repository| &repository.prefix);
         let usual = (top.to_vec(), PLAIN_IGNORES.join("\n").into_bytes());
         let mut lists = Vec::new();
@@ -173,7 +207,11 @@ impl Search<'_> {
             let global = trees.and_then(|trees| git::global_ignore_file(&trees.repository));
             if let Some(file) = global {
                 let list = (top.to_vec(), std::fs::read(&file).unwrap_or_default());
-                if self.is_from_before(&file) { lists.push(list) } else { likely.push(list) }
+                if self.is_from_before(&file) {
+                    lists.push(list)
+                } else {
+                    likely.push(list)
+                }
             }
             let excluded = match &self.start.excluded {
                 Some(text) if top.is_empty() => text.clone().into_bytes(),
@@ -182,19 +220,35 @@ impl Search<'_> {
             lists.push((top.to_vec(), excluded));
         }
         let above = folder.find_iter("/").map(|slash| &folder[..slash]);
-        for base in [&b""[..]].into_iter().chain(above).chain([folder]).filter(|base| below(top, base).is_some()) {
-            lists.push((base.to_vec(), self.earlier_gitignore(base).unwrap_or_default()));
+        for base in [&b""[..]]
+            .into_iter()
+            .chain(above)
+            .chain([folder])
+            .filter(|base| below(top, base).is_some())
+        {
+            lists.push((
+                base.to_vec(),
+                self.earlier_gitignore(base).unwrap_or_default(),
+            ));
         }
-        EarlierRules { known: Lists::parse(lists), likely: Lists::parse(likely) }
+        EarlierRules {
+            known: Lists::parse(lists),
+            likely: Lists::parse(likely),
+        }
     }
 
     fn earlier_gitignore(&self, folder: &[u8]) -> Option<Vec<u8>> {
         let path = RepoPath::from(child(folder, b".gitignore"));
         let file = join(self.root, path.as_bytes());
         match self.baseline.get(&path) {
-            Some(entry) => self.files.text(&path, Some(entry)).or_else(|| std::fs::read(file).ok()),
+            Some(entry) => self
+                .files
+                .text(&path, Some(entry))
+                .or_else(|| std::fs::read(file).ok()),
             // One that ignores itself is in no snapshot.
-            None if self.snapshot.get(&path).is_none() && self.is_from_before(&file) => std::fs::read(file).ok(),
+            None if self.snapshot.get(&path).is_none() && self.is_from_before(&file) => {
+                std::fs::read(file).ok()
+            }
             None => None,
         }
     }
@@ -225,11 +279,20 @@ struct Lists(Vec<(Vec<u8>, Patterns)>);
 
 impl Lists {
     fn parse(texts: Vec<(Vec<u8>, Vec<u8>)>) -> Self {
-        Self(texts.into_iter().map(|(base, text)| (base, Patterns::of_file(&text))).collect())
+        Self(
+            texts
+                .into_iter()
+                .map(|(base, text)| (base, Patterns::of_file(&text)))
+                .collect(),
+        )
     }
 
     fn ignore(&self, path: &[u8], is_folder: bool) -> bool {
-        let mut verdicts = self.0.iter().rev().filter_map(|(base, list)| list.ignores(below(base, path)?, is_folder));
+        let mut verdicts = self
+            .0
+            .iter()
+            .rev()
+            .filter_map(|(base, list)| list.ignores(below(base, path)?, is_folder));
         verdicts.next().unwrap_or(false)
     }
 }

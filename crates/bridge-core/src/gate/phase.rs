@@ -12,8 +12,7 @@ use crate::{
     files::{self, Lock},
 };
 
-const DIED: &str =
-    "An earlier review was cut off before it ended, so its work is NOT verified. Run `codex-peek review`.";
+const DIED: &str = "An earlier review was cut off before it ended, so its work is NOT verified. Run `codex-peek review`.";
 
 /// What a review is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,9 +50,16 @@ impl fmt::Display for Step {
         match self {
             Self::Waiting => write!(formatter, "waiting for another review"),
             Self::Checks => write!(formatter, "running the checks"),
-            Self::Review { agent, round, rounds } => {
+            Self::Review {
+                agent,
+                round,
+                rounds,
+            } => {
                 let verb = if agent.contains(',') { "are" } else { "is" };
-                write!(formatter, "{agent} {verb} reviewing, round {round} of {rounds}")
+                write!(
+                    formatter,
+                    "{agent} {verb} reviewing, round {round} of {rounds}"
+                )
             }
         }
     }
@@ -90,7 +96,9 @@ impl Project {
         notices: &mut Vec<String>,
     ) -> Result<Option<ReviewLock>> {
         let [lock, phase] = self.review_files();
-        let Some(lock) = Lock::acquire_by(&lock, deadline, keep_waiting)? else { return Ok(None) };
+        let Some(lock) = Lock::acquire_by(&lock, deadline, keep_waiting)? else {
+            return Ok(None);
+        };
         if phase.exists() {
             self.bridge.store()?.update(self, |books| {
                 books.ledger.raise(Alert::new(AlertKind::ReviewDied, DIED));
@@ -112,7 +120,8 @@ impl Project {
 
     pub(crate) fn dead_review(&self) -> Option<Alert> {
         let [lock, phase] = self.review_files();
-        (phase.exists() && !Lock::is_held(&lock) && phase.exists()).then(|| Alert::new(AlertKind::ReviewDied, DIED))
+        (phase.exists() && !Lock::is_held(&lock) && phase.exists())
+            .then(|| Alert::new(AlertKind::ReviewDied, DIED))
     }
 
     /// What the review that is running in this worktree is doing, if there is one.

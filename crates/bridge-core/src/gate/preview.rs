@@ -18,7 +18,9 @@ pub struct Preview {
 }
 
 fn apply(file: &mut ContractFile, edits: &Map<String, Value>) -> Result<()> {
-    Ok(edits.iter().try_for_each(|(key, value)| file.set_json(key, value))?)
+    Ok(edits
+        .iter()
+        .try_for_each(|(key, value)| file.set_json(key, value))?)
 }
 
 impl Project {
@@ -26,7 +28,10 @@ impl Project {
     pub fn versioned_contract(&self) -> Result<(String, Contract)> {
         let file = self.contract_file()?;
         let version = files::key("contract", file.to_string().as_bytes());
-        Ok((version, crate::contract_file::settings(&self.contract_path(), &file)?))
+        Ok((
+            version,
+            crate::contract_file::settings(&self.contract_path(), &file)?,
+        ))
     }
 
     /// Sets each dotted key of `edits`, or none if one of them no longer has its value in `seen`. Null unsets a key.
@@ -47,20 +52,43 @@ impl Project {
         let mut file = self.contract_file()?;
         apply(&mut file, edits)?;
         let contract = file.contract()?;
-        let implementer = contract.injection(true, TEXT_LIMIT).map(|injection| injection.text);
-        let Some(member) = contract.reviewer.agent.first() else { return Ok(Preview { implementer, reviewer: None }) };
+        let implementer = contract
+            .injection(true, TEXT_LIMIT)
+            .map(|injection| injection.text);
+        let Some(member) = contract.reviewer.agent.first() else {
+            return Ok(Preview {
+                implementer,
+                reviewer: None,
+            });
+        };
         self.refuse_home()?;
         let (snapshot, mut books) = (self.snapshot_for_reading()?, self.books()?);
         let reckoning = Reckoning::new(self, &contract, &snapshot)?;
         reckoning.record_all(&mut books)?;
         let debt = books.ledger.debt();
-        let change = if debt.is_empty() && self.is_git() { reckoning.since_commit(None)? } else { debt };
-        let (prompts, related) = (&reckoning.prompts(), &self.hints(&contract, &snapshot, &change)?);
+        let change = if debt.is_empty() && self.is_git() {
+            reckoning.since_commit(None)?
+        } else {
+            debt
+        };
+        let (prompts, related) = (
+            &reckoning.prompts(),
+            &self.hints(&contract, &snapshot, &change)?,
+        );
         let assignment = books.ledger.preview(member, &change);
-        let background = Background { prompts, related, ..Background::default() };
+        let background = Background {
+            prompts,
+            related,
+            ..Background::default()
+        };
         let shown = ChangeView::new(&reckoning.files, &change);
-        let mut request = Request::new(&contract, &assignment, background, |path, edit| shown.view(path, edit));
+        let mut request = Request::new(&contract, &assignment, background, |path, edit| {
+            shown.view(path, edit)
+        });
         request.mask(&shown.secrets());
-        Ok(Preview { implementer, reviewer: Some(request.text) })
+        Ok(Preview {
+            implementer,
+            reviewer: Some(request.text),
+        })
     }
 }

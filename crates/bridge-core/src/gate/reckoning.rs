@@ -31,31 +31,69 @@ pub(crate) struct Reckoning<'a> {
 
 impl<'a> Reckoning<'a> {
     pub fn new(project: &'a Project, contract: &Contract, snapshot: &'a Snapshot) -> Result<Self> {
-        let (files, ignored) = (Files::new(project, snapshot), Patterns::new(&contract.gate.ignore));
-        Ok(Self { project, snapshot, files, ignored, turns: project.turns()? })
+        let (files, ignored) = (
+            Files::new(project, snapshot),
+            Patterns::new(&contract.gate.ignore),
+        );
+        Ok(Self {
+            project,
+            snapshot,
+            files,
+            ignored,
+            turns: project.turns()?,
+        })
     }
 
     /// What `turn` has changed here since its baseline.
     pub fn work(&self, turn: &OpenTurn, books: &Books) -> Result<Work> {
-        let Some(start @ Baseline { generation, marks, unseen, .. }) = turn.baseline(self.project) else {
+        let Some(
+            start @ Baseline {
+                generation,
+                marks,
+                unseen,
+                ..
+            },
+        ) = turn.baseline(self.project)
+        else {
             return Ok(Work::default());
         };
-        let mut work = Work { from: *generation, to: self.snapshot.generation(), ..Work::default() };
+        let mut work = Work {
+            from: *generation,
+            to: self.snapshot.generation(),
+            ..Work::default()
+        };
         if start.is_at(self.snapshot) || !turn.can_write() {
             return Ok(work);
         }
         let baseline = self.project.worktree.stored(work.from)?;
         let on_disk = self.snapshot.since(&baseline);
         let unseen = unseen.clone().unwrap_or_default();
-        let earlier =
-            unseen.iter().map(|(path, edit)| (path.clone(), Edit { after: self.snapshot.get(path), ..*edit }));
-        let later = on_disk.iter().filter(|(path, _)| unseen.get(path).is_none());
-        work.change = later.map(|(path, edit)| (path.clone(), *edit)).chain(earlier).collect();
+        let earlier = unseen.iter().map(|(path, edit)| {
+            (
+                path.clone(),
+                Edit {
+                    after: self.snapshot.get(path),
+                    ..*edit
+                },
+            )
+        });
+        let later = on_disk
+            .iter()
+            .filter(|(path, _)| unseen.get(path).is_none());
+        work.change = later
+            .map(|(path, edit)| (path.clone(), *edit))
+            .chain(earlier)
+            .collect();
         work.edited = self.named_by(turn, Timestamp::MIN).collect();
 
-        let others = || self.turns.iter().filter(|other| other.id != turn.id && !other.dormant);
-        let younger: BTreeSet<_> =
-            others().filter_map(|other| Some(other.baseline(self.project)?.generation)).collect();
+        let others = || {
+            self.turns
+                .iter()
+                .filter(|other| other.id != turn.id && !other.dormant)
+        };
+        let younger: BTreeSet<_> = others()
+            .filter_map(|other| Some(other.baseline(self.project)?.generation))
+            .collect();
         for passing in younger
             .range(work.from + 1..work.to.max(work.from + 1))
             .filter_map(|generation| self.project.worktree.stored(*generation).ok())
@@ -68,37 +106,64 @@ impl<'a> Reckoning<'a> {
                     .map(|(path, edit)| (path.clone(), edit.before)),
             );
         }
-        books.ledger.rebase(&mut work, |path| self.snapshot.get(path));
+        books
+            .ledger
+            .rebase(&mut work, |path| self.snapshot.get(path));
 
         // An edit that was named before our baseline cannot explain a change after it.
-        let theirs: BTreeSet<_> = others().flat_map(|other| self.named_by(other, marks.time)).collect();
-        let is_own =
-            |path: &RepoPath| !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path));
+        let theirs: BTreeSet<_> = others()
+            .flat_map(|other| self.named_by(other, marks.time))
+            .collect();
+        let is_own = |path: &RepoPath| {
+            !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path))
+        };
         work.change.retain(|path, _| is_own(path));
         self.drop_imports(marks, &mut work.change, books);
 
-        let (debt, mut is_restored) = (books.ledger.debt(), self.files.repositories.restored_test(&books.marks));
+        let (debt, mut is_restored) = (
+            books.ledger.debt(),
+            self.files.repositories.restored_test(&books.marks),
+        );
         work.left = self.left_behind(marks, |path, edit| {
-            let is_work =
-                edit.after != baseline.get(path) || debt.get(path).is_some_and(|owed| owed.after == edit.after);
+            let is_work = edit.after != baseline.get(path)
+                || debt.get(path).is_some_and(|owed| owed.after == edit.after);
             is_own(path) && is_work && !self.holds(path, self.snapshot.get(path), edit)
         });
         let is_replaced = |(path, edit): &(&RepoPath, &Edit)| {
-            debt.get(path).is_some_and(|owed| owed.after != edit.before && is_restored(path, owed.after, edit.before))
+            debt.get(path).is_some_and(|owed| {
+                owed.after != edit.before && is_restored(path, owed.after, edit.before)
+            })
         };
-        work.restored = work.change.iter().filter(is_replaced).map(|(path, _)| path.clone()).collect();
+        work.restored = work
+            .change
+            .iter()
+            .filter(is_replaced)
+            .map(|(path, _)| path.clone())
+            .collect();
         Ok(work)
     }
 
-    fn left_behind(&self, marks: &Marks, is_missed: impl Fn(&RepoPath, &Edit) -> bool) -> BTreeMap<String, Change> {
+    fn left_behind(
+        &self,
+        marks: &Marks,
+        is_missed: impl Fn(&RepoPath, &Edit) -> bool,
+    ) -> BTreeMap<String, Change> {
         let (state, since) = (self.project.bridge.state(), marks.time.as_nanosecond());
         // A worktree that a hook has seen has a gate of its own, and one in our state holds a task that is audited.
-        let is_seen =
-            |top: &Path| Worktree::new(top, state).newest().is_ok_and(|newest| newest.map(i128::from) >= Some(since));
+        let is_seen = |top: &Path| {
+            Worktree::new(top, state)
+                .newest()
+                .is_ok_and(|newest| newest.map(i128::from) >= Some(since))
+        };
         let is_unwatched = |top: &Path| !is_seen(top) && !top.starts_with(real_path(state));
         let mut left =
-            self.files.repositories.left_behind(marks, is_unwatched, &|path, content| self.files.text(path, content));
-        left.values_mut().for_each(|change| change.retain(|path, edit| is_missed(path, edit)));
+            self.files
+                .repositories
+                .left_behind(marks, is_unwatched, &|path, content| {
+                    self.files.text(path, content)
+                });
+        left.values_mut()
+            .for_each(|change| change.retain(|path, edit| is_missed(path, edit)));
         left.retain(|_, change| !change.is_empty());
         left
     }
@@ -106,13 +171,25 @@ impl<'a> Reckoning<'a> {
     /// What git brings in is not the turn's work, unless it is an implementer's that has had no pass.
     fn drop_imports(&self, marks: &Marks, change: &mut Change, books: &Books) {
         let whole = change.clone();
-        self.files.repositories.drop_imports(marks, change, &|path, content| self.files.text(path, content));
-        let returned = books.ledger.sleeping().into_iter().filter_map(|(path, sleeper)| {
-            let after = whole.get(&path).filter(|_| change.get(&path).is_none())?.after;
-            let has_it =
-                is_merge([sleeper.before, sleeper.after, after], after, |content| self.files.text(&path, content));
-            has_it.then_some((path, Edit { after, ..sleeper }))
-        });
+        self.files
+            .repositories
+            .drop_imports(marks, change, &|path, content| {
+                self.files.text(path, content)
+            });
+        let returned = books
+            .ledger
+            .sleeping()
+            .into_iter()
+            .filter_map(|(path, sleeper)| {
+                let after = whole
+                    .get(&path)
+                    .filter(|_| change.get(&path).is_none())?
+                    .after;
+                let has_it = is_merge([sleeper.before, sleeper.after, after], after, |content| {
+                    self.files.text(&path, content)
+                });
+                has_it.then_some((path, Edit { after, ..sleeper }))
+            });
         *change = change.clone().into_iter().chain(returned).collect();
     }
 
@@ -123,7 +200,11 @@ impl<'a> Reckoning<'a> {
 
     /// What people have asked for in the open turns.
     pub fn prompts(&self) -> Vec<String> {
-        self.turns.iter().filter(|turn| !turn.dormant).flat_map(|turn| turn.prompts.clone()).collect()
+        self.turns
+            .iter()
+            .filter(|turn| !turn.dormant)
+            .flat_map(|turn| turn.prompts.clone())
+            .collect()
     }
 
     /// Adds the work of every open turn to the debt.
@@ -138,9 +219,14 @@ impl<'a> Reckoning<'a> {
 
     /// Leaves in the ledger only what the open turns, and the one called `also`, can still need.
     pub fn forget_closed_turns(&self, books: &mut Books, also: &str) {
-        let oldest = self.turns.iter().flat_map(|turn| turn.generations(self.project)).min();
-        books
-            .ledger
-            .forget_turns(|id| id == also || self.turns.iter().any(|turn| turn.id == id), oldest.unwrap_or(u64::MAX));
+        let oldest = self
+            .turns
+            .iter()
+            .flat_map(|turn| turn.generations(self.project))
+            .min();
+        books.ledger.forget_turns(
+            |id| id == also || self.turns.iter().any(|turn| turn.id == id),
+            oldest.unwrap_or(u64::MAX),
+        );
     }
 }

@@ -26,7 +26,9 @@ pub(super) struct Reply {
 
 impl Reply {
     pub fn failure(&mut self, error: impl std::fmt::Display) {
-        self.warn(format!("the gate cannot do its job, so this work is NOT verified: {error}"));
+        self.warn(format!(
+            "the gate cannot do its job, so this work is NOT verified: {error}"
+        ));
     }
 
     /// Tells the user that work is not verified.
@@ -54,18 +56,36 @@ impl Reply {
             let text = (!whole.is_empty()).then(|| head(&whole, limit).into_owned());
             let json = match event {
                 Event::Stop(stop) => finish(host, stop.reply(), text, Output::block, &message),
-                Event::PreToolUse(call) => finish(host, call.reply(), text, |output, text| output.deny(text), &message),
-                Event::PreSkillShellCommand(call) => {
-                    finish(host, call.reply(), text, |output, text| output.deny(text), &message)
+                Event::PreToolUse(call) => finish(
+                    host,
+                    call.reply(),
+                    text,
+                    |output, text| output.deny(text),
+                    &message,
+                ),
+                Event::PreSkillShellCommand(call) => finish(
+                    host,
+                    call.reply(),
+                    text,
+                    |output, text| output.deny(text),
+                    &message,
+                ),
+                Event::UserPromptSubmit(prompt) => {
+                    finish(host, prompt.reply(), text, Output::context, &message)
                 }
-                Event::UserPromptSubmit(prompt) => finish(host, prompt.reply(), text, Output::context, &message),
-                Event::SessionStart(start) => finish(host, start.reply(), text, Output::context, &message),
+                Event::SessionStart(start) => {
+                    finish(host, start.reply(), text, Output::context, &message)
+                }
                 _ => Ok(message.as_deref().map(notice).unwrap_or_default()),
             };
             match json {
                 Ok(json) if json.len() >= OUTPUT_LIMIT => limit = limit * 9 / 10,
                 Ok(json) => return json,
-                Err(error) => return notice(&format!("codex-peek: the gate cannot answer this hook: {error}")),
+                Err(error) => {
+                    return notice(&format!(
+                        "codex-peek: the gate cannot answer this hook: {error}"
+                    ));
+                }
             }
         }
     }

@@ -3,7 +3,9 @@
 use std::{cell::OnceCell, collections::BTreeSet, path::Path, time::Duration};
 
 use bstr::ByteSlice;
-use codex_peek_contract::{Change, Content, Diff, Edit, FileView, Remark, RepoPath, secrets::KnownSecrets};
+use codex_peek_contract::{
+    Change, Content, Diff, Edit, FileView, Remark, RepoPath, secrets::KnownSecrets,
+};
 use gix::attrs::{
     Search, StateRef,
     search::{MetadataCollection, Outcome},
@@ -29,7 +31,11 @@ pub(crate) struct ChangeView<'a> {
 
 impl<'a> ChangeView<'a> {
     pub fn new(files: &'a Files<'a>, change: &'a Change) -> Self {
-        Self { files, change, attributes: OnceCell::new() }
+        Self {
+            files,
+            change,
+            attributes: OnceCell::new(),
+        }
     }
 
     /// How `edit` is shown. It may be only the newest part of what the change does to `path`.
@@ -38,7 +44,9 @@ impl<'a> ChangeView<'a> {
             Ok(texts) => texts.map(escaped),
             Err(view) => return view,
         };
-        let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
+        let diff = TextDiff::configure()
+            .timeout(Duration::from_secs(2))
+            .diff_lines(&before, &after);
         FileView::Hunks(diff.unified_diff().context_radius(5).to_string())
     }
 
@@ -54,13 +62,19 @@ impl<'a> ChangeView<'a> {
     pub fn secrets(&self) -> KnownSecrets {
         let mut secrets = KnownSecrets::default();
         for (path, edit) in self.change.iter() {
-            for text in [edit.before, edit.after].into_iter().filter_map(|side| self.files.text(path, side)) {
+            for text in [edit.before, edit.after]
+                .into_iter()
+                .filter_map(|side| self.files.text(path, side))
+            {
                 secrets.learn(path, &text.to_str_lossy());
             }
         }
         for folder in self.folders() {
             for path in self.files.secret_files_in(folder) {
-                let text = self.files.start_on_disk(&path, SECRET_FILE_LIMIT).unwrap_or_default();
+                let text = self
+                    .files
+                    .start_on_disk(&path, SECRET_FILE_LIMIT)
+                    .unwrap_or_default();
                 secrets.learn(&path, &text.to_str_lossy());
             }
         }
@@ -69,13 +83,17 @@ impl<'a> ChangeView<'a> {
 
     /// Whether `remark` points at lines of a changed file that are not near any changed line.
     pub fn cites_old_lines(&self, remark: &Remark) -> bool {
-        self.distance_from_changes(remark).is_some_and(|distance| distance > NEAR)
+        self.distance_from_changes(remark)
+            .is_some_and(|distance| distance > NEAR)
     }
 
     /// In lines. It is not known for a remark about code that is no longer there.
     fn distance_from_changes(&self, remark: &Remark) -> Option<usize> {
         let path = RepoPath::from(remark.file.as_deref()?);
-        let [before, after] = self.texts(&path, self.change.get(&path)?).ok()?.map(escaped);
+        let [before, after] = self
+            .texts(&path, self.change.get(&path)?)
+            .ok()?
+            .map(escaped);
         let mut located = remark.clone();
         located.check_citation(&[&after]);
         if located.unconfirmed {
@@ -84,9 +102,14 @@ impl<'a> ChangeView<'a> {
         let first = (located.line? as usize).checked_sub(1)?;
         let length = located.quote.map_or(1, |quote| quote.lines().count());
 
-        let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
-        let changed =
-            diff.ops().iter().filter(|step| step.tag() != similar::DiffTag::Equal).map(|step| step.new_range());
+        let diff = TextDiff::configure()
+            .timeout(Duration::from_secs(2))
+            .diff_lines(&before, &after);
+        let changed = diff
+            .ops()
+            .iter()
+            .filter(|step| step.tag() != similar::DiffTag::Equal)
+            .map(|step| step.new_range());
         let distance = |lines: std::ops::Range<usize>| {
             let ahead = (lines.start + 1).saturating_sub(first + length);
             let behind = (first + 1).saturating_sub(lines.end);
@@ -114,10 +137,14 @@ impl<'a> ChangeView<'a> {
             (Some(Blob::Secret), _) | (_, Some(Blob::Secret)) => {
                 Err(FileView::Named("holds secrets that git encrypts"))
             }
-            (_, Some(Blob::Binary)) if self.is_utf16(path) => Err(FileView::LeftOut("text in UTF-16")),
+            (_, Some(Blob::Binary)) if self.is_utf16(path) => {
+                Err(FileView::LeftOut("text in UTF-16"))
+            }
             (_, Some(Blob::Binary)) => Err(FileView::Named("binary")),
             (Some(Blob::Text(before)), Some(Blob::Text(after))) => Ok([before, after]),
-            (_, Some(Blob::Text(_))) if edit.after.is_none() => Err(FileView::Named("binary or very long")),
+            (_, Some(Blob::Text(_))) if edit.after.is_none() => {
+                Err(FileView::Named("binary or very long"))
+            }
             (Some(Blob::Binary), Some(Blob::Text(after))) => Ok([Vec::new(), after]),
             (_, Some(Blob::Text(_))) => Err(FileView::LeftOut("what it held before is not known")),
             (_, Some(Blob::OverLimit)) => Err(UNREAD),
@@ -136,7 +163,9 @@ impl<'a> ChangeView<'a> {
 
     /// Git takes it for binary, but PowerShell scripts and the like are code.
     fn is_utf16(&self, path: &RepoPath) -> bool {
-        self.files.start_on_disk(path, 2).is_some_and(|start| matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff]))
+        self.files
+            .start_on_disk(path, 2)
+            .is_some_and(|start| matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff]))
     }
 
     fn attributes(&self) -> &[Attributes; 2] {
@@ -145,7 +174,10 @@ impl<'a> ChangeView<'a> {
             let mut current = Attributes::default();
             for file in self.attribute_files() {
                 let now = self.files.content(&file);
-                let edit = self.change.get(&file).copied().unwrap_or(Edit { before: now, after: now });
+                let edit = self.change.get(&file).copied().unwrap_or(Edit {
+                    before: now,
+                    after: now,
+                });
                 earlier.add(&file, self.files.text(&file, edit.before));
                 current.add(&file, self.files.text(&file, edit.after));
             }
@@ -155,7 +187,10 @@ impl<'a> ChangeView<'a> {
 
     /// The `.gitattributes` of each folder above a changed path, outer ones first.
     fn attribute_files(&self) -> Vec<RepoPath> {
-        self.folders().into_iter().map(|folder| child(folder, b".gitattributes").into()).collect()
+        self.folders()
+            .into_iter()
+            .map(|folder| child(folder, b".gitattributes").into())
+            .collect()
     }
 
     /// Each folder above a changed path.
@@ -178,22 +213,36 @@ struct Attributes {
 
 impl Attributes {
     fn add(&mut self, file: &RepoPath, text: Option<Vec<u8>>) {
-        let Some(text) = text.filter(|text| !text.is_empty()) else { return };
+        let Some(text) = text.filter(|text| !text.is_empty()) else {
+            return;
+        };
         let source = Path::new("/").join(file.as_bytes().to_path_lossy());
         let allows_macros = !file.as_bytes().contains(&b'/');
         // A file that cannot be parsed hides nothing.
-        let _ = self.search.add_patterns_buffer(&text, source, Some(Path::new("/")), &mut self.names, allows_macros);
+        let _ = self.search.add_patterns_buffer(
+            &text,
+            source,
+            Some(Path::new("/")),
+            &mut self.names,
+            allows_macros,
+        );
     }
 
     fn is_generated(&self, path: &RepoPath) -> bool {
-        self.value(path, "linguist-generated").is_some_and(|value| value == "true")
+        self.value(path, "linguist-generated")
+            .is_some_and(|value| value == "true")
     }
 
     fn value(&self, path: &RepoPath, name: &str) -> Option<String> {
         let mut found = Outcome::default();
         found.initialize_with_selection(&self.names, [name]);
         let case = gix::glob::pattern::Case::Sensitive;
-        self.search.pattern_matching_relative_path(path.as_bytes().as_bstr(), case, Some(false), &mut found);
+        self.search.pattern_matching_relative_path(
+            path.as_bytes().as_bstr(),
+            case,
+            Some(false),
+            &mut found,
+        );
         match found.iter_selected().next()?.assignment.state {
             StateRef::Set => Some("true".into()),
             state => state.as_bstr().map(ToString::to_string),
@@ -205,7 +254,13 @@ impl Attributes {
 fn escaped(bytes: Vec<u8>) -> String {
     let text = String::from_utf8(bytes).unwrap_or_else(|error| {
         let chunks = error.as_bytes().utf8_chunks();
-        chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+        chunks
+            .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+            .collect()
     });
-    if text.contains('\0') { text.replace('\0', "\\x00") } else { text }
+    if text.contains('\0') {
+        text.replace('\0', "\\x00")
+    } else {
+        text
+    }
 }

@@ -62,12 +62,19 @@ pub(crate) struct Baseline {
 impl Baseline {
     pub fn of(snapshot: &Snapshot, time: Timestamp) -> Self {
         let excluded = super::newly_ignored::exclude_list(snapshot);
-        Self { generation: snapshot.generation(), marks: Marks::now(snapshot, time), unseen: None, excluded }
+        Self {
+            generation: snapshot.generation(),
+            marks: Marks::now(snapshot, time),
+            unseen: None,
+            excluded,
+        }
     }
 
     /// Whether there can be no work between it and `snapshot`.
     pub fn is_at(&self, snapshot: &Snapshot) -> bool {
-        self.generation == snapshot.generation() && self.unseen.is_none() && !self.marks.misses_worktree(snapshot)
+        self.generation == snapshot.generation()
+            && self.unseen.is_none()
+            && !self.marks.misses_worktree(snapshot)
     }
 }
 
@@ -85,7 +92,10 @@ impl OpenTurn {
             in_plan_mode: false,
             used_writing_tool: false,
             dormant: false,
-            transcript: input.transcript_path.as_ref().map(|path| (path.into(), length(path.as_std_path()))),
+            transcript: input
+                .transcript_path
+                .as_ref()
+                .map(|path| (path.into(), length(path.as_std_path()))),
             edited: BTreeMap::new(),
             baselines: BTreeMap::new(),
             has_tasks: false,
@@ -98,7 +108,8 @@ impl OpenTurn {
         if self.prompts.len() >= KEPT_PROMPTS {
             self.prompts.remove(1);
         }
-        self.prompts.push(both_ends(&mask(prompt), PROMPT_LIMIT).into_owned());
+        self.prompts
+            .push(both_ends(&mask(prompt), PROMPT_LIMIT).into_owned());
         self.person_prompts += 1;
     }
 
@@ -108,7 +119,12 @@ impl OpenTurn {
             return None;
         }
         // A shell command can have written here already, as in `cd ../other && make`.
-        let earlier = self.baselines.values().flatten().map(|other| &other.marks).min_by_key(|marks| marks.time);
+        let earlier = self
+            .baselines
+            .values()
+            .flatten()
+            .map(|other| &other.marks)
+            .min_by_key(|marks| marks.time);
         let now = project.bridge.now();
         let baseline = match earlier.filter(|_| self.used_writing_tool) {
             Some(marks) => project.late_baseline(marks),
@@ -118,7 +134,12 @@ impl OpenTurn {
                 .map(|snapshot| Baseline::of(&snapshot, now)),
         };
         let baseline = baseline.map_err(|error| error.to_string());
-        self.baselines.entry(project.root().to_owned()).or_insert(baseline).as_ref().err().cloned()
+        self.baselines
+            .entry(project.root().to_owned())
+            .or_insert(baseline)
+            .as_ref()
+            .err()
+            .cloned()
     }
 
     pub fn baseline(&self, project: &Project) -> Option<&Baseline> {
@@ -127,8 +148,12 @@ impl OpenTurn {
 
     /// The snapshots of `project` that it may still need.
     pub fn generations(&self, project: &Project) -> impl Iterator<Item = u64> {
-        let all = [&self.baselines, &self.before_tasks].map(|baselines| baselines.get(project.root()));
-        all.into_iter().flatten().flatten().map(|baseline| baseline.generation)
+        let all =
+            [&self.baselines, &self.before_tasks].map(|baselines| baselines.get(project.root()));
+        all.into_iter()
+            .flatten()
+            .flatten()
+            .map(|baseline| baseline.generation)
     }
 
     /// The open turn, which is a new one in place of one that `is_over`.
@@ -137,10 +162,21 @@ impl OpenTurn {
         is_over: impl FnOnce(&mut Self) -> bool,
         new: impl FnOnce() -> Self,
     ) -> &mut Self {
-        let ended = slot.take_if(is_over).filter(|ended| ended.has_tasks || !ended.dormant);
-        let before_tasks = ended
-            .map(|ended| ended.baselines.into_iter().filter(|_| ended.has_tasks).chain(ended.before_tasks).collect());
-        slot.get_or_insert_with(|| Self { before_tasks: before_tasks.unwrap_or_default(), ..new() })
+        let ended = slot
+            .take_if(is_over)
+            .filter(|ended| ended.has_tasks || !ended.dormant);
+        let before_tasks = ended.map(|ended| {
+            ended
+                .baselines
+                .into_iter()
+                .filter(|_| ended.has_tasks)
+                .chain(ended.before_tasks)
+                .collect()
+        });
+        slot.get_or_insert_with(|| Self {
+            before_tasks: before_tasks.unwrap_or_default(),
+            ..new()
+        })
     }
 
     /// Our notes can miss a call, as when the hook timed out, so without one the transcript is asked too.
@@ -154,7 +190,11 @@ impl OpenTurn {
 }
 
 pub(crate) fn log_agent(host: Host) -> Agent {
-    if host == Host::Codex { Agent::Codex } else { Agent::Claude }
+    if host == Host::Codex {
+        Agent::Codex
+    } else {
+        Agent::Claude
+    }
 }
 
 pub(super) fn log(host: Host, path: impl Into<PathBuf>) -> Log {
@@ -195,7 +235,10 @@ impl Session {
     /// Keeps what the user was last told of unverified work, or with `None` forgets it.
     pub fn keep_warning(&self, warning: Option<&str>) -> Result<()> {
         let file = self.lock.with_extension("warning");
-        Ok(warning.map_or_else(|| files::remove(&file), |text| files::replace(&file, text.as_bytes()))?)
+        Ok(warning.map_or_else(
+            || files::remove(&file),
+            |text| files::replace(&file, text.as_bytes()),
+        )?)
     }
 
     pub fn take_warning(&self) -> Option<String> {
@@ -246,6 +289,11 @@ impl Bridge {
 impl Project {
     /// The turns that have a baseline in this worktree.
     pub(crate) fn turns(&self) -> Result<Vec<OpenTurn>> {
-        Ok(self.bridge.turns()?.into_iter().filter(|turn| turn.baseline(self).is_some()).collect())
+        Ok(self
+            .bridge
+            .turns()?
+            .into_iter()
+            .filter(|turn| turn.baseline(self).is_some())
+            .collect())
     }
 }

@@ -11,17 +11,30 @@ use super::Trees;
 const WALK_LIMIT: usize = 1000;
 
 /// Those at and behind `tips`, each after its parent, even from a worktree that is gone by now.
-pub(super) fn made_since(trees: &Trees, mut tips: Vec<ObjectId>, start: Timestamp) -> Vec<(ObjectId, ObjectId)> {
+pub(super) fn made_since(
+    trees: &Trees,
+    mut tips: Vec<ObjectId>,
+    start: Timestamp,
+) -> Vec<(ObjectId, ObjectId)> {
     let repository = &trees.repository;
-    let [author, committer] =
-        [repository.author(), repository.committer()].map(|user| user.and_then(Result::ok).map(|user| user.email));
+    let [author, committer] = [repository.author(), repository.committer()]
+        .map(|user| user.and_then(Result::ok).map(|user| user.email));
     let (mut seen, mut found) = (HashSet::new(), Vec::new());
     while let Some(id) = tips.pop().filter(|_| seen.len() < WALK_LIMIT) {
-        let Some(commit) = seen.insert(id).then(|| repository.find_commit(id).ok()).flatten() else { continue };
-        let (Ok(wrote), Ok(committed)) = (commit.author(), commit.committer()) else { continue };
+        let Some(commit) = seen
+            .insert(id)
+            .then(|| repository.find_commit(id).ok())
+            .flatten()
+        else {
+            continue;
+        };
+        let (Ok(wrote), Ok(committed)) = (commit.author(), commit.committer()) else {
+            continue;
+        };
         if is_later(trees, id, committed.seconds(), start) {
             let is_own = committer == Some(committed.email)
-                || (is_later(trees, id, wrote.seconds(), start) && author.is_none_or(|user| user == wrote.email));
+                || (is_later(trees, id, wrote.seconds(), start)
+                    && author.is_none_or(|user| user == wrote.email));
             let parents = trees.parents(id);
             let is_work = parents.len() == 1 || is_stash(trees, &parents);
             found.extend((is_own && is_work).then(|| (parents[0], id)));
@@ -32,7 +45,9 @@ pub(super) fn made_since(trees: &Trees, mut tips: Vec<ObjectId>, start: Timestam
 }
 
 fn is_stash(trees: &Trees, parents: &[ObjectId]) -> bool {
-    let index = parents.get(1).and_then(|id| trees.repository.find_commit(*id).ok());
+    let index = parents
+        .get(1)
+        .and_then(|id| trees.repository.find_commit(*id).ok());
     index.is_some_and(|index| index.message_raw_sloppy().starts_with(b"index on "))
 }
 
@@ -44,7 +59,10 @@ pub(super) fn is_later(trees: &Trees, id: ObjectId, second: i64, start: Timestam
     };
     match second.cmp(&start.as_second()) {
         Ordering::Equal => {
-            let (name, objects) = (id.to_string(), trees.repository.common_dir().join("objects"));
+            let (name, objects) = (
+                id.to_string(),
+                trees.repository.common_dir().join("objects"),
+            );
             is_fresh(objects.join(&name[..2]).join(&name[2..]))
                 && !is_fresh(trees.repository.git_dir().join("FETCH_HEAD"))
         }

@@ -27,27 +27,56 @@ impl Repositories<'_> {
         text: Texts<'_>,
     ) -> BTreeMap<String, Change> {
         let mut left = BTreeMap::<String, BTreeMap<RepoPath, Edit>>::new();
-        for repository in self.each().filter(|repository| marks.knows(&repository.dirs.git)) {
-            let (dirs, moves) = (&repository.dirs, marks.moves(&repository.dirs.git, &repository.dirs));
-            let is_new = |git: &Path| !marks.knows(git) && GitDirs::top_of(git).is_some_and(|top| is_unwatched(&top));
-            let elsewhere: Vec<_> =
-                git_dirs(dirs).filter(|git| is_new(git)).map(|git| marks.moves(&git, dirs)).collect();
-            let Some(trees) = (moves.len() + elsewhere.len() > 0).then(|| self.trees(repository)).flatten() else {
+        for repository in self
+            .each()
+            .filter(|repository| marks.knows(&repository.dirs.git))
+        {
+            let (dirs, moves) = (
+                &repository.dirs,
+                marks.moves(&repository.dirs.git, &repository.dirs),
+            );
+            let is_new = |git: &Path| {
+                !marks.knows(git) && GitDirs::top_of(git).is_some_and(|top| is_unwatched(&top))
+            };
+            let elsewhere: Vec<_> = git_dirs(dirs)
+                .filter(|git| is_new(git))
+                .map(|git| marks.moves(&git, dirs))
+                .collect();
+            let Some(trees) = (moves.len() + elsewhere.len() > 0)
+                .then(|| self.trees(repository))
+                .flatten()
+            else {
                 continue;
             };
-            let search = Search { repository, trees, text };
-            let found = elsewhere.iter().flat_map(|moves| search.in_commits(moves, true));
-            for (place, edits) in found.chain(search.in_commits(&moves, false)).chain(search.in_stash(&moves, marks)) {
+            let search = Search {
+                repository,
+                trees,
+                text,
+            };
+            let found = elsewhere
+                .iter()
+                .flat_map(|moves| search.in_commits(moves, true));
+            for (place, edits) in found
+                .chain(search.in_commits(&moves, false))
+                .chain(search.in_stash(&moves, marks))
+            {
                 let known = left.entry(place).or_default();
-                edits.into_iter().for_each(|(path, edit)| known.entry(path).or_insert(edit).after = edit.after);
+                edits
+                    .into_iter()
+                    .for_each(|(path, edit)| known.entry(path).or_insert(edit).after = edit.after);
             }
         }
-        left.into_iter().map(|(place, edits)| (place, edits.into_iter().collect())).collect()
+        left.into_iter()
+            .map(|(place, edits)| (place, edits.into_iter().collect()))
+            .collect()
     }
 
     /// Tells whether a stash or a switch has put HEAD's content in place of what a path `owed`, since `marks`. A
     /// commit, or a merge or rebase of a commit that held it, builds on that content instead.
-    pub fn restored_test<'s>(&'s self, marks: &'s Marks) -> impl FnMut(&RepoPath, Content, Content) -> bool + 's {
+    pub fn restored_test<'s>(
+        &'s self,
+        marks: &'s Marks,
+    ) -> impl FnMut(&RepoPath, Content, Content) -> bool + 's {
         let mut commits = BTreeMap::new();
         move |path, owed, content| {
             let mut test = || {
@@ -61,7 +90,8 @@ impl Repositories<'_> {
                 for step in moves.iter().filter(|step| at(step.old) != at(step.new)) {
                     was_committed |= step.is_commit() && at(step.new) == Some(content);
                     let is_switch = matches!(&*step.action, "checkout" | "reset");
-                    builds_on = !is_switch && (builds_on || step.is_commit() || at(step.old) == Some(owed));
+                    builds_on =
+                        !is_switch && (builds_on || step.is_commit() || at(step.old) == Some(owed));
                 }
                 Some(at(trees.head()?) == Some(content) && !was_committed && !builds_on)
             };
@@ -84,7 +114,11 @@ impl Search<'_> {
         for (at, step) in steps.iter().enumerate() {
             let stretch = &steps[start..at];
             match step.kind {
-                Kind::Switch { from_branch } if step.new.is_some_and(|new| !self.trees.is_ancestor(step.old, new)) => {
+                Kind::Switch { from_branch }
+                    if step
+                        .new
+                        .is_some_and(|new| !self.trees.is_ancestor(step.old, new)) =>
+                {
                     left.extend(self.at_tip(stretch, !from_branch));
                 }
                 // What no branch keeps was thrown away, or is about to be committed anew.
@@ -93,45 +127,101 @@ impl Search<'_> {
             }
             start = at + 1;
         }
-        left.extend(to_the_end.then(|| self.at_tip(&steps[start..], true)).flatten());
+        left.extend(
+            to_the_end
+                .then(|| self.at_tip(&steps[start..], true))
+                .flatten(),
+        );
         left
     }
 
     /// What `steps` have made, if it is on a branch or `may_be_detached`, and is not in HEAD.
     fn at_tip(&self, steps: &[Step], may_be_detached: bool) -> Option<Left> {
-        let (Self { repository, trees, text }, from, tip) = (self, steps.first()?.old, steps.last()?.new?);
-        if steps.iter().all(|step| matches!(step.kind, Kind::Switch { .. })) || trees.is_ancestor(tip, trees.head()?) {
+        let (
+            Self {
+                repository,
+                trees,
+                text,
+            },
+            from,
+            tip,
+        ) = (self, steps.first()?.old, steps.last()?.new?);
+        if steps
+            .iter()
+            .all(|step| matches!(step.kind, Kind::Switch { .. }))
+            || trees.is_ancestor(tip, trees.head()?)
+        {
             return None;
         }
         let contains = format!("--contains={tip}");
-        let query = ["for-each-ref", "--count=1", "--format=%(refname:short)", &contains, "refs/heads", "refs/remotes"];
-        let branch = ask(&repository.dirs.git, &query).ok().filter(|name| !name.is_empty());
-        let detached = || may_be_detached.then(|| format!("the commit {}", tip.to_hex_with_len(12)));
-        let place = branch.map(|name| format!("the branch {}", name.trim())).or_else(detached)?;
-        let (mut edits, _) = trees.difference(&repository.prefix, [Some(from), Some(tip)]).ok()?;
+        let query = [
+            "for-each-ref",
+            "--count=1",
+            "--format=%(refname:short)",
+            &contains,
+            "refs/heads",
+            "refs/remotes",
+        ];
+        let branch = ask(&repository.dirs.git, &query)
+            .ok()
+            .filter(|name| !name.is_empty());
+        let detached =
+            || may_be_detached.then(|| format!("the commit {}", tip.to_hex_with_len(12)));
+        let place = branch
+            .map(|name| format!("the branch {}", name.trim()))
+            .or_else(detached)?;
+        let (mut edits, _) = trees
+            .difference(&repository.prefix, [Some(from), Some(tip)])
+            .ok()?;
         for (path, edit) in &mut edits {
-            let at =
-                |commit| trees.content(Some(commit), below(&repository.prefix, path.as_bytes()).unwrap_or_default());
-            edit.before = past_imports(steps, *edit, at, |content| text(path, content)).unwrap_or(edit.before);
+            let at = |commit| {
+                trees.content(
+                    Some(commit),
+                    below(&repository.prefix, path.as_bytes()).unwrap_or_default(),
+                )
+            };
+            edit.before = past_imports(steps, *edit, at, |content| text(path, content))
+                .unwrap_or(edit.before);
         }
         Some((place, edits))
     }
 
     /// All worktrees share the stash. The one that made an entry has a reset to its parent in its log.
     fn in_stash(&self, moves: &[Move], marks: &Marks) -> Option<Left> {
-        let (trees, resets) = (self.trees, Vec::from_iter(moves.iter().filter(|step| step.command() == "reset")));
-        let entries = (0..)
-            .map_while(|at| resets.first().and_then(|_| commit(&trees.repository, &format!("refs/stash@{{{at}}}"))));
-        let time = |id: &ObjectId| Some(trees.repository.find_commit(*id).ok()?.time().ok()?.seconds);
-        let fresh: Vec<_> =
-            entries.take_while(|id| time(id).is_some_and(|second| is_later(trees, *id, second, marks.time))).collect();
+        let (trees, resets) = (
+            self.trees,
+            Vec::from_iter(moves.iter().filter(|step| step.command() == "reset")),
+        );
+        let entries = (0..).map_while(|at| {
+            resets
+                .first()
+                .and_then(|_| commit(&trees.repository, &format!("refs/stash@{{{at}}}")))
+        });
+        let time =
+            |id: &ObjectId| Some(trees.repository.find_commit(*id).ok()?.time().ok()?.seconds);
+        let fresh: Vec<_> = entries
+            .take_while(|id| {
+                time(id).is_some_and(|second| is_later(trees, *id, second, marks.time))
+            })
+            .collect();
         let own = fresh.into_iter().rev().map(|id| (id, trees.parents(id)));
-        let own = own.filter(|(_, parents)| resets.iter().any(|step| parents.first() == Some(&step.new)));
+        let own =
+            own.filter(|(_, parents)| resets.iter().any(|step| parents.first() == Some(&step.new)));
         // A third parent holds the untracked files.
-        let sides =
-            own.flat_map(|(id, parents)| [[parents.first().copied(), Some(id)], [None, parents.get(2).copied()]]);
-        let edits: Vec<_> =
-            sides.flat_map(|sides| trees.difference(&self.repository.prefix, sides).unwrap_or_default().0).collect();
+        let sides = own.flat_map(|(id, parents)| {
+            [
+                [parents.first().copied(), Some(id)],
+                [None, parents.get(2).copied()],
+            ]
+        });
+        let edits: Vec<_> = sides
+            .flat_map(|sides| {
+                trees
+                    .difference(&self.repository.prefix, sides)
+                    .unwrap_or_default()
+                    .0
+            })
+            .collect();
         (!edits.is_empty()).then(|| ("the stash".into(), edits))
     }
 }

@@ -31,10 +31,13 @@ impl Repositories<'_> {
         let mut histories = BTreeMap::new();
         change.retain(|path, edit| {
             if let Some((repository, inner)) = self.around(path.as_bytes())
-                && let Some(history) =
-                    histories.entry(&repository.prefix).or_insert_with(|| self.history(repository, marks))
+                && let Some(history) = histories
+                    .entry(&repository.prefix)
+                    .or_insert_with(|| self.history(repository, marks))
             {
-                edit.before = history.after_imports(path, inner, *edit, text).unwrap_or(edit.before);
+                edit.before = history
+                    .after_imports(path, inner, *edit, text)
+                    .unwrap_or(edit.before);
             }
             true
         });
@@ -42,48 +45,88 @@ impl Repositories<'_> {
 
     fn history(&self, repository: &Repository, marks: &Marks) -> Option<History<'_>> {
         let dirs = &repository.dirs;
-        let (mut moves, is_merging) = (marks.moves(&dirs.git, dirs), dirs.git.join("MERGE_HEAD").exists());
+        let (mut moves, is_merging) = (
+            marks.moves(&dirs.git, dirs),
+            dirs.git.join("MERGE_HEAD").exists(),
+        );
         let trees = (is_merging || !moves.is_empty()).then(|| self.trees(repository))??;
         match self.pin(repository, marks) {
             // Checking out a submodule brings in what the outer repository names. Choosing its version is work.
             Some((pin, was_moved)) if was_moved || trees.head() != Some(pin) => return None,
-            Some(_) => {
-                moves.iter_mut().filter(|step| step.action == "clone").for_each(|step| step.action = "checkout".into())
-            }
+            Some(_) => moves
+                .iter_mut()
+                .filter(|step| step.action == "clone")
+                .for_each(|step| step.action = "checkout".into()),
             None if !marks.knows(&dirs.git) => return None,
             None => {}
         }
         let mut steps = steps(trees, &moves);
-        if is_merging && let (Some(old), Some(theirs)) = (trees.head(), commit(&trees.repository, "MERGE_HEAD")) {
-            steps.push(Step { old, new: None, kind: Kind::join(trees, old, theirs, false) });
+        if is_merging
+            && let (Some(old), Some(theirs)) =
+                (trees.head(), commit(&trees.repository, "MERGE_HEAD"))
+        {
+            steps.push(Step {
+                old,
+                new: None,
+                kind: Kind::join(trees, old, theirs, false),
+            });
         }
-        let elsewhere = git_dirs(dirs).filter(|git| *git != dirs.git).flat_map(|git| marks.moves(&git, dirs));
-        let mut made_elsewhere: Vec<_> = elsewhere.filter(Move::is_commit).map(|step| (step.old, step.new)).collect();
+        let elsewhere = git_dirs(dirs)
+            .filter(|git| *git != dirs.git)
+            .flat_map(|git| marks.moves(&git, dirs));
+        let mut made_elsewhere: Vec<_> = elsewhere
+            .filter(Move::is_commit)
+            .map(|step| (step.old, step.new))
+            .collect();
         let sources = steps.iter().filter_map(|step| match step.kind {
             Kind::Switch { .. } => step.new,
             Kind::Join { theirs, .. } => Some(theirs),
             Kind::Reset | Kind::Commit => None,
         });
         made_elsewhere.extend(made_since(trees, sources.collect(), marks.time));
-        made_elsewhere.retain(|(_, commit)| !moves.iter().any(|step| step.new == *commit && step.makes_commit()));
-        Some(History { trees, steps, made_elsewhere })
+        made_elsewhere.retain(|(_, commit)| {
+            !moves
+                .iter()
+                .any(|step| step.new == *commit && step.makes_commit())
+        });
+        Some(History {
+            trees,
+            steps,
+            made_elsewhere,
+        })
     }
 
     /// The commit that the outer repository names for a submodule, and whether a commit since `marks` has changed that.
     fn pin(&self, inner: &Repository, marks: &Marks) -> Option<(ObjectId, bool)> {
-        let parent =
-            inner.prefix.iter().rposition(|byte| *byte == b'/').map_or(&[][..], |slash| &inner.prefix[..slash]);
+        let parent = inner
+            .prefix
+            .iter()
+            .rposition(|byte| *byte == b'/')
+            .map_or(&[][..], |slash| &inner.prefix[..slash]);
         let (outer, _) = self.around(parent).filter(|_| !inner.prefix.is_empty())?;
         let (trees, path) = (self.trees(outer)?, below(&outer.prefix, &inner.prefix)?);
         let pin = |commit| trees.pin(Some(commit), path);
-        let is_repin =
-            |step: &Move| step.is_commit() && step.action != "commit (merge)" && pin(step.old) != pin(step.new);
-        Some((pin(trees.head()?)?, marks.moves(&outer.dirs.git, &outer.dirs).iter().any(is_repin)))
+        let is_repin = |step: &Move| {
+            step.is_commit() && step.action != "commit (merge)" && pin(step.old) != pin(step.new)
+        };
+        Some((
+            pin(trees.head()?)?,
+            marks
+                .moves(&outer.dirs.git, &outer.dirs)
+                .iter()
+                .any(is_repin),
+        ))
     }
 }
 
 impl History<'_> {
-    fn after_imports(&self, path: &RepoPath, inner: &[u8], edit: Edit, text: Texts<'_>) -> Result<Content> {
+    fn after_imports(
+        &self,
+        path: &RepoPath,
+        inner: &[u8],
+        edit: Edit,
+        text: Texts<'_>,
+    ) -> Result<Content> {
         let at = |commit| self.trees.content(Some(commit), inner);
         for &(parent, commit) in &self.made_elsewhere {
             if at(parent)? != at(commit)? {

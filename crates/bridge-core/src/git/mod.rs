@@ -15,7 +15,10 @@ use std::{
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, Entry, FileMode, RepoPath};
-use gix::{ObjectId, index::entry::Flags, objs::tree::EntryKind, odb::pack::cache::lru::MemoryCappedHashmap};
+use gix::{
+    ObjectId, index::entry::Flags, objs::tree::EntryKind,
+    odb::pack::cache::lru::MemoryCappedHashmap,
+};
 
 pub(crate) use self::{
     reflog::Marks,
@@ -51,7 +54,12 @@ impl GitDirs {
 
     /// The top of the linked worktree whose git directory is `git`.
     fn top_of(git: &Path) -> Option<PathBuf> {
-        let dot_git = git.join(std::fs::read(git.join("gitdir")).ok()?.trim_end().to_path_lossy());
+        let dot_git = git.join(
+            std::fs::read(git.join("gitdir"))
+                .ok()?
+                .trim_end()
+                .to_path_lossy(),
+        );
         dunce::canonicalize(dot_git.parent()?).ok()
     }
 
@@ -69,7 +77,9 @@ pub(crate) fn open(root: &Path) -> Result<gix::Repository> {
     let options = gix::open::Options::default().config_overrides(["index.skipHash=true"]);
     let mut repository = gix::open_opts(root, options).map_err(|error| Error::git(root, error))?;
     // A packed object is stored as a difference from another, which its neighbours mostly share.
-    repository.objects.set_pack_cache(|| Box::new(MemoryCappedHashmap::new(16 << 20)));
+    repository
+        .objects
+        .set_pack_cache(|| Box::new(MemoryCappedHashmap::new(16 << 20)));
     Ok(repository)
 }
 
@@ -79,7 +89,11 @@ pub(crate) fn flag(repository: &gix::Repository, key: &str) -> Option<bool> {
 
 /// The user's own list of files that every repository ignores.
 pub(crate) fn global_ignore_file(repository: &gix::Repository) -> Option<PathBuf> {
-    let configured = repository.config_snapshot().trusted_path("core.excludesFile").ok().flatten();
+    let configured = repository
+        .config_snapshot()
+        .trusted_path("core.excludesFile")
+        .ok()
+        .flatten();
     configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var))
 }
 
@@ -89,7 +103,9 @@ fn failed<E: std::error::Error>(repository: &gix::Repository) -> impl Fn(E) -> E
 
 /// Whether the filter of this name keeps a file encrypted in the repository.
 pub(crate) fn encrypts(filter: &[u8]) -> bool {
-    ["crypt", "sops", "secret", "vault"].iter().any(|word| filter.contains_str(word))
+    ["crypt", "sops", "secret", "vault"]
+        .iter()
+        .any(|word| filter.contains_str(word))
 }
 
 /// `None` for a tree or a submodule.
@@ -100,7 +116,10 @@ pub(crate) fn entry(mode: gix::objs::tree::EntryMode, id: &gix::oid) -> Option<E
         EntryKind::Link => FileMode::Symlink,
         EntryKind::Tree | EntryKind::Commit => return None,
     };
-    Some(Entry { mode, id: id.as_bytes().try_into().ok()? })
+    Some(Entry {
+        mode,
+        id: id.as_bytes().try_into().ok()?,
+    })
 }
 
 /// The index, with the folders of a sparse one expanded to their files.
@@ -108,7 +127,10 @@ pub(crate) fn full_index(repository: &gix::Repository) -> Result<gix::index::Sta
     if !repository.index_path().exists() {
         return Ok(gix::index::State::new(repository.object_hash()));
     }
-    let (mut index, _) = repository.open_index().map_err(failed(repository))?.into_parts();
+    let (mut index, _) = repository
+        .open_index()
+        .map_err(failed(repository))?
+        .into_parts();
     let folders: Vec<_> = index
         .entries()
         .iter()
@@ -118,10 +140,18 @@ pub(crate) fn full_index(repository: &gix::Repository) -> Result<gix::index::Sta
     if !folders.is_empty() {
         index.remove_entries(|_, _, entry| entry.mode.is_sparse());
         for (prefix, tree) in folders {
-            let inside = repository.index_from_tree(&tree).map_err(failed(repository))?;
+            let inside = repository
+                .index_from_tree(&tree)
+                .map_err(failed(repository))?;
             for entry in inside.entries() {
                 let path = [prefix.as_slice(), entry.path(&inside)].concat();
-                index.dangerously_push_entry(entry.stat, entry.id, Flags::SKIP_WORKTREE, entry.mode, path.as_bstr());
+                index.dangerously_push_entry(
+                    entry.stat,
+                    entry.id,
+                    Flags::SKIP_WORKTREE,
+                    entry.mode,
+                    path.as_bstr(),
+                );
             }
         }
         index.sort_entries();
@@ -132,7 +162,11 @@ pub(crate) fn full_index(repository: &gix::Repository) -> Result<gix::index::Sta
 /// The git program, for the repository at `git_dir` and no other that the environment names.
 pub(crate) fn command(git_dir: &Path) -> Command {
     let mut command = Command::new("git");
-    command.env_remove("GIT_COMMON_DIR").env("GIT_OPTIONAL_LOCKS", "0").arg("--git-dir").arg(git_dir);
+    command
+        .env_remove("GIT_COMMON_DIR")
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .arg("--git-dir")
+        .arg(git_dir);
     command
 }
 
@@ -145,24 +179,36 @@ pub(crate) fn ask(git_dir: &Path, arguments: &[&str]) -> Result<String, String> 
 /// The commit that the work tree at `root` has checked out, if it is one and has one.
 #[cfg(feature = "scout")]
 pub(crate) fn head(root: &Path) -> Option<ObjectId> {
-    let (dirs, read) = (GitDirs::at(root)?, |path: PathBuf| std::fs::read_to_string(path).ok());
+    let (dirs, read) = (GitDirs::at(root)?, |path: PathBuf| {
+        std::fs::read_to_string(path).ok()
+    });
     // A branch is nearly always a file of its own, which spares opening the repository.
-    let branch =
-        read(dirs.git.join("HEAD")).and_then(|head| read(dirs.common.join(head.strip_prefix("ref: ")?.trim())));
-    branch.and_then(|id| id.trim().parse().ok()).or_else(|| commit(&open(root).ok()?, "HEAD"))
+    let branch = read(dirs.git.join("HEAD"))
+        .and_then(|head| read(dirs.common.join(head.strip_prefix("ref: ")?.trim())));
+    branch
+        .and_then(|id| id.trim().parse().ok())
+        .or_else(|| commit(&open(root).ok()?, "HEAD"))
 }
 
 /// The commit that `revision` names, if any.
 pub(crate) fn commit(repository: &gix::Repository, revision: &str) -> Option<ObjectId> {
     let revision = format!("{revision}^{{commit}}");
     if repository.common_dir().join("reftable").is_dir() {
-        return ask(repository.git_dir(), &["rev-parse", "--verify", "--end-of-options", &revision])
-            .ok()?
-            .trim()
-            .parse()
-            .ok();
+        return ask(
+            repository.git_dir(),
+            &["rev-parse", "--verify", "--end-of-options", &revision],
+        )
+        .ok()?
+        .trim()
+        .parse()
+        .ok();
     }
-    Some(repository.rev_parse_single(revision.as_str()).ok()?.detach())
+    Some(
+        repository
+            .rev_parse_single(revision.as_str())
+            .ok()?
+            .detach(),
+    )
 }
 
 /// Gitignore patterns, as the contract has them.
@@ -170,19 +216,30 @@ pub(crate) struct Patterns(gix::ignore::Search);
 
 impl Patterns {
     pub fn new(patterns: &[String]) -> Self {
-        Self(gix::ignore::Search::from_overrides(patterns, Default::default()))
+        Self(gix::ignore::Search::from_overrides(
+            patterns,
+            Default::default(),
+        ))
     }
 
     /// Those of an ignore file.
     pub fn of_file(text: &[u8]) -> Self {
-        let lines: Vec<_> = text.to_str_lossy().trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
+        let lines: Vec<_> = text
+            .to_str_lossy()
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::to_owned)
+            .collect();
         Self::new(&lines)
     }
 
     /// What the last pattern that matches `path` in any case says, if one does.
     pub fn ignores(&self, path: &[u8], is_folder: bool) -> Option<bool> {
-        let found =
-            self.0.pattern_matching_relative_path(path.as_bstr(), Some(is_folder), gix::glob::pattern::Case::Fold);
+        let found = self.0.pattern_matching_relative_path(
+            path.as_bstr(),
+            Some(is_folder),
+            gix::glob::pattern::Case::Fold,
+        );
         Some(!found?.pattern.is_negative())
     }
 

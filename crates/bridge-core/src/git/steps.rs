@@ -37,7 +37,13 @@ pub(super) enum Kind {
 
 impl Kind {
     pub fn join(trees: &Trees, ours: ObjectId, theirs: ObjectId, is_automatic: bool) -> Self {
-        trees.merge_base(ours, theirs).map_or(Self::Commit, |ancestor| Self::Join { ancestor, theirs, is_automatic })
+        trees
+            .merge_base(ours, theirs)
+            .map_or(Self::Commit, |ancestor| Self::Join {
+                ancestor,
+                theirs,
+                is_automatic,
+            })
     }
 
     fn of(trees: &Trees, step: &Move) -> Self {
@@ -45,7 +51,11 @@ impl Kind {
             [ours, theirs] if ours == step.old => Self::join(trees, ours, theirs, is_automatic),
             _ => Self::Commit,
         };
-        let switch = Self::Switch { from_branch: !step.detail.starts_with(&format!("moving from {} ", step.old)) };
+        let switch = Self::Switch {
+            from_branch: !step
+                .detail
+                .starts_with(&format!("moving from {} ", step.old)),
+        };
         match step.command() {
             _ if step.has_stage(&["continue"]) => Self::Commit,
             "merge" | "pull" if step.detail.starts_with("Merge made") => merge(true),
@@ -61,19 +71,33 @@ impl Kind {
 pub(super) fn steps(trees: &Trees, mut moves: &[Move]) -> Vec<Step> {
     let mut steps = Vec::new();
     while let Some(first) = moves.split_off_first() {
-        let end = moves.iter().position(|step| step.has_stage(&["start", "finish", "abort"]));
+        let end = moves
+            .iter()
+            .position(|step| step.has_stage(&["start", "finish", "abort"]));
         match end.filter(|end| first.has_stage(&["start"]) && moves[*end].has_stage(&["finish"])) {
             Some(end) => {
                 let (picks, last, onto) = (&moves[..end], &moves[end], first.new);
                 // `git rebase main other` switches to `other` without a word in the log.
                 let tip = last.branch_before(trees).unwrap_or(first.old);
-                let is_automatic =
-                    picks.iter().all(|step| step.has_stage(&["pick"])) && trees.count_beyond(tip, onto) == Some(end);
-                steps.push(Step { old: first.old, new: Some(tip), kind: Kind::Switch { from_branch: true } });
-                steps.push(Step { old: tip, new: Some(last.new), kind: Kind::join(trees, tip, onto, is_automatic) });
+                let is_automatic = picks.iter().all(|step| step.has_stage(&["pick"]))
+                    && trees.count_beyond(tip, onto) == Some(end);
+                steps.push(Step {
+                    old: first.old,
+                    new: Some(tip),
+                    kind: Kind::Switch { from_branch: true },
+                });
+                steps.push(Step {
+                    old: tip,
+                    new: Some(last.new),
+                    kind: Kind::join(trees, tip, onto, is_automatic),
+                });
                 moves = &moves[end + 1..];
             }
-            None => steps.push(Step { old: first.old, new: Some(first.new), kind: Kind::of(trees, first) }),
+            None => steps.push(Step {
+                old: first.old,
+                new: Some(first.new),
+                kind: Kind::of(trees, first),
+            }),
         }
     }
     steps
@@ -96,7 +120,11 @@ pub(super) fn past_imports(
         }
         let is_import = match step.kind {
             Kind::Switch { .. } => true,
-            Kind::Join { ancestor, theirs, is_automatic } => {
+            Kind::Join {
+                ancestor,
+                theirs,
+                is_automatic,
+            } => {
                 let sides = [at(ancestor)?, old, at(theirs)?];
                 // Git carries an edit along with a rename, which one path does not show.
                 let may_be_renamed = sides.contains(&None) && sides != [None; 3];
@@ -126,11 +154,18 @@ pub(crate) fn is_merge(
         return result == if ancestor == ours { theirs } else { ours };
     }
     let all = [ancestor, ours, theirs, result];
-    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(|side| side.map(|entry| entry.mode)) else {
+    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] =
+        all.map(|side| side.map(|entry| entry.mode))
+    else {
         return false;
     };
     let has_mode = result == if ancestor == ours { theirs } else { ours };
-    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else { return false };
-    let (merge, mut merged) = (TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]), Vec::new());
+    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else {
+        return false;
+    };
+    let (merge, mut merged) = (
+        TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]),
+        Vec::new(),
+    );
     has_mode && !merge.is_conflicted() && merge.to_writer(&mut merged).is_ok() && merged == result
 }

@@ -40,10 +40,17 @@ impl Bridge {
         let mut run = self.run(id)?;
         let (id, refuse) = (&run.id, |reason| Err(Error::Refused(reason)));
         if run.status != Some(RunStatus::Passed) && !force {
-            return refuse(format!("{id} did not pass ({}); --force applies its patch anyway", run.outcome()));
+            return refuse(format!(
+                "{id} did not pass ({}); --force applies its patch anyway",
+                run.outcome()
+            ));
         }
         let (patch, path) = (run.patch()?, run.patch_path().unwrap_or_default());
-        let word = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
+        let word = |path: &Path| {
+            shlex::try_quote(&path.to_string_lossy())
+                .map(String::from)
+                .unwrap_or_default()
+        };
         let by_hand = |root: &Path| format!("git -C {} apply --3way {}", word(root), word(&path));
         if patch.is_empty() {
             return refuse(format!("{id} changed nothing"));
@@ -56,30 +63,45 @@ impl Bridge {
         };
         let saved = Saved::of(&git, &patch)?;
         let gated = self.gated_checkout(&run.repository)?;
-        let before = gated.as_ref().map(|project| project.worktree.snapshot()).transpose()?;
+        let before = gated
+            .as_ref()
+            .map(|project| project.worktree.snapshot())
+            .transpose()?;
         let conflict = match saved.merge(&git, &patch) {
-            Ok((merge, _)) if merge.patch.is_empty() => return refuse(format!("the patch of {id} is already applied")),
+            Ok((merge, _)) if merge.patch.is_empty() => {
+                return refuse(format!("the patch of {id} is already applied"));
+            }
             Ok((merge, exact)) => saved.apply_or_restore(&git, &merge, &exact)?,
             Err(conflict) => Some(conflict),
         };
         if let Some(conflict) = conflict {
-            return refuse(match run.applied && git.apply(patch, &["--reverse", "--check"]).is_ok() {
-                true => format!("the patch of {id} is already applied"),
-                false => format!(
-                    "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand, `git add` those files and run: {}",
-                    by_hand(&git.root)
-                ),
-            });
+            return refuse(
+                match run.applied && git.apply(patch, &["--reverse", "--check"]).is_ok() {
+                    true => format!("the patch of {id} is already applied"),
+                    false => format!(
+                        "the patch does not fit, so nothing was changed. {conflict}\nTo merge it by hand, `git add` those files and run: {}",
+                        by_hand(&git.root)
+                    ),
+                },
+            );
         }
         run.applied = true;
         // A sandboxed agent may change its own checkout, though not our record.
         if !self.is_sandboxed() {
-            self.store()?.execute("UPDATE runs SET json = ? WHERE id = ?", params![files::encode(&run)?, run.id])?;
+            self.store()?.execute(
+                "UPDATE runs SET json = ? WHERE id = ?",
+                params![files::encode(&run)?, run.id],
+            )?;
         }
         if let (Some(project), Some(before)) = (gated, before) {
             let after = project.worktree.snapshot()?;
             let mut change = after.since(&before);
-            change.retain(|path, _| saved.files.binary_search_by_key(&path, |(saved, _)| saved).is_ok());
+            change.retain(|path, _| {
+                saved
+                    .files
+                    .binary_search_by_key(&path, |(saved, _)| saved)
+                    .is_ok()
+            });
             project.owe(change, before.generation(), after.generation())?;
         }
         Ok(run)
@@ -99,17 +121,32 @@ type Exact = BTreeMap<RepoPath, Vec<u8>>;
 impl Saved {
     fn of(git: &Git<'_>, patch: &[u8]) -> Result<Self> {
         let listing = git.apply(patch.into(), &["--numstat", "-z"])?;
-        let paths: BTreeSet<_> = listing.split_str("\0").filter_map(|row| row.splitn_str(3, "\t").nth(2)).collect();
-        let new_folders =
-            paths.iter().flat_map(|path| folders(&git.root, path)).filter(|folder| !is_folder(folder)).collect();
-        let files = paths.iter().map(|path| Ok((path.to_vec().into(), Held::at(&git.root, path)?)));
-        Ok(Self { root: git.root.clone(), files: files.collect::<io::Result<_>>()?, new_folders })
+        let paths: BTreeSet<_> = listing
+            .split_str("\0")
+            .filter_map(|row| row.splitn_str(3, "\t").nth(2))
+            .collect();
+        let new_folders = paths
+            .iter()
+            .flat_map(|path| folders(&git.root, path))
+            .filter(|folder| !is_folder(folder))
+            .collect();
+        let files = paths
+            .iter()
+            .map(|path| Ok((path.to_vec().into(), Held::at(&git.root, path)?)));
+        Ok(Self {
+            root: git.root.clone(),
+            files: files.collect::<io::Result<_>>()?,
+            new_folders,
+        })
     }
 
     /// Works out all that will be written, and writes nothing.
     fn merge<'a>(&self, git: &Git<'a>, patch: &[u8]) -> Result<(Merge<'a>, Exact)> {
         let paths = |are_there| {
-            let chosen = self.files.iter().filter(|(_, held)| (*held != Held::Nothing) == are_there);
+            let chosen = self
+                .files
+                .iter()
+                .filter(|(_, held)| (*held != Held::Nothing) == are_there);
             chosen.map(|(path, _)| path.clone()).collect::<Vec<_>>()
         };
         let merge = Merge::new(git, patch, &paths(false), &paths(true))?;
@@ -132,13 +169,17 @@ impl Saved {
         git.apply(merge.patch.clone(), &[])?;
         for (path, held) in &self.files {
             let file = join(&self.root, path.as_bytes());
-            let Held::File(new, _) = Held::at(&self.root, path.as_bytes())? else { continue };
+            let Held::File(new, _) = Held::at(&self.root, path.as_bytes())? else {
+                continue;
+            };
             if let Some(content) = exact.get(path) {
                 fs_err::write(file, content)?;
             } else if let Held::File(old, _) = held
                 && new.contains_str("\r\n")
                 && !old.contains_str("\r\n")
-                && let Some(stored) = merge.stored_content(path)?.filter(|stored| *stored == new.replace("\r\n", "\n"))
+                && let Some(stored) = merge
+                    .stored_content(path)?
+                    .filter(|stored| *stored == new.replace("\r\n", "\n"))
             {
                 // The file had LF, and only git's conversion has given it CRLF.
                 fs_err::write(file, stored)?;
@@ -149,10 +190,20 @@ impl Saved {
 
     /// Returns why the patch could not be written, if it could not. Git removes the old files first, and stops at the
     /// first write that fails.
-    fn apply_or_restore(&self, git: &Git<'_>, merge: &Merge<'_>, exact: &Exact) -> Result<Option<Error>> {
-        let Err(fault) = self.write(git, merge, exact) else { return Ok(None) };
-        let stuck =
-            |error| Error::Unavailable(format!("the patch could be neither applied nor undone: {error}. {fault}"));
+    fn apply_or_restore(
+        &self,
+        git: &Git<'_>,
+        merge: &Merge<'_>,
+        exact: &Exact,
+    ) -> Result<Option<Error>> {
+        let Err(fault) = self.write(git, merge, exact) else {
+            return Ok(None);
+        };
+        let stuck = |error| {
+            Error::Unavailable(format!(
+                "the patch could be neither applied nor undone: {error}. {fault}"
+            ))
+        };
         self.restore().map_err(stuck)?;
         Ok(Some(fault))
     }
@@ -166,10 +217,20 @@ impl Saved {
                 && let Some(new) = look_at(&self.root, path.as_bytes())?.filter(Metadata::is_file)
             {
                 let new = new.permissions();
-                let executable = if new.mode() & 0o100 == 0 { 0 } else { (old.mode() & 0o444) >> 2 };
-                let mode =
-                    if (old.mode() ^ new.mode()) & 0o100 == 0 { old.mode() } else { old.mode() & !0o111 | executable };
-                fs_err::set_permissions(join(&self.root, path.as_bytes()), Permissions::from_mode(mode))?;
+                let executable = if new.mode() & 0o100 == 0 {
+                    0
+                } else {
+                    (old.mode() & 0o444) >> 2
+                };
+                let mode = if (old.mode() ^ new.mode()) & 0o100 == 0 {
+                    old.mode()
+                } else {
+                    old.mode() & !0o111 | executable
+                };
+                fs_err::set_permissions(
+                    join(&self.root, path.as_bytes()),
+                    Permissions::from_mode(mode),
+                )?;
             }
         }
         Ok(())
@@ -177,21 +238,29 @@ impl Saved {
 
     /// One failure does not keep the other files from coming back.
     fn restore(&self) -> io::Result<()> {
-        let holds = |path: &RepoPath, held: &Held| Held::at(&self.root, path.as_bytes()).is_ok_and(|now| now == *held);
-        let (changed, mut outcome) = (|| self.files.iter().filter(|(path, held)| !holds(path, held)), Ok(()));
+        let holds = |path: &RepoPath, held: &Held| {
+            Held::at(&self.root, path.as_bytes()).is_ok_and(|now| now == *held)
+        };
+        let (changed, mut outcome) = (
+            || self.files.iter().filter(|(path, held)| !holds(path, held)),
+            Ok(()),
+        );
         for (path, _) in changed().filter(|(path, _)| !holds(path, &Held::Nothing)) {
             outcome = outcome.and(fs_err::remove_file(join(&self.root, path.as_bytes())));
         }
-        self.new_folders.iter().rev().for_each(|folder| _ = std::fs::remove_dir(folder));
+        self.new_folders
+            .iter()
+            .rev()
+            .for_each(|folder| _ = std::fs::remove_dir(folder));
         for (path, held) in changed() {
             let path = &join(&self.root, path.as_bytes());
-            let written = fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| match held {
-                Held::Nothing => Ok(()),
-                Held::File(bytes, mode) => {
-                    fs_err::write(path, bytes).and_then(|()| fs_err::set_permissions(path, mode.clone()))
-                }
-                Held::Link(target) => symlink(target, path),
-            });
+            let written =
+                fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| match held {
+                    Held::Nothing => Ok(()),
+                    Held::File(bytes, mode) => fs_err::write(path, bytes)
+                        .and_then(|()| fs_err::set_permissions(path, mode.clone())),
+                    Held::Link(target) => symlink(target, path),
+                });
             outcome = outcome.and(written);
         }
         outcome

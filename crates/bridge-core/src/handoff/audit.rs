@@ -42,31 +42,47 @@ impl Auditor {
     pub fn new(root: &Path, scratch: &Path) -> Result<Self> {
         let repository = git::open(root)?;
         let base = git::full_index(&repository)?;
-        let ignores =
-            repository.excludes(&base, None, Source::IdMapping).map_err(|error| Error::git(root, error))?.detach();
+        let ignores = repository
+            .excludes(&base, None, Source::IdMapping)
+            .map_err(|error| Error::git(root, error))?
+            .detach();
         let listing = list(root)?;
         outwait_tick(&listing, scratch)?;
-        Ok(Self { repository, base, ignores, listing })
+        Ok(Self {
+            repository,
+            base,
+            ignores,
+            listing,
+        })
     }
 
     /// What has been touched since the last call.
     pub fn touched(&mut self, root: &Path) -> Result<Touched> {
         let before = std::mem::replace(&mut self.listing, list(root)?);
-        let gone = before.keys().filter(|path| !self.listing.contains_key(*path)).map(|path| (path, false));
-        let written =
-            self.listing.iter().filter(|(path, stamp)| before.get(*path) != Some(stamp)).map(|(path, _)| (path, true));
+        let gone = before
+            .keys()
+            .filter(|path| !self.listing.contains_key(*path))
+            .map(|path| (path, false));
+        let written = self
+            .listing
+            .iter()
+            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
+            .map(|(path, _)| (path, true));
         let mut touched = Touched::default();
         for (path, is_present) in gone.chain(written) {
             let entry = |path: &[u8]| self.base.entry_by_path(path.as_bstr());
-            let in_submodule =
-                path.find_iter("/").any(|slash| entry(&path[..slash]).is_some_and(|entry| entry.mode.is_submodule()));
+            let in_submodule = path
+                .find_iter("/")
+                .any(|slash| entry(&path[..slash]).is_some_and(|entry| entry.mode.is_submodule()));
             let mut is_excluded = || {
                 let found = self.ignores.at_entry(
                     path.as_bstr(),
                     Some(gix::index::entry::Mode::FILE),
                     &self.repository.objects,
                 );
-                found.map(|found| found.is_excluded()).map_err(|error| Error::git(root, error))
+                found
+                    .map(|found| found.is_excluded())
+                    .map_err(|error| Error::git(root, error))
             };
             let list = match entry(path).is_none() && (in_submodule || is_excluded()?) {
                 true => &mut touched.ignored,
@@ -89,7 +105,9 @@ fn list(root: &Path) -> Result<Listing> {
             let path = child(&folder, name.as_encoded_bytes());
             match name == ".git" {
                 false if metadata.is_dir() => folders.push(path),
-                false if metadata.is_file() || metadata.is_symlink() => files.push((path, metadata.into())),
+                false if metadata.is_file() || metadata.is_symlink() => {
+                    files.push((path, metadata.into()))
+                }
                 _ => {}
             }
         }
@@ -99,9 +117,15 @@ fn list(root: &Path) -> Result<Listing> {
 
 /// Waits until the disk's clock has moved on, so that no later write can leave a file's stamp as it is.
 fn outwait_tick(listing: &Listing, scratch: &Path) -> Result<()> {
-    let newest = listing.values().map(|stamp| stamp.changed).max().unwrap_or(0);
+    let newest = listing
+        .values()
+        .map(|stamp| stamp.changed)
+        .max()
+        .unwrap_or(0);
     let patience = Instant::now() + Duration::from_secs(3);
-    while Stamp::from(tempfile::tempfile_in(scratch)?.metadata()?).changed <= newest && Instant::now() < patience {
+    while Stamp::from(tempfile::tempfile_in(scratch)?.metadata()?).changed <= newest
+        && Instant::now() < patience
+    {
         std::thread::sleep(Duration::from_millis(1));
     }
     Ok(())

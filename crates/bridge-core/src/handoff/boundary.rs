@@ -61,7 +61,12 @@ pub enum ViolationReason {
 
 impl std::fmt::Display for Violation {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} ({})", self.path, serde_json::json!(self.reason).as_str().unwrap_or_default())
+        write!(
+            formatter,
+            "{} ({})",
+            self.path,
+            serde_json::json!(self.reason).as_str().unwrap_or_default()
+        )
     }
 }
 
@@ -77,32 +82,62 @@ impl Limits {
     /// `root` tells which patterns name a folder.
     pub fn new(allowed: &[String], forbidden: &[String], root: &Path) -> Result<Self> {
         let glob = |text: &String| match Glob::new(text)? {
-            glob if root.join(&glob.text).symlink_metadata().is_ok_and(|found| found.is_dir()) => {
-                Err(format!("`{text}` is a folder and matches no file; write `{text}/**`"))
+            glob if root
+                .join(&glob.text)
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_dir()) =>
+            {
+                Err(format!(
+                    "`{text}` is a folder and matches no file; write `{text}/**`"
+                ))
             }
             glob => Ok(glob),
         };
-        let globs = |texts: &[String]| texts.iter().map(glob).collect::<Result<_, String>>().map_err(Error::Invalid);
+        let globs = |texts: &[String]| {
+            texts
+                .iter()
+                .map(glob)
+                .collect::<Result<_, String>>()
+                .map_err(Error::Invalid)
+        };
         let (allowed, forbidden): (_, Vec<Glob>) = (globs(allowed)?, globs(forbidden)?);
-        let is_top_only = |text: &&String| !text.contains('/') && !text.starts_with("**") && !root.join(text).exists();
+        let is_top_only = |text: &&String| {
+            !text.contains('/') && !text.starts_with("**") && !root.join(text).exists()
+        };
         let top_only = forbidden.iter().map(|glob| &glob.text).filter(is_top_only);
-        let warnings = top_only
-            .map(|text| format!("warning: `{text}` forbids only at the top; `**/{text}` covers subfolders too"));
-        Ok(Self { warnings: warnings.collect(), allowed, forbidden })
+        let warnings = top_only.map(|text| {
+            format!("warning: `{text}` forbids only at the top; `**/{text}` covers subfolders too")
+        });
+        Ok(Self {
+            warnings: warnings.collect(),
+            allowed,
+            forbidden,
+        })
     }
 
     /// A name that turns out to be a folder's forbids all that is in it.
     fn forbids(&self, path: &str) -> bool {
-        self.forbidden.iter().any(|glob| glob.matches(path) || below(glob.text.as_bytes(), path.as_bytes()).is_some())
+        self.forbidden.iter().any(|glob| {
+            glob.matches(path) || below(glob.text.as_bytes(), path.as_bytes()).is_some()
+        })
     }
 
     pub fn judge(&self, worktree: &Path, change: &Change, ignored: &[RepoPath]) -> Boundary {
-        let mut boundary = Boundary { ignored_files: listed(ignored), ..Boundary::default() };
+        let mut boundary = Boundary {
+            ignored_files: listed(ignored),
+            ..Boundary::default()
+        };
         for (raw, edit) in change.iter() {
-            let (path, is_link) = (lossy(raw), edit.after.is_some_and(|entry| entry.mode == FileMode::Symlink));
+            let (path, is_link) = (
+                lossy(raw),
+                edit.after
+                    .is_some_and(|entry| entry.mode == FileMode::Symlink),
+            );
             let reason = match &path {
                 path if self.forbids(path) => Some(ViolationReason::ExplicitlyForbidden),
-                path if !self.allowed.iter().any(|glob| glob.matches(path)) => Some(ViolationReason::NotAllowed),
+                path if !self.allowed.iter().any(|glob| glob.matches(path)) => {
+                    Some(ViolationReason::NotAllowed)
+                }
                 _ => (is_link && escapes(worktree, raw)).then_some(ViolationReason::SymlinkEscape),
             };
             boundary.changed_files.push(path.clone());
@@ -111,10 +146,15 @@ impl Limits {
                 None => boundary.allowed_files.push(path),
             }
         }
-        let forbidden = ignored.iter().map(lossy).filter(|path| self.forbids(path)).take(LISTED);
-        boundary
-            .violations
-            .extend(forbidden.map(|path| Violation { path, reason: ViolationReason::ExplicitlyForbidden }));
+        let forbidden = ignored
+            .iter()
+            .map(lossy)
+            .filter(|path| self.forbids(path))
+            .take(LISTED);
+        boundary.violations.extend(forbidden.map(|path| Violation {
+            path,
+            reason: ViolationReason::ExplicitlyForbidden,
+        }));
         boundary
     }
 }
@@ -130,7 +170,9 @@ pub(super) fn listed(paths: &[RepoPath]) -> Vec<String> {
 /// An absolute target always does: once applied, the link would lead back to this worktree.
 fn escapes(worktree: &Path, path: &RepoPath) -> bool {
     let link = join(worktree, path.as_bytes());
-    let (Ok(target), Some(folder)) = (link.read_link(), link.parent()) else { return true };
+    let (Ok(target), Some(folder)) = (link.read_link(), link.parent()) else {
+        return true;
+    };
     let mut place = folder.to_owned();
     target.components().any(|step| {
         place = real_path(&place.join(step));

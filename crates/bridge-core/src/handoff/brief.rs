@@ -35,30 +35,68 @@ impl Brief {
             ("OUTPUT FORMAT", &self.output_format),
         ];
         let section = |(title, items): (&str, &[String])| {
-            let items: Vec<_> = items.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).collect();
+            let items: Vec<_> = items
+                .iter()
+                .map(|item| item.trim())
+                .filter(|item| !item.is_empty())
+                .collect();
             (!items.is_empty()).then(|| format!("## {title}\n\n{}\n", items.join("\n\n")))
         };
-        sections.into_iter().filter_map(section).collect::<Vec<_>>().join("\n")
+        sections
+            .into_iter()
+            .filter_map(section)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
-        let Self { task, expected_outcome, context, constraints, must_do, must_not_do, output_format } = self;
-        [expected_outcome, context, constraints, must_do, must_not_do, output_format]
-            .into_iter()
-            .flatten()
-            .chain([task])
+        let Self {
+            task,
+            expected_outcome,
+            context,
+            constraints,
+            must_do,
+            must_not_do,
+            output_format,
+        } = self;
+        [
+            expected_outcome,
+            context,
+            constraints,
+            must_do,
+            must_not_do,
+            output_format,
+        ]
+        .into_iter()
+        .flatten()
+        .chain([task])
     }
 
     /// Adds what the audit and the checks will hold the work to.
-    pub(super) fn with_terms(mut self, allowed: &[String], forbidden: &[String], checks: &[String]) -> Self {
+    pub(super) fn with_terms(
+        mut self,
+        allowed: &[String],
+        forbidden: &[String],
+        checks: &[String],
+    ) -> Self {
         let list = |intro: &str, items: &[String]| {
-            (!items.is_empty()).then(|| items.iter().fold(intro.to_owned(), |text, item| format!("{text}\n- {item}")))
+            (!items.is_empty()).then(|| {
+                items
+                    .iter()
+                    .fold(intro.to_owned(), |text, item| format!("{text}\n- {item}"))
+            })
         };
-        self.constraints.push("Work only in the current folder. It is a worktree of your own.".into());
-        self.constraints.extend(list("Change only paths that match:", allowed).filter(|_| allowed != ["**"]));
-        self.must_do.extend(list("Leave the work so that these commands pass:", checks));
-        self.must_not_do.extend(list("Do not change paths that match:", forbidden));
-        self.must_not_do.push("Do not commit or push, or change branches, tags, hooks or git's settings.".into());
+        self.constraints
+            .push("Work only in the current folder. It is a worktree of your own.".into());
+        self.constraints
+            .extend(list("Change only paths that match:", allowed).filter(|_| allowed != ["**"]));
+        self.must_do
+            .extend(list("Leave the work so that these commands pass:", checks));
+        self.must_not_do
+            .extend(list("Do not change paths that match:", forbidden));
+        self.must_not_do.push(
+            "Do not commit or push, or change branches, tags, hooks or git's settings.".into(),
+        );
         self
     }
 }

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{Environment, Error, Model, agent::models::catalogue, error::Result};
 
-const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
+const EFFORTS: [&str; 8] = [
+    "none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra",
+];
 
 /// The model and effort to ask for.
 pub(super) fn resolve(
@@ -19,11 +21,18 @@ pub(super) fn resolve(
     environment: &Environment,
     folder: &Path,
 ) -> Result<(Option<String>, Option<String>)> {
-    let (named, effort) = (route.model.clone().or(route.family.clone()), route.effort.clone());
+    let (named, effort) = (
+        route.model.clone().or(route.family.clone()),
+        route.effort.clone(),
+    );
     let family = route.family.as_deref().filter(|_| route.model.is_none());
     let listed = match &lane.program {
-        Program::Codex if family.is_some() || effort.is_some() => catalogue(environment, ReviewerKind::Codex),
-        Program::Agy if family.is_some() => environment.ask("agy", folder, &["models"]).map(|listing| parse(&listing)),
+        Program::Codex if family.is_some() || effort.is_some() => {
+            catalogue(environment, ReviewerKind::Codex)
+        }
+        Program::Agy if family.is_some() => environment
+            .ask("agy", folder, &["models"])
+            .map(|listing| parse(&listing)),
         Program::Command { args, .. } => {
             let takes = |name: &str| args.iter().any(|argument| argument.contains(name));
             if named.is_some() && !takes("{model}") {
@@ -40,40 +49,69 @@ pub(super) fn resolve(
     let models = listed.clone().unwrap_or_default();
     let model = match family {
         Some(family) => Some(newest(&models, family).ok_or_else(|| match listed {
-            Ok(_) => Error::Invalid(format!("{} lists no model of the family `{family}`", lane.name)),
-            Err(reason) => Error::Unavailable(format!("{} could not list its models: {reason}", lane.name)),
+            Ok(_) => Error::Invalid(format!(
+                "{} lists no model of the family `{family}`",
+                lane.name
+            )),
+            Err(reason) => {
+                Error::Unavailable(format!("{} could not list its models: {reason}", lane.name))
+            }
         })?),
         None => named,
     };
-    let configured = environment.codex_config().get("model").and_then(|name| name.as_str().map(str::to_owned));
-    let offered = models.iter().find(|each| Some(&each.name) == model.as_ref().or(configured.as_ref()));
-    let effort = effort.and_then(|wanted| nearest(&wanted, offered.map_or(&[], |model| &model.efforts)));
+    let configured = environment
+        .codex_config()
+        .get("model")
+        .and_then(|name| name.as_str().map(str::to_owned));
+    let offered = models
+        .iter()
+        .find(|each| Some(&each.name) == model.as_ref().or(configured.as_ref()));
+    let effort =
+        effort.and_then(|wanted| nearest(&wanted, offered.map_or(&[], |model| &model.efforts)));
     Ok((model, effort))
 }
 
 /// `agy` prints a name at the start of each line.
 fn parse(listing: &str) -> Vec<Model> {
-    let names = listing.lines().filter_map(|line| line.split_whitespace().next());
-    names.map(|name| Model { name: name.into(), is_listed: true, efforts: Vec::new() }).collect()
+    let names = listing
+        .lines()
+        .filter_map(|line| line.split_whitespace().next());
+    names
+        .map(|name| Model {
+            name: name.into(),
+            is_listed: true,
+            efforts: Vec::new(),
+        })
+        .collect()
 }
 
 /// Of two with one version, the first in the catalogue.
 fn newest(models: &[Model], family: &str) -> Option<String> {
     let family = format!("-{}-", family.to_lowercase());
-    let members =
-        models.iter().filter(|model| model.is_listed && format!("-{}-", model.name.to_lowercase()).contains(&family));
-    let version =
-        |model: &&Model| model.name.split(['-', '.']).filter_map(|part| part.parse().ok()).collect::<Vec<u64>>();
-    members.rev().max_by_key(version).map(|model| model.name.clone())
+    let members = models.iter().filter(|model| {
+        model.is_listed && format!("-{}-", model.name.to_lowercase()).contains(&family)
+    });
+    let version = |model: &&Model| {
+        model
+            .name
+            .split(['-', '.'])
+            .filter_map(|part| part.parse().ok())
+            .collect::<Vec<u64>>()
+    };
+    members
+        .rev()
+        .max_by_key(version)
+        .map(|model| model.name.clone())
 }
 
 /// With no list the effort is kept. With nothing below it, the agent decides.
 fn nearest(wanted: &str, offered: &[String]) -> Option<String> {
     let is_offered = |effort: &str| offered.iter().any(|each| each == effort);
     match EFFORTS.iter().position(|effort| *effort == wanted) {
-        Some(rank) if !offered.is_empty() => {
-            EFFORTS[..=rank].iter().rfind(|effort| is_offered(effort)).map(|effort| (*effort).into())
-        }
+        Some(rank) if !offered.is_empty() => EFFORTS[..=rank]
+            .iter()
+            .rfind(|effort| is_offered(effort))
+            .map(|effort| (*effort).into()),
         _ => Some(wanted.into()),
     }
 }

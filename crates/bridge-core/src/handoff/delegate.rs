@@ -122,16 +122,29 @@ impl Project {
 
     /// The same for several tasks, whose results come in their order. None starts unless all are sound.
     pub fn delegate_all(&self, batch: &Batch, observer: &dyn Observer) -> Result<Vec<Delegated>> {
-        let (queue, results) = (Mutex::new(self.prepare_all(batch)?.into_iter().enumerate()), Mutex::new(Vec::new()));
+        let (queue, results) = (
+            Mutex::new(self.prepare_all(batch)?.into_iter().enumerate()),
+            Mutex::new(Vec::new()),
+        );
         side_by_side(&vec![(); batch.jobs.clamp(1, batch.tasks.len())], |()| {
             while let Some((index, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-                let label = if batch.tasks.len() > 1 { format!("task {}: ", index + 1) } else { String::new() };
-                let result = self.pursue(task, &Labelled { label, observer }).unwrap_or_else(|error| Delegated {
-                    cause: Some(Cause::Error),
-                    explanation: error.to_string(),
-                    ..Delegated::default()
-                });
-                results.lock().into_iter().zip([result]).for_each(|(mut all, result)| all.push((index, result)));
+                let label = if batch.tasks.len() > 1 {
+                    format!("task {}: ", index + 1)
+                } else {
+                    String::new()
+                };
+                let result = self
+                    .pursue(task, &Labelled { label, observer })
+                    .unwrap_or_else(|error| Delegated {
+                        cause: Some(Cause::Error),
+                        explanation: error.to_string(),
+                        ..Delegated::default()
+                    });
+                results
+                    .lock()
+                    .into_iter()
+                    .zip([result])
+                    .for_each(|(mut all, result)| all.push((index, result)));
             }
         });
         let mut results = results.into_inner().unwrap_or_default();
@@ -151,18 +164,28 @@ impl Project {
         let (environment, contract) = (self.bridge.environment(), self.contract()?);
         let routing = Routing::load(environment)?;
         let (attempts, is_reviewed) = (
-            task.attempts.or(routing.attempts.filter(|_| task.retry != Retry::UntilStuck)),
+            task.attempts
+                .or(routing.attempts.filter(|_| task.retry != Retry::UntilStuck)),
             task.review || task.deep || routing.review,
         );
         let faults = [
             (task.brief.task.trim().is_empty(), "the task is empty"),
-            (task.brief.render().len() > BRIEF_LIMIT, "the brief is over the limit of 1,000,000 bytes"),
-            (attempts.is_some_and(|attempts| !(1..=ATTEMPT_LIMIT).contains(&attempts)), "`attempts` must be 1 to 50"),
+            (
+                task.brief.render().len() > BRIEF_LIMIT,
+                "the brief is over the limit of 1,000,000 bytes",
+            ),
+            (
+                attempts.is_some_and(|attempts| !(1..=ATTEMPT_LIMIT).contains(&attempts)),
+                "`attempts` must be 1 to 50",
+            ),
             (
                 task.retry == Retry::Escalate && routing.escalate.is_empty(),
                 "to escalate, list routes under `escalate` in delegate.toml",
             ),
-            (is_reviewed && contract.reviewer.agent.is_empty(), "a review is wanted, but `reviewer.agent` is none"),
+            (
+                is_reviewed && contract.reviewer.agent.is_empty(),
+                "a review is wanted, but `reviewer.agent` is none",
+            ),
         ];
         if let Some((_, fault)) = faults.iter().find(|(is_so, _)| *is_so) {
             return Err(Error::Invalid((*fault).into()));
@@ -174,7 +197,10 @@ impl Project {
                 .iter()
                 .map(|name| routing.route(Some(name), &Route::default()))
                 .collect::<Result<Vec<_>>>()?;
-            let first = above.iter().position(|route| *route == routes[0]).map_or(0, |at| at + 1);
+            let first = above
+                .iter()
+                .position(|route| *route == routes[0])
+                .map_or(0, |at| at + 1);
             routes.extend(above.into_iter().skip(first));
         }
         let mut chain = Vec::new();
@@ -188,7 +214,11 @@ impl Project {
         if task.base.is_none() {
             base.tree = Git::at(environment, self.root())?.working_tree()?;
         }
-        let allowed = if task.allowed.is_empty() { vec!["**".into()] } else { task.allowed.clone() };
+        let allowed = if task.allowed.is_empty() {
+            vec!["**".into()]
+        } else {
+            task.allowed.clone()
+        };
         let checks: Vec<_> = contract
             .gate
             .checks
@@ -198,13 +228,19 @@ impl Project {
             .collect();
         let lines: Vec<_> = checks.iter().map(|check| check.line.clone()).collect();
         let mut brief = task.brief.clone();
-        brief.texts().for_each(|text| *text = mask(text).into_owned());
+        brief
+            .texts()
+            .for_each(|text| *text = mask(text).into_owned());
         let plan = Plan {
             task_id: task_id(&brief.task),
             base,
             earlier: None,
             limits: Limits::new(&allowed, &task.forbidden, self.root())?,
-            prompt: task.skills.iter().map(|name| Ok(self.skill(name)? + "\n\n")).collect::<Result<_>>()?,
+            prompt: task
+                .skills
+                .iter()
+                .map(|name| Ok(self.skill(name)? + "\n\n"))
+                .collect::<Result<_>>()?,
             lane: chain[0].0.clone(),
             plans_first: task.deep,
             baseline: Vec::new(),
@@ -216,29 +252,51 @@ impl Project {
             lineage: Lineage::default(),
         };
         let brief = brief.with_terms(&allowed, &task.forbidden, &lines);
-        Ok(Prepared { brief, chain, retry: task.retry, attempts, plan })
+        Ok(Prepared {
+            brief,
+            chain,
+            retry: task.retry,
+            attempts,
+            plan,
+        })
     }
 
     fn skill(&self, name: &str) -> Result<String> {
         let homes = [self.root(), self.bridge.environment().home()];
-        let installed = homes
-            .iter()
-            .flat_map(|home| [".claude", ".agents", ".codex"].map(|host| home.join(host).join("skills").join(name)));
-        let places =
-            [self.root().join(name)].into_iter().chain(installed).flat_map(|place| [place.join("SKILL.md"), place]);
+        let installed = homes.iter().flat_map(|home| {
+            [".claude", ".agents", ".codex"].map(|host| home.join(host).join("skills").join(name))
+        });
+        let places = [self.root().join(name)]
+            .into_iter()
+            .chain(installed)
+            .flat_map(|place| [place.join("SKILL.md"), place]);
         let file = places.into_iter().find(|place| Path::is_file(place));
         let missing = || {
-            Error::Invalid(format!("`{name}` is no file, nor a skill in .claude, .agents or .codex, here or at home"))
+            Error::Invalid(format!(
+                "`{name}` is no file, nor a skill in .claude, .agents or .codex, here or at home"
+            ))
         };
-        Ok(skills::instructions(&read_text(&file.ok_or_else(missing)?)?))
+        Ok(skills::instructions(&read_text(
+            &file.ok_or_else(missing)?,
+        )?))
     }
 
     fn pursue(
         &self,
-        Prepared { brief, chain, retry, attempts, mut plan }: Prepared,
+        Prepared {
+            brief,
+            chain,
+            retry,
+            attempts,
+            mut plan,
+        }: Prepared,
         observer: &dyn Observer,
     ) -> Result<Delegated> {
-        let (mut result, mut history, skills) = (Delegated::default(), Vec::new(), std::mem::take(&mut plan.prompt));
+        let (mut result, mut history, skills) = (
+            Delegated::default(),
+            Vec::new(),
+            std::mem::take(&mut plan.prompt),
+        );
         for (lane, suffix) in chain {
             let mut tally = Tally::new(retry, attempts);
             loop {
@@ -246,19 +304,46 @@ impl Project {
                 brief.constraints.extend(suffix.clone());
                 brief.context.extend(history.iter().cloned());
                 brief.context.extend(
-                    plan.earlier.as_ref().map(|_| "The last usable work is already in the folder. Mend it.".into()),
+                    plan.earlier
+                        .as_ref()
+                        .map(|_| "The last usable work is already in the folder. Mend it.".into()),
                 );
-                let attempt = Plan { lane: lane.clone(), prompt: skills.clone() + &brief.render(), ..plan.clone() };
-                let Pipeline { run, report, review } = self.carry_out(attempt, observer)?;
+                let attempt = Plan {
+                    lane: lane.clone(),
+                    prompt: skills.clone() + &brief.render(),
+                    ..plan.clone()
+                };
+                let Pipeline {
+                    run,
+                    report,
+                    review,
+                } = self.carry_out(attempt, observer)?;
                 let model = run.agent.as_ref().and_then(|agent| agent.model.clone());
-                result.attempts.push(Attempt { run: run.id.clone(), lane: lane.name.clone(), model, cause: run.cause });
-                (result.cause, result.explanation, result.patch) = (run.cause, report.explanation(), report.patch_path);
-                (result.files, result.checks, result.proof) =
-                    (report.boundary.changed_files, report.checks.len(), review.and_then(|review| review.proof));
+                result.attempts.push(Attempt {
+                    run: run.id.clone(),
+                    lane: lane.name.clone(),
+                    model,
+                    cause: run.cause,
+                });
+                (result.cause, result.explanation, result.patch) =
+                    (run.cause, report.explanation(), report.patch_path);
+                (result.files, result.checks, result.proof) = (
+                    report.boundary.changed_files,
+                    report.checks.len(),
+                    review.and_then(|review| review.proof),
+                );
                 result.ignored = report.boundary.ignored_files;
                 result.answer = report.harness.map(|agent| agent.answer).unwrap_or_default();
-                let Some(cause) = run.cause else { return Ok(Delegated { stuck: false, ..result }) };
-                observer.activity(&format!("attempt {} failed: {cause}", result.attempts.len()));
+                let Some(cause) = run.cause else {
+                    return Ok(Delegated {
+                        stuck: false,
+                        ..result
+                    });
+                };
+                observer.activity(&format!(
+                    "attempt {} failed: {cause}",
+                    result.attempts.len()
+                ));
                 history.push(format!(
                     "Attempt {} by {} failed:\n{}",
                     result.attempts.len(),
@@ -283,7 +368,10 @@ impl Project {
 
 /// The task's first words.
 fn task_id(task: &str) -> String {
-    let words =
-        task.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| (1..=16).contains(&word.len()));
-    Some(words.take(3).collect::<Vec<_>>().join("-").to_lowercase()).filter(|id| id.len() > 1).unwrap_or("task".into())
+    let words = task
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .filter(|word| (1..=16).contains(&word.len()));
+    Some(words.take(3).collect::<Vec<_>>().join("-").to_lowercase())
+        .filter(|id| id.len() > 1)
+        .unwrap_or("task".into())
 }

@@ -91,12 +91,18 @@ impl Launch<'_> {
         let mut execution = Execution {
             command: masked(self.command.get_program()),
             args: self.command.get_args().map(masked).collect(),
-            cwd: self.command.get_current_dir().map(Path::to_owned).unwrap_or_default(),
+            cwd: self
+                .command
+                .get_current_dir()
+                .map(Path::to_owned)
+                .unwrap_or_default(),
             ..Execution::default()
         };
         self.command.env(INSIDE_AGENT, "1");
         let mut streams = ["stderr", "stdout"].map(|name| {
-            let file = self.log.and_then(|log| files::open_private(&log.with_extension(format!("{name}.log"))).ok());
+            let file = self.log.and_then(|log| {
+                files::open_private(&log.with_extension(format!("{name}.log"))).ok()
+            });
             (Vec::new(), file, 0)
         });
         let mut tap = |is_stdout: bool, chunk: &[u8]| {
@@ -109,16 +115,28 @@ impl Launch<'_> {
                 kept.drain(..kept.len() - KEPT);
             }
         };
-        let (started, keep_going, mut on_line) =
-            (Instant::now(), || self.observer.keep_going(), |line: &str| on_line(line));
+        let (started, keep_going, mut on_line) = (
+            Instant::now(),
+            || self.observer.keep_going(),
+            |line: &str| on_line(line),
+        );
         let process = Process::new(self.command, started + self.timeout).input(self.input);
-        let finished = process.lines(&mut on_line).tap(&mut tap).while_true(&keep_going).run();
+        let finished = process
+            .lines(&mut on_line)
+            .tap(&mut tap)
+            .while_true(&keep_going)
+            .run();
         execution.duration_ms = started.elapsed().as_millis() as u64;
-        [execution.stderr, execution.stdout] =
-            streams.map(|(kept, ..)| tail(&mask(&String::from_utf8_lossy(&kept)), KEPT).into_owned());
+        [execution.stderr, execution.stdout] = streams
+            .map(|(kept, ..)| tail(&mask(&String::from_utf8_lossy(&kept)), KEPT).into_owned());
         match finished.as_ref().map(|finished| finished.exit) {
-            Ok(Exit::Exited(status)) => (execution.exit_code, execution.signal) = (status.code(), signal(status)),
-            Ok(ended) => (execution.timed_out, execution.signal) = (ended == Exit::TimedOut, Some("SIGTERM".into())),
+            Ok(Exit::Exited(status)) => {
+                (execution.exit_code, execution.signal) = (status.code(), signal(status))
+            }
+            Ok(ended) => {
+                (execution.timed_out, execution.signal) =
+                    (ended == Exit::TimedOut, Some("SIGTERM".into()))
+            }
             Err(error) => execution.stderr = error.to_string(),
         }
         (execution, finished)
@@ -127,8 +145,16 @@ impl Launch<'_> {
 
 #[cfg(unix)]
 fn signal(status: std::process::ExitStatus) -> Option<String> {
-    let names =
-        [(1, "HUP"), (2, "INT"), (3, "QUIT"), (6, "ABRT"), (9, "KILL"), (11, "SEGV"), (13, "PIPE"), (15, "TERM")];
+    let names = [
+        (1, "HUP"),
+        (2, "INT"),
+        (3, "QUIT"),
+        (6, "ABRT"),
+        (9, "KILL"),
+        (11, "SEGV"),
+        (13, "PIPE"),
+        (15, "TERM"),
+    ];
     let number = std::os::unix::process::ExitStatusExt::signal(&status)?;
     Some(
         names
@@ -152,13 +178,19 @@ pub(super) struct ShellCheck {
 
 impl ShellCheck {
     pub fn always(line: String) -> Self {
-        Self { line, paths: Vec::new() }
+        Self {
+            line,
+            paths: Vec::new(),
+        }
     }
 }
 
 impl From<&Check> for ShellCheck {
     fn from(check: &Check) -> Self {
-        Self { line: check.run.clone(), paths: check.paths.clone() }
+        Self {
+            line: check.run.clone(),
+            paths: check.paths.clone(),
+        }
     }
 }
 
@@ -182,41 +214,83 @@ pub(super) struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(environment: &Environment, worktree: &'a Path, observer: &'a dyn Observer) -> Self {
-        let environment =
-            environment.only(|name| name.starts_with("LC_") || CHECK_VARIABLES.split(' ').any(|kept| kept == name));
-        Self { environment, extra: Vec::new(), worktree, observer }
+        let environment = environment.only(|name| {
+            name.starts_with("LC_") || CHECK_VARIABLES.split(' ').any(|kept| kept == name)
+        });
+        Self {
+            environment,
+            extra: Vec::new(),
+            worktree,
+            observer,
+        }
     }
 
     fn run(&self, mut command: Command, timeout: Duration) -> Execution {
         command.envs(self.extra.iter().cloned());
-        Launch { command, timeout, input: "", log: None, observer: self.observer }.run(&mut |_| {}).0
+        Launch {
+            command,
+            timeout,
+            input: "",
+            log: None,
+            observer: self.observer,
+        }
+        .run(&mut |_| {})
+        .0
     }
 
     pub fn shell(&self, checks: &[ShellCheck], change: &Change) -> Vec<CheckRun> {
-        let applying = checks.iter().filter(|check| Patterns::any_or_none(&check.paths, change));
+        let applying = checks
+            .iter()
+            .filter(|check| Patterns::any_or_none(&check.paths, change));
         let run = |ShellCheck { line, .. }: &ShellCheck| {
             let check = mask(line).into_owned();
             self.observer.activity(&format!("check: {check}"));
             // A login shell may reset PATH, and so lose the tools that the caller has.
             let mut command = self.environment.shell(line, self.worktree);
             command.env("NO_COLOR", "1");
-            CheckRun { check, execution: self.run(command, CHECK_TIMEOUT) }
+            CheckRun {
+                check,
+                execution: self.run(command, CHECK_TIMEOUT),
+            }
         };
-        applying.take_while(|_| self.observer.keep_going()).map(run).collect()
+        applying
+            .take_while(|_| self.observer.keep_going())
+            .map(run)
+            .collect()
     }
 
     pub fn acceptance(&self, checks: &[Acceptance]) -> Vec<AcceptanceRun> {
-        let run = |Acceptance { id, runner, script, hash, args, timeout }: &Acceptance| {
+        let run = |Acceptance {
+                       id,
+                       runner,
+                       script,
+                       hash,
+                       args,
+                       timeout,
+                   }: &Acceptance| {
             self.observer.activity(&format!("acceptance check: {id}"));
-            let mut command =
-                self.environment.command(runner, &script.with_file_name("").components().collect::<PathBuf>());
+            let mut command = self.environment.command(
+                runner,
+                &script.with_file_name("").components().collect::<PathBuf>(),
+            );
             command.arg(script).arg(self.worktree).args(args);
             let execution = match std::fs::read(script).is_ok_and(|bytes| sha256(bytes) == *hash) {
                 true => self.run(command, *timeout),
-                false => Execution { stderr: "its script was changed during the run".into(), ..Execution::default() },
+                false => Execution {
+                    stderr: "its script was changed during the run".into(),
+                    ..Execution::default()
+                },
             };
-            AcceptanceRun { id: id.clone(), script: script.clone(), execution }
+            AcceptanceRun {
+                id: id.clone(),
+                script: script.clone(),
+                execution,
+            }
         };
-        checks.iter().take_while(|_| self.observer.keep_going()).map(run).collect()
+        checks
+            .iter()
+            .take_while(|_| self.observer.keep_going())
+            .map(run)
+            .collect()
     }
 }

@@ -43,29 +43,48 @@ impl Glob {
             "" => Some("it is empty"),
             _ if pattern.len() > LENGTH_LIMIT => Some("it is longer than 1,024 bytes"),
             _ if pattern.trim() != pattern => Some("it starts or ends with a space"),
-            _ if pattern.starts_with('!') && !pattern.starts_with("!(") => {
-                Some("a leading `!` matches every other path and takes nothing away; use `forbiddenPaths`")
+            _ if pattern.starts_with('!') && !pattern.starts_with("!(") => Some(
+                "a leading `!` matches every other path and takes nothing away; use `forbiddenPaths`",
+            ),
+            _ if pattern.starts_with('/') => {
+                Some("paths start at the repository's top; drop the leading `/`")
             }
-            _ if pattern.starts_with('/') => Some("paths start at the repository's top; drop the leading `/`"),
-            _ if pattern.ends_with('/') => Some("it matches no file; add `**` for all that is in the folder"),
+            _ if pattern.ends_with('/') => {
+                Some("it matches no file; add `**` for all that is in the folder")
+            }
             _ => None,
         };
         let alternatives = fault.map_or_else(|| expand(pattern), |fault| Err(fault.into()));
-        let alternatives = alternatives.and_then(|all| all.iter().map(|pattern| segments(pattern)).collect());
-        Ok(Self { text: pattern.into(), alternatives: alternatives.map_err(|fault| format!("`{text}`: {fault}"))? })
+        let alternatives =
+            alternatives.and_then(|all| all.iter().map(|pattern| segments(pattern)).collect());
+        Ok(Self {
+            text: pattern.into(),
+            alternatives: alternatives.map_err(|fault| format!("`{text}`: {fault}"))?,
+        })
     }
 
     pub fn matches(&self, path: &str) -> bool {
         let names: Vec<Vec<char>> = path.split('/').map(|name| name.chars().collect()).collect();
         let step = |places: Places, segment: &Segment| match segment {
-            Segment::AnyFolders => places.first().into_iter().flat_map(|&first| first..=names.len()).collect(),
+            Segment::AnyFolders => places
+                .first()
+                .into_iter()
+                .flat_map(|&first| first..=names.len())
+                .collect(),
             Segment::Name(parts) => {
                 let fits = |name: &Vec<char>| ends(parts, name, [0].into()).contains(&name.len());
-                places.into_iter().filter(|&at| names.get(at).is_some_and(fits)).map(|at| at + 1).collect()
+                places
+                    .into_iter()
+                    .filter(|&at| names.get(at).is_some_and(fits))
+                    .map(|at| at + 1)
+                    .collect()
             }
         };
         path == self.text
-            || self.alternatives.iter().any(|all| all.iter().fold([0].into(), step).contains(&names.len()))
+            || self
+                .alternatives
+                .iter()
+                .any(|all| all.iter().fold([0].into(), step).contains(&names.len()))
     }
 }
 
@@ -82,11 +101,22 @@ fn expand(pattern: &str) -> Parsed<Vec<String>> {
             (',', 1) => cuts.push(at),
             ('}', 1) => {
                 cuts.push(at);
-                let choices: Vec<_> = cuts.windows(2).map(|cut| pattern[cut[0] + 1..cut[1]].to_owned()).collect();
-                let choices = if let [only] = &choices[..] { range(only) } else { choices };
+                let choices: Vec<_> = cuts
+                    .windows(2)
+                    .map(|cut| pattern[cut[0] + 1..cut[1]].to_owned())
+                    .collect();
+                let choices = if let [only] = &choices[..] {
+                    range(only)
+                } else {
+                    choices
+                };
                 let mut all = Vec::new();
                 for choice in choices {
-                    all.extend(expand(&format!("{}{choice}{}", &pattern[..cuts[0]], &pattern[at + 1..]))?);
+                    all.extend(expand(&format!(
+                        "{}{choice}{}",
+                        &pattern[..cuts[0]],
+                        &pattern[at + 1..]
+                    ))?);
                     if all.len() > ALTERNATIVE_LIMIT {
                         return Err("its braces give more than 1,024 patterns".into());
                     }
@@ -97,14 +127,23 @@ fn expand(pattern: &str) -> Parsed<Vec<String>> {
             _ => {}
         }
     }
-    if depth == 0 { Ok(vec![pattern.to_owned()]) } else { Err("a `{` is not closed".into()) }
+    if depth == 0 {
+        Ok(vec![pattern.to_owned()])
+    } else {
+        Err("a `{` is not closed".into())
+    }
 }
 
 /// Braces that hold neither a list nor a range stand for themselves.
 fn range(inner: &str) -> Vec<String> {
-    let numbers = inner.split_once("..").and_then(|(from, to)| Some(from.parse::<u32>().ok()?..=to.parse().ok()?));
+    let numbers = inner
+        .split_once("..")
+        .and_then(|(from, to)| Some(from.parse::<u32>().ok()?..=to.parse().ok()?));
     match (numbers, &inner.chars().collect::<Vec<_>>()[..]) {
-        (Some(numbers), _) => numbers.take(ALTERNATIVE_LIMIT + 1).map(|number| number.to_string()).collect(),
+        (Some(numbers), _) => numbers
+            .take(ALTERNATIVE_LIMIT + 1)
+            .map(|number| number.to_string())
+            .collect(),
         (_, &[from, '.', '.', to]) => vec![format!("[{from}-{to}]")],
         _ => vec![format!("\\{{{inner}\\}}")],
     }
@@ -118,7 +157,9 @@ fn segments(pattern: &str) -> Parsed<Vec<Segment>> {
     let segment = |name: &str| match name {
         "**" => Ok(Segment::AnyFolders),
         "" | "." | ".." => Err("no path in a repository has an empty part, `.` or `..`".to_owned()),
-        _ if name.contains("**") => Err("`**` crosses folders only between slashes, as in `src/**/*.ts`".into()),
+        _ if name.contains("**") => {
+            Err("`**` crosses folders only between slashes, as in `src/**/*.ts`".into())
+        }
         _ => parts(&mut name.chars().peekable(), 0).map(Segment::Name),
     };
     pattern.split('/').map(segment).collect()
@@ -169,12 +210,17 @@ fn choices(letters: &mut Peekable<Chars<'_>>, depth: usize) -> Parsed<Vec<Vec<Pa
 /// `[id]` is a class, and also a folder of that name.
 fn class(letters: &mut Peekable<Chars<'_>>) -> Parsed<Part> {
     let mut inner = Vec::new();
-    while letters.next_if(|letter| *letter == ']' && !inner.is_empty()).is_none() {
+    while letters
+        .next_if(|letter| *letter == ']' && !inner.is_empty())
+        .is_none()
+    {
         inner.push(letters.next().ok_or("a `[` is not closed")?);
     }
     let (is_negated, mut rest) = match &inner[..] {
         ['!', ..] => return Err("`[!…]` does not negate; write `[^…]`".into()),
-        ['[', ':', ..] => return Err("named classes are not supported; write a range such as `[0-9]`".into()),
+        ['[', ':', ..] => {
+            return Err("named classes are not supported; write a range such as `[0-9]`".into());
+        }
         ['^', rest @ ..] => (true, rest),
         all => (false, all),
     };
@@ -183,42 +229,77 @@ fn class(letters: &mut Peekable<Chars<'_>>) -> Parsed<Part> {
         ranges.push((*from, *to));
         rest = after;
     }
-    let itself = ['['].iter().chain(&inner).chain(&[']']).map(|letter| Part::Letter(*letter)).collect();
+    let itself = ['[']
+        .iter()
+        .chain(&inner)
+        .chain(&[']'])
+        .map(|letter| Part::Letter(*letter))
+        .collect();
     let class = Part::Class { is_negated, ranges };
-    Ok(if is_negated { class } else { Part::Group('@', vec![vec![class], itself]) })
+    Ok(if is_negated {
+        class
+    } else {
+        Part::Group('@', vec![vec![class], itself])
+    })
 }
 
 /// Where in `name` a match of `parts` can end, if it starts at one of `starts`.
 fn ends(parts: &[Part], name: &[char], starts: Places) -> Places {
     parts.iter().fold(starts, |places, part| {
         let one_letter = |fits: &dyn Fn(char) -> bool| {
-            places.iter().filter(|&&at| name.get(at).is_some_and(|letter| fits(*letter))).map(|at| at + 1).collect()
+            places
+                .iter()
+                .filter(|&&at| name.get(at).is_some_and(|letter| fits(*letter)))
+                .map(|at| at + 1)
+                .collect()
         };
         match part {
             Part::Letter(wanted) => one_letter(&|letter| letter == *wanted),
             Part::AnyLetter => one_letter(&|_| true),
-            Part::Class { is_negated, ranges } => {
-                one_letter(&|letter| ranges.iter().any(|&(from, to)| (from..=to).contains(&letter)) != *is_negated)
-            }
-            Part::AnyText => places.first().into_iter().flat_map(|&first| first..=name.len()).collect(),
+            Part::Class { is_negated, ranges } => one_letter(&|letter| {
+                ranges
+                    .iter()
+                    .any(|&(from, to)| (from..=to).contains(&letter))
+                    != *is_negated
+            }),
+            Part::AnyText => places
+                .first()
+                .into_iter()
+                .flat_map(|&first| first..=name.len())
+                .collect(),
             Part::Group(operator, choices) => group_ends(*operator, choices, name, &places),
         }
     })
 }
 
 fn group_ends(operator: char, choices: &[Vec<Part>], name: &[char], starts: &Places) -> Places {
-    let once =
-        |from: &Places| -> Places { choices.iter().flat_map(|choice| ends(choice, name, from.clone())).collect() };
+    let once = |from: &Places| -> Places {
+        choices
+            .iter()
+            .flat_map(|choice| ends(choice, name, from.clone()))
+            .collect()
+    };
     if operator == '!' {
-        return starts.iter().flat_map(|&at| &Places::from_iter(at..=name.len()) - &once(&[at].into())).collect();
+        return starts
+            .iter()
+            .flat_map(|&at| &Places::from_iter(at..=name.len()) - &once(&[at].into()))
+            .collect();
     }
     let mut reached = once(starts);
-    let mut fresh = if matches!(operator, '*' | '+') { reached.clone() } else { Places::new() };
+    let mut fresh = if matches!(operator, '*' | '+') {
+        reached.clone()
+    } else {
+        Places::new()
+    };
     while !fresh.is_empty() {
         fresh = &once(&fresh) - &reached;
         reached.extend(&fresh);
     }
-    if matches!(operator, '*' | '?') { &reached | starts } else { reached }
+    if matches!(operator, '*' | '?') {
+        &reached | starts
+    } else {
+        reached
+    }
 }
 
 #[cfg(test)]
@@ -228,23 +309,39 @@ mod tests {
     #[test]
     fn patterns_match_whole_paths_from_the_top() {
         for (pattern, matching, other) in [
-            ("lib/**", "lib lib/x.rs lib/.y lib/a/b/x.rs", "Lib/x.rs library/x.rs a/lib/x.rs"),
+            (
+                "lib/**",
+                "lib lib/x.rs lib/.y lib/a/b/x.rs",
+                "Lib/x.rs library/x.rs a/lib/x.rs",
+            ),
             ("./lib/*", "lib/x.rs lib/.y", "lib lib/a/x.rs"),
             ("*.rs", "x.rs .rs", "lib/x.rs x.rst"),
             ("**.rs", "x.rs lib/a/x.rs", "x.py"),
             ("a/**/z", "a/z a/b/c/z", "a/bz z"),
-            ("{lib,bin/{a,b}}/*.{rs,py}", "lib/x.rs bin/b/x.py", "bin/x.rs"),
+            (
+                "{lib,bin/{a,b}}/*.{rs,py}",
+                "lib/x.rs bin/b/x.py",
+                "bin/x.rs",
+            ),
             ("v{9..11}", "v9 v10", "v1 v12"),
             ("v?[^1-3]", "v14 v한x", "v12 v1"),
             ("@(x|y).+(ab|c)", "x.abcab y.c", "xy.c x."),
             ("lib/!(x|y).rs", "lib/z.rs lib/xy.rs", "lib/x.rs lib/z.py"),
-            ("pages/[slug]/**", "pages/[slug]/p pages/s/p", "pages/slug/p"),
+            (
+                "pages/[slug]/**",
+                "pages/[slug]/p pages/s/p",
+                "pages/slug/p",
+            ),
             (r"pages/\(shop\)/**", "pages/(shop)/p", "pages/shop/p"),
             ("{name}.txt", "{name}.txt", "name.txt"),
         ] {
             let glob = Glob::new(pattern).unwrap();
-            matching.split(' ').for_each(|path| assert!(glob.matches(path), "{pattern} must match {path}"));
-            other.split(' ').for_each(|path| assert!(!glob.matches(path), "{pattern} must not match {path}"));
+            matching
+                .split(' ')
+                .for_each(|path| assert!(glob.matches(path), "{pattern} must match {path}"));
+            other
+                .split(' ')
+                .for_each(|path| assert!(!glob.matches(path), "{pattern} must not match {path}"));
         }
     }
 
@@ -263,7 +360,10 @@ mod tests {
             ("{a,b", "not closed"),
             ("{1..9}{1..9}{1..9}{1..9}", "1,024"),
         ] {
-            assert!(Glob::new(pattern).unwrap_err().contains(remedy), "{pattern}");
+            assert!(
+                Glob::new(pattern).unwrap_err().contains(remedy),
+                "{pattern}"
+            );
         }
     }
 }

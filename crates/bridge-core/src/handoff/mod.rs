@@ -75,7 +75,8 @@ fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 }
 
 pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
-    let json = serde_json::to_string_pretty(value).map_err(|error| Error::Invalid(error.to_string()))?;
+    let json =
+        serde_json::to_string_pretty(value).map_err(|error| Error::Invalid(error.to_string()))?;
     Ok((json + "\n").into_bytes())
 }
 
@@ -88,7 +89,10 @@ pub(crate) fn iso(time: jiff::Timestamp) -> String {
 pub(crate) fn outside(path: &Path, forbidden: &Path, what: &str) -> Result<std::path::PathBuf> {
     let real = crate::project::real_path(path);
     if real.starts_with(forbidden) {
-        return Err(invalid(path, format!("{what} must lie outside {}", forbidden.display())));
+        return Err(invalid(
+            path,
+            format!("{what} must lie outside {}", forbidden.display()),
+        ));
     }
     Ok(real)
 }

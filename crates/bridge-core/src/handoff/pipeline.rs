@@ -25,8 +25,7 @@ use crate::{
     project::canonical,
 };
 
-const PLANNING: &str =
-    "Plan the task below: read the code, then answer with the steps and their risks. Change no file yet.";
+const PLANNING: &str = "Plan the task below: read the code, then answer with the steps and their risks. Change no file yet.";
 
 /// What a run starts from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,9 +38,18 @@ pub(super) struct Base {
 impl Base {
     pub fn of(root: &Path, revision: Option<&str>) -> Result<Self> {
         let trees = Trees::open(root)?;
-        let unborn = || Error::Refused("a worktree needs a commit to start from; make one first".into());
-        let commit = revision.map_or_else(|| trees.head().ok_or_else(unborn), |name| trees.commit(name))?.to_string();
-        Ok(Self { tree: commit.clone(), commit })
+        let unborn =
+            || Error::Refused("a worktree needs a commit to start from; make one first".into());
+        let commit = revision
+            .map_or_else(
+                || trees.head().ok_or_else(unborn),
+                |name| trees.commit(name),
+            )?
+            .to_string();
+        Ok(Self {
+            tree: commit.clone(),
+            commit,
+        })
     }
 }
 
@@ -81,8 +89,14 @@ impl Project {
     }
 
     pub(super) fn carry_out(&self, plan: Plan, observer: &dyn Observer) -> Result<Pipeline> {
-        plan.limits.warnings.iter().for_each(|warning| observer.activity(warning));
-        let folder = plan.folder.clone().unwrap_or_else(|| self.bridge.state().join("runs").join(&*self.key));
+        plan.limits
+            .warnings
+            .iter()
+            .for_each(|warning| observer.activity(warning));
+        let folder = plan
+            .folder
+            .clone()
+            .unwrap_or_else(|| self.bridge.state().join("runs").join(&*self.key));
         files::make_folder(&folder.join(".artifacts"))?;
         let (folder, mut started) = (canonical(&folder)?, self.bridge.now());
         let (id, artifacts) = loop {
@@ -103,16 +117,27 @@ impl Project {
             worktree: folder.join(&id),
             started_at: iso(started),
             report_path: artifacts.join("result.json"),
-            lineage: Lineage { parent_run_id: plan.earlier.as_ref().map(|run| run.id.clone()), ..plan.lineage.clone() },
+            lineage: Lineage {
+                parent_run_id: plan.earlier.as_ref().map(|run| run.id.clone()),
+                ..plan.lineage.clone()
+            },
             run_id: id,
             ..RunReport::default()
         };
-        let mut pipeline = Pipeline { run: Run::new(&report, &plan, started), report, review: None };
+        let mut pipeline = Pipeline {
+            run: Run::new(&report, &plan, started),
+            report,
+            review: None,
+        };
         let _alive = Lock::acquire(&pipeline.run.lock_path())?;
         self.keep_run(&pipeline.run)?;
         // Should we be killed, this report stays.
         let blockers = vec!["the run has not ended, or its process was killed".into()];
-        let unfinished = RunReport { blockers, completed_at: iso(started), ..pipeline.report.clone() };
+        let unfinished = RunReport {
+            blockers,
+            completed_at: iso(started),
+            ..pipeline.report.clone()
+        };
         files::replace(&unfinished.report_path, &pretty(&unfinished)?)?;
 
         match pipeline.go(self, &plan, &artifacts, observer) {
@@ -129,36 +154,81 @@ impl Project {
 
 impl Pipeline {
     fn fail(&mut self, cause: Cause, reasons: impl IntoIterator<Item = String>) {
-        let list =
-            if self.report.harness.is_some() { &mut self.report.failure_reasons } else { &mut self.report.blockers };
+        let list = if self.report.harness.is_some() {
+            &mut self.report.failure_reasons
+        } else {
+            &mut self.report.blockers
+        };
         for reason in reasons {
             // The first cause counts, but for those that decide whether anything is tried again.
-            let rank = |cause| [Cause::Policy, Cause::Cancelled].iter().position(|decisive| *decisive == cause);
-            self.run.cause = self.run.cause.filter(|first| rank(*first) >= rank(cause)).or(Some(cause));
+            let rank = |cause| {
+                [Cause::Policy, Cause::Cancelled]
+                    .iter()
+                    .position(|decisive| *decisive == cause)
+            };
+            self.run.cause = self
+                .run
+                .cause
+                .filter(|first| rank(*first) >= rank(cause))
+                .or(Some(cause));
             list.extend((!list.contains(&reason)).then_some(reason));
         }
     }
 
-    fn go(&mut self, project: &Project, plan: &Plan, artifacts: &Path, observer: &dyn Observer) -> Result<()> {
+    fn go(
+        &mut self,
+        project: &Project,
+        plan: &Plan,
+        artifacts: &Path,
+        observer: &dyn Observer,
+    ) -> Result<()> {
         let (environment, worktree) = (project.bridge.environment(), self.report.worktree.clone());
         observer.activity(&format!("preparing {}", worktree.display()));
-        let git = &self.add_worktree(project, &plan.base)?.with_private_index(artifacts)?;
+        let git = &self
+            .add_worktree(project, &plan.base)?
+            .with_private_index(artifacts)?;
         let mut checker = Checker::new(environment, &worktree, observer);
         self.report.baseline_checks = checker.shell(&plan.baseline, &Change::default());
-        let failures: Vec<_> = self.report.baseline_checks.iter().filter_map(CheckRun::failure).collect();
+        let failures: Vec<_> = self
+            .report
+            .baseline_checks
+            .iter()
+            .filter_map(CheckRun::failure)
+            .collect();
         self.fail(Cause::Baseline, failures);
         if self.run.cause.is_some() || !observer.keep_going() {
             return Ok(());
         }
 
         let mut auditor = Auditor::new(&worktree, artifacts)?;
-        if let Some(patch) = plan.earlier.as_ref().map(Run::patch).transpose()?.filter(|patch| !patch.is_empty()) {
+        if let Some(patch) = plan
+            .earlier
+            .as_ref()
+            .map(Run::patch)
+            .transpose()?
+            .filter(|patch| !patch.is_empty())
+        {
             git.apply(patch, &[])?;
         }
-        let skills = plan.skills.as_ref().map(|skills| skills.stage(artifacts)).transpose()?.unwrap_or_default();
+        let skills = plan
+            .skills
+            .as_ref()
+            .map(|skills| skills.stage(artifacts))
+            .transpose()?
+            .unwrap_or_default();
         let watch = Watch::start(project, git, artifacts, &self.run.id)?;
         checker.extra = watch.variables();
-        let Worked { run, failure, calls } = work(project, plan, (&worktree, artifacts), (&watch, &skills), observer)?;
+        let Worked {
+            run,
+            failure,
+            calls,
+        } = work(
+            project,
+            plan,
+            (&worktree, artifacts),
+            (&watch, &skills),
+            observer,
+        )?;
         self.report.harness = Some(run);
         self.fail(
             failure.as_ref().map_or(Cause::Crash, Cause::from),
@@ -167,7 +237,13 @@ impl Pipeline {
 
         observer.activity("auditing");
         let change = self.take_patch(git, &mut auditor, plan, artifacts)?;
-        if self.report.harness.as_ref().is_some_and(|agent| agent.execution.passed()) || !change.is_empty() {
+        if self
+            .report
+            .harness
+            .as_ref()
+            .is_some_and(|agent| agent.execution.passed())
+            || !change.is_empty()
+        {
             self.report.checks = checker.shell(&plan.checks, &change);
             self.report.acceptance_checks = checker.acceptance(&plan.acceptance);
         }
@@ -177,36 +253,81 @@ impl Pipeline {
             self.report.boundary.written_by_checks = listed(&written);
             self.refuse_rewrites(project, &change, &written)?;
         }
-        let (skills, policy) = (skills.verify(), watch.finish(&self.report.branch, calls.as_deref())?);
+        let (skills, policy) = (
+            skills.verify(),
+            watch.finish(&self.report.branch, calls.as_deref())?,
+        );
         self.fail(Cause::Policy, policy.violations.clone());
         self.fail(Cause::Boundary, skills.violations.clone());
         (self.report.skills, self.report.git_policy) = (Some(skills), Some(policy));
-        let hidden = self.report.acceptance_checks.iter().filter(|check| !check.execution.passed());
-        let hidden = hidden.map(|check| format!("the acceptance check {} {}", check.id, check.execution.ending()));
-        let failures: Vec<_> = self.report.checks.iter().filter_map(CheckRun::failure).chain(hidden).collect();
+        let hidden = self
+            .report
+            .acceptance_checks
+            .iter()
+            .filter(|check| !check.execution.passed());
+        let hidden = hidden.map(|check| {
+            format!(
+                "the acceptance check {} {}",
+                check.id,
+                check.execution.ending()
+            )
+        });
+        let failures: Vec<_> = self
+            .report
+            .checks
+            .iter()
+            .filter_map(CheckRun::failure)
+            .chain(hidden)
+            .collect();
         self.fail(Cause::Checks, failures);
 
-        if let Some(contract) = plan.review.as_ref().filter(|_| self.run.cause.is_none() && observer.keep_going()) {
+        if let Some(contract) = plan
+            .review
+            .as_ref()
+            .filter(|_| self.run.cause.is_none() && observer.keep_going())
+        {
             self.have_reviewed(project, contract, change, &plan.prompt, observer)?;
         }
         Ok(())
     }
 
     /// Once a check has rewritten a file of the patch, the later ones have not seen the patch.
-    fn refuse_rewrites(&mut self, project: &Project, change: &Change, written: &[RepoPath]) -> Result<()> {
-        let touched: Vec<_> = written.iter().filter_map(|path| Some((path, change.get(path)?.after))).collect();
-        if self.report.checks.len() + self.report.acceptance_checks.len() > 1 && !touched.is_empty() {
-            let files = Worktree::new(&self.report.worktree, project.bridge.state()).read_only().snapshot()?;
-            let rewritten = touched.into_iter().filter(|(path, after)| files.get(path) != *after).take(20);
-            let told =
-                |(path, _)| format!("a check rewrote {path}; the patch must hold the file as the checks leave it");
+    fn refuse_rewrites(
+        &mut self,
+        project: &Project,
+        change: &Change,
+        written: &[RepoPath],
+    ) -> Result<()> {
+        let touched: Vec<_> = written
+            .iter()
+            .filter_map(|path| Some((path, change.get(path)?.after)))
+            .collect();
+        if self.report.checks.len() + self.report.acceptance_checks.len() > 1 && !touched.is_empty()
+        {
+            let files = Worktree::new(&self.report.worktree, project.bridge.state())
+                .read_only()
+                .snapshot()?;
+            let rewritten = touched
+                .into_iter()
+                .filter(|(path, after)| files.get(path) != *after)
+                .take(20);
+            let told = |(path, _)| {
+                format!(
+                    "a check rewrote {path}; the patch must hold the file as the checks leave it"
+                )
+            };
             self.fail(Cause::Checks, rewritten.map(told));
         }
         Ok(())
     }
 
     fn add_worktree<'a>(&self, project: &'a Project, base: &Base) -> Result<Git<'a>> {
-        let (environment, RunReport { branch, worktree, .. }) = (project.bridge.environment(), &self.report);
+        let (
+            environment,
+            RunReport {
+                branch, worktree, ..
+            },
+        ) = (project.bridge.environment(), &self.report);
         let checkout = Git::at(environment, project.root())?;
         let mut add = checkout.command([
             "-c",
@@ -220,7 +341,8 @@ impl Pipeline {
         ]);
         add.arg(worktree).arg(&base.commit);
         // Git trips over a worktree that another git has only half made.
-        Lock::acquire(&project.bridge.state().join("locks/worktrees")).map(|_lock| checkout.run(add, Vec::new()))??;
+        Lock::acquire(&project.bridge.state().join("locks/worktrees"))
+            .map(|_lock| checkout.run(add, Vec::new()))??;
         let git = Git::at(environment, worktree)?;
         git.text(&[
             "-c",
@@ -237,30 +359,53 @@ impl Pipeline {
         Ok(git)
     }
 
-    fn take_patch(&mut self, git: &Git<'_>, auditor: &mut Auditor, plan: &Plan, artifacts: &Path) -> Result<Change> {
+    fn take_patch(
+        &mut self,
+        git: &Git<'_>,
+        auditor: &mut Auditor,
+        plan: &Plan,
+        artifacts: &Path,
+    ) -> Result<Change> {
         let touched = auditor.touched(&git.root)?;
         let tree = git.stage(&touched.gone, &touched.present)?;
-        let (patch, path) = (git.patch(&plan.base.tree, &tree)?, artifacts.join("changes.patch"));
+        let (patch, path) = (
+            git.patch(&plan.base.tree, &tree)?,
+            artifacts.join("changes.patch"),
+        );
         files::replace(&path, &patch)?;
         files::remove(&artifacts.join("index"))?;
         let change = difference(&self.report.repository, &plan.base.tree, &tree)?;
-        let is_unmended = plan.earlier.as_ref().is_some_and(|earlier| earlier.tree.as_ref() == Some(&tree));
-        (self.run.tree, self.run.patch_sha256, self.report.patch_path) = (Some(tree), Some(sha256(patch)), Some(path));
+        let is_unmended = plan
+            .earlier
+            .as_ref()
+            .is_some_and(|earlier| earlier.tree.as_ref() == Some(&tree));
+        (self.run.tree, self.run.patch_sha256, self.report.patch_path) =
+            (Some(tree), Some(sha256(patch)), Some(path));
         self.report.boundary = plan.limits.judge(&git.root, &change, &touched.ignored);
-        let edited =
-            git.submodules(&plan.base.tree)?.into_iter().filter(|(path, commit)| git.has_work_in(path, commit));
+        let edited = git
+            .submodules(&plan.base.tree)?
+            .into_iter()
+            .filter(|(path, commit)| git.has_work_in(path, commit));
         let edited = edited.map(|(path, _)| Violation {
             path: String::from_utf8_lossy(&path).into(),
             reason: ViolationReason::InsideSubmodule,
         });
         self.report.boundary.violations.extend(edited);
         let violations = &self.report.boundary.violations;
-        let names = violations.iter().take(10).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-        let reason =
-            (!violations.is_empty()).then(|| format!("{} out of bounds: {names}", count(violations.len(), "path")));
+        let names = violations
+            .iter()
+            .take(10)
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ");
+        let reason = (!violations.is_empty())
+            .then(|| format!("{} out of bounds: {names}", count(violations.len(), "path")));
         self.fail(Cause::Boundary, reason);
         let is_idle = change.is_empty() || (is_unmended && plan.lineage.iteration > 0);
-        self.fail(Cause::NoChange, (is_idle && self.run.cause.is_none()).then(|| "the agent changed nothing".into()));
+        self.fail(
+            Cause::NoChange,
+            (is_idle && self.run.cause.is_none()).then(|| "the agent changed nothing".into()),
+        );
         Ok(change)
     }
 
@@ -273,16 +418,20 @@ impl Pipeline {
         observer: &dyn Observer,
     ) -> Result<()> {
         observer.activity("reviewing");
-        let result = project.bridge.own_project(&self.report.worktree)?.review_change(
-            contract.clone(),
-            change,
-            task,
-            observer,
-        )?;
-        let findings = result.findings.iter().map(|finding| finding.describe(&result.language, 1000));
+        let result = project
+            .bridge
+            .own_project(&self.report.worktree)?
+            .review_change(contract.clone(), change, task, observer)?;
+        let findings = result
+            .findings
+            .iter()
+            .map(|finding| finding.describe(&result.language, 1000));
         match result.outcome {
             Some(outcome) if outcome.is_pass() => {}
-            Some(Outcome::Fail) => self.fail(Cause::Review, ["the review failed".into()].into_iter().chain(findings)),
+            Some(Outcome::Fail) => self.fail(
+                Cause::Review,
+                ["the review failed".into()].into_iter().chain(findings),
+            ),
             _ => {
                 let remedy = format!(
                     "`codex-peek review` sees this patch after `codex-peek run apply --force {}`.",
@@ -304,7 +453,10 @@ impl Pipeline {
         };
         report.completed_at = iso(project.bridge.now());
         files::replace(&report.report_path, &pretty(report)?)?;
-        (run.status, run.agent) = (Some(report.status), report.harness.as_ref().map(|harness| harness.agent.clone()));
+        (run.status, run.agent) = (
+            Some(report.status),
+            report.harness.as_ref().map(|harness| harness.agent.clone()),
+        );
         project.keep_run(run)
     }
 }
@@ -319,11 +471,17 @@ fn work(
 ) -> Result<Worked> {
     let mut variables = watch.variables();
     variables.push(watch.path());
-    variables.extend(skills.staged_root.as_ref().map(|folder| ("DSH_BUNDLED_SKILL_DIR", folder.into())));
+    variables.extend(
+        skills
+            .staged_root
+            .as_ref()
+            .map(|folder| ("DSH_BUNDLED_SKILL_DIR", folder.into())),
+    );
     let ask = |prompt: &str, [prompt_file, log, doing]: [&str; 3]| {
         files::replace(&artifacts.join(prompt_file), mask(prompt).as_bytes())?;
         observer.activity(&format!("{} is {doing}", plan.lane.name));
-        let (environment, skill_patch) = (project.bridge.environment(), skills.patch_path.as_deref());
+        let (environment, skill_patch) =
+            (project.bridge.environment(), skills.patch_path.as_deref());
         let log = &artifacts.join(log);
         Ok::<_, Error>(plan.lane.work(&Assignment {
             environment,
@@ -339,13 +497,23 @@ fn work(
     if !plan.plans_first {
         return ask(&plan.prompt, working);
     }
-    let planned = ask(&format!("{PLANNING}\n\n{}", plan.prompt), ["plan-prompt.md", "plan", "planning"])?;
+    let planned = ask(
+        &format!("{PLANNING}\n\n{}", plan.prompt),
+        ["plan-prompt.md", "plan", "planning"],
+    )?;
     if planned.failure.is_some() {
         return Ok(planned);
     }
-    let mut worked = ask(&format!("{}\n## YOUR PLAN\n\n{}\n", plan.prompt, planned.run.answer), working)?;
+    let mut worked = ask(
+        &format!("{}\n## YOUR PLAN\n\n{}\n", plan.prompt, planned.run.answer),
+        working,
+    )?;
     worked.run.agent.usage += planned.run.agent.usage;
     worked.run.agent.milliseconds += planned.run.agent.milliseconds;
-    worked.calls.iter_mut().zip(planned.calls).for_each(|(calls, earlier)| *calls += &earlier);
+    worked
+        .calls
+        .iter_mut()
+        .zip(planned.calls)
+        .for_each(|(calls, earlier)| *calls += &earlier);
     Ok(worked)
 }

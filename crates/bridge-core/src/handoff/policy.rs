@@ -22,7 +22,15 @@ const WRAPPER: &str = include_str!("git-wrapper.sh");
 /// The made-up subcommand by which the wrapper gets a refusal into the trace.
 const REFUSED: &str = "codex-peek-refused";
 /// The subcommands that can change a ref and leave no reflog.
-const UNLOGGED: [&str; 7] = ["branch", "tag", "update-ref", "symbolic-ref", "replace", "fetch", "remote"];
+const UNLOGGED: [&str; 7] = [
+    "branch",
+    "tag",
+    "update-ref",
+    "symbolic-ref",
+    "replace",
+    "fetch",
+    "remote",
+];
 
 /// The audit of the repository.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -95,7 +103,12 @@ struct Traced {
 
 impl<'a> Watch<'a> {
     /// `git` is that of the run's worktree.
-    pub fn start(project: &'a Project, git: &'a Git<'a>, artifacts: &Path, run_id: &str) -> Result<Self> {
+    pub fn start(
+        project: &'a Project,
+        git: &'a Git<'a>,
+        artifacts: &Path,
+        run_id: &str,
+    ) -> Result<Self> {
         let (folder, environment) = (artifacts.join("git-policy"), project.bridge.environment());
         let real = which::which_in("git", environment.get("PATH"), &git.root)
             .map_err(|error| Error::Unavailable(format!("git: {error}")))?;
@@ -107,11 +120,26 @@ impl<'a> Watch<'a> {
         );
         files::replace(&folder.join("git"), wrapper.as_bytes())?;
         #[cfg(unix)]
-        fs_err::set_permissions(folder.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        fs_err::set_permissions(
+            folder.join("git"),
+            std::os::unix::fs::PermissionsExt::from_mode(0o700),
+        )?;
         files::open_private(&folder.join("trace.jsonl"))?;
-        let checkout = (project.worktree.snapshot()?, Trees::open(project.root())?.head());
+        let checkout = (
+            project.worktree.snapshot()?,
+            Trees::open(project.root())?.head(),
+        );
         let (address, wrapper_hash) = (format!("{run_id}@codex-peek.invalid"), sha256(wrapper));
-        Ok(Self { project, git, folder, address, wrapper_hash, refs: refs(git)?, settings: settings(git), checkout })
+        Ok(Self {
+            project,
+            git,
+            folder,
+            address,
+            wrapper_hash,
+            refs: refs(git)?,
+            settings: settings(git),
+            checkout,
+        })
     }
 
     /// For the agent and the checks.
@@ -124,14 +152,28 @@ impl<'a> Watch<'a> {
 
     /// For the agent alone.
     pub fn path(&self) -> (&'static str, OsString) {
-        let own = self.project.bridge.environment().get("PATH").unwrap_or_default();
-        let folders = [self.folder.clone()].into_iter().chain(std::env::split_paths(own));
-        ("PATH", std::env::join_paths(folders).unwrap_or_else(|_| own.to_owned()))
+        let own = self
+            .project
+            .bridge
+            .environment()
+            .get("PATH")
+            .unwrap_or_default();
+        let folders = [self.folder.clone()]
+            .into_iter()
+            .chain(std::env::split_paths(own));
+        (
+            "PATH",
+            std::env::join_paths(folders).unwrap_or_else(|_| own.to_owned()),
+        )
     }
 
     /// `calls` is the agent's tool calls and their results, if its lane shows them.
     pub fn finish(self, branch: &str, calls: Option<&str>) -> Result<GitPolicy> {
-        let (own_ref, now, trace) = (format!("refs/heads/{branch}"), refs(self.git)?, self.trace());
+        let (own_ref, now, trace) = (
+            format!("refs/heads/{branch}"),
+            refs(self.git)?,
+            self.trace(),
+        );
         let trees = Trees::open(&self.git.root);
         let mut policy = GitPolicy {
             wrapper_path: self.folder.join("git"),
@@ -139,15 +181,27 @@ impl<'a> Watch<'a> {
             wrapper_sha256: self.wrapper_hash.clone(),
             blocked_commands: refusals(&trace, calls.unwrap_or_default()),
             starting_head: self.refs.get(&own_ref).cloned().unwrap_or_default(),
-            final_head: trees.ok().and_then(|trees| trees.head()).map(|id| id.to_string()).unwrap_or_default(),
+            final_head: trees
+                .ok()
+                .and_then(|trees| trees.head())
+                .map(|id| id.to_string())
+                .unwrap_or_default(),
             ..GitPolicy::default()
         };
         for name in self.refs.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
-            let change =
-                RefChange { name: name.clone(), before: self.refs.get(name).cloned(), after: now.get(name).cloned() };
+            let change = RefChange {
+                name: name.clone(),
+                before: self.refs.get(name).cloned(),
+                after: now.get(name).cloned(),
+            };
             if change.before != change.after {
                 let is_own = *name == own_ref || self.has_moved(name, &trace);
-                if is_own { &mut policy.ref_changes } else { &mut policy.other_ref_changes }.push(change);
+                if is_own {
+                    &mut policy.ref_changes
+                } else {
+                    &mut policy.other_ref_changes
+                }
+                .push(change);
             }
         }
         let told = |RefChange { name, before, .. }: &RefChange| match before {
@@ -157,32 +211,54 @@ impl<'a> Watch<'a> {
             _ => format!("{name} was changed"),
         };
         let mut violations: Vec<_> = policy.ref_changes.iter().map(told).collect();
-        violations
-            .extend(policy.blocked_commands.iter().map(|command| format!("`git {}` was tried", command.subcommand)));
-        violations.extend((policy.final_head != policy.starting_head).then(|| "the worktree's HEAD was moved".into()));
-        let pushed = trace.iter().any(|git| git.is_here && matches!(&*git.subcommand, "push" | "send-pack"));
+        violations.extend(
+            policy
+                .blocked_commands
+                .iter()
+                .map(|command| format!("`git {}` was tried", command.subcommand)),
+        );
+        violations.extend(
+            (policy.final_head != policy.starting_head)
+                .then(|| "the worktree's HEAD was moved".into()),
+        );
+        let pushed = trace
+            .iter()
+            .any(|git| git.is_here && matches!(&*git.subcommand, "push" | "send-pack"));
         violations.extend(pushed.then(|| "`git push` was run".into()));
-        let is_intact = std::fs::read(&policy.wrapper_path).is_ok_and(|bytes| sha256(bytes) == self.wrapper_hash);
+        let is_intact = std::fs::read(&policy.wrapper_path)
+            .is_ok_and(|bytes| sha256(bytes) == self.wrapper_hash);
         violations.extend((!is_intact).then(|| "the git wrapper was changed".into()));
         let settings = settings(self.git);
-        let changed =
-            self.settings.keys().chain(settings.keys()).filter(|path| self.settings.get(*path) != settings.get(*path));
+        let changed = self
+            .settings
+            .keys()
+            .chain(settings.keys())
+            .filter(|path| self.settings.get(*path) != settings.get(*path));
         violations.extend(changed.map(|path| format!("{} was changed", path.display())));
         violations.extend(self.written_in_checkout(calls)?.iter().take(20).map(|path| match calls {
             Some(_) => format!("{path} was changed in the user's checkout"),
             None => format!("{path} was changed in the user's checkout, and this lane does not show by whom"),
         }));
-        policy.violations = violations.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+        policy.violations = violations
+            .into_iter()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
         policy.verified = policy.violations.is_empty();
-        let log: String =
-            policy.blocked_commands.iter().map(|command| format!("{}\n", serde_json::json!(command))).collect();
+        let log: String = policy
+            .blocked_commands
+            .iter()
+            .map(|command| format!("{}\n", serde_json::json!(command)))
+            .collect();
         files::replace(&policy.log_path, log.as_bytes())?;
         Ok(policy)
     }
 
     fn has_moved(&self, name: &str, trace: &[Traced]) -> bool {
         let names_it = |word: &String| name == word || name.ends_with(&format!("/{word}"));
-        let drops_entry = |word: &String| name == "refs/stash" && ["pop", "drop", "clear", "branch"].contains(&&**word);
+        let drops_entry = |word: &String| {
+            name == "refs/stash" && ["pop", "drop", "clear", "branch"].contains(&&**word)
+        };
         trace.iter().filter(|git| git.is_here).any(|git| {
             let mut words = git.arguments.iter().skip(2);
             if git.subcommand == "stash" {
@@ -199,17 +275,24 @@ impl<'a> Watch<'a> {
     /// What the user committed meanwhile is theirs, and so is all that no tool call of the agent names.
     fn written_in_checkout(&self, calls: Option<&str>) -> Result<Vec<RepoPath>> {
         let (before, old_head) = &self.checkout;
-        let (change, root) = (self.project.worktree.snapshot()?.since(before), self.project.root());
-        if change.is_empty() || calls.is_some_and(|calls| !calls.contains(&*root.to_string_lossy())) {
+        let (change, root) = (
+            self.project.worktree.snapshot()?.since(before),
+            self.project.root(),
+        );
+        if change.is_empty() || calls.is_some_and(|calls| !calls.contains(&*root.to_string_lossy()))
+        {
             return Ok(Vec::new());
         }
         let trees = Trees::open(root)?;
         let is_committed = |path: &RepoPath, after| {
             trees.head() != *old_head
-                && trees.content(trees.head(), path.as_bytes()).is_ok_and(|content| content == after)
+                && trees
+                    .content(trees.head(), path.as_bytes())
+                    .is_ok_and(|content| content == after)
         };
-        let is_named =
-            |path: &RepoPath| calls.is_none_or(|calls| calls.contains(&*String::from_utf8_lossy(path.file_name())));
+        let is_named = |path: &RepoPath| {
+            calls.is_none_or(|calls| calls.contains(&*String::from_utf8_lossy(path.file_name())))
+        };
         Ok(change
             .iter()
             .filter(|(path, edit)| is_named(path) && !is_committed(path, edit.after))
@@ -220,16 +303,27 @@ impl<'a> Watch<'a> {
     fn trace(&self) -> Vec<Traced> {
         let mut processes = BTreeMap::<String, Traced>::new();
         let file = std::fs::File::open(self.folder.join("trace.jsonl")).into_iter();
-        for line in file.flat_map(|file| std::io::BufReader::new(file).split(b'\n').map_while(Result::ok)) {
+        for line in file.flat_map(|file| {
+            std::io::BufReader::new(file)
+                .split(b'\n')
+                .map_while(Result::ok)
+        }) {
             let event: Value = serde_json::from_slice(&line).unwrap_or_default();
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             let process = processes.entry(text(&event["sid"])).or_default();
             match event["event"].as_str() {
-                Some("start") => process.arguments = event["argv"].as_array().into_iter().flatten().map(text).collect(),
+                Some("start") => {
+                    process.arguments = event["argv"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(text)
+                        .collect()
+                }
                 Some("cmd_name") => process.subcommand = text(&event["name"]),
                 Some("def_repo") => {
-                    process.is_here |=
-                        [&self.git.root, self.project.root()].contains(&Path::new(&text(&event["worktree"])))
+                    process.is_here |= [&self.git.root, self.project.root()]
+                        .contains(&Path::new(&text(&event["worktree"])))
                 }
                 _ => {}
             }
@@ -243,7 +337,10 @@ fn refusals(trace: &[Traced], calls: &str) -> Vec<BlockedCommand> {
     let traced = trace.iter().filter_map(|git| match &git.arguments[..] {
         [_, marker, subcommand, args @ ..] if marker == REFUSED => Some(BlockedCommand {
             subcommand: subcommand.clone(),
-            args: args.iter().map(|argument| one_line(&mask(argument), 300)).collect(),
+            args: args
+                .iter()
+                .map(|argument| one_line(&mask(argument), 300))
+                .collect(),
         }),
         _ => None,
     });
@@ -252,7 +349,10 @@ fn refusals(trace: &[Traced], calls: &str) -> Vec<BlockedCommand> {
         if calls.contains(&format!("codex-peek refused git {subcommand}:"))
             && all.iter().all(|known| known.subcommand != subcommand)
         {
-            all.push(BlockedCommand { subcommand: subcommand.into(), args: Vec::new() });
+            all.push(BlockedCommand {
+                subcommand: subcommand.into(),
+                args: Vec::new(),
+            });
         }
     }
     all
@@ -260,7 +360,11 @@ fn refusals(trace: &[Traced], calls: &str) -> Vec<BlockedCommand> {
 
 fn refs(git: &Git<'_>) -> Result<BTreeMap<String, String>> {
     let listed = git.text(&["for-each-ref", "--format=%(refname) %(objectname)"])?;
-    Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
+    Ok(listed
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(name, id)| (name.into(), id.into()))
+        .collect())
 }
 
 /// The files that steer git. A user's everyday `push -u` writes `[branch]` sections, so those are left out.
@@ -284,5 +388,9 @@ fn settings(git: &Git<'_>) -> BTreeMap<PathBuf, Vec<u8>> {
         let kept = kept.flatten().copied().collect();
         Some((path, kept))
     };
-    fixed.into_iter().chain(files::list(&common.join("hooks")).unwrap_or_default()).filter_map(read).collect()
+    fixed
+        .into_iter()
+        .chain(files::list(&common.join("hooks")).unwrap_or_default())
+        .filter_map(read)
+        .collect()
 }

@@ -139,16 +139,30 @@ impl fmt::Display for Cause {
 
 impl CheckRun {
     pub(super) fn failure(&self) -> Option<String> {
-        (!self.execution.passed()).then(|| format!("the check `{}` {}", self.check, self.execution.ending()))
+        (!self.execution.passed())
+            .then(|| format!("the check `{}` {}", self.check, self.execution.ending()))
     }
 }
 
 impl RunReport {
     /// Why it did not pass, with the end of what each failed check printed.
     pub(super) fn explanation(&self) -> String {
-        let failed = self.baseline_checks.iter().chain(&self.checks).filter(|check| !check.execution.passed());
-        let outputs = failed.map(|CheckRun { execution, .. }| format!("{}{}", execution.stdout, execution.stderr));
-        let outputs = outputs.filter(|text| !text.trim().is_empty()).map(|text| fenced(&tail(text.trim(), 2000)));
-        self.blockers.iter().chain(&self.failure_reasons).cloned().chain(outputs).collect::<Vec<_>>().join("\n")
+        let failed = self
+            .baseline_checks
+            .iter()
+            .chain(&self.checks)
+            .filter(|check| !check.execution.passed());
+        let outputs = failed
+            .map(|CheckRun { execution, .. }| format!("{}{}", execution.stdout, execution.stderr));
+        let outputs = outputs
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| fenced(&tail(text.trim(), 2000)));
+        self.blockers
+            .iter()
+            .chain(&self.failure_reasons)
+            .cloned()
+            .chain(outputs)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }

@@ -39,7 +39,12 @@ pub(super) struct Tally {
 impl Tally {
     pub fn new(retry: Retry, limit: Option<u32>) -> Self {
         let limit = limit.unwrap_or(if retry == Retry::UntilStuck { 10 } else { 3 }) as usize;
-        Self { retry, limit, failures: Vec::new(), is_stuck: false }
+        Self {
+            retry,
+            limit,
+            failures: Vec::new(),
+            is_stuck: false,
+        }
     }
 
     pub fn after(&mut self, cause: Cause, explanation: &str) -> Next {
@@ -48,7 +53,11 @@ impl Tally {
         self.failures.push(failure);
         let is_spent = match cause {
             // No agent can mend these, and after a breach of policy a person should look first.
-            Cause::Baseline | Cause::Cancelled | Cause::Error | Cause::Unreviewed | Cause::Policy => return Next::Stop,
+            Cause::Baseline
+            | Cause::Cancelled
+            | Cause::Error
+            | Cause::Unreviewed
+            | Cause::Policy => return Next::Stop,
             Cause::NotInstalled | Cause::Login | Cause::RateLimit => true,
             _ => self.is_stuck || self.failures.len() >= self.limit,
         };
@@ -71,14 +80,27 @@ fn fingerprint(text: &str) -> String {
         ];
         Regex::new(&parts.join("|")).expect("the pattern is valid")
     });
-    NOISE.replace_all(text, "").split_whitespace().collect::<Vec<_>>().join(" ")
+    NOISE
+        .replace_all(text, "")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
 fn a_failure_that_comes_back_is_stuck_whatever_its_times_and_paths() {
     let mut tally = Tally::new(Retry::UntilStuck, None);
     let mut after = |text| tally.after(Cause::Checks, text);
-    assert_eq!(after("2027-01-02T10:00:01Z 3 failed in 1.25s at /runs/a-1/x.py"), Next::Again);
-    assert_eq!(after("2027-01-02T10:00:09Z 2 failed in 1.25s at /runs/a-2/x.py"), Next::Again);
-    assert_eq!(after("2027-01-03T11:30:00Z 3 failed in 980 ms at /runs/a-3/x.py"), Next::Stop);
+    assert_eq!(
+        after("2027-01-02T10:00:01Z 3 failed in 1.25s at /runs/a-1/x.py"),
+        Next::Again
+    );
+    assert_eq!(
+        after("2027-01-02T10:00:09Z 2 failed in 1.25s at /runs/a-2/x.py"),
+        Next::Again
+    );
+    assert_eq!(
+        after("2027-01-03T11:30:00Z 3 failed in 980 ms at /runs/a-3/x.py"),
+        Next::Stop
+    );
 }

@@ -56,14 +56,28 @@ impl Routing {
     /// The file is read for each task, so an edit counts at once.
     pub fn load(environment: &Environment) -> Result<Self> {
         let path = environment.state().join("delegate.toml");
-        let parse = |text: &str| toml_edit::de::from_str::<Self>(text).map_err(|error| invalid(&path, error));
-        let mut own = if path.symlink_metadata().is_ok() { parse(&read_text(&path)?)? } else { Self::default() };
-        own.routes = parse(BUILT_IN)?.routes.into_iter().chain(own.routes).collect();
-        own.lanes.keys().try_for_each(|name| own.lane(name).map(drop)).map_err(|error| invalid(&path, error))?;
+        let parse = |text: &str| {
+            toml_edit::de::from_str::<Self>(text).map_err(|error| invalid(&path, error))
+        };
+        let mut own = if path.symlink_metadata().is_ok() {
+            parse(&read_text(&path)?)?
+        } else {
+            Self::default()
+        };
+        own.routes = parse(BUILT_IN)?
+            .routes
+            .into_iter()
+            .chain(own.routes)
+            .collect();
+        own.lanes
+            .keys()
+            .try_for_each(|name| own.lane(name).map(drop))
+            .map_err(|error| invalid(&path, error))?;
         if let Some((name, _)) = own.routes.iter().find(|(_, route)| route.lanes.is_empty()) {
             return Err(invalid(&path, format!("the route `{name}` needs `lanes`")));
         }
-        own.route(None, &Route::default()).map_err(|error| invalid(&path, format!("`default`: {error}")))?;
+        own.route(None, &Route::default())
+            .map_err(|error| invalid(&path, format!("`default`: {error}")))?;
         Ok(own)
     }
 
@@ -72,17 +86,28 @@ impl Routing {
         let name = name.or(self.default.as_deref()).unwrap_or("codex");
         let mut route = match self.routes.get(name) {
             Some(route) => route.clone(),
-            None if self.lane(name).is_ok() => Route { lanes: vec![name.into()], ..Route::default() },
+            None if self.lane(name).is_ok() => Route {
+                lanes: vec![name.into()],
+                ..Route::default()
+            },
             None => {
                 let known = self.routes.keys().cloned().collect::<Vec<_>>().join(", ");
-                return Err(Error::Invalid(format!("`{name}` is no lane, nor one of the routes: {known}")));
+                return Err(Error::Invalid(format!(
+                    "`{name}` is no lane, nor one of the routes: {known}"
+                )));
             }
         };
         // A model belongs to its lane.
         if !chosen.lanes.iter().all(|lane| route.lanes.contains(lane)) || chosen.family.is_some() {
             (route.family, route.model) = (None, None);
         }
-        let Route { lanes, family, model, effort, suffix } = chosen.clone();
+        let Route {
+            lanes,
+            family,
+            model,
+            effort,
+            suffix,
+        } = chosen.clone();
         Ok(Route {
             lanes: if lanes.is_empty() { route.lanes } else { lanes },
             family: family.or(route.family),
@@ -96,12 +121,18 @@ impl Routing {
     fn lane(&self, name: &str) -> Result<(Lane, bool)> {
         let settings = self.lanes.get(name).cloned().unwrap_or_default();
         let program = match (settings.command.split_first(), name) {
-            (Some((command, args)), _) => Program::Command { command: command.clone(), args: args.to_vec() },
+            (Some((command, args)), _) => Program::Command {
+                command: command.clone(),
+                args: args.to_vec(),
+            },
             (_, "codex") => Program::Codex,
             (_, "claude") => Program::Claude,
             (_, "gemini") => Program::Gemini,
             (_, "agy") => Program::Agy,
-            (_, "dsh") => Program::Command { command: name.into(), args: Program::dsh_arguments() },
+            (_, "dsh") => Program::Command {
+                command: name.into(),
+                args: Program::dsh_arguments(),
+            },
             _ => {
                 return Err(Error::Invalid(format!(
                     "the lane `{name}` needs a `command`, as it is none of codex, claude, dsh, gemini and agy"
@@ -109,18 +140,41 @@ impl Routing {
             }
         };
         let lane = Lane::new(program, settings.timeout.map_or(TIMEOUT, Timeout::get));
-        Ok((Lane { name: name.into(), shell: settings.shell, ..lane }, settings.enabled != Some(false)))
+        Ok((
+            Lane {
+                name: name.into(),
+                shell: settings.shell,
+                ..lane
+            },
+            settings.enabled != Some(false),
+        ))
     }
 
     #[cfg(feature = "panel")]
     pub fn is_enabled(&self, lane: &str) -> bool {
-        self.lanes.get(lane).is_none_or(|settings| settings.enabled != Some(false))
+        self.lanes
+            .get(lane)
+            .is_none_or(|settings| settings.enabled != Some(false))
     }
 
-    pub(super) fn choose(&self, route: &Route, environment: &Environment, folder: &Path) -> Result<Lane> {
-        let lanes = route.lanes.iter().map(|name| self.lane(name)).collect::<Result<Vec<_>>>()?;
-        let enabled: Vec<_> = lanes.into_iter().filter_map(|(lane, is_enabled)| is_enabled.then_some(lane)).collect();
-        let installed = enabled.iter().find(|lane| lane.program.locate(environment, folder).is_ok());
+    pub(super) fn choose(
+        &self,
+        route: &Route,
+        environment: &Environment,
+        folder: &Path,
+    ) -> Result<Lane> {
+        let lanes = route
+            .lanes
+            .iter()
+            .map(|name| self.lane(name))
+            .collect::<Result<Vec<_>>>()?;
+        let enabled: Vec<_> = lanes
+            .into_iter()
+            .filter_map(|(lane, is_enabled)| is_enabled.then_some(lane))
+            .collect();
+        let installed = enabled
+            .iter()
+            .find(|lane| lane.program.locate(environment, folder).is_ok());
         let Some(lane) = installed.or(enabled.first()) else {
             return Err(Error::Refused(format!(
                 "no lane of this route ({}) is enabled in delegate.toml",
@@ -131,6 +185,10 @@ impl Routing {
             return Ok(lane.clone());
         }
         let (model, effort) = catalogue::resolve(lane, route, environment, folder)?;
-        Ok(Lane { model, effort, ..lane.clone() })
+        Ok(Lane {
+            model,
+            effort,
+            ..lane.clone()
+        })
     }
 }

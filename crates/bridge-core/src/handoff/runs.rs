@@ -101,13 +101,18 @@ impl Run {
 
     /// Where its patch is, if it has one.
     pub fn patch_path(&self) -> Option<PathBuf> {
-        self.patch_sha256.as_ref().map(|_| self.report.with_file_name("changes.patch"))
+        self.patch_sha256
+            .as_ref()
+            .map(|_| self.report.with_file_name("changes.patch"))
     }
 
     /// Its patch, which must be the one that was audited.
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let path = self.patch_path().ok_or_else(|| Error::Refused(format!("{} has no patch", self.id)))?;
-        let patch = Some(fs_err::read(&path)?).filter(|patch| Some(sha256(patch)) == self.patch_sha256);
+        let path = self
+            .patch_path()
+            .ok_or_else(|| Error::Refused(format!("{} has no patch", self.id)))?;
+        let patch =
+            Some(fs_err::read(&path)?).filter(|patch| Some(sha256(patch)) == self.patch_sha256);
         patch.ok_or_else(|| Error::damaged(&path, "it is not the patch that was audited"))
     }
 
@@ -122,7 +127,11 @@ impl Run {
 
     /// A repair is judged by the same terms as the work that it mends, and starts from the same commit.
     pub(super) fn base_for_repair(&self, lineage: &Lineage) -> Result<Base> {
-        match self.sources.iter().find(|(path, hash)| lineage.sha256.get(*path) != Some(hash)) {
+        match self
+            .sources
+            .iter()
+            .find(|(path, hash)| lineage.sha256.get(*path) != Some(hash))
+        {
             Some((path, _)) => Err(Error::Refused(format!(
                 "{} has changed since the run {}; restore it, or run its contract again",
                 path.display(),
@@ -134,7 +143,15 @@ impl Run {
 
     fn noticing_death(self) -> Self {
         let is_dead = self.status.is_none() && !Lock::is_held(&self.lock_path());
-        if is_dead { Self { status: Some(RunStatus::Failed), cause: Some(Cause::Error), ..self } } else { self }
+        if is_dead {
+            Self {
+                status: Some(RunStatus::Failed),
+                cause: Some(Cause::Error),
+                ..self
+            }
+        } else {
+            self
+        }
     }
 }
 
@@ -156,18 +173,28 @@ impl Project {
             tokens,
             files::encode(run)?
         ];
-        store.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+        store
+            .execute(
+                "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                row,
+            )
+            .map(drop)
     }
 
     /// The project's newest runs, up to `limit`.
     pub fn runs(&self, limit: u32) -> Result<Vec<Run>> {
         let sql = "SELECT json FROM runs WHERE project = ? ORDER BY time DESC LIMIT ?";
-        let runs: Vec<Run> = self.bridge.read(|store| store.records(sql, params![&*self.key, limit]))?;
+        let runs: Vec<Run> = self
+            .bridge
+            .read(|store| store.records(sql, params![&*self.key, limit]))?;
         Ok(runs.into_iter().map(Run::noticing_death).collect())
     }
 
     pub(super) fn last_run_of(&self, contract: &Path) -> Result<Option<Run>> {
-        Ok(self.runs(u32::MAX)?.into_iter().find(|run| run.contract == contract && run.patch_sha256.is_some()))
+        Ok(self
+            .runs(u32::MAX)?
+            .into_iter()
+            .find(|run| run.contract == contract && run.patch_sha256.is_some()))
     }
 
     /// Removes the worktrees and branches of ended runs whose patch holds all their work. The evidence stays.
@@ -176,13 +203,24 @@ impl Project {
         let checkout = Git::at(self.bridge.environment(), self.root())?;
         let clean = |run: Run| {
             let kept = self.unsaved_work(&run).and_then(|unsaved| {
-                unsaved.map_or_else(|| remove(&checkout, &run).map(|()| None), |reason| Ok(Some(reason)))
+                unsaved.map_or_else(
+                    || remove(&checkout, &run).map(|()| None),
+                    |reason| Ok(Some(reason)),
+                )
             });
-            Cleaned { id: run.id, kept: kept.unwrap_or_else(|error| Some(error.to_string())) }
+            Cleaned {
+                id: run.id,
+                kept: kept.unwrap_or_else(|error| Some(error.to_string())),
+            }
         };
         let trees = Trees::open(self.root())?;
         let is_left = |run: &Run| run.worktree.exists() || trees.commit(&run.branch).is_ok();
-        Ok(self.runs(u32::MAX)?.into_iter().filter(is_left).map(clean).collect())
+        Ok(self
+            .runs(u32::MAX)?
+            .into_iter()
+            .filter(is_left)
+            .map(clean)
+            .collect())
     }
 
     fn unsaved_work(&self, run: &Run) -> Result<Option<String>> {
@@ -190,7 +228,11 @@ impl Project {
             return Ok(Some("it is still running".into()));
         }
         let has_moved = |root: &Path, name: &str| {
-            Ok::<_, Error>(Trees::open(root)?.commit(name).is_ok_and(|id| id != run.base.commit))
+            Ok::<_, Error>(
+                Trees::open(root)?
+                    .commit(name)
+                    .is_ok_and(|id| id != run.base.commit),
+            )
         };
         let exists = run.worktree.exists();
         if has_moved(self.root(), &run.branch)? || (exists && has_moved(&run.worktree, "HEAD")?) {
@@ -201,37 +243,77 @@ impl Project {
         let git = Git::at(self.bridge.environment(), &run.worktree)?;
         let (submodules, snapshot) = (
             git.submodules(&run.base.tree)?,
-            Worktree::new(&run.worktree, self.bridge.state()).read_only().snapshot()?,
+            Worktree::new(&run.worktree, self.bridge.state())
+                .read_only()
+                .snapshot()?,
         );
-        let nested = snapshot.repositories().iter().skip(1).map(|repository| &repository.prefix);
-        let mut foreign = nested.filter(|prefix| submodules.iter().all(|(path, _)| below(path, prefix).is_none()));
-        let edited = submodules.iter().find(|(path, commit)| git.has_work_in(path, commit)).map(|(path, _)| path);
+        let nested = snapshot
+            .repositories()
+            .iter()
+            .skip(1)
+            .map(|repository| &repository.prefix);
+        let mut foreign = nested.filter(|prefix| {
+            submodules
+                .iter()
+                .all(|(path, _)| below(path, prefix).is_none())
+        });
+        let edited = submodules
+            .iter()
+            .find(|(path, commit)| git.has_work_in(path, commit))
+            .map(|(path, _)| path);
         if let Some(path) = edited.or(foreign.next()) {
-            return Ok(Some(format!("no patch can hold the repository in {}", String::from_utf8_lossy(path))));
+            return Ok(Some(format!(
+                "no patch can hold the repository in {}",
+                String::from_utf8_lossy(path)
+            )));
         }
-        let saved = run.tree.as_ref().map(|tree| run.patch().map(|_| tree)).transpose()?.unwrap_or(&run.base.tree);
+        let saved = run
+            .tree
+            .as_ref()
+            .map(|tree| run.patch().map(|_| tree))
+            .transpose()?
+            .unwrap_or(&run.base.tree);
         let [in_files, staged] = git.all_work()?;
         if let Some(path) = git.file_with_stripped_content(&in_files)? {
-            return Ok(Some(format!("{path} holds content that git does not store")));
+            return Ok(Some(format!(
+                "{path} holds content that git does not store"
+            )));
         }
         let since = difference(self.root(), saved, &in_files)?;
         let newly_staged = difference(self.root(), &run.base.commit.to_string(), &staged)?;
         let not_in_base = difference(self.root(), &run.base.tree, &staged)?;
-        let only_staged = difference(self.root(), saved, &staged)?.into_iter().find(|(path, edit)| {
-            edit.after.is_some() && newly_staged.get(path).is_some() && not_in_base.get(path).is_some()
-        });
+        let only_staged =
+            difference(self.root(), saved, &staged)?
+                .into_iter()
+                .find(|(path, edit)| {
+                    edit.after.is_some()
+                        && newly_staged.get(path).is_some()
+                        && not_in_base.get(path).is_some()
+                });
         if let Some((path, _)) = only_staged {
-            return Ok(Some(format!("what is staged for {path} is not in its patch")));
+            return Ok(Some(format!(
+                "what is staged for {path} is not in its patch"
+            )));
         }
-        let (report, ended) = (run.read_report()?, Stamp::from(fs_err::metadata(&run.report)?).modified);
+        let (report, ended) = (
+            run.read_report()?,
+            Stamp::from(fs_err::metadata(&run.report)?).modified,
+        );
         // What a check wrote is no one's work, unless it was edited afterwards.
         let is_check_output = |path: &str| {
             // A file that is moved here keeps its time of writing, but it or its folder gets a new time of change.
-            let places = Path::new(path).ancestors().filter(|place| *place != Path::new(""));
-            let mut stamps = places.map(|place| run.worktree.join(place).symlink_metadata().map(Stamp::from));
+            let places = Path::new(path)
+                .ancestors()
+                .filter(|place| *place != Path::new(""));
+            let mut stamps =
+                places.map(|place| run.worktree.join(place).symlink_metadata().map(Stamp::from));
             let is_as_left = stamps.all(|stamp| stamp.is_ok_and(|stamp| stamp.changed <= ended));
             is_as_left
-                && (report.boundary.written_by_checks.iter().any(|written| written == path)
+                && (report
+                    .boundary
+                    .written_by_checks
+                    .iter()
+                    .any(|written| written == path)
                     || !report.baseline_checks.is_empty() && run.tree.is_some())
         };
         let unsaved = since
@@ -250,8 +332,21 @@ fn remove(checkout: &Git<'_>, run: &Run) -> Result<()> {
     checkout
         .run(remove, Vec::new())
         .map(drop)
-        .or_else(|error| if run.worktree.exists() { Err(error) } else { Ok(()) })?;
-    checkout.text(&["update-ref", "-d", &format!("refs/heads/{}", run.branch), &run.base.commit]).map(drop)
+        .or_else(|error| {
+            if run.worktree.exists() {
+                Err(error)
+            } else {
+                Ok(())
+            }
+        })?;
+    checkout
+        .text(&[
+            "update-ref",
+            "-d",
+            &format!("refs/heads/{}", run.branch),
+            &run.base.commit,
+        ])
+        .map(drop)
 }
 
 impl Bridge {
@@ -261,8 +356,12 @@ impl Bridge {
         let mut runs: Vec<Run> = self.read(|store| store.records(sql, [id]))?;
         match runs.len() {
             _ if id.is_empty() => Err(Error::Invalid("the run's id is empty".into())),
-            0 => Err(Error::Invalid(format!("there is no run `{id}`; `codex-peek run list` shows them"))),
-            2 if runs[0].id != id => Err(Error::Invalid(format!("`{id}` starts the id of several runs"))),
+            0 => Err(Error::Invalid(format!(
+                "there is no run `{id}`; `codex-peek run list` shows them"
+            ))),
+            2 if runs[0].id != id => Err(Error::Invalid(format!(
+                "`{id}` starts the id of several runs"
+            ))),
             _ => Ok(runs.swap_remove(0).noticing_death()),
         }
     }

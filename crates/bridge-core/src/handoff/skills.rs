@@ -84,12 +84,19 @@ pub(super) struct Skills(SkillAudit);
 
 impl Skills {
     pub fn load(
-        SkillSettings { names, root, invocation }: SkillSettings,
+        SkillSettings {
+            names,
+            root,
+            invocation,
+        }: SkillSettings,
         contract: &Path,
         repository: &Path,
     ) -> Result<Self> {
         let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+            !word.is_empty()
+                && word
+                    .bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
         };
         let rules = [
             (
@@ -97,42 +104,87 @@ impl Skills {
                 "a skill's name is words of a-z and 0-9, joined by `-`",
             ),
             (are_unique(&names), "`skills.names` has a name twice"),
-            (names.is_empty() == root.is_none(), "`skills.root` must be given exactly when `skills.names` has a name"),
-            (!names.is_empty() || invocation == Invocation::Automatic, "`explicit` needs a name in `skills.names`"),
+            (
+                names.is_empty() == root.is_none(),
+                "`skills.root` must be given exactly when `skills.names` has a name",
+            ),
+            (
+                !names.is_empty() || invocation == Invocation::Automatic,
+                "`explicit` needs a name in `skills.names`",
+            ),
         ];
         require(contract, &rules)?;
         let source_root = root
-            .map(|root| outside(&contract.with_file_name("").join(root), repository, "`skills.root`"))
+            .map(|root| {
+                outside(
+                    &contract.with_file_name("").join(root),
+                    repository,
+                    "`skills.root`",
+                )
+            })
             .transpose()?;
         let bundle = |(root, name): (&PathBuf, &String)| {
             let source_path = root.join(name);
             let (manual, files) = (source_path.join("SKILL.md"), read_files(&source_path, "")?);
             let text = read_text(&manual)?;
             let value = |key: &str| {
-                front_matter(&text).find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches(['"', '\''])))
+                front_matter(&text)
+                    .find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches(['"', '\''])))
             };
             let rules = [
-                (value("name:") == Some(name), "the `name` in its front matter must be that of its folder"),
-                (value("description:").is_some(), "its front matter needs a `description`"),
+                (
+                    value("name:") == Some(name),
+                    "the `name` in its front matter must be that of its folder",
+                ),
+                (
+                    value("description:").is_some(),
+                    "its front matter needs a `description`",
+                ),
             ];
             require(&manual, &rules)?;
-            Ok(SkillBundle { name: name.clone(), source_path, sha256: hash(&files), file_count: files.len() })
+            Ok(SkillBundle {
+                name: name.clone(),
+                source_path,
+                sha256: hash(&files),
+                file_count: files.len(),
+            })
         };
-        let bundles = source_root.iter().cycle().zip(&names).map(bundle).collect::<Result<_>>()?;
+        let bundles = source_root
+            .iter()
+            .cycle()
+            .zip(&names)
+            .map(bundle)
+            .collect::<Result<_>>()?;
         let (enabled, invocation) = (!names.is_empty(), Some(invocation));
-        Ok(Self(SkillAudit { isolated: true, enabled, invocation, source_root, bundles, ..SkillAudit::default() }))
+        Ok(Self(SkillAudit {
+            isolated: true,
+            enabled,
+            invocation,
+            source_root,
+            bundles,
+            ..SkillAudit::default()
+        }))
     }
 
     /// The lines that start the prompt.
     pub fn invocations(&self) -> String {
-        let bundles = self.0.bundles.iter().filter(|_| self.0.invocation == Some(Invocation::Explicit));
-        bundles.map(|bundle| format!("/{}\n", bundle.name)).collect()
+        let bundles = self
+            .0
+            .bundles
+            .iter()
+            .filter(|_| self.0.invocation == Some(Invocation::Explicit));
+        bundles
+            .map(|bundle| format!("/{}\n", bundle.name))
+            .collect()
     }
 
     pub fn stage(&self, artifacts: &Path) -> Result<SkillAudit> {
         let (staged, patch_path) = (artifacts.join("skills"), artifacts.join("skills.patch.yml"));
         files::make_folder(&staged)?;
-        for SkillBundle { name, source_path, .. } in &self.0.bundles {
+        for SkillBundle {
+            name, source_path, ..
+        } in &self.0.bundles
+        {
             for (path, _) in read_files(source_path, "")? {
                 let copy = staged.join(name).join(&path);
                 files::make_folder(&copy.with_file_name(""))?;
@@ -140,8 +192,12 @@ impl Skills {
             }
         }
         // JSON is YAML too.
-        let config = json!({"includeDefaultRoots": false, "customSkillDirs": [staged.to_string_lossy()]});
-        let patch = format!("{:#}\n", json!([{"id": "skill-filesystem", "config": config}]));
+        let config =
+            json!({"includeDefaultRoots": false, "customSkillDirs": [staged.to_string_lossy()]});
+        let patch = format!(
+            "{:#}\n",
+            json!([{"id": "skill-filesystem", "config": config}])
+        );
         files::replace(&patch_path, patch.as_bytes())?;
         Ok(SkillAudit {
             staged_root: Some(staged),
@@ -156,10 +212,12 @@ impl SkillAudit {
     pub(super) fn verify(mut self) -> Self {
         if let (Some(staged), Some(patch)) = (&self.staged_root, &self.patch_path) {
             let is_intact = |bundle: &SkillBundle| {
-                read_files(&staged.join(&bundle.name), "").is_ok_and(|files| hash(&files) == bundle.sha256)
+                read_files(&staged.join(&bundle.name), "")
+                    .is_ok_and(|files| hash(&files) == bundle.sha256)
             };
             let changed = self.bundles.iter().filter(|bundle| !is_intact(bundle));
-            self.violations.extend(changed.map(|bundle| format!("the skill {} was changed", bundle.name)));
+            self.violations
+                .extend(changed.map(|bundle| format!("the skill {} was changed", bundle.name)));
             if files::list(staged).is_ok_and(|folders| folders.len() > self.bundles.len()) {
                 self.violations.push("a skill was added".into());
             }
@@ -167,7 +225,10 @@ impl SkillAudit {
                 self.violations.push("the skill patch was changed".into());
             }
         }
-        Self { verified: self.violations.is_empty(), ..self }
+        Self {
+            verified: self.violations.is_empty(),
+            ..self
+        }
     }
 }
 
@@ -180,27 +241,45 @@ fn front_matter(text: &str) -> impl Iterator<Item = &str> {
 /// A skill's instructions, without its front matter.
 pub(super) fn instructions(text: &str) -> String {
     let skipped = front_matter(text).count();
-    text.lines().skip(if skipped > 0 { skipped + 2 } else { 0 }).collect::<Vec<_>>().join("\n").trim().to_owned()
+    text.lines()
+        .skip(if skipped > 0 { skipped + 2 } else { 0 })
+        .collect::<Vec<_>>()
+        .join("\n")
+        .trim()
+        .to_owned()
 }
 
 fn read_files(path: &Path, relative: &str) -> Result<Files> {
-    let metadata = path.symlink_metadata().map_err(|error| invalid(path, error))?;
+    let metadata = path
+        .symlink_metadata()
+        .map_err(|error| invalid(path, error))?;
     if metadata.is_file() {
         return Ok(vec![(relative.to_owned(), fs_err::read(path)?)]);
     }
-    require(path, &[(metadata.is_dir(), "a skill may hold only files and folders, and no symlink")])?;
+    require(
+        path,
+        &[(
+            metadata.is_dir(),
+            "a skill may hold only files and folders, and no symlink",
+        )],
+    )?;
     let (mut entries, mut all) = (files::list(path)?, Files::new());
     entries.sort();
     for entry in entries {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
-        all.extend(read_files(&entry, format!("{relative}/{name}").trim_start_matches('/'))?);
+        all.extend(read_files(
+            &entry,
+            format!("{relative}/{name}").trim_start_matches('/'),
+        )?);
     }
     Ok(all)
 }
 
 fn hash(files: &Files) -> String {
     let each = |hasher: Sha256, (path, bytes): &(String, Vec<u8>)| {
-        hasher.chain_update(format!("{path}\0{}\0", bytes.len())).chain_update(bytes)
+        hasher
+            .chain_update(format!("{path}\0{}\0", bytes.len()))
+            .chain_update(bytes)
     };
     hex::encode(files.iter().fold(Sha256::new(), each).finalize())
 }

@@ -183,7 +183,9 @@ pub(super) fn is_id(text: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
     (2..=64).contains(&text.len())
         && is_plain(text.as_bytes()[0])
-        && text.bytes().all(|byte| is_plain(byte) || b"._-".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| is_plain(byte) || b"._-".contains(&byte))
 }
 
 pub(super) fn are_unique<T: Ord>(items: impl IntoIterator<Item = T>) -> bool {
@@ -193,10 +195,14 @@ pub(super) fn are_unique<T: Ord>(items: impl IntoIterator<Item = T>) -> bool {
 
 /// The first rule that does not hold is the error.
 pub(super) fn require(path: &Path, rules: &[(bool, &str)]) -> Result<()> {
-    rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(invalid(path, rule)))
+    rules
+        .iter()
+        .find(|(holds, _)| !holds)
+        .map_or(Ok(()), |(_, rule)| Err(invalid(path, rule)))
 }
 
-const ID_RULE: &str = "an id has 2 to 64 of a-z, 0-9, `.`, `_` and `-`, and starts with a letter or digit";
+const ID_RULE: &str =
+    "an id has 2 to 64 of a-z, 0-9, `.`, `_` and `-`, and starts with a letter or digit";
 
 fn at_least(length: usize, text: &str) -> bool {
     text.chars().count() >= length
@@ -205,31 +211,73 @@ fn at_least(length: usize, text: &str) -> bool {
 impl TaskFile {
     fn validate(&self, path: &Path) -> Result<()> {
         let (checks, criteria) = (&self.acceptance_checks, &self.acceptance_criteria);
-        let within = |limit: Option<u64>, most| limit.is_none_or(|limit| (1000..=most).contains(&limit));
-        let has_patch = self.harness.args.iter().flatten().any(|argument| argument.contains("{skillPatch}"));
-        let mut commands = self.baseline_checks.iter().chain(&self.required_checks).chain(&self.harness.command);
+        let within =
+            |limit: Option<u64>, most| limit.is_none_or(|limit| (1000..=most).contains(&limit));
+        let has_patch = self
+            .harness
+            .args
+            .iter()
+            .flatten()
+            .any(|argument| argument.contains("{skillPatch}"));
+        let mut commands = self
+            .baseline_checks
+            .iter()
+            .chain(&self.required_checks)
+            .chain(&self.harness.command);
         let rules = [
             (self.version == 1, "`version` must be 1"),
             (is_id(&self.task_id), &format!("`taskId`: {ID_RULE}")),
-            (at_least(10, &self.objective), "`objective` needs 10 characters or more"),
-            (!self.allowed_paths.is_empty(), "`allowedPaths` needs a pattern"),
-            (are_unique(&self.allowed_paths), "`allowedPaths` has a pattern twice"),
-            (are_unique(&self.forbidden_paths), "`forbiddenPaths` has a pattern twice"),
-            (!criteria.is_empty(), "`acceptanceCriteria` needs an entry"),
-            (criteria.iter().all(|text| at_least(3, text)), "each of `acceptanceCriteria` needs 3 characters or more"),
-            (commands.all(|command| !command.trim().is_empty()), "a check or `harness.command` is empty"),
-            (checks.iter().all(|check| is_id(&check.id)), &format!("`acceptanceChecks`: {ID_RULE}")),
-            (are_unique(checks.iter().map(|check| &check.id)), "`acceptanceChecks` has an id twice"),
             (
-                checks.iter().all(|check| within(check.timeout_ms, 1_800_000)),
+                at_least(10, &self.objective),
+                "`objective` needs 10 characters or more",
+            ),
+            (
+                !self.allowed_paths.is_empty(),
+                "`allowedPaths` needs a pattern",
+            ),
+            (
+                are_unique(&self.allowed_paths),
+                "`allowedPaths` has a pattern twice",
+            ),
+            (
+                are_unique(&self.forbidden_paths),
+                "`forbiddenPaths` has a pattern twice",
+            ),
+            (!criteria.is_empty(), "`acceptanceCriteria` needs an entry"),
+            (
+                criteria.iter().all(|text| at_least(3, text)),
+                "each of `acceptanceCriteria` needs 3 characters or more",
+            ),
+            (
+                commands.all(|command| !command.trim().is_empty()),
+                "a check or `harness.command` is empty",
+            ),
+            (
+                checks.iter().all(|check| is_id(&check.id)),
+                &format!("`acceptanceChecks`: {ID_RULE}"),
+            ),
+            (
+                are_unique(checks.iter().map(|check| &check.id)),
+                "`acceptanceChecks` has an id twice",
+            ),
+            (
+                checks
+                    .iter()
+                    .all(|check| within(check.timeout_ms, 1_800_000)),
                 "`acceptanceChecks`: `timeoutMs` must be 1000 to 1800000",
             ),
-            (within(self.harness.timeout_ms, 7_200_000), "`harness.timeoutMs` must be 1000 to 7200000"),
+            (
+                within(self.harness.timeout_ms, 7_200_000),
+                "`harness.timeoutMs` must be 1000 to 7200000",
+            ),
             (
                 has_patch == self.skills.is_some(),
                 "`harness.args` must hold `{skillPatch}` exactly when `skills` is given",
             ),
-            (self.execution.keep_worktree != Some(false), "`keepWorktree` must be true; `run clean` removes worktrees"),
+            (
+                self.execution.keep_worktree != Some(false),
+                "`keepWorktree` must be true; `run clean` removes worktrees",
+            ),
         ];
         require(path, &rules)
     }
@@ -245,27 +293,70 @@ fn load(path: &Path, expected: Option<u32>) -> Result<(TaskFile, Lineage)> {
             "the `iteration` of its repair must be one more than its own",
         )
     };
-    let (task, mut lineage) = if parse_json::<serde_json::Value>(path, &text)?.get("repair").is_none() {
+    let (task, mut lineage) = if parse_json::<serde_json::Value>(path, &text)?
+        .get("repair")
+        .is_none()
+    {
         let task: TaskFile = parse_json(path, &text)?;
-        task.validate(path).and_then(|()| require(path, &[follows(0)]))?;
-        (task, Lineage { root_contract_path: path.clone(), ..Lineage::default() })
+        task.validate(path)
+            .and_then(|()| require(path, &[follows(0)]))?;
+        (
+            task,
+            Lineage {
+                root_contract_path: path.clone(),
+                ..Lineage::default()
+            },
+        )
     } else {
-        let Overlay { version, task_id, repair: RepairRequest { parent_contract, iteration, findings } } =
-            parse_json(path, &text)?;
-        let is_told = |finding: &RepairFinding| at_least(3, &finding.title) && at_least(10, &finding.description);
+        let Overlay {
+            version,
+            task_id,
+            repair:
+                RepairRequest {
+                    parent_contract,
+                    iteration,
+                    findings,
+                },
+        } = parse_json(path, &text)?;
+        let is_told = |finding: &RepairFinding| {
+            at_least(3, &finding.title) && at_least(10, &finding.description)
+        };
         let rules = [
             (version == 1, "`version` must be 1"),
-            (is_id(&task_id) && findings.iter().all(|finding| is_id(&finding.id)), ID_RULE),
-            ((1..=REPAIR_LIMIT).contains(&iteration), "`iteration` must be 1 or 2"),
+            (
+                is_id(&task_id) && findings.iter().all(|finding| is_id(&finding.id)),
+                ID_RULE,
+            ),
+            (
+                (1..=REPAIR_LIMIT).contains(&iteration),
+                "`iteration` must be 1 or 2",
+            ),
             follows(iteration),
             (!findings.is_empty(), "a repair needs a finding"),
-            (findings.iter().all(is_told), "a finding needs a title of 3 characters and a description of 10"),
+            (
+                findings.iter().all(is_told),
+                "a finding needs a title of 3 characters and a description of 10",
+            ),
         ];
         require(path, &rules)?;
-        let (task, mut parent) = load(&path.with_file_name("").join(parent_contract), Some(iteration - 1))?;
-        parent.history.push(Repair { iteration, findings: findings.clone() });
+        let (task, mut parent) = load(
+            &path.with_file_name("").join(parent_contract),
+            Some(iteration - 1),
+        )?;
+        parent.history.push(Repair {
+            iteration,
+            findings: findings.clone(),
+        });
         let parent_contract_path = Some(parent.contract_path.clone());
-        (TaskFile { task_id, ..task }, Lineage { parent_contract_path, iteration, findings, ..parent })
+        (
+            TaskFile { task_id, ..task },
+            Lineage {
+                parent_contract_path,
+                iteration,
+                findings,
+                ..parent
+            },
+        )
     };
     lineage.contract_path.clone_from(path);
     lineage.sha256.insert(path.clone(), sha256(&text));
@@ -276,25 +367,57 @@ impl Bridge {
     /// Runs a task contract or a repair overlay. `caller` is the folder that `execution.worktreeRoot` starts from.
     ///
     /// An error means that nothing was started. Every later ending, a cancellation too, is in the report.
-    pub fn run_contract(&self, file: &Path, caller: &Path, observer: &dyn Observer) -> Result<RunReport> {
+    pub fn run_contract(
+        &self,
+        file: &Path,
+        caller: &Path,
+        observer: &dyn Observer,
+    ) -> Result<RunReport> {
         let (task, mut lineage) = load(&caller.join(file), None)?;
         let folder = lineage.root_contract_path.with_file_name("");
         let repository = folder.join(&task.repository);
-        let project = self
-            .own_project(&canonical(&repository).map_err(|_| invalid(&repository, "there is no such repository"))?)?;
+        let project = self.own_project(
+            &canonical(&repository)
+                .map_err(|_| invalid(&repository, "there is no such repository"))?,
+        )?;
         project.check_handoff()?;
         let root = project.root();
         let mut acceptance = Vec::new();
-        for AcceptanceCheck { id, runner, script, args, timeout_ms } in task.acceptance_checks {
+        for AcceptanceCheck {
+            id,
+            runner,
+            script,
+            args,
+            timeout_ms,
+        } in task.acceptance_checks
+        {
             let script = outside(&folder.join(script), root, "an acceptance script")?;
-            let hash = sha256(fs_err::read(&script).map_err(|error| Error::Invalid(error.to_string()))?);
+            let hash =
+                sha256(fs_err::read(&script).map_err(|error| Error::Invalid(error.to_string()))?);
             lineage.sha256.insert(script.clone(), hash.clone());
-            let (runner, timeout) =
-                (if runner == Runner::Node { "node" } else { "/bin/sh" }, timeout_ms.unwrap_or(900_000));
-            acceptance.push(Acceptance { id, runner, script, hash, args, timeout: Duration::from_millis(timeout) });
+            let (runner, timeout) = (
+                if runner == Runner::Node {
+                    "node"
+                } else {
+                    "/bin/sh"
+                },
+                timeout_ms.unwrap_or(900_000),
+            );
+            acceptance.push(Acceptance {
+                id,
+                runner,
+                script,
+                hash,
+                args,
+                timeout: Duration::from_millis(timeout),
+            });
         }
-        let parent =
-            lineage.parent_contract_path.as_deref().map(|path| project.last_run_of(path)).transpose()?.flatten();
+        let parent = lineage
+            .parent_contract_path
+            .as_deref()
+            .map(|path| project.last_run_of(path))
+            .transpose()?
+            .flatten();
         let base = match &parent {
             Some(parent) => parent.base_for_repair(&lineage)?,
             None => Base::of(root, task.base_commit.as_deref())?,
@@ -307,7 +430,12 @@ impl Bridge {
         }
         let findings = lineage.history.iter().flat_map(|repair| &repair.findings);
         let must_do = findings
-            .map(|each| format!("Mend {} [{}] {}: {}", each.id, each.severity, each.title, each.description))
+            .map(|each| {
+                format!(
+                    "Mend {} [{}] {}: {}",
+                    each.id, each.severity, each.title, each.description
+                )
+            })
             .collect();
         let brief = Brief {
             task: task.objective,
@@ -316,10 +444,22 @@ impl Bridge {
             must_do,
             ..Brief::default()
         };
-        let skills =
-            task.skills.map(|settings| Skills::load(settings, &lineage.root_contract_path, root)).transpose()?;
-        let prompt = brief.with_terms(&task.allowed_paths, &task.forbidden_paths, &task.required_checks).render();
-        let Harness { command, args, timeout_ms } = task.harness;
+        let skills = task
+            .skills
+            .map(|settings| Skills::load(settings, &lineage.root_contract_path, root))
+            .transpose()?;
+        let prompt = brief
+            .with_terms(
+                &task.allowed_paths,
+                &task.forbidden_paths,
+                &task.required_checks,
+            )
+            .render();
+        let Harness {
+            command,
+            args,
+            timeout_ms,
+        } = task.harness;
         let args = args.unwrap_or_else(Program::dsh_arguments);
         let shell = |lines: Vec<String>| lines.into_iter().map(ShellCheck::always).collect();
         let plan = Plan {
@@ -328,7 +468,10 @@ impl Bridge {
             limits: Limits::new(&task.allowed_paths, &task.forbidden_paths, root)?,
             prompt: skills.as_ref().map(Skills::invocations).unwrap_or_default() + &prompt,
             lane: Lane::new(
-                Program::Command { command: command.unwrap_or("dsh".into()), args },
+                Program::Command {
+                    command: command.unwrap_or("dsh".into()),
+                    args,
+                },
                 Duration::from_millis(timeout_ms.unwrap_or(1_800_000)),
             ),
             baseline: shell(task.baseline_checks),

@@ -103,9 +103,20 @@ impl Bridge {
     fn evidence(&self, report: &Path) -> Result<Evidence> {
         let mut evidence: Evidence = parse_json(report, &read_text(report)?)?;
         evidence.worktree = real_path(&evidence.worktree);
-        evidence.verdict_path = outside(report, &evidence.worktree, "a report")?.with_file_name("review.json");
-        if let Some(run) = self.run(&evidence.run_id).ok().filter(|run| run.id == evidence.run_id) {
-            require(report, &[(run.status == Some(evidence.status), "its status is not the one on record")])?;
+        evidence.verdict_path =
+            outside(report, &evidence.worktree, "a report")?.with_file_name("review.json");
+        if let Some(run) = self
+            .run(&evidence.run_id)
+            .ok()
+            .filter(|run| run.id == evidence.run_id)
+        {
+            require(
+                report,
+                &[(
+                    run.status == Some(evidence.status),
+                    "its status is not the one on record",
+                )],
+            )?;
             run.patch_path().map(|_| run.patch()).transpose()?;
         }
         if evidence.verdict_path.exists() {
@@ -141,37 +152,78 @@ impl Bridge {
         }
         let project = self.own_project(&evidence.worktree)?;
         project.check_handoff()?;
-        let [from, to] = match self.run(&evidence.run_id).map(|run| (run.base.tree, run.tree)) {
+        let [from, to] = match self
+            .run(&evidence.run_id)
+            .map(|run| (run.base.tree, run.tree))
+        {
             Ok((base, Some(tree))) => [base, tree],
-            _ => [evidence.base_commit.clone(), Git::at(self.environment(), project.root())?.working_tree()?],
+            _ => [
+                evidence.base_commit.clone(),
+                Git::at(self.environment(), project.root())?.working_tree()?,
+            ],
         };
         let mut contract = project.contract()?;
-        if contract.reviewer.agent.first().is_none_or(|first| first.agent != ReviewerKind::Codex) {
-            (contract.reviewer.agent, contract.reviewer.model, contract.reviewer.effort) =
-                (ReviewerKind::Codex.into(), None, None);
+        if contract
+            .reviewer
+            .agent
+            .first()
+            .is_none_or(|first| first.agent != ReviewerKind::Codex)
+        {
+            (
+                contract.reviewer.agent,
+                contract.reviewer.model,
+                contract.reviewer.effort,
+            ) = (ReviewerKind::Codex.into(), None, None);
         }
-        let (task, block_on) =
-            (read_text(&evidence.verdict_path.with_file_name("prompt.md")).unwrap_or_default(), contract.gate.block_on);
-        let result = project.review_change(contract, difference(project.root(), &from, &to)?, &task, observer)?;
-        verdict.findings =
-            result.findings.iter().filter(|finding| finding.blocks(block_on)).map(VerdictFinding::from).collect();
+        let (task, block_on) = (
+            read_text(&evidence.verdict_path.with_file_name("prompt.md")).unwrap_or_default(),
+            contract.gate.block_on,
+        );
+        let result = project.review_change(
+            contract,
+            difference(project.root(), &from, &to)?,
+            &task,
+            observer,
+        )?;
+        verdict.findings = result
+            .findings
+            .iter()
+            .filter(|finding| finding.blocks(block_on))
+            .map(VerdictFinding::from)
+            .collect();
         verdict.status = match result.outcome {
             Some(Outcome::Fail) if !verdict.findings.is_empty() => VerdictStatus::ChangesRequested,
-            Some(outcome) if outcome.is_pass() && evidence.status == RunStatus::Passed => VerdictStatus::Approved,
-            outcome if outcome.is_none_or(Outcome::is_pass) && evidence.status == RunStatus::Failed => {
+            Some(outcome) if outcome.is_pass() && evidence.status == RunStatus::Passed => {
+                VerdictStatus::Approved
+            }
+            outcome
+                if outcome.is_none_or(Outcome::is_pass) && evidence.status == RunStatus::Failed =>
+            {
                 VerdictStatus::Blocked
             }
             _ => return Err(Error::Unavailable(result.message)),
         };
-        verdict.blockers.retain(|_| verdict.status == VerdictStatus::Blocked);
-        verdict.summary = if result.summary.trim().is_empty() { result.message } else { result.summary };
+        verdict
+            .blockers
+            .retain(|_| verdict.status == VerdictStatus::Blocked);
+        verdict.summary = if result.summary.trim().is_empty() {
+            result.message
+        } else {
+            result.summary
+        };
         evidence.record(verdict, report)
     }
 }
 
 impl From<&Finding> for VerdictFinding {
     fn from(Finding { id, remark, .. }: &Finding) -> Self {
-        let filled = |text: &str| if text.trim().is_empty() { "(not given)".into() } else { text.to_owned() };
+        let filled = |text: &str| {
+            if text.trim().is_empty() {
+                "(not given)".into()
+            } else {
+                text.to_owned()
+            }
+        };
         Self {
             id: id.to_string().to_lowercase(),
             severity: remark.severity,
@@ -188,11 +240,23 @@ impl From<&Finding> for VerdictFinding {
 
 impl Evidence {
     fn record(self, verdict: Verdict, source: &Path) -> Result<(Verdict, PathBuf)> {
-        let Verdict { status, findings, blockers, .. } = &verdict;
-        let is_open = findings.iter().any(|finding| finding.resolution == Resolution::Open);
-        let texts = findings.iter().flat_map(|each| [&each.title, &each.file, &each.evidence, &each.minimal_fix]);
+        let Verdict {
+            status,
+            findings,
+            blockers,
+            ..
+        } = &verdict;
+        let is_open = findings
+            .iter()
+            .any(|finding| finding.resolution == Resolution::Open);
+        let texts = findings
+            .iter()
+            .flat_map(|each| [&each.title, &each.file, &each.evidence, &each.minimal_fix]);
         let in_order = |each: &VerdictFinding| {
-            each.start_line != Some(0) && each.end_line.is_none_or(|end| end >= each.start_line.unwrap_or(1))
+            each.start_line != Some(0)
+                && each
+                    .end_line
+                    .is_none_or(|end| end >= each.start_line.unwrap_or(1))
         };
         let is_blocked = *status == VerdictStatus::Blocked;
         let rules = [
@@ -202,22 +266,41 @@ impl Evidence {
                 "`runId` and `taskId` must be those of the run",
             ),
             (
-                texts.chain(blockers).chain([&verdict.summary]).all(|text| !text.trim().is_empty()),
+                texts
+                    .chain(blockers)
+                    .chain([&verdict.summary])
+                    .all(|text| !text.trim().is_empty()),
                 "no text may be blank",
             ),
-            (findings.iter().all(|each| is_id(&each.id)), "a finding's id has 2 to 64 of a-z, 0-9, `.`, `_` and `-`"),
+            (
+                findings.iter().all(|each| is_id(&each.id)),
+                "a finding's id has 2 to 64 of a-z, 0-9, `.`, `_` and `-`",
+            ),
             (
                 are_unique(findings.iter().map(|each| &each.id)) && are_unique(blockers),
                 "a finding's id or a blocker stands twice",
             ),
-            (findings.iter().all(in_order), "lines count from 1, and `endLine` is not before `startLine`"),
-            (is_blocked || self.status != RunStatus::Blocked, "a blocked run allows only a blocked review"),
             (
-                *status != VerdictStatus::Approved || (self.status == RunStatus::Passed && !is_open),
+                findings.iter().all(in_order),
+                "lines count from 1, and `endLine` is not before `startLine`",
+            ),
+            (
+                is_blocked || self.status != RunStatus::Blocked,
+                "a blocked run allows only a blocked review",
+            ),
+            (
+                *status != VerdictStatus::Approved
+                    || (self.status == RunStatus::Passed && !is_open),
                 "`approved` needs a passed run and no open finding",
             ),
-            (*status != VerdictStatus::ChangesRequested || is_open, "`changes-requested` needs an open finding"),
-            (is_blocked != blockers.is_empty(), "there must be `blockers` exactly when the review is blocked"),
+            (
+                *status != VerdictStatus::ChangesRequested || is_open,
+                "`changes-requested` needs an open finding",
+            ),
+            (
+                is_blocked != blockers.is_empty(),
+                "there must be `blockers` exactly when the review is blocked",
+            ),
         ];
         require(source, &rules)?;
         files::create(&self.verdict_path, &pretty(&verdict)?)?;

@@ -87,21 +87,39 @@ impl Project {
     pub fn start_job(&self, mut task: Task, worker: &[impl AsRef<OsStr>]) -> Result<Job> {
         self.check_task(&task)?;
         task.mask();
-        let (bridge, store, now, id) = (&self.bridge, self.bridge.store()?, self.bridge.now(), files::unique_id());
-        let row = params![id, &*self.key, now.as_millisecond(), files::encode(&(self.root(), &task))?];
+        let (bridge, store, now, id) = (
+            &self.bridge,
+            self.bridge.store()?,
+            self.bridge.now(),
+            files::unique_id(),
+        );
+        let row = params![
+            id,
+            &*self.key,
+            now.as_millisecond(),
+            files::encode(&(self.root(), &task))?
+        ];
         // Until the worker has the lock, this one keeps the job from looking dead.
         let _starting = Lock::acquire(&bridge.job_file(&id, "starting"))?;
         store.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, NULL, NULL)", row)?;
 
-        let (program, arguments) =
-            worker.split_first().ok_or_else(|| Error::Invalid("a job needs a worker program".into()))?;
+        let (program, arguments) = worker
+            .split_first()
+            .ok_or_else(|| Error::Invalid("a job needs a worker program".into()))?;
         let mut command = bridge.environment().command(program, self.root());
-        command.args(arguments).arg(&id).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(arguments)
+            .arg(&id)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let mut command = process_wrap::std::CommandWrap::from(command);
         #[cfg(unix)]
         command.wrap(process_wrap::std::ProcessSession);
         let (mut child, patience) = (command.spawn()?, Instant::now() + PATIENCE);
-        while !Lock::is_held(&bridge.job_file(&id, "lock")) && child.try_wait()?.is_none() && Instant::now() < patience
+        while !Lock::is_held(&bridge.job_file(&id, "lock"))
+            && child.try_wait()?.is_none()
+            && Instant::now() < patience
         {
             thread::sleep(Duration::from_millis(1));
         }
@@ -119,7 +137,9 @@ impl Project {
                 params![&*self.key, limit],
                 |row| row.get(0),
             )?;
-            ids.iter().filter_map(|id| self.bridge.load_job(store, id).transpose()).collect()
+            ids.iter()
+                .filter_map(|id| self.bridge.load_job(store, id).transpose())
+                .collect()
         })
     }
 }
@@ -140,10 +160,15 @@ impl Bridge {
     /// Does the job `id` and stores its result. This is the whole life of a worker.
     pub fn work(&self, id: &str) -> Result<()> {
         let job = self.stored_job(id)?;
-        let (lock, observer) =
-            (Lock::acquire(&self.job_file(id, "lock"))?, UntilCancelled(self.job_file(id, "cancel")));
+        let (lock, observer) = (
+            Lock::acquire(&self.job_file(id, "lock"))?,
+            UntilCancelled(self.job_file(id, "cancel")),
+        );
         if job.host.is_none() && self.stored_job(id)?.result.is_none() {
-            let result = match self.project(&job.root).and_then(|project| project.perform(&job.task, &observer)) {
+            let result = match self
+                .project(&job.root)
+                .and_then(|project| project.perform(&job.task, &observer))
+            {
                 #[cfg(feature = "panel")]
                 Ok(JobResult::Dialogue(_)) if !observer.keep_going() => JobResult::Cancelled,
                 #[cfg(feature = "handoff")]
@@ -153,10 +178,15 @@ impl Bridge {
                 Err(Error::Refused(reason)) => JobResult::Refused(reason),
                 Err(error) => JobResult::Failed(error.to_string()),
             };
-            self.store()?.execute("UPDATE jobs SET result = ? WHERE id = ?", params![files::encode(&result)?, id])?;
+            self.store()?.execute(
+                "UPDATE jobs SET result = ? WHERE id = ?",
+                params![files::encode(&result)?, id],
+            )?;
         }
         drop(lock);
-        Ok(["lock", "cancel"].iter().try_for_each(|ending| files::remove(&self.job_file(id, ending)))?)
+        Ok(["lock", "cancel"]
+            .iter()
+            .try_for_each(|ending| files::remove(&self.job_file(id, ending)))?)
     }
 
     /// The job `id` as it stands.
@@ -165,17 +195,28 @@ impl Bridge {
     }
 
     fn stored_job(&self, id: &str) -> Result<Job> {
-        self.read(|store| self.load_job(store, id))?
-            .ok_or_else(|| Error::Invalid(format!("there is no job `{id}`; `codex-peek job list` shows them")))
+        self.read(|store| self.load_job(store, id))?.ok_or_else(|| {
+            Error::Invalid(format!(
+                "there is no job `{id}`; `codex-peek job list` shows them"
+            ))
+        })
     }
 
     fn load_job(&self, store: &Store, id: &str) -> Result<Option<Job>> {
         // The result is stored before the lock is let go, so this order never takes an ending for a death.
         let is_alive = id.chars().all(|c| c.is_ascii_hexdigit()) && self.has_worker(id);
-        let rows: Vec<(i64, String, Option<String>, Option<String>)> =
-            store.rows("SELECT time, json, result, host FROM jobs WHERE id = ?", [id], |row| row.try_into())?;
-        let Some((time, json, result, host)) = rows.into_iter().next() else { return Ok(None) };
-        let ((root, task), result) = (store.decode(&json)?, result.map(|json| store.decode(&json)).transpose()?);
+        let rows: Vec<(i64, String, Option<String>, Option<String>)> = store.rows(
+            "SELECT time, json, result, host FROM jobs WHERE id = ?",
+            [id],
+            |row| row.try_into(),
+        )?;
+        let Some((time, json, result, host)) = rows.into_iter().next() else {
+            return Ok(None);
+        };
+        let ((root, task), result) = (
+            store.decode(&json)?,
+            result.map(|json| store.decode(&json)).transpose()?,
+        );
         let state = match result {
             None if host.is_some() => JobState::Unknown,
             None if is_alive => JobState::Running,
@@ -196,7 +237,9 @@ impl Bridge {
     }
 
     fn has_worker(&self, id: &str) -> bool {
-        ["starting", "lock"].iter().any(|ending| Lock::is_held(&self.job_file(id, ending)))
+        ["starting", "lock"]
+            .iter()
+            .any(|ending| Lock::is_held(&self.job_file(id, ending)))
     }
 
     /// Waits until the job has ended, for `limit` at most and while `observer` keeps going.
@@ -208,7 +251,11 @@ impl Bridge {
         while self.has_worker(&job.id) && started.elapsed() < limit && observer.keep_going() {
             thread::sleep(POLL);
         }
-        if job.state == JobState::Running { self.stored_job(id) } else { Ok(job) }
+        if job.state == JobState::Running {
+            self.stored_job(id)
+        } else {
+            Ok(job)
+        }
     }
 
     /// Ends the job and all its processes. One that has already ended is left as it is.
@@ -226,17 +273,24 @@ impl Bridge {
     /// Waits for the end of the job, and cancels it if `observer` stops.
     pub fn finish_job(&self, id: &str, observer: &dyn Observer) -> Result<Job> {
         let job = self.wait_for_job(id, Duration::MAX, observer);
-        let job = if observer.keep_going() { job } else { self.cancel_job(id) };
+        let job = if observer.keep_going() {
+            job
+        } else {
+            self.cancel_job(id)
+        };
         job.map_err(|error| {
-            Error::Unavailable(format!("{error}. The job may run on: `codex-peek job wait {id}`, or `job cancel {id}`"))
+            Error::Unavailable(format!(
+                "{error}. The job may run on: `codex-peek job wait {id}`, or `job cancel {id}`"
+            ))
         })
     }
 
     pub(crate) fn prune_jobs(&self, age: Duration) -> Result<()> {
         let before = self.now().as_millisecond() - age.as_millis() as i64;
         self.read(|store| store.execute("DELETE FROM jobs WHERE time < ?", [before]))?;
-        let old =
-            crate::own_files::list(self.state(), "jobs")?.into_iter().filter(|path| files::is_older_than(path, age));
+        let old = crate::own_files::list(self.state(), "jobs")?
+            .into_iter()
+            .filter(|path| files::is_older_than(path, age));
         Ok(old.into_iter().try_for_each(|path| files::remove(&path))?)
     }
 }

@@ -58,31 +58,51 @@ impl Task {
             Self::Ask(question) => vec![&mut question.text],
             Self::Review(options) => vec![&mut options.notes],
             #[cfg(feature = "handoff")]
-            Self::Delegate(batch) => batch.tasks.iter_mut().flat_map(|task| task.brief.texts()).collect(),
+            Self::Delegate(batch) => batch
+                .tasks
+                .iter_mut()
+                .flat_map(|task| task.brief.texts())
+                .collect(),
             #[cfg(feature = "panel")]
             Self::Panel(agenda) => {
-                let criteria = agenda.criteria.iter_mut().map(|criterion| &mut criterion.name);
-                criteria.chain(&mut agenda.options).chain(&mut agenda.viewpoints).chain([&mut agenda.text]).collect()
+                let criteria = agenda
+                    .criteria
+                    .iter_mut()
+                    .map(|criterion| &mut criterion.name);
+                criteria
+                    .chain(&mut agenda.options)
+                    .chain(&mut agenda.viewpoints)
+                    .chain([&mut agenda.text])
+                    .collect()
             }
             #[cfg(feature = "panel")]
             Self::Peer(talk) => vec![&mut talk.text],
         };
-        texts.into_iter().for_each(|text| *text = mask(text).into_owned());
+        texts
+            .into_iter()
+            .for_each(|text| *text = mask(text).into_owned());
     }
 
     /// The task in a few words.
     pub fn title(&self) -> String {
         match self {
             Self::Ask(question) => format!("ask: {}", one_line(&question.text, 60)),
-            Self::Review(ReviewOptions { base: Some(base), .. }) => format!("review since {}", one_line(base, 60)),
+            Self::Review(ReviewOptions {
+                base: Some(base), ..
+            }) => format!("review since {}", one_line(base, 60)),
             Self::Review(_) => "review".into(),
             #[cfg(feature = "panel")]
-            Self::Panel(agenda) => format!("panel: {}", one_line(&agenda.text, 60)).trim_end_matches([':', ' ']).into(),
+            Self::Panel(agenda) => format!("panel: {}", one_line(&agenda.text, 60))
+                .trim_end_matches([':', ' '])
+                .into(),
             #[cfg(feature = "panel")]
             Self::Peer(talk) => format!("peer: {}", one_line(&talk.text, 60)),
             #[cfg(feature = "handoff")]
             Self::Delegate(batch) => {
-                format!("delegate: {}", one_line(batch.tasks.first().map_or("", |task| &task.brief.task), 60))
+                format!(
+                    "delegate: {}",
+                    one_line(batch.tasks.first().map_or("", |task| &task.brief.task), 60)
+                )
             }
         }
     }

@@ -46,8 +46,16 @@ pub struct HostProcess {
 #[cfg(unix)]
 fn stat(id: u32) -> Option<(String, u32, String)> {
     let text = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-    let (name, rest) = text.split_once('(')?.1.rsplit_once(") ").filter(|(_, rest)| !rest.starts_with('Z'))?;
-    Some((name.into(), rest.split(' ').nth(1)?.parse().ok()?, rest.split(' ').nth(19)?.into()))
+    let (name, rest) = text
+        .split_once('(')?
+        .1
+        .rsplit_once(") ")
+        .filter(|(_, rest)| !rest.starts_with('Z'))?;
+    Some((
+        name.into(),
+        rest.split(' ').nth(1)?.parse().ok()?,
+        rest.split(' ').nth(19)?.into(),
+    ))
 }
 
 #[cfg(unix)]
@@ -57,14 +65,24 @@ impl HostProcess {
         let mut id = std::os::unix::process::parent_id();
         loop {
             match stat(id) {
-                Some((name, parent, _)) if crate::gate::SHELLS.contains(&&*name) && parent > 1 => id = parent,
-                found => return Some(Self { id, began: found.map(|(.., began)| began) }),
+                Some((name, parent, _)) if crate::gate::SHELLS.contains(&&*name) && parent > 1 => {
+                    id = parent
+                }
+                found => {
+                    return Some(Self {
+                        id,
+                        began: found.map(|(.., began)| began),
+                    });
+                }
             }
         }
     }
 
     fn is_alive(&self) -> bool {
-        match (&self.began, rustix::process::Pid::from_raw(self.id.cast_signed().max(0))) {
+        match (
+            &self.began,
+            rustix::process::Pid::from_raw(self.id.cast_signed().max(0)),
+        ) {
             (Some(began), _) => stat(self.id).is_some_and(|(.., now)| now == *began),
             (None, id) => id.is_some_and(|id| rustix::process::test_kill_process(id).is_ok()),
         }
@@ -85,15 +103,25 @@ impl HostProcess {
 impl LiveSession {
     /// When its log last grew.
     pub fn active(&self) -> Option<Timestamp> {
-        self.log.as_ref()?.metadata().ok()?.modified().ok()?.try_into().ok()
+        self.log
+            .as_ref()?
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .try_into()
+            .ok()
     }
 }
 
 impl Bridge {
     /// Keeps the session's record. Most prompts only read it.
     pub(crate) fn note_live(&self, host: Host, input: &HookInput) -> Result<()> {
-        let path =
-            || self.state().join("live").join(files::key(&input.session_id, input.session_id.as_bytes()) + ".json");
+        let path = || {
+            self.state()
+                .join("live")
+                .join(files::key(&input.session_id, input.session_id.as_bytes()) + ".json")
+        };
         match &input.event {
             _ if input.agent_id.is_some() => Ok(()),
             Event::SessionEnd(_) => Ok(files::remove(&path())?),
@@ -107,9 +135,21 @@ impl Bridge {
                 {
                     return Ok(());
                 }
-                let Some(process) = HostProcess::calling() else { return Ok(()) };
+                let Some(process) = HostProcess::calling() else {
+                    return Ok(());
+                };
                 let (id, pane) = (input.session_id.clone(), Pane::of(self.environment()));
-                files::save(&path, &LiveSession { id, host, cwd: cwd.into(), log, process, pane })
+                files::save(
+                    &path,
+                    &LiveSession {
+                        id,
+                        host,
+                        cwd: cwd.into(),
+                        log,
+                        process,
+                        pane,
+                    },
+                )
             }
             _ => Ok(()),
         }
@@ -121,7 +161,9 @@ impl Bridge {
         for path in crate::own_files::list(self.state(), "live")? {
             match files::load::<LiveSession>(&path) {
                 // A sandbox can hide every process but its own.
-                Ok(Some(session)) if session.process.is_alive() || self.is_sandboxed() => sessions.push(session),
+                Ok(Some(session)) if session.process.is_alive() || self.is_sandboxed() => {
+                    sessions.push(session)
+                }
                 Err(error @ Error::Newer(_)) => return Err(error),
                 _ => drop(files::remove(&path)),
             }
@@ -139,10 +181,12 @@ impl Bridge {
         matching.retain(|session| !id.is_empty() && session.id.starts_with(id));
         match matching.len() {
             1 => Ok(matching.remove(0)),
-            0 => {
-                Err(Error::Refused(format!("no running session has the id `{id}`; `codex-peek live list` shows them")))
-            }
-            many => Err(Error::Invalid(format!("{many} sessions start with `{id}`; give more of the id"))),
+            0 => Err(Error::Refused(format!(
+                "no running session has the id `{id}`; `codex-peek live list` shows them"
+            ))),
+            many => Err(Error::Invalid(format!(
+                "{many} sessions start with `{id}`; give more of the id"
+            ))),
         }
     }
 }

@@ -62,23 +62,41 @@ impl Bridge {
         self.require_outside_agent()?;
         self.require_writable(None)?;
         if message.text.trim().is_empty() || message.text.len() > LIMIT {
-            return Err(Error::Invalid("a message must have from 1 to 100,000 bytes".into()));
+            return Err(Error::Invalid(
+                "a message must have from 1 to 100,000 bytes".into(),
+            ));
         }
         let (session, environment) = (self.live_session(&message.to)?, self.environment());
         let deadline = Instant::now() + message.timeout.min(Duration::from_secs(86_400));
-        let sender = match (environment.calling_session(), environment.get("USER").or(environment.get("LOGNAME"))) {
+        let sender = match (
+            environment.calling_session(),
+            environment.get("USER").or(environment.get("LOGNAME")),
+        ) {
             // A prompt resets the gate's rounds.
-            (Some(own), _) if own == session.id => return Err(Error::Refused("a session cannot prompt itself".into())),
+            (Some(own), _) if own == session.id => {
+                return Err(Error::Refused("a session cannot prompt itself".into()));
+            }
             (Some(agent), _) => format!("the agent in session {}", one_line(agent, 80)),
             (None, Some(user)) => format!("the user {}", one_line(&user.to_string_lossy(), 80)),
             (None, None) => "the user".into(),
         };
         // The first line keeps the text from being a host's command, and the last from opening a completion list.
         let tag = format!("codex-peek-{}", files::unique_id());
-        let text = format!("[Message from {sender}]\n{}\n[End of {tag}]", printable(&mask(message.text.trim())));
+        let text = format!(
+            "[Message from {sender}]\n{}\n[End of {tag}]",
+            printable(&mask(message.text.trim()))
+        );
         let way = self.deliver(&session, &text, &tag, deadline, observer)?;
-        let answer = message.wait.then(|| await_answer(&session, &tag, deadline, observer)).transpose()?;
-        Ok(Delivery { session: session.id, way, sender, answer })
+        let answer = message
+            .wait
+            .then(|| await_answer(&session, &tag, deadline, observer))
+            .transpose()?;
+        Ok(Delivery {
+            session: session.id,
+            way,
+            sender,
+            answer,
+        })
     }
 
     fn deliver(
@@ -92,17 +110,32 @@ impl Bridge {
         let environment = self.environment();
         // A Codex that is itself in a pane has no daemon, and so no queue.
         if let Some(keyboard) = Keyboard::of(environment, session) {
-            let text = if session.host == Host::Claude { without_mentions(text) } else { text.into() };
-            return keyboard.submit(&text, tag, deadline, observer).map(|()| Way::Tmux);
+            let text = if session.host == Host::Claude {
+                without_mentions(text)
+            } else {
+                text.into()
+            };
+            return keyboard
+                .submit(&text, tag, deadline, observer)
+                .map(|()| Way::Tmux);
         }
         let unreachable = format!("{} is not in the foreground of a tmux pane", session.id);
         if session.host != Host::Codex {
-            return Err(Error::Refused(format!("{unreachable}, and Claude Code has no other way in")));
+            return Err(Error::Refused(format!(
+                "{unreachable}, and Claude Code has no other way in"
+            )));
         }
-        let (thread, message) = (format!("--thread={}", session.id), format!("--message={text}"));
+        let (thread, message) = (
+            format!("--thread={}", session.id),
+            format!("--message={text}"),
+        );
         let queued = environment.ask("codex", environment.home(), &["queue", &thread, &message]);
-        let failed =
-            |why: String| Error::Refused(format!("{unreachable}, and `codex queue` failed: {}", one_line(&why, 300)));
+        let failed = |why: String| {
+            Error::Refused(format!(
+                "{unreachable}, and `codex queue` failed: {}",
+                one_line(&why, 300)
+            ))
+        };
         queued.map(|_| Way::Queue).map_err(failed)
     }
 }
@@ -118,25 +151,41 @@ fn without_mentions(text: &str) -> String {
     })
 }
 
-fn await_answer(session: &LiveSession, tag: &str, deadline: Instant, observer: &dyn Observer) -> Result<String> {
+fn await_answer(
+    session: &LiveSession,
+    tag: &str,
+    deadline: Instant,
+    observer: &dyn Observer,
+) -> Result<String> {
     let without = |why: &str| Error::Unavailable(format!("the message was delivered, but {why}"));
-    let path = session.log.as_ref().ok_or_else(|| without("the session keeps no log to read its answer from"))?;
-    let (mut follower, mut answer, mut ending) = (Log::new(log_agent(session.host), path).follow(), None, None);
+    let path = session
+        .log
+        .as_ref()
+        .ok_or_else(|| without("the session keeps no log to read its answer from"))?;
+    let (mut follower, mut answer, mut ending) =
+        (Log::new(log_agent(session.host), path).follow(), None, None);
     loop {
         let is_alive = session.process.is_alive();
         // Claude Code makes its log with the first prompt.
         if path.exists() {
             follower.poll(|update| match (update, &mut answer) {
                 _ if ending.is_some() => {}
-                (Update::Entry(Entry { event: Event::Prompt(text), .. }), _) if text.contains(tag) => {
-                    answer = Some(String::new())
-                }
+                (
+                    Update::Entry(Entry {
+                        event: Event::Prompt(text),
+                        ..
+                    }),
+                    _,
+                ) if text.contains(tag) => answer = Some(String::new()),
                 (Update::Entry(Entry { event, .. }), Some(answer)) => match event {
                     Event::Answer(text) => *answer = text,
                     Event::TurnEnded => ending = Some(Ok(mask(answer).into_owned())),
                     Event::Interrupted => ending = Some(Err(without("its turn was interrupted"))),
                     Event::Error(error) => {
-                        ending = Some(Err(without(&format!("its turn failed: {}", one_line(&mask(&error), 300)))))
+                        ending = Some(Err(without(&format!(
+                            "its turn failed: {}",
+                            one_line(&mask(&error), 300)
+                        ))))
                     }
                     _ => {}
                 },
@@ -147,7 +196,10 @@ fn await_answer(session: &LiveSession, tag: &str, deadline: Instant, observer: &
             Some(ending) => return ending,
             None if !is_alive => return Err(without("the session ended before it answered")),
             None if Instant::now() >= deadline || !observer.keep_going() => {
-                let follow = format!("it may wait for a person. `codex-peek show {} --follow` reads on", session.id);
+                let follow = format!(
+                    "it may wait for a person. `codex-peek show {} --follow` reads on",
+                    session.id
+                );
                 return Err(without(&format!("there is no answer yet: {follow}")));
             }
             None => thread::sleep(Duration::from_millis(50)),

@@ -29,7 +29,9 @@ use crate::{
 };
 
 /// How a panel works.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
 pub enum Shape {
@@ -132,10 +134,17 @@ impl Project {
         let (contract, members) = self.check_agenda(agenda)?;
         let snapshot = self.worktree.snapshot()?;
         let files = Files::new(self, &snapshot);
-        let (mut matter, mut change) = (section("The question", &quoted(&agenda.text, usize::MAX)), Change::default());
+        let (mut matter, mut change) = (
+            section("The question", &quoted(&agenda.text, usize::MAX)),
+            Change::default(),
+        );
         let mut is_cut = false;
         if agenda.is_about_change() {
-            let base = agenda.base.as_deref().map(|revision| self.merge_base(revision, "HEAD")).transpose()?;
+            let base = agenda
+                .base
+                .as_deref()
+                .map(|revision| self.merge_base(revision, "HEAD"))
+                .transpose()?;
             change = Reckoning::new(self, &contract, &snapshot)?.since_commit(base)?;
             if change.is_empty() {
                 return Err(Error::Refused(
@@ -153,11 +162,24 @@ impl Project {
             Shape::Debate => sitting.debate(agenda)?,
             _ => sitting.vote(agenda, |remark| files.check_citation(remark, &change))?,
         }
-        let mut result = PanelResult { shape: agenda.shape, ..sitting.result };
+        let mut result = PanelResult {
+            shape: agenda.shape,
+            ..sitting.result
+        };
         let has_read = |seat: &&Seat| seat.runs.iter().any(|run| !run.looked_at.is_empty());
-        let unread = result.members.iter().filter(|seat| is_cut && seat.missing.is_none() && !has_read(seat));
-        result.gaps.extend(unread.map(|seat| format!("{} got only part of the diff, and read no more.", seat.member)));
-        result.status = match result.members.iter().any(|seat| seat.missing.is_some()) || !result.gaps.is_empty() {
+        let unread = result
+            .members
+            .iter()
+            .filter(|seat| is_cut && seat.missing.is_none() && !has_read(seat));
+        result.gaps.extend(unread.map(|seat| {
+            format!(
+                "{} got only part of the diff, and read no more.",
+                seat.member
+            )
+        }));
+        result.status = match result.members.iter().any(|seat| seat.missing.is_some())
+            || !result.gaps.is_empty()
+        {
             _ if !result.disagreements.is_empty() => PanelStatus::NeedsUser,
             true => PanelStatus::Partial,
             false => PanelStatus::Complete,
@@ -178,8 +200,13 @@ impl Project {
             [_, reviewers] if reviewers.len() > 1 => reviewers.clone(),
             _ => {
                 let enabled = ReviewerKind::ALL.into_iter().filter(is_enabled);
-                let installed = enabled.filter(|agent| environment.agent(agent, self.root()).is_ok());
-                installed.map(Member::from).collect::<Vec<_>>().try_into().map_err(Error::Invalid)?
+                let installed =
+                    enabled.filter(|agent| environment.agent(agent, self.root()).is_ok());
+                installed
+                    .map(Member::from)
+                    .collect::<Vec<_>>()
+                    .try_into()
+                    .map_err(Error::Invalid)?
             }
         };
         require_enabled(&routing, members.iter())?;
@@ -192,12 +219,28 @@ impl Project {
                 agenda.shape != Shape::Debate && agenda.options.len() + agenda.criteria.len() > 0,
                 "options and criteria need the shape `debate`",
             ),
-            (agenda.shape != Shape::Panel && !agenda.viewpoints.is_empty(), "viewpoints need the shape `panel`"),
-            (![0, members.len()].contains(&agenda.viewpoints.len()), "give one viewpoint for each member"),
-            (agenda.options.len() == 1 || agenda.options.len() > debate::LIMIT, "a debate takes from 2 to 8 options"),
-            (agenda.criteria.len() > debate::LIMIT, "a debate takes at most 8 criteria"),
             (
-                agenda.options.iter().chain(&agenda.viewpoints).any(|text| text.trim().is_empty()),
+                agenda.shape != Shape::Panel && !agenda.viewpoints.is_empty(),
+                "viewpoints need the shape `panel`",
+            ),
+            (
+                ![0, members.len()].contains(&agenda.viewpoints.len()),
+                "give one viewpoint for each member",
+            ),
+            (
+                agenda.options.len() == 1 || agenda.options.len() > debate::LIMIT,
+                "a debate takes from 2 to 8 options",
+            ),
+            (
+                agenda.criteria.len() > debate::LIMIT,
+                "a debate takes at most 8 criteria",
+            ),
+            (
+                agenda
+                    .options
+                    .iter()
+                    .chain(&agenda.viewpoints)
+                    .any(|text| text.trim().is_empty()),
                 "an option or a viewpoint is empty",
             ),
         ];
@@ -216,9 +259,15 @@ impl Project {
     }
 }
 
-fn require_enabled<'a>(routing: &Routing, mut members: impl Iterator<Item = &'a Member>) -> Result<()> {
+fn require_enabled<'a>(
+    routing: &Routing,
+    mut members: impl Iterator<Item = &'a Member>,
+) -> Result<()> {
     match members.find(|member| !routing.is_enabled(&member.agent.to_string())) {
-        Some(member) => Err(Error::Refused(format!("{} is turned off in delegate.toml", member.agent))),
+        Some(member) => Err(Error::Refused(format!(
+            "{} is turned off in delegate.toml",
+            member.agent
+        ))),
         None => Ok(()),
     }
 }
@@ -229,6 +278,8 @@ impl Agenda {
     }
 
     fn is_about_change(&self) -> bool {
-        self.change || self.base.is_some() || (self.text.trim().is_empty() && self.options.is_empty())
+        self.change
+            || self.base.is_some()
+            || (self.text.trim().is_empty() && self.options.is_empty())
     }
 }

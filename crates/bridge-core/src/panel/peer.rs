@@ -67,20 +67,36 @@ struct Said {
 impl Project {
     /// Relays a conversation between two read-only sessions. [`Observer::said`] hears each message as it comes.
     pub fn peer(&self, talk: &Talk, observer: &dyn Observer) -> Result<Dialogue> {
-        let (mut peers, contract, store) = (self.check_talk(talk)?, self.contract()?, self.bridge.store()?);
+        let (mut peers, contract, store) = (
+            self.check_talk(talk)?,
+            self.contract()?,
+            self.bridge.store()?,
+        );
         let schema = object(json!({"message": typed("string"), "agrees": typed("boolean")}));
-        let (format, schema, mut dialogue) =
-            (answer_format(&schema, &contract), schema.to_string(), Dialogue::default());
+        let (format, schema, mut dialogue) = (
+            answer_format(&schema, &contract),
+            schema.to_string(),
+            Dialogue::default(),
+        );
         for turn in 0..talk.rounds as usize * 2 {
             let (member, thread) = &mut peers[turn % 2];
-            let (speaker, last) = (format!("{} ({member})", ["A", "B"][turn % 2]), dialogue.messages.last());
+            let (speaker, last) = (
+                format!("{} ({member})", ["A", "B"][turn % 2]),
+                dialogue.messages.last(),
+            );
             let mut prompt = format.clone();
             if turn < 2 || thread.is_none() {
-                prompt = format!("{OPENING}\n{prompt}{}", section("The question", &quoted(&talk.text, usize::MAX)));
+                prompt = format!(
+                    "{OPENING}\n{prompt}{}",
+                    section("The question", &quoted(&talk.text, usize::MAX))
+                );
             }
-            prompt.extend(
-                last.map(|last| section(&format!("{} says", last.speaker), &quoted(&last.message, usize::MAX))),
-            );
+            prompt.extend(last.map(|last| {
+                section(
+                    &format!("{} says", last.speaker),
+                    &quoted(&last.message, usize::MAX),
+                )
+            }));
             let exchange = self.bridge.call(&Call {
                 prompt: &prompt,
                 thread: thread.as_deref().map_or(Thread::New, Thread::Resume),
@@ -92,14 +108,23 @@ impl Project {
                 thread.clone_from(&exchange.run.thread);
             }
             let said = exchange.json();
-            let Ok(Said { message, agrees }) = said.map_err(|why| dialogue.failure = Some(format!("{speaker}: {why}")))
+            let Ok(Said { message, agrees }) =
+                said.map_err(|why| dialogue.failure = Some(format!("{speaker}: {why}")))
             else {
                 break;
             };
-            let (message, agrees) = (both_ends(&mask(&message), MESSAGE_LIMIT).into_owned(), agrees && last.is_some());
+            let (message, agrees) = (
+                both_ends(&mask(&message), MESSAGE_LIMIT).into_owned(),
+                agrees && last.is_some(),
+            );
             observer.said(&speaker, &message);
             dialogue.agreed = agrees;
-            dialogue.messages.push(Speech { speaker, message, agrees, run: exchange.run });
+            dialogue.messages.push(Speech {
+                speaker,
+                message,
+                agrees,
+                run: exchange.run,
+            });
             if dialogue.agreed {
                 break;
             }
@@ -114,7 +139,10 @@ impl Project {
         if !(1..=20).contains(&talk.rounds) {
             return Err(Error::Invalid("the rounds must be from 1 to 20".into()));
         }
-        let peers = [self.find_peer(&talk.peers[0])?, self.find_peer(&talk.peers[1])?];
+        let peers = [
+            self.find_peer(&talk.peers[0])?,
+            self.find_peer(&talk.peers[1])?,
+        ];
         if peers[0].1.is_some() && peers[0].1 == peers[1].1 {
             return Err(Error::Invalid("a session cannot talk to itself".into()));
         }
@@ -128,12 +156,18 @@ impl Project {
         let log = self.bridge.find_log(name, None)?;
         let id = log.id();
         if self.bridge.is_live(id)? {
-            return Err(Error::Refused(format!("{id} is running; talk to it with `codex-peek live send`")));
+            return Err(Error::Refused(format!(
+                "{id} is running; talk to it with `codex-peek live send`"
+            )));
         }
         let agent = match log.agent {
             Agent::Codex => ReviewerKind::Codex,
             Agent::Claude => ReviewerKind::Claude,
-            other => return Err(Error::Refused(format!("a session of {other} cannot be resumed"))),
+            other => {
+                return Err(Error::Refused(format!(
+                    "a session of {other} cannot be resumed"
+                )));
+            }
         };
         Ok((agent.into(), Some(id.to_owned())))
     }

@@ -56,7 +56,15 @@ impl<'a> Sitting<'a> {
             blocks: false,
             language: contract.language.clone(),
         };
-        Self { project, contract, matter, change, secrets: KnownSecrets::default(), observer, result }
+        Self {
+            project,
+            contract,
+            matter,
+            change,
+            secrets: KnownSecrets::default(),
+            observer,
+            result,
+        }
     }
 
     /// Asks each seat that `task` has something for. An answer that `check` rejects makes its member missing.
@@ -66,16 +74,32 @@ impl<'a> Sitting<'a> {
         task: impl Fn(usize, &Seat) -> Option<String>,
         check: impl Fn(&T) -> Result<(), String>,
     ) -> Result<Vec<(usize, T)>> {
-        let present = self.result.members.iter().enumerate().filter(|(_, seat)| seat.missing.is_none());
-        let asked: Vec<_> = present.filter_map(|(at, seat)| Some((at, task(at, seat)?))).collect();
-        let (settings, format) = (&self.contract.reviewer, answer_format(schema, self.contract));
+        let present = self
+            .result
+            .members
+            .iter()
+            .enumerate()
+            .filter(|(_, seat)| seat.missing.is_none());
+        let asked: Vec<_> = present
+            .filter_map(|(at, seat)| Some((at, task(at, seat)?)))
+            .collect();
+        let (settings, format) = (
+            &self.contract.reviewer,
+            answer_format(schema, self.contract),
+        );
         let schema = schema.to_string();
         let exchanges = side_by_side(&asked, |(at, task)| {
             let Seat { member, runs, .. } = &self.result.members[*at];
-            let observer = Labelled { label: format!("{member}: "), observer: self.observer };
+            let observer = Labelled {
+                label: format!("{member}: "),
+                observer: self.observer,
+            };
             let (thread, prompt) = match runs.last().and_then(|run| run.thread.as_deref()) {
                 Some(thread) => (Thread::Resume(thread), format!("{task}\n{format}")),
-                None => (Thread::New, format!("{OPENING}\n\n{task}\n{format}{}", self.matter)),
+                None => (
+                    Thread::New,
+                    format!("{OPENING}\n\n{task}\n{format}{}", self.matter),
+                ),
             };
             observer.activity(&format!("round {}", runs.len() + 1));
             let (prompt, schema) = (&prompt, settings.schema.then_some(&*schema));
@@ -91,7 +115,11 @@ impl<'a> Sitting<'a> {
         let (store, mut answers) = (self.project.bridge.store()?, Vec::new());
         for ((at, _), exchange) in asked.into_iter().zip(exchanges) {
             let (seat, mut exchange) = (&mut self.result.members[at], exchange?);
-            for text in exchange.answer.iter_mut().chain(&mut exchange.run.looked_at) {
+            for text in exchange
+                .answer
+                .iter_mut()
+                .chain(&mut exchange.run.looked_at)
+            {
                 *text = self.secrets.mask(text).into_owned();
             }
             store.keep_thread(self.project, &exchange.run)?;
@@ -99,10 +127,16 @@ impl<'a> Sitting<'a> {
             seat.runs.push(exchange.run);
             match answer.and_then(|answer| check(&answer).map(|()| answer)) {
                 Ok(answer) => answers.push((at, answer)),
-                Err(reason) => seat.missing = Some(format!("in round {}: {reason}", seat.runs.len())),
+                Err(reason) => {
+                    seat.missing = Some(format!("in round {}: {reason}", seat.runs.len()))
+                }
             }
         }
-        if self.observer.keep_going() { Ok(answers) } else { Err(Error::Refused("the panel was cancelled".into())) }
+        if self.observer.keep_going() {
+            Ok(answers)
+        } else {
+            Err(Error::Refused("the panel was cancelled".into()))
+        }
     }
 
     pub fn name(&self, seat: usize) -> String {

@@ -32,15 +32,39 @@ pub(super) struct Commit {
 }
 
 /// The newest commits from `head`, newest first. Those in `known` are not read again.
-pub(super) fn read(root: &Path, head: ObjectId, depth: usize, known: Vec<Commit>) -> Result<Vec<Commit>> {
+pub(super) fn read(
+    root: &Path,
+    head: ObjectId,
+    depth: usize,
+    known: Vec<Commit>,
+) -> Result<Vec<Commit>> {
     let failed = |error: gix::Error| Error::git(root, error);
     let repository = with_cache(root)?;
     let sorting = gix::revision::walk::Sorting::ByCommitTime(Default::default());
-    let walk = repository.rev_walk([head]).sorting(sorting).all().map_err(failed)?;
+    let walk = repository
+        .rev_walk([head])
+        .sorting(sorting)
+        .all()
+        .map_err(failed)?;
     // The first commit, like the edge of a shallow clone, has nothing to differ from.
-    let steps = walk.map_while(Result::ok).filter(|info| info.parent_ids.len() == 1).take(depth);
-    let mut known: HashMap<_, _> = known.into_iter().map(|commit| (commit.id.clone(), commit)).collect();
-    let tree = |commit| Some(repository.find_commit(commit).ok()?.tree_id().ok()?.detach());
+    let steps = walk
+        .map_while(Result::ok)
+        .filter(|info| info.parent_ids.len() == 1)
+        .take(depth);
+    let mut known: HashMap<_, _> = known
+        .into_iter()
+        .map(|commit| (commit.id.clone(), commit))
+        .collect();
+    let tree = |commit| {
+        Some(
+            repository
+                .find_commit(commit)
+                .ok()?
+                .tree_id()
+                .ok()?
+                .detach(),
+        )
+    };
     let (mut ids, mut missing) = (Vec::new(), Vec::new());
     for info in steps {
         let id = info.id.to_string();
@@ -56,7 +80,11 @@ pub(super) fn read(root: &Path, head: ObjectId, depth: usize, known: Vec<Commit>
     for run in map_in_parallel(&runs, |run| {
         let repository = with_cache(root)?;
         let read = run.iter().filter_map(|(id, time, trees)| {
-            Some(Commit { id: id.clone(), time: *time, ..changes(&repository, *trees)? })
+            Some(Commit {
+                id: id.clone(),
+                time: *time,
+                ..changes(&repository, *trees)?
+            })
         });
         Ok::<Vec<_>, Error>(read.collect())
     }) {
@@ -74,22 +102,49 @@ fn with_cache(root: &Path) -> Result<gix::Repository> {
 
 /// None where a shallow or partial clone lacks a tree.
 fn changes(repository: &gix::Repository, [before, after]: [ObjectId; 2]) -> Option<Commit> {
-    let (objects, mut recorder, [old, new]) = (&repository.objects, Recorder::default(), &mut [Vec::new(), Vec::new()]);
-    let (before, after) = (objects.find_tree_iter(&before, old).ok()?, objects.find_tree_iter(&after, new).ok()?);
+    let (objects, mut recorder, [old, new]) = (
+        &repository.objects,
+        Recorder::default(),
+        &mut [Vec::new(), Vec::new()],
+    );
+    let (before, after) = (
+        objects.find_tree_iter(&before, old).ok()?,
+        objects.find_tree_iter(&after, new).ok()?,
+    );
     gix::diff::tree(before, after, State::default(), objects, &mut recorder).ok()?;
     let (mut paths, mut added, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
     for change in recorder.records {
         match change {
-            Change::Addition { entry_mode, oid, path, .. } if entry_mode.is_blob() => added.push((name(&path), oid)),
-            Change::Deletion { entry_mode, oid, path, .. } if entry_mode.is_blob() => deleted.push((name(&path), oid)),
-            Change::Modification { entry_mode, path, .. } if entry_mode.is_blob() => paths.push(name(&path)),
+            Change::Addition {
+                entry_mode,
+                oid,
+                path,
+                ..
+            } if entry_mode.is_blob() => added.push((name(&path), oid)),
+            Change::Deletion {
+                entry_mode,
+                oid,
+                path,
+                ..
+            } if entry_mode.is_blob() => deleted.push((name(&path), oid)),
+            Change::Modification {
+                entry_mode, path, ..
+            } if entry_mode.is_blob() => paths.push(name(&path)),
             _ => {}
         }
     }
     paths.extend(added.iter().map(|(path, _)| path.clone()));
     let renames = renames(repository, &mut deleted, added);
     paths.extend(deleted.into_iter().map(|(path, _)| path));
-    Some(Commit { paths: if paths.len() > BULK { Vec::new() } else { paths }, renames, ..Commit::default() })
+    Some(Commit {
+        paths: if paths.len() > BULK {
+            Vec::new()
+        } else {
+            paths
+        },
+        renames,
+        ..Commit::default()
+    })
 }
 
 fn name(path: &[u8]) -> String {
@@ -99,17 +154,31 @@ fn name(path: &[u8]) -> String {
 type File = (String, ObjectId);
 
 /// Pairs files by their content, then by their name, then by half of their lines. The paired leave `deleted`.
-fn renames(repository: &gix::Repository, deleted: &mut Vec<File>, mut added: Vec<File>) -> Vec<(String, String)> {
+fn renames(
+    repository: &gix::Repository,
+    deleted: &mut Vec<File>,
+    mut added: Vec<File>,
+) -> Vec<(String, String)> {
     let mut renames = Vec::new();
-    let keys: [fn(&File) -> Vec<u8>; 2] =
-        [|(_, id)| id.as_bytes().into(), |(path, _)| path.rsplit('/').next().unwrap_or(path).into()];
+    let keys: [fn(&File) -> Vec<u8>; 2] = [
+        |(_, id)| id.as_bytes().into(),
+        |(path, _)| path.rsplit('/').next().unwrap_or(path).into(),
+    ];
     for key in keys {
         // A key that several files have, as an empty file's content or `mod.rs`, tells nothing.
         let mut gone = HashMap::new();
-        deleted
-            .iter()
-            .for_each(|file| _ = gone.entry(key(file)).and_modify(|old| *old = None).or_insert(Some(file.0.clone())));
-        added.retain(|file| gone.remove(&key(file)).flatten().map(|old| renames.push((old, file.0.clone()))).is_none());
+        deleted.iter().for_each(|file| {
+            _ = gone
+                .entry(key(file))
+                .and_modify(|old| *old = None)
+                .or_insert(Some(file.0.clone()))
+        });
+        added.retain(|file| {
+            gone.remove(&key(file))
+                .flatten()
+                .map(|old| renames.push((old, file.0.clone())))
+                .is_none()
+        });
         let moved: BTreeSet<_> = renames.iter().map(|(old, _)| old).collect();
         deleted.retain(|(path, _)| !moved.contains(path));
     }
@@ -117,20 +186,41 @@ fn renames(repository: &gix::Repository, deleted: &mut Vec<File>, mut added: Vec
         return renames;
     }
     let text = |(_, id): &File| {
-        let is_small = repository.find_header(*id).is_ok_and(|header| header.size() < 256 << 10);
-        is_small.then(|| repository.find_blob(*id).ok()).flatten().map(|mut blob| blob.take_data()).unwrap_or_default()
+        let is_small = repository
+            .find_header(*id)
+            .is_ok_and(|header| header.size() < 256 << 10);
+        is_small
+            .then(|| repository.find_blob(*id).ok())
+            .flatten()
+            .map(|mut blob| blob.take_data())
+            .unwrap_or_default()
     };
     fn lines(text: &[u8]) -> BTreeSet<&[u8]> {
-        text.lines().map(ByteSlice::trim).filter(|line| line.len() > 3).collect()
+        text.lines()
+            .map(ByteSlice::trim)
+            .filter(|line| line.len() > 3)
+            .collect()
     }
     let texts: Vec<_> = added.iter().map(text).collect();
-    let mut candidates: Vec<_> = added.iter().map(|(path, _)| path).zip(texts.iter().map(|text| lines(text))).collect();
+    let mut candidates: Vec<_> = added
+        .iter()
+        .map(|(path, _)| path)
+        .zip(texts.iter().map(|text| lines(text)))
+        .collect();
     deleted.retain(|file| {
         let old = text(file);
         let old = lines(&old);
-        let percent = |new: &BTreeSet<_>| old.intersection(new).count() * 100 / old.len().max(new.len()).max(1);
-        let best = candidates.iter().map(|(_, new)| percent(new)).zip(0..).max().filter(|(percent, _)| *percent >= 50);
-        best.map(|(_, at)| renames.push((file.0.clone(), candidates.swap_remove(at).0.clone()))).is_none()
+        let percent = |new: &BTreeSet<_>| {
+            old.intersection(new).count() * 100 / old.len().max(new.len()).max(1)
+        };
+        let best = candidates
+            .iter()
+            .map(|(_, new)| percent(new))
+            .zip(0..)
+            .max()
+            .filter(|(percent, _)| *percent >= 50);
+        best.map(|(_, at)| renames.push((file.0.clone(), candidates.swap_remove(at).0.clone())))
+            .is_none()
     });
     renames
 }
@@ -141,7 +231,11 @@ pub(super) fn under_current_names(commits: &[Commit]) -> Vec<(i64, Vec<&str>)> {
     let renamed = commits.iter().map(|commit| {
         let now = |path| current.get(path).copied().unwrap_or(path);
         let paths = commit.paths.iter().map(|path| now(path.as_str())).collect();
-        let older: Vec<_> = commit.renames.iter().map(|(old, new)| (old.as_str(), now(new.as_str()))).collect();
+        let older: Vec<_> = commit
+            .renames
+            .iter()
+            .map(|(old, new)| (old.as_str(), now(new.as_str())))
+            .collect();
         current.extend(older);
         (commit.time, paths)
     });

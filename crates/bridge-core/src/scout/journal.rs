@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, fmt, path::Path};
 
-use codex_peek_contract::{Change, Finding, FindingId, RepoPath, Review, secrets::mask, text::one_line};
+use codex_peek_contract::{
+    Change, Finding, FindingId, RepoPath, Review, secrets::mask, text::one_line,
+};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +78,10 @@ type Claim = (u32, i64, String);
 
 /// `mark` has the number of the last finding before it.
 fn trust(mark: Option<(Mark, u32)>, claims: &[Claim]) -> Trust {
-    let disputed_at = claims.iter().rfind(|(.., state)| state == "withdrawn").map(|(number, ..)| *number);
+    let disputed_at = claims
+        .iter()
+        .rfind(|(.., state)| state == "withdrawn")
+        .map(|(number, ..)| *number);
     let disputed_at = match mark {
         Some((Mark::Ban, _)) => return Trust::Banned,
         Some((Mark::Pin, _)) => return Trust::Pinned,
@@ -84,7 +89,11 @@ fn trust(mark: Option<(Mark, u32)>, claims: &[Claim]) -> Trust {
         Some((Mark::Dispute, at)) => disputed_at.max(Some(at)),
         None => disputed_at,
     };
-    let since = || claims.iter().filter(|(number, ..)| Some(*number) > disputed_at);
+    let since = || {
+        claims
+            .iter()
+            .filter(|(number, ..)| Some(*number) > disputed_at)
+    };
     let reviews: BTreeSet<_> = since().map(|(_, time, _)| time).collect();
     match disputed_at {
         _ if reviews.len() > 1 || since().any(|(.., state)| state == "fixed") => Trust::Verified,
@@ -94,19 +103,32 @@ fn trust(mark: Option<(Mark, u32)>, claims: &[Claim]) -> Trust {
 }
 
 /// The files that `text` names, by their path from the top or from `folder`.
-pub(super) fn named_files(text: &str, folder: &str, snapshot: &Snapshot) -> impl Iterator<Item = RepoPath> {
+pub(super) fn named_files(
+    text: &str,
+    folder: &str,
+    snapshot: &Snapshot,
+) -> impl Iterator<Item = RepoPath> {
     let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:*".contains(c));
-    let words = words.map(|word| word.trim_end_matches(['.', '!', '?']).trim_start_matches("./"));
-    words.filter(|word| word.contains(['.', '/']) || word.starts_with(char::is_uppercase)).filter_map(move |word| {
-        [word.to_owned(), format!("{folder}/{word}")]
-            .into_iter()
-            .map(RepoPath::from)
-            .find(|path| snapshot.get(path).is_some())
-    })
+    let words = words.map(|word| {
+        word.trim_end_matches(['.', '!', '?'])
+            .trim_start_matches("./")
+    });
+    words
+        .filter(|word| word.contains(['.', '/']) || word.starts_with(char::is_uppercase))
+        .filter_map(move |word| {
+            [word.to_owned(), format!("{folder}/{word}")]
+                .into_iter()
+                .map(RepoPath::from)
+                .find(|path| snapshot.get(path).is_some())
+        })
 }
 
 /// The files that `finding` ties to its own: those that its text names, else the change that it lies outside of.
-fn linked_files(finding: &Finding, change: &Change, snapshot: &Snapshot) -> Option<(RepoPath, BTreeSet<RepoPath>)> {
+fn linked_files(
+    finding: &Finding,
+    change: &Change,
+    snapshot: &Snapshot,
+) -> Option<(RepoPath, BTreeSet<RepoPath>)> {
     let remark = Some(&finding.remark).filter(|remark| !remark.unconfirmed)?;
     let own = RepoPath::from(remark.file.as_deref()?);
     let text = format!("{} {} {}", remark.title, remark.scenario, remark.fix);
@@ -123,7 +145,11 @@ impl Store {
     fn entry(&self, project: &Project, mut files: [String; 2]) -> Result<i64> {
         files.sort();
         let sql = "INSERT INTO journal (project, one, other) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET one = one RETURNING id";
-        Ok(self.rows(sql, params![&*project.key, files[0], files[1]], |row| row.get(0))?[0])
+        Ok(
+            self.rows(sql, params![&*project.key, files[0], files[1]], |row| {
+                row.get(0)
+            })?[0],
+        )
     }
 
     /// Notes the links that the new findings of `review` claim. The `earlier` ones were about another change.
@@ -134,12 +160,22 @@ impl Store {
         earlier: &[Finding],
         snapshot: &Snapshot,
     ) -> Result<()> {
-        for finding in review.findings.iter().filter(|finding| earlier.iter().all(|old| old.id != finding.id)) {
-            let Some((own, others)) = linked_files(finding, &review.change, snapshot) else { continue };
+        for finding in review
+            .findings
+            .iter()
+            .filter(|finding| earlier.iter().all(|old| old.id != finding.id))
+        {
+            let Some((own, others)) = linked_files(finding, &review.change, snapshot) else {
+                continue;
+            };
             for other in others {
                 let entry = self.entry(project, [own.to_string(), other.to_string()])?;
-                let row =
-                    params![entry, finding.id.0, review.time.as_millisecond(), one_line(&finding.remark.title, 300)];
+                let row = params![
+                    entry,
+                    finding.id.0,
+                    review.time.as_millisecond(),
+                    one_line(&finding.remark.title, 300)
+                ];
                 self.execute("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?)", row)?;
             }
         }
@@ -155,11 +191,18 @@ impl Project {
             WHERE journal.project = ? ORDER BY id, finding";
         let rows = self.bridge.read(|store| {
             store.rows(sql, [&*self.key], |row| {
-                let mark =
-                    row.get::<_, Option<String>>("mark")?.and_then(|name| serde_json::from_value(name.into()).ok());
+                let mark = row
+                    .get::<_, Option<String>>("mark")?
+                    .and_then(|name| serde_json::from_value(name.into()).ok());
                 let note: Option<String> = row.get("note")?;
-                let (id, files) = (format!("J{}", row.get::<_, i64>("id")?), [row.get("one")?, row.get("other")?]);
-                let claim = row.get::<_, Option<u32>>("finding")?.zip(row.get("time")?).zip(row.get("state")?);
+                let (id, files) = (
+                    format!("J{}", row.get::<_, i64>("id")?),
+                    [row.get("one")?, row.get("other")?],
+                );
+                let claim = row
+                    .get::<_, Option<u32>>("finding")?
+                    .zip(row.get("time")?)
+                    .zip(row.get("state")?);
                 let entry = JournalEntry {
                     id,
                     files,
@@ -174,15 +217,30 @@ impl Project {
                 ))
             })
         })?;
-        let entries = rows.chunk_by(|one, other| one.0.id == other.0.id).filter_map(|rows| {
-            let ((entry, (mark, note), _), claims) =
-                (rows.last()?, Vec::from_iter(rows.iter().filter_map(|row| row.2.clone())));
-            let findings = claims.iter().map(|(number, ..)| FindingId(*number)).collect();
-            let trust = trust(*mark, &claims);
-            let is_overruled = trust.is_trusted() && matches!(mark, Some((Mark::Dispute, _)));
-            let claim = note.clone().filter(|_| !is_overruled).unwrap_or_else(|| entry.claim.clone());
-            Some(JournalEntry { trust, claim, findings, ..entry.clone() })
-        });
+        let entries = rows
+            .chunk_by(|one, other| one.0.id == other.0.id)
+            .filter_map(|rows| {
+                let ((entry, (mark, note), _), claims) = (
+                    rows.last()?,
+                    Vec::from_iter(rows.iter().filter_map(|row| row.2.clone())),
+                );
+                let findings = claims
+                    .iter()
+                    .map(|(number, ..)| FindingId(*number))
+                    .collect();
+                let trust = trust(*mark, &claims);
+                let is_overruled = trust.is_trusted() && matches!(mark, Some((Mark::Dispute, _)));
+                let claim = note
+                    .clone()
+                    .filter(|_| !is_overruled)
+                    .unwrap_or_else(|| entry.claim.clone());
+                Some(JournalEntry {
+                    trust,
+                    claim,
+                    findings,
+                    ..entry.clone()
+                })
+            });
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by_key(|entry| entry.trust);
         Ok(entries)
@@ -190,61 +248,116 @@ impl Project {
 
     /// The entry with this id.
     pub fn journal_entry(&self, id: &str) -> Result<JournalEntry> {
-        let found = self.journal()?.into_iter().find(|entry| entry.id.eq_ignore_ascii_case(id));
-        found.ok_or_else(|| Error::Invalid(format!("there is no entry `{id}`; `codex-peek scout journal` lists them")))
+        let found = self
+            .journal()?
+            .into_iter()
+            .find(|entry| entry.id.eq_ignore_ascii_case(id));
+        found.ok_or_else(|| {
+            Error::Invalid(format!(
+                "there is no entry `{id}`; `codex-peek scout journal` lists them"
+            ))
+        })
     }
 
     /// Puts a person's word on the link between two files, which need not be in the journal yet.
-    pub fn mark_link(&self, files: [&Path; 2], mark: Mark, note: Option<&str>) -> Result<JournalEntry> {
+    pub fn mark_link(
+        &self,
+        files: [&Path; 2],
+        mark: Mark,
+        note: Option<&str>,
+    ) -> Result<JournalEntry> {
         self.bridge.require_writable(None)?;
         self.refuse_home()?;
-        let (mut files, journal) =
-            ([self.relative(files[0])?.to_string(), self.relative(files[1])?.to_string()], self.journal()?);
+        let (mut files, journal) = (
+            [
+                self.relative(files[0])?.to_string(),
+                self.relative(files[1])?.to_string(),
+            ],
+            self.journal()?,
+        );
         files.sort();
         let is_new = journal.iter().all(|entry| entry.files != files);
-        if files[0] == files[1] || (is_new && !files.iter().all(|file| self.root().join(file).is_file())) {
-            return Err(Error::Invalid("a link needs two different files of this project".into()));
+        if files[0] == files[1]
+            || (is_new && !files.iter().all(|file| self.root().join(file).is_file()))
+        {
+            return Err(Error::Invalid(
+                "a link needs two different files of this project".into(),
+            ));
         }
         let store = self.bridge.store()?;
         // A note against a link is no reason for it, nor the other way round.
         let sql = "UPDATE journal SET mark = ?1,
             note = coalesce(?2, iif((mark IN ('confirm', 'pin')) = (?1 IN ('confirm', 'pin')), note, NULL)),
             marked_after = (SELECT coalesce(max(finding), 0) FROM claims WHERE entry = ?3) WHERE id = ?3";
-        let (id, note) = (store.entry(self, files)?, note.map(|note| one_line(&mask(note), 300)));
+        let (id, note) = (
+            store.entry(self, files)?,
+            note.map(|note| one_line(&mask(note), 300)),
+        );
         store.execute(sql, params![serde_json::json!(mark).as_str(), note, id])?;
         self.journal_entry(&format!("J{id}"))
     }
 
     /// Whether the link is trusted, and both files are still there.
     pub(super) fn still_holds(&self, entry: &JournalEntry) -> bool {
-        entry.trust.is_trusted() && entry.files.iter().all(|file| self.root().join(file).symlink_metadata().is_ok())
+        entry.trust.is_trusted()
+            && entry
+                .files
+                .iter()
+                .all(|file| self.root().join(file).symlink_metadata().is_ok())
     }
 
     /// Lifts the files that trusted links lead to, and drops the banned.
-    pub(super) fn with_journal(&self, mut related: Related, journal: &[JournalEntry], snapshot: &Snapshot) -> Related {
+    pub(super) fn with_journal(
+        &self,
+        mut related: Related,
+        journal: &[JournalEntry],
+        snapshot: &Snapshot,
+    ) -> Related {
         let (seeds, mut banned): (BTreeSet<_>, _) = (related.seeds.iter().collect(), Vec::new());
         let files = Files::new(self, snapshot);
         let may_name = |path: &RepoPath| snapshot.get(path).is_some() && is_open(&files, path);
-        for JournalEntry { files: [one, other], trust, claim, .. } in journal.iter().cloned() {
-            let (with, path) = if seeds.contains(&one) { (one, other) } else { (other, one) };
+        for JournalEntry {
+            files: [one, other],
+            trust,
+            claim,
+            ..
+        } in journal.iter().cloned()
+        {
+            let (with, path) = if seeds.contains(&one) {
+                (one, other)
+            } else {
+                (other, one)
+            };
             if !seeds.contains(&with) || seeds.contains(&path) || !may_name(&path.as_str().into()) {
                 continue;
             } else if trust == Trust::Banned {
                 banned.push(path);
             } else if trust.is_trusted() {
-                let at = related.files.iter().position(|file| file.path == path).unwrap_or_else(|| {
-                    related.files.push(RelatedFile { path, score: 0.0, reasons: Vec::new() });
-                    related.files.len() - 1
-                });
+                let at = related
+                    .files
+                    .iter()
+                    .position(|file| file.path == path)
+                    .unwrap_or_else(|| {
+                        related.files.push(RelatedFile {
+                            path,
+                            score: 0.0,
+                            reasons: Vec::new(),
+                        });
+                        related.files.len() - 1
+                    });
                 related.files[at].score += if trust == Trust::Pinned { 100.0 } else { 2.0 };
-                related.files[at].reasons.insert(0, Reason::Journal { with, claim });
+                related.files[at]
+                    .reasons
+                    .insert(0, Reason::Journal { with, claim });
             }
         }
         // A ban is about one pair, so a trusted link from another file outweighs it.
+        related.files.retain(|file| {
+            !banned.contains(&file.path) || matches!(file.reasons[..], [Reason::Journal { .. }, ..])
+        });
         related
             .files
-            .retain(|file| !banned.contains(&file.path) || matches!(file.reasons[..], [Reason::Journal { .. }, ..]));
-        related.files.sort_by(|one, other| other.score.total_cmp(&one.score));
+            .sort_by(|one, other| other.score.total_cmp(&one.score));
         related
     }
 }

@@ -24,7 +24,11 @@ impl Project {
         if !contract.scout.enabled || !contract.scout.plan_gate {
             return Ok(None);
         }
-        let counter = self.bridge.state().join("sessions").join(files::key("plans", session.as_bytes()));
+        let counter = self
+            .bridge
+            .state()
+            .join("sessions")
+            .join(files::key("plans", session.as_bytes()));
         let lack = match self.checked_map() {
             Ok(Some((map, ..))) if !map.stale.is_empty() => "its impact map is stale",
             Ok(Some((_, sources, snapshot))) => {
@@ -36,10 +40,15 @@ impl Project {
             }
             _ => "it has no impact map",
         };
-        let (failed, refusals) = (&self.map_files()[1], files::load(&counter).unwrap_or_default().unwrap_or(0));
+        let (failed, refusals) = (
+            &self.map_files()[1],
+            files::load(&counter).unwrap_or_default().unwrap_or(0),
+        );
         let excuse = match self.scout(contract) {
             Err(error) => error.to_string(),
-            Ok(_) if failed.exists() && !files::is_older_than(failed, COOLDOWN) => "the scout has just failed".into(),
+            Ok(_) if failed.exists() && !files::is_older_than(failed, COOLDOWN) => {
+                "the scout has just failed".into()
+            }
             Ok(_) if refusals >= REFUSALS => "it was refused twice already".into(),
             Ok(_) => {
                 files::save(&counter, &(refusals + 1))?;
@@ -49,7 +58,10 @@ impl Project {
                 )));
             }
         };
-        notices.push(format!("the plan goes on although {lack}: {}.", excuse.trim_end_matches('.')));
+        notices.push(format!(
+            "the plan goes on although {lack}: {}.",
+            excuse.trim_end_matches('.')
+        ));
         Ok(None)
     }
 }

@@ -54,16 +54,22 @@ pub(super) fn is_worth_reading(path: &RepoPath) -> bool {
 
 /// The same with those that `.gitattributes` marks, which takes longer to tell.
 pub(super) fn is_open(files: &Files<'_>, path: &RepoPath) -> bool {
-    is_worth_reading(path) && !files.repositories.is_generated(path) && !files.repositories.is_encrypted(path)
+    is_worth_reading(path)
+        && !files.repositories.is_generated(path)
+        && !files.repositories.is_encrypted(path)
 }
 
 fn wanted_in<'a>(files: &Files<'_>, seeds: impl Iterator<Item = &'a (RepoPath, Edit)>) -> Wanted {
     let mut wanted = Wanted::default();
     for (path, edit) in seeds {
-        let texts =
-            [edit.before, edit.after].map(|side| files.text(path, side).filter(|text| text.len() as u64 <= FILE_LIMIT));
+        let texts = [edit.before, edit.after].map(|side| {
+            files
+                .text(path, side)
+                .filter(|text| text.len() as u64 <= FILE_LIMIT)
+        });
         // A name is shown as a reason, so it must not be part of a secret.
-        let [before, after] = texts.map(|text| mask(&String::from_utf8_lossy(&text.unwrap_or_default())).into_owned());
+        let [before, after] = texts
+            .map(|text| mask(&String::from_utf8_lossy(&text.unwrap_or_default())).into_owned());
         wanted.add(&path.to_string(), before.as_bytes(), after.as_bytes());
     }
     wanted
@@ -74,9 +80,15 @@ impl Project {
     /// files. It calls no model, and works with scouting off.
     pub fn related(&self, paths: &[PathBuf]) -> Result<Related> {
         self.refuse_home()?;
-        let (contract, cache, tip) =
-            (self.contract()?, self.worktree.folder().join("related.json"), self.history_key());
-        let known = files::load::<(String, String, Related)>(&cache).ok().flatten().filter(|(at, ..)| *at == tip);
+        let (contract, cache, tip) = (
+            self.contract()?,
+            self.worktree.folder().join("related.json"),
+            self.history_key(),
+        );
+        let known = files::load::<(String, String, Related)>(&cache)
+            .ok()
+            .flatten()
+            .filter(|(at, ..)| *at == tip);
         thread::scope(|scope| {
             // New commits have to be read in any case, and the snapshot leaves a core idle.
             let early = known.is_none().then(|| scope.spawn(|| self.history()));
@@ -86,23 +98,48 @@ impl Project {
                 Some((_, known, related)) if known == key => related,
                 _ => {
                     let history = || early.map_or_else(|| self.history(), result_of);
-                    let related = self.rank_with(&snapshot, &self.seeds(&contract, &snapshot, paths)?, history)?;
+                    let related = self.rank_with(
+                        &snapshot,
+                        &self.seeds(&contract, &snapshot, paths)?,
+                        history,
+                    )?;
                     let _is_only_a_cache = files::save(&cache, &(&tip, key, &related));
                     related
                 }
             };
-            Ok(if contract.scout.enabled { self.with_journal(related, &self.journal()?, &snapshot) } else { related })
+            Ok(if contract.scout.enabled {
+                self.with_journal(related, &self.journal()?, &snapshot)
+            } else {
+                related
+            })
         })
     }
 
     /// The lines for a review's request.
-    pub(crate) fn hints(&self, contract: &Contract, snapshot: &Snapshot, change: &Change) -> Result<String> {
+    pub(crate) fn hints(
+        &self,
+        contract: &Contract,
+        snapshot: &Snapshot,
+        change: &Change,
+    ) -> Result<String> {
         if !contract.scout.enabled {
             return Ok(String::new());
         }
-        let seeds: Vec<_> = change.iter().map(|(path, edit)| (path.clone(), *edit)).collect();
-        let related = self.with_journal(self.rank_related(snapshot, &seeds)?, &self.journal()?, snapshot);
-        Ok(related.files.iter().take(5).map(|file| format!("{file}\n")).collect())
+        let seeds: Vec<_> = change
+            .iter()
+            .map(|(path, edit)| (path.clone(), *edit))
+            .collect();
+        let related = self.with_journal(
+            self.rank_related(snapshot, &seeds)?,
+            &self.journal()?,
+            snapshot,
+        );
+        Ok(related
+            .files
+            .iter()
+            .take(5)
+            .map(|file| format!("{file}\n"))
+            .collect())
     }
 
     /// The files that `paths` name, else the changed ones, each with how it differs from HEAD.
@@ -120,14 +157,24 @@ impl Project {
         let mut seeds = std::collections::BTreeMap::new();
         for path in paths {
             let prefix = self.relative(path)?;
-            let unchanged =
-                snapshot.files().map(|(path, entry)| (path, Edit { before: Some(entry), after: Some(entry) }));
+            let unchanged = snapshot.files().map(|(path, entry)| {
+                (
+                    path,
+                    Edit {
+                        before: Some(entry),
+                        after: Some(entry),
+                    },
+                )
+            });
             let named: Vec<_> = unchanged
                 .chain(changed())
                 .filter(|(path, _)| below(prefix.as_bytes(), path.as_bytes()).is_some())
                 .collect();
             if named.is_empty() {
-                return Err(Error::Invalid(format!("{} is no file of this project, or is ignored", path.display())));
+                return Err(Error::Invalid(format!(
+                    "{} is no file of this project, or is ignored",
+                    path.display()
+                )));
             }
             seeds.extend(named);
         }
@@ -138,15 +185,24 @@ impl Project {
     pub(super) fn relative(&self, path: &Path) -> Result<RepoPath> {
         let whole = self.root().join(path);
         // The file itself may be a link.
-        let real = whole
-            .file_name()
-            .zip(whole.parent())
-            .map_or_else(|| real_path(&whole), |(name, folder)| real_path(folder).join(name));
-        self.repo_path(&real)
-            .ok_or_else(|| Error::Invalid(format!("{} lies outside {}", path.display(), self.root().display())))
+        let real = whole.file_name().zip(whole.parent()).map_or_else(
+            || real_path(&whole),
+            |(name, folder)| real_path(folder).join(name),
+        );
+        self.repo_path(&real).ok_or_else(|| {
+            Error::Invalid(format!(
+                "{} lies outside {}",
+                path.display(),
+                self.root().display()
+            ))
+        })
     }
 
-    pub(super) fn rank_related(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)]) -> Result<Related> {
+    pub(super) fn rank_related(
+        &self,
+        snapshot: &Snapshot,
+        seeds: &[(RepoPath, Edit)],
+    ) -> Result<Related> {
         self.rank_with(snapshot, seeds, || self.history())
     }
 
@@ -160,35 +216,69 @@ impl Project {
             return Ok(Related::default());
         }
         let files = Files::new(self, snapshot);
-        let readable = seeds.iter().filter(|(path, _)| is_open(&files, path)).take(SEEDS_READ);
+        let readable = seeds
+            .iter()
+            .filter(|(path, _)| is_open(&files, path))
+            .take(SEEDS_READ);
         let (commits, wanted, others) = thread::scope(|scope| {
             let (commits, wanted) = (scope.spawn(history), wanted_in(&files, readable));
             let uses = self.find_uses(snapshot, seeds, &wanted);
             (result_of(commits), wanted, uses)
         });
-        let (commits, seeds): (_, Vec<_>) = (commits?, seeds.iter().map(|(path, _)| path.to_string()).collect());
-        let (history, names): (_, Vec<_>) =
-            (history::under_current_names(&commits), seeds.iter().map(String::as_str).collect());
-        let mut ranked =
-            Evidence { seeds: &names, files: &others, names: &wanted.names(), history: &history }.rank(KEPT);
+        let (commits, seeds): (_, Vec<_>) = (
+            commits?,
+            seeds.iter().map(|(path, _)| path.to_string()).collect(),
+        );
+        let (history, names): (_, Vec<_>) = (
+            history::under_current_names(&commits),
+            seeds.iter().map(String::as_str).collect(),
+        );
+        let mut ranked = Evidence {
+            seeds: &names,
+            files: &others,
+            names: &wanted.names(),
+            history: &history,
+        }
+        .rank(KEPT);
         ranked.retain(|file| is_open(&files, &file.path.as_str().into()));
         let names: BTreeSet<_> = names.into_iter().collect();
-        let commits = history.iter().filter(|(_, paths)| paths.iter().any(|path| names.contains(path))).count();
-        Ok(Related { seeds, files: ranked, commits, thin_history: commits < THIN })
+        let commits = history
+            .iter()
+            .filter(|(_, paths)| paths.iter().any(|path| names.contains(path)))
+            .count();
+        Ok(Related {
+            seeds,
+            files: ranked,
+            commits,
+            thin_history: commits < THIN,
+        })
     }
 
     /// Every file but the seeds, with the wanted names that it uses.
-    fn find_uses(&self, snapshot: &Snapshot, seeds: &[(RepoPath, Edit)], wanted: &Wanted) -> Vec<(String, Vec<usize>)> {
+    fn find_uses(
+        &self,
+        snapshot: &Snapshot,
+        seeds: &[(RepoPath, Edit)],
+        wanted: &Wanted,
+    ) -> Vec<(String, Vec<usize>)> {
         let known: BTreeSet<_> = seeds.iter().map(|(path, _)| path).collect();
-        let others = snapshot.files().filter(|(path, entry)| entry.mode != FileMode::Symlink && !known.contains(path));
-        let (others, find): (Vec<_>, _) = (others.map(|(path, entry)| (path, entry.id)).collect(), wanted.finder());
+        let others = snapshot
+            .files()
+            .filter(|(path, entry)| entry.mode != FileMode::Symlink && !known.contains(path));
+        let (others, find): (Vec<_>, _) = (
+            others.map(|(path, entry)| (path, entry.id)).collect(),
+            wanted.finder(),
+        );
         self.map_words(&others, |path, words| (path.to_string(), find(words)))
     }
 
     fn history(&self) -> Result<Vec<Commit>> {
-        let Some(head) = git::head(self.root()) else { return Ok(Vec::new()) };
+        let Some(head) = git::head(self.root()) else {
+            return Ok(Vec::new());
+        };
         let cache = self.worktree.folder().join("commits.json");
-        let (at, known): (String, Vec<Commit>) = files::load(&cache).ok().flatten().unwrap_or_default();
+        let (at, known): (String, Vec<Commit>) =
+            files::load(&cache).ok().flatten().unwrap_or_default();
         let now = self.history_key();
         if at == now {
             return Ok(known);
@@ -200,8 +290,8 @@ impl Project {
 
     /// HEAD, and where a shallow clone ends, since that can be deepened with HEAD where it is.
     fn history_key(&self) -> String {
-        let edge =
-            git::GitDirs::at(self.root()).and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok());
+        let edge = git::GitDirs::at(self.root())
+            .and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok());
         format!("{:?} {edge:?}", git::head(self.root()))
     }
 }

@@ -30,10 +30,13 @@ pub(super) fn word(text: &[u8]) -> Word {
 
 pub(super) fn split(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     static IS_LETTER: LazyLock<[bool; 256]> = LazyLock::new(|| {
-        std::array::from_fn(|byte| byte > 127 || byte as u8 == b'_' || (byte as u8).is_ascii_alphanumeric())
+        std::array::from_fn(|byte| {
+            byte > 127 || byte as u8 == b'_' || (byte as u8).is_ascii_alphanumeric()
+        })
     });
     let is_letter = &*IS_LETTER;
-    text.split(|byte| !is_letter[usize::from(*byte)]).filter(|word| !word.is_empty())
+    text.split(|byte| !is_letter[usize::from(*byte)])
+        .filter(|word| !word.is_empty())
 }
 
 pub(super) fn is_name(word: &[u8]) -> bool {
@@ -47,7 +50,9 @@ pub(super) fn words_in(content: &[u8]) -> Vec<Word> {
     }
     let mut seen = FxHashSet::with_capacity_and_hasher(content.len() / 32, Default::default());
     let names = split(content).filter(|word| is_name(word)).map(word);
-    names.filter(|word| seen.insert(u64::from_le_bytes(*word))).collect()
+    names
+        .filter(|word| seen.insert(u64::from_le_bytes(*word)))
+        .collect()
 }
 
 impl Project {
@@ -57,14 +62,22 @@ impl Project {
         files: &[(RepoPath, BlobId)],
         look: impl Fn(&RepoPath, &[Word]) -> T + Sync,
     ) -> Vec<T> {
-        let mut parts: Vec<_> = (0..(files.len() / PART).next_power_of_two()).map(|at| (at, Vec::new())).collect();
+        let mut parts: Vec<_> = (0..(files.len() / PART).next_power_of_two())
+            .map(|at| (at, Vec::new()))
+            .collect();
         let encrypted = self.worktree.encrypted_contents();
         for file @ (_, id) in files.iter().filter(|(_, id)| !encrypted.contains(id)) {
-            let at = id.as_bytes().first_chunk().map_or(0, |start| u16::from_le_bytes(*start).into()) % parts.len();
+            let at = id
+                .as_bytes()
+                .first_chunk()
+                .map_or(0, |start| u16::from_le_bytes(*start).into())
+                % parts.len();
             parts[at].1.push(file);
         }
         let folder = self.worktree.folder().join("words");
-        let looked = map_in_parallel(&parts, |(at, files)| self.map_part(&folder.join(at.to_string()), files, &look));
+        let looked = map_in_parallel(&parts, |(at, files)| {
+            self.map_part(&folder.join(at.to_string()), files, &look)
+        });
         looked.into_iter().flatten().collect()
     }
 
@@ -74,22 +87,45 @@ impl Project {
         files: &[&(RepoPath, BlobId)],
         look: impl Fn(&RepoPath, &[Word]) -> T,
     ) -> Vec<T> {
-        let files: Vec<_> = files.iter().filter(|(path, _)| is_worth_reading(path)).collect();
+        let files: Vec<_> = files
+            .iter()
+            .filter(|(path, _)| is_worth_reading(path))
+            .collect();
         let stored = std::fs::read(part).unwrap_or_default();
         let known: FxHashMap<_, _> = records(&stored).collect();
-        let unknown = files.iter().filter(|(_, id)| !known.contains_key(id.as_bytes()));
-        let fresh: FxHashMap<_, _> = unknown.filter_map(|(path, id)| Some((id, self.read_words(path)?))).collect();
-        let words = |id: &BlobId| known.get(id.as_bytes()).copied().or_else(|| fresh.get(id).map(Vec::as_slice));
+        let unknown = files
+            .iter()
+            .filter(|(_, id)| !known.contains_key(id.as_bytes()));
+        let fresh: FxHashMap<_, _> = unknown
+            .filter_map(|(path, id)| Some((id, self.read_words(path)?)))
+            .collect();
+        let words = |id: &BlobId| {
+            known
+                .get(id.as_bytes())
+                .copied()
+                .or_else(|| fresh.get(id).map(Vec::as_slice))
+        };
         if !fresh.is_empty() {
-            let _is_only_a_cache = save(part, files.iter().filter_map(|(_, id)| Some((id, words(id)?))));
+            let _is_only_a_cache = save(
+                part,
+                files.iter().filter_map(|(_, id)| Some((id, words(id)?))),
+            );
         }
-        files.iter().map(|(path, id)| look(path, words(id).unwrap_or_default())).collect()
+        files
+            .iter()
+            .map(|(path, id)| look(path, words(id).unwrap_or_default()))
+            .collect()
     }
 
     fn read_words(&self, path: &RepoPath) -> Option<Vec<Word>> {
-        let (file, mut content) =
-            (std::fs::File::open(join(self.root(), path.as_bytes())).ok()?, Vec::with_capacity(16 << 10));
-        file.take(FILE_LIMIT + 1).read_to_end(&mut content).ok().map(|_| words_in(&content))
+        let (file, mut content) = (
+            std::fs::File::open(join(self.root(), path.as_bytes())).ok()?,
+            Vec::with_capacity(16 << 10),
+        );
+        file.take(FILE_LIMIT + 1)
+            .read_to_end(&mut content)
+            .ok()
+            .map(|_| words_in(&content))
     }
 }
 
@@ -103,7 +139,10 @@ fn records(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[Word])> {
     body.all(|rest| Some((rest.bytes()?, rest.bytes()?.as_chunks().0)))
 }
 
-fn save<'a>(part: &Path, records: impl Iterator<Item = (&'a BlobId, &'a [Word])>) -> std::io::Result<()> {
+fn save<'a>(
+    part: &Path,
+    records: impl Iterator<Item = (&'a BlobId, &'a [Word])>,
+) -> std::io::Result<()> {
     let mut writer = Writer(header().into());
     for (id, words) in records {
         writer.bytes(id.as_bytes());

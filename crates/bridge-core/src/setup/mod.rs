@@ -12,7 +12,8 @@ use camino::Utf8PathBuf;
 use codex_peek_contract::{Mode, ReviewerKind, Timeout};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{
-    EntryState, FileChange, Hook, Installer, Manifest, McpServer, StatusLine, Target, stable_program,
+    EntryState, FileChange, Hook, Installer, Manifest, McpServer, StatusLine, Target,
+    stable_program,
 };
 use serde::{Deserialize, Serialize};
 
@@ -102,23 +103,35 @@ impl Bridge {
                 program.display()
             ))
         };
-        let program = stable_program(program.as_os_str(), environment.get("PATH"), cwd).ok_or_else(unknown)?;
+        let program = stable_program(program.as_os_str(), environment.get("PATH"), cwd)
+            .ok_or_else(unknown)?;
         let look = |host| {
             let mut command = environment.agent(log_agent(host), cwd).ok();
             let program = command.as_ref().map(|command| command.get_program().into());
-            command.iter_mut().for_each(|command| _ = command.arg("--version"));
-            let version =
-                command.and_then(|command| Version::find_in(&process::output(command, Duration::from_secs(20)).ok()?));
-            (program.is_some() || environment.agent_home(log_agent(host)).is_dir()).then_some(HostInfo {
-                host,
-                program,
-                version,
-            })
+            command
+                .iter_mut()
+                .for_each(|command| _ = command.arg("--version"));
+            let version = command.and_then(|command| {
+                Version::find_in(&process::output(command, Duration::from_secs(20)).ok()?)
+            });
+            (program.is_some() || environment.agent_home(log_agent(host)).is_dir()).then_some(
+                HostInfo {
+                    host,
+                    program,
+                    version,
+                },
+            )
         };
         let hosts = std::thread::scope(|scope| {
-            Host::ALL.map(|host| scope.spawn(move || look(host))).map(|thread| thread.join().ok().flatten())
+            Host::ALL
+                .map(|host| scope.spawn(move || look(host)))
+                .map(|thread| thread.join().ok().flatten())
         });
-        Ok(Setup { bridge: self.clone(), program, hosts: hosts.into_iter().flatten().collect() })
+        Ok(Setup {
+            bridge: self.clone(),
+            program,
+            hosts: hosts.into_iter().flatten().collect(),
+        })
     }
 }
 
@@ -140,9 +153,16 @@ impl Setup {
     }
 
     fn status_line(&self) -> Result<Option<EntryState>> {
-        let everything = self.manifest(SetupOptions { status_line: true, ..SetupOptions::default() });
+        let everything = self.manifest(SetupOptions {
+            status_line: true,
+            ..SetupOptions::default()
+        });
         let status = self.installer_of(everything)?.status()?;
-        Ok(status.entries.into_iter().find(|entry| entry.what == "status line").map(|entry| entry.state))
+        Ok(status
+            .entries
+            .into_iter()
+            .find(|entry| entry.what == "status line")
+            .map(|entry| entry.state))
     }
 
     /// What [`Setup::install`] would change.
@@ -160,7 +180,13 @@ impl Setup {
         self.bridge.require_writable(None)?;
         files::make_folder(&self.bridge.state().join("fired"))?;
         let changes = self.installer(options)?.plan_install()?.apply()?;
-        files::save(&self.bridge.choices_path(), &SetupOptions { replace_node_tool: false, ..options })?;
+        files::save(
+            &self.bridge.choices_path(),
+            &SetupOptions {
+                replace_node_tool: false,
+                ..options
+            },
+        )?;
         Ok(changes)
     }
 
@@ -186,9 +212,15 @@ impl Setup {
         if !project.is_git() || project.refuse_home().is_err() {
             return Ok(None);
         }
-        let has = |host| self.hosts.iter().any(|found| found.host == host && found.program.is_some());
+        let has = |host| {
+            self.hosts
+                .iter()
+                .any(|found| found.host == host && found.program.is_some())
+        };
         if is_new && !has(Host::Codex) && has(Host::Claude) {
-            project.edit_contract(|file| Ok(file.set("reviewer.agent", &ReviewerKind::Claude.to_string())?))?;
+            project.edit_contract(|file| {
+                Ok(file.set("reviewer.agent", &ReviewerKind::Claude.to_string())?)
+            })?;
         }
         let mode = project.contract()?.verify.max(Mode::Code);
         project.set_mode(mode)?;
@@ -196,24 +228,45 @@ impl Setup {
     }
 
     fn installer(&self, mut options: SetupOptions) -> Result<Installer> {
-        options.status_line |= matches!(self.status_line()?, Some(EntryState::Installed | EntryState::Outdated));
-        let replaced = if options.replace_node_tool { self.node_tool_hooks()? } else { Vec::new() };
-        Ok(self.installer_of(self.manifest(options))?.trust(options.trust).replacing(replaced))
+        options.status_line |= matches!(
+            self.status_line()?,
+            Some(EntryState::Installed | EntryState::Outdated)
+        );
+        let replaced = if options.replace_node_tool {
+            self.node_tool_hooks()?
+        } else {
+            Vec::new()
+        };
+        Ok(self
+            .installer_of(self.manifest(options))?
+            .trust(options.trust)
+            .replacing(replaced))
     }
 
     fn uninstaller(&self) -> Result<Installer> {
-        self.installer_of(self.manifest(SetupOptions { trust: true, status_line: true, replace_node_tool: false }))
+        self.installer_of(self.manifest(SetupOptions {
+            trust: true,
+            status_line: true,
+            replace_node_tool: false,
+        }))
     }
 
     fn installer_of(&self, manifest: Manifest) -> Result<Installer> {
         let environment = self.bridge.environment();
-        let (home, mut installer) =
-            (utf8(environment.home.clone())?, Installer::new(manifest, utf8(environment.state.join("backups"))?));
+        let (home, mut installer) = (
+            utf8(environment.home.clone())?,
+            Installer::new(manifest, utf8(environment.state.join("backups"))?),
+        );
         for &HostInfo { host, version, .. } in &self.hosts {
-            let folder = environment.chosen_home(log_agent(host)).map(utf8).transpose()?;
+            let folder = environment
+                .chosen_home(log_agent(host))
+                .map(utf8)
+                .transpose()?;
             // A host that does not say its version gets the events that every supported one has.
-            installer = installer
-                .target(Target::user(host, &home, folder.as_deref()).version(version.or(EventKind::Stop.since(host))));
+            installer = installer.target(
+                Target::user(host, &home, folder.as_deref())
+                    .version(version.or(EventKind::Stop.since(host))),
+            );
         }
         Ok(installer)
     }
@@ -226,21 +279,27 @@ impl Setup {
             hook(EventKind::UserPromptSubmit),
             hook(EventKind::PreToolUse).timeout(REVIEW_HOOK_SECONDS),
             hook(EventKind::PreSkillShellCommand),
-            hook(EventKind::Stop).timeout(REVIEW_HOOK_SECONDS).status_message("codex-peek is reviewing this turn"),
+            hook(EventKind::Stop)
+                .timeout(REVIEW_HOOK_SECONDS)
+                .status_message("codex-peek is reviewing this turn"),
             hook(EventKind::StopFailure),
             hook(EventKind::Interrupt),
             hook(EventKind::SessionEnd).timeout(10),
         ];
-        manifest.status_line =
-            options.status_line.then(|| StatusLine { args: vec!["statusline".into()], refresh_interval: Some(2) });
+        manifest.status_line = options.status_line.then(|| StatusLine {
+            args: vec!["statusline".into()],
+            refresh_interval: Some(2),
+        });
         // Claude Code's shell can run our commands itself, and the plugin brings the server to those who want it.
-        manifest.mcp_servers.extend(options.trust.then(|| McpServer {
-            name: NAME.into(),
-            args: vec!["mcp".into()],
-            host: Some(Host::Codex),
-            timeout: Some(REVIEW_HOOK_SECONDS),
-            env_vars: self.server_variables(),
-        }));
+        manifest
+            .mcp_servers
+            .extend(options.trust.then(|| McpServer {
+                name: NAME.into(),
+                args: vec!["mcp".into()],
+                host: Some(Host::Codex),
+                timeout: Some(REVIEW_HOOK_SECONDS),
+                env_vars: self.server_variables(),
+            }));
         manifest
     }
 
@@ -252,8 +311,13 @@ impl Setup {
             .into_iter()
             .flat_map(|providers| providers.iter());
         let provider_keys = providers.filter_map(|(_, provider)| provider.get("env_key")?.as_str());
-        let names: std::collections::BTreeSet<_> =
-            SERVER_VARIABLES.iter().copied().chain(CODEX_KEYS).chain(CLAUDE_KEYS).chain(provider_keys).collect();
+        let names: std::collections::BTreeSet<_> = SERVER_VARIABLES
+            .iter()
+            .copied()
+            .chain(CODEX_KEYS)
+            .chain(CLAUDE_KEYS)
+            .chain(provider_keys)
+            .collect();
         names.into_iter().map(str::to_owned).collect()
     }
 }
@@ -262,13 +326,18 @@ impl Bridge {
     /// Deletes what we made in the state folder and nothing else, since `CODEX_PEEK_HOME` may name any folder.
     fn purge(&self) -> Result<()> {
         let state = self.state();
-        if crate::project::canonical(state).is_ok_and(|state| self.environment().home.starts_with(state)) {
+        if crate::project::canonical(state)
+            .is_ok_and(|state| self.environment().home.starts_with(state))
+        {
             return Err(Error::Refused(format!(
                 "{} is your home folder; remove codex-peek's files from it by hand",
                 state.display()
             )));
         }
-        if files::list(&state.join("jobs"))?.iter().any(|path| files::Lock::is_held(path)) {
+        if files::list(&state.join("jobs"))?
+            .iter()
+            .any(|path| files::Lock::is_held(path))
+        {
             return Err(Error::Refused(
                 "the hooks are removed, but a job is running, so the state is kept; see `codex-peek job list`".into(),
             ));

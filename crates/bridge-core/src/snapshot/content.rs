@@ -44,9 +44,14 @@ pub(super) struct Converter {
 impl Converter {
     pub fn new(rules: &mut Rules) -> Result<Option<Self>> {
         let index = rules.index_for_rules()?;
-        let Some(repository) = &rules.repository else { return Ok(None) };
+        let Some(repository) = &rules.repository else {
+            return Ok(None);
+        };
         let failed = |error| Error::git(&rules.root, error);
-        let attributes = repository.attributes_only(&index, Source::WorktreeThenIdMapping).map_err(failed)?.detach();
+        let attributes = repository
+            .attributes_only(&index, Source::WorktreeThenIdMapping)
+            .map_err(failed)?
+            .detach();
         let mut options = gix::filter::Pipeline::options(repository).map_err(failed)?;
         options.crlf_roundtrip_check = CrlfRoundTripCheck::Skip;
         let drivers = std::mem::take(&mut options.drivers)
@@ -65,20 +70,31 @@ impl Converter {
     }
 
     pub fn filter(&mut self, rules: &Rules, path: &[u8]) -> Filter {
-        let Some(repository) = rules.repository.as_ref().filter(|_| !self.drivers.is_empty()) else {
+        let Some(repository) = rules
+            .repository
+            .as_ref()
+            .filter(|_| !self.drivers.is_empty())
+        else {
             return Filter::None;
         };
-        let Ok(place) = self.attributes.at_entry(path.as_bstr(), None, &repository.objects) else {
+        let Ok(place) = self
+            .attributes
+            .at_entry(path.as_bstr(), None, &repository.objects)
+        else {
             return Filter::None;
         };
         place.matching_attributes(&mut self.filter);
         let found = self.filter.iter_selected().next();
-        match found
-            .and_then(|found| self.drivers.iter().find(|name| found.assignment.state.as_bstr() == Some(name.as_bstr())))
-        {
+        match found.and_then(|found| {
+            self.drivers
+                .iter()
+                .find(|name| found.assignment.state.as_bstr() == Some(name.as_bstr()))
+        }) {
             None => Filter::None,
             Some(name) if name == "lfs" => Filter::Lfs,
-            Some(name) => Filter::Foreign { encrypts: crate::git::encrypts(name.as_ref()) },
+            Some(name) => Filter::Foreign {
+                encrypts: crate::git::encrypts(name.as_ref()),
+            },
         }
     }
 
@@ -86,17 +102,24 @@ impl Converter {
     fn convert(&mut self, rules: &mut Rules, path: &[u8], bytes: &[u8]) -> Result<Option<Vec<u8>>> {
         // `text=auto` leaves a file alone whose staged content already has CRLF.
         let staged = if bytes.contains(&b'\r') {
-            rules.index()?.entry_by_path(path.as_bstr()).map(|entry| entry.id)
+            rules
+                .index()?
+                .entry_by_path(path.as_bstr())
+                .map(|entry| entry.id)
         } else {
             None
         };
-        let Some(repository) = &rules.repository else { return Ok(None) };
+        let Some(repository) = &rules.repository else {
+            return Ok(None);
+        };
         let place = self
             .attributes
             .at_entry(path.as_bstr(), None, &repository.objects)
             .map_err(|error| Error::git(&rules.root, error))?;
         let mut staged_blob = |buffer: &mut Vec<u8>| {
-            Ok(staged.and_then(|id| repository.find_blob(id).ok()).map(|mut blob| *buffer = blob.take_data()))
+            Ok(staged
+                .and_then(|id| repository.find_blob(id).ok())
+                .map(|mut blob| *buffer = blob.take_data()))
         };
         let converted = self.pipeline.convert_to_git(
             bytes,
@@ -105,7 +128,9 @@ impl Converter {
             &mut staged_blob,
         );
         // Git refuses a file that its attributes cannot convert. It must still be seen to change.
-        Ok(converted.ok().and_then(|outcome| outcome.as_bytes().map(<[u8]>::to_vec)))
+        Ok(converted
+            .ok()
+            .and_then(|outcome| outcome.as_bytes().map(<[u8]>::to_vec)))
     }
 }
 
@@ -119,7 +144,10 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// `path` is relative to the repository.
     pub fn id(&mut self, path: &[u8], mode: FileMode, stamp: Stamp) -> Result<BlobId> {
-        let filter = self.converter.as_mut().map_or(Filter::None, |converter| converter.filter(self.rules, path));
+        let filter = self
+            .converter
+            .as_mut()
+            .map_or(Filter::None, |converter| converter.filter(self.rules, path));
         let read = if stamp.size > FILE_LIMIT {
             Err(Error::Io(io::ErrorKind::FileTooLarge.into()))
         } else {
@@ -128,15 +156,23 @@ impl Reader<'_> {
         let (id, blob) = match read {
             Ok(read) => read,
             Err(Error::Io(error)) => {
-                let blob = if error.kind() == io::ErrorKind::FileTooLarge { Blob::OverLimit } else { Blob::Unreadable };
-                (BlobId::of(format!("unread {} {}", stamp.size, stamp.modified).as_bytes()), blob)
+                let blob = if error.kind() == io::ErrorKind::FileTooLarge {
+                    Blob::OverLimit
+                } else {
+                    Blob::Unreadable
+                };
+                (
+                    BlobId::of(format!("unread {} {}", stamp.size, stamp.modified).as_bytes()),
+                    blob,
+                )
             }
             Err(error) => return Err(error),
         };
         let is_in_git = || {
             self.rules.repository.as_ref().is_some_and(|repository| {
-                gix::oid::try_from_bytes(id.as_bytes())
-                    .is_ok_and(|id| id.kind() == repository.object_hash() && repository.has_object(id))
+                gix::oid::try_from_bytes(id.as_bytes()).is_ok_and(|id| {
+                    id.kind() == repository.object_hash() && repository.has_object(id)
+                })
             })
         };
         if filter == (Filter::Foreign { encrypts: true }) {
@@ -147,7 +183,13 @@ impl Reader<'_> {
         Ok(id)
     }
 
-    fn read(&mut self, path: &[u8], mode: FileMode, stamp: Stamp, filter: Filter) -> Result<(BlobId, Blob)> {
+    fn read(
+        &mut self,
+        path: &[u8],
+        mode: FileMode,
+        stamp: Stamp,
+        filter: Filter,
+    ) -> Result<(BlobId, Blob)> {
         let place = join(&self.rules.root, path);
         if mode == FileMode::Symlink && place.is_symlink() {
             return self.whole(place.read_link()?.into_os_string().into_encoded_bytes());
@@ -155,11 +197,17 @@ impl Reader<'_> {
         let mut file = File::open(place)?;
         let mut bytes = Vec::with_capacity(stamp.size.min(TEXT_LIMIT) as usize + 1);
         (&mut file).take(TEXT_LIMIT + 1).read_to_end(&mut bytes)?;
-        if filter == Filter::Lfs && !bytes.is_empty() && !(bytes.len() < 1024 && bytes.starts_with(LFS_POINTER)) {
+        if filter == Filter::Lfs
+            && !bytes.is_empty()
+            && !(bytes.len() < 1024 && bytes.starts_with(LFS_POINTER))
+        {
             let mut hash = Sha256::new();
             let size = each_chunk(bytes.chain(file), |chunk| hash.update(chunk))?;
-            let pointer =
-                format!("{}oid sha256:{}\nsize {size}\n", LFS_POINTER.as_bstr(), hex::encode(hash.finalize()));
+            let pointer = format!(
+                "{}oid sha256:{}\nsize {size}\n",
+                LFS_POINTER.as_bstr(),
+                hex::encode(hash.finalize())
+            );
             return self.whole(pointer.into());
         }
         if bytes.len() as u64 > TEXT_LIMIT && (is_binary(&bytes) || !bytes.contains(&b'\r')) {
@@ -167,22 +215,36 @@ impl Reader<'_> {
             return Ok((id, Blob::from(bytes)));
         }
         file.read_to_end(&mut bytes)?;
-        let converted =
-            self.converter.as_mut().map(|converter| converter.convert(self.rules, path, &bytes)).transpose()?;
+        let converted = self
+            .converter
+            .as_mut()
+            .map(|converter| converter.convert(self.rules, path, &bytes))
+            .transpose()?;
         self.whole(converted.flatten().unwrap_or(bytes))
     }
 
     fn whole(&self, bytes: Vec<u8>) -> Result<(BlobId, Blob)> {
-        Ok((self.hash(bytes.len() as u64, bytes.as_slice())?, Blob::from(bytes)))
+        Ok((
+            self.hash(bytes.len() as u64, bytes.as_slice())?,
+            Blob::from(bytes),
+        ))
     }
 
     fn hash(&self, size: u64, content: impl Read) -> io::Result<BlobId> {
         let mut hasher = gix::hash::hasher(
-            self.rules.repository.as_ref().map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash),
+            self.rules
+                .repository
+                .as_ref()
+                .map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash),
         );
         hasher.update(format!("blob {size}\0").as_bytes());
         each_chunk(content, |chunk| hasher.update(chunk))?;
-        hasher.try_finalize().map_err(io::Error::other)?.as_bytes().try_into().map_err(io::Error::other)
+        hasher
+            .try_finalize()
+            .map_err(io::Error::other)?
+            .as_bytes()
+            .try_into()
+            .map_err(io::Error::other)
     }
 }
 

@@ -21,14 +21,30 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub const ABSENT: Self = Self { size: 0, modified: 0, changed: 0, inode: 0 };
+    pub const ABSENT: Self = Self {
+        size: 0,
+        modified: 0,
+        changed: 0,
+        inode: 0,
+    };
     /// Matches no file, so that it is looked at again.
-    pub const UNTRUSTED: Self = Self { size: u64::MAX, ..Self::ABSENT };
+    pub const UNTRUSTED: Self = Self {
+        size: u64::MAX,
+        ..Self::ABSENT
+    };
 
     /// Git's racy rule: a file that changed within a tick of `start` could change again without its stamp showing it.
     pub fn trusted_before(self, start: i64) -> Self {
-        let tick = if self.changed % SECOND == 0 { 2 * SECOND } else { TICK_NANOSECONDS };
-        if self.changed > start - tick { Self::UNTRUSTED } else { self }
+        let tick = if self.changed % SECOND == 0 {
+            2 * SECOND
+        } else {
+            TICK_NANOSECONDS
+        };
+        if self.changed > start - tick {
+            Self::UNTRUSTED
+        } else {
+            self
+        }
     }
 
     /// The stamp of whatever `path` leads to.
@@ -60,7 +76,11 @@ pub(super) struct Stat {
 }
 
 pub(crate) fn join(root: &Path, relative: &[u8]) -> PathBuf {
-    if relative.is_empty() { root.to_owned() } else { root.join(relative.to_path_lossy()) }
+    if relative.is_empty() {
+        root.to_owned()
+    } else {
+        root.join(relative.to_path_lossy())
+    }
 }
 
 pub(super) fn nanoseconds(seconds: i64, fraction: i64) -> i64 {
@@ -85,7 +105,11 @@ mod system {
 
     impl Folder {
         pub fn open(path: &Path) -> io::Result<Self> {
-            Ok(Self(rustix::fs::open(path, ACCESS | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
+            Ok(Self(rustix::fs::open(
+                path,
+                ACCESS | OFlags::DIRECTORY | OFlags::CLOEXEC,
+                Mode::empty(),
+            )?))
         }
 
         pub fn below(&self, relative: &[u8]) -> io::Result<Self> {
@@ -103,7 +127,10 @@ mod system {
         }
 
         pub fn stat(&self, name: &[u8]) -> Option<Stat> {
-            rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW).ok().as_ref().map(convert)
+            rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)
+                .ok()
+                .as_ref()
+                .map(convert)
         }
     }
 
@@ -115,7 +142,12 @@ mod system {
             nanoseconds(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
         );
         Stat {
-            stamp: Stamp { size: stat.st_size as u64, modified, changed, inode: stat.st_ino as u64 },
+            stamp: Stamp {
+                size: stat.st_size as u64,
+                modified,
+                changed,
+                inode: stat.st_ino as u64,
+            },
             kind: kind(stat.st_mode as u32),
         }
     }
@@ -132,9 +164,19 @@ mod system {
 
     impl From<std::fs::Metadata> for Stat {
         fn from(file: std::fs::Metadata) -> Self {
-            let (modified, changed) =
-                (nanoseconds(file.mtime(), file.mtime_nsec()), nanoseconds(file.ctime(), file.ctime_nsec()));
-            Self { stamp: Stamp { size: file.len(), modified, changed, inode: file.ino() }, kind: kind(file.mode()) }
+            let (modified, changed) = (
+                nanoseconds(file.mtime(), file.mtime_nsec()),
+                nanoseconds(file.ctime(), file.ctime_nsec()),
+            );
+            Self {
+                stamp: Stamp {
+                    size: file.len(),
+                    modified,
+                    changed,
+                    inode: file.ino(),
+                },
+                kind: kind(file.mode()),
+            }
         }
     }
 }
@@ -169,7 +211,10 @@ mod system {
 
     impl From<std::fs::Metadata> for Stat {
         fn from(file: std::fs::Metadata) -> Self {
-            let since_1970 = file.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+            let since_1970 = file
+                .modified()
+                .ok()
+                .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
             let modified = since_1970.map_or(0, |time| time.as_nanos() as i64);
             let kind = if file.is_symlink() {
                 Kind::Symlink
@@ -178,7 +223,15 @@ mod system {
             } else {
                 Kind::File
             };
-            Self { stamp: Stamp { size: file.len(), modified, changed: modified, inode: 0 }, kind }
+            Self {
+                stamp: Stamp {
+                    size: file.len(),
+                    modified,
+                    changed: modified,
+                    inode: 0,
+                },
+                kind,
+            }
         }
     }
 }

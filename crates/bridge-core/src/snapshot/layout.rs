@@ -72,7 +72,10 @@ pub(super) struct FileView<'a> {
 
 impl FileView<'_> {
     pub fn entry(&self) -> Option<Entry> {
-        Some(Entry { mode: *MODES.get(usize::from(self.mode))?, id: self.id.try_into().ok()? })
+        Some(Entry {
+            mode: *MODES.get(usize::from(self.mode))?,
+            id: self.id.try_into().ok()?,
+        })
     }
 }
 
@@ -89,7 +92,9 @@ pub(crate) struct Reader<'a>(pub &'a [u8]);
 impl<'a> Reader<'a> {
     /// What lies between `header` and the checksum, if both are right.
     pub fn checked(bytes: &'a [u8], header: &[u8]) -> Option<Self> {
-        let (body, _) = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
+        let (body, _) = bytes
+            .split_last_chunk()
+            .filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
         body.strip_prefix(header).map(Self)
     }
 
@@ -120,19 +125,41 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn file(&mut self) -> Option<FileView<'a>> {
-        Some(FileView { name: self.bytes()?, stamp: self.stamp()?, mode: self.array::<1>()?[0], id: self.bytes()? })
+        Some(FileView {
+            name: self.bytes()?,
+            stamp: self.stamp()?,
+            mode: self.array::<1>()?[0],
+            id: self.bytes()?,
+        })
     }
 
     pub(super) fn folder(mut self) -> Option<FolderView<'a>> {
         let path = self.bytes()?;
         let (stamp, gitignore, gitattributes) = (self.stamp()?, self.stamp()?, self.stamp()?);
-        let (ignore_key, conversion_key, tracked_key) = (self.number()?, self.number()?, self.number()?);
+        let (ignore_key, conversion_key, tracked_key) =
+            (self.number()?, self.number()?, self.number()?);
         let role = *ROLES.get(usize::from(self.array::<1>()?[0]))?;
-        let facts = Facts { stamp, gitignore, gitattributes, ignore_key, conversion_key, tracked_key, role };
-        Some(FolderView { path, facts, subfolders: self.bytes()?, files: self.bytes()? })
+        let facts = Facts {
+            stamp,
+            gitignore,
+            gitattributes,
+            ignore_key,
+            conversion_key,
+            tracked_key,
+            role,
+        };
+        Some(FolderView {
+            path,
+            facts,
+            subfolders: self.bytes()?,
+            files: self.bytes()?,
+        })
     }
 
-    pub fn all<T>(mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> impl Iterator<Item = T> {
+    pub fn all<T>(
+        mut self,
+        mut item: impl FnMut(&mut Self) -> Option<T>,
+    ) -> impl Iterator<Item = T> {
         std::iter::from_fn(move || item(&mut self))
     }
 }
@@ -140,9 +167,17 @@ impl<'a> Reader<'a> {
 pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
     let mut reader = Reader::checked(bytes, MAGIC)?;
     let generation = reader.number()?;
-    let watched = Reader(reader.bytes()?).all(|list| Some((list.path()?, list.stamp()?))).collect();
+    let watched = Reader(reader.bytes()?)
+        .all(|list| Some((list.path()?, list.stamp()?)))
+        .collect();
     let repository = |list: &mut Reader<'_>| {
-        Some(Repository { prefix: list.bytes()?.to_vec(), dirs: GitDirs { git: list.path()?, common: list.path()? } })
+        Some(Repository {
+            prefix: list.bytes()?.to_vec(),
+            dirs: GitDirs {
+                git: list.path()?,
+                common: list.path()?,
+            },
+        })
     };
     let repositories = Reader(reader.bytes()?).all(repository).collect();
     let mut folders = Vec::new();
@@ -152,7 +187,12 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
         let end = bytes.len() - size_of::<u32>() - reader.0.len();
         folders.push(end - record.len()..end);
     }
-    Some(Parsed { generation, watched, repositories, folders })
+    Some(Parsed {
+        generation,
+        watched,
+        repositories,
+        folders,
+    })
 }
 
 #[derive(Default)]
@@ -179,9 +219,14 @@ impl Writer {
     }
 
     fn stamp(&mut self, stamp: Stamp) {
-        [stamp.size, stamp.modified as u64, stamp.changed as u64, stamp.inode]
-            .into_iter()
-            .for_each(|number| self.number(number));
+        [
+            stamp.size,
+            stamp.modified as u64,
+            stamp.changed as u64,
+            stamp.inode,
+        ]
+        .into_iter()
+        .for_each(|number| self.number(number));
     }
 
     /// Writes the length once `content` has written the rest.
@@ -196,7 +241,12 @@ impl Writer {
     pub fn file(&mut self, name: &[u8], stamp: Stamp, entry: Entry) {
         self.bytes(name);
         self.stamp(stamp);
-        self.0.extend(MODES.iter().position(|mode| *mode == entry.mode).map(|index| index as u8));
+        self.0.extend(
+            MODES
+                .iter()
+                .position(|mode| *mode == entry.mode)
+                .map(|index| index as u8),
+        );
         self.bytes(entry.id.as_bytes());
     }
 }
@@ -207,8 +257,10 @@ pub(super) fn write(
     repositories: &[Repository],
     folders: &mut [FolderView<'_>],
 ) -> Vec<u8> {
-    let size: usize =
-        folders.iter().map(|folder| folder.path.len() + folder.subfolders.len() + folder.files.len() + 140).sum();
+    let size: usize = folders
+        .iter()
+        .map(|folder| folder.path.len() + folder.subfolders.len() + folder.files.len() + 140)
+        .sum();
     let mut writer = Writer(Vec::with_capacity(size + 4096));
     writer.0.extend(MAGIC);
     writer.number(generation);
@@ -226,12 +278,27 @@ pub(super) fn write(
         }
     });
     folders.sort_unstable_by_key(|folder| folder.path);
-    for FolderView { path, facts, subfolders, files } in folders {
+    for FolderView {
+        path,
+        facts,
+        subfolders,
+        files,
+    } in folders
+    {
         writer.nested(|record| {
             record.bytes(path);
-            [facts.stamp, facts.gitignore, facts.gitattributes].into_iter().for_each(|stamp| record.stamp(stamp));
-            [facts.ignore_key, facts.conversion_key, facts.tracked_key].into_iter().for_each(|key| record.number(key));
-            record.0.extend(ROLES.iter().position(|role| *role == facts.role).map(|index| index as u8));
+            [facts.stamp, facts.gitignore, facts.gitattributes]
+                .into_iter()
+                .for_each(|stamp| record.stamp(stamp));
+            [facts.ignore_key, facts.conversion_key, facts.tracked_key]
+                .into_iter()
+                .for_each(|key| record.number(key));
+            record.0.extend(
+                ROLES
+                    .iter()
+                    .position(|role| *role == facts.role)
+                    .map(|index| index as u8),
+            );
             record.bytes(subfolders);
             record.bytes(files);
         });

@@ -40,7 +40,11 @@ pub struct Snapshot {
 impl Snapshot {
     fn from_bytes(bytes: Vec<u8>) -> Option<Self> {
         let parsed = layout::parse(&bytes)?;
-        Some(Self { offsets: vec![OnceLock::new(); parsed.folders.len()], parsed, bytes })
+        Some(Self {
+            offsets: vec![OnceLock::new(); parsed.folders.len()],
+            parsed,
+            bytes,
+        })
     }
 
     /// A counter that grows with each snapshot of the worktree that differs from the one before.
@@ -59,13 +63,23 @@ impl Snapshot {
 
     /// What `path` holds.
     pub fn get(&self, path: &RepoPath) -> Content {
-        let (folder, name) = path.as_bytes().rsplit_once_str("/").unwrap_or((b"", path.as_bytes()));
+        let (folder, name) = path
+            .as_bytes()
+            .rsplit_once_str("/")
+            .unwrap_or((b"", path.as_bytes()));
         let at = self.position(folder)?;
         let files = self.folder(at).files;
-        let start = |rest: &mut Reader<'_>| Some((files.len() - rest.0.len()) as u32).filter(|_| rest.file().is_some());
+        let start = |rest: &mut Reader<'_>| {
+            Some((files.len() - rest.0.len()) as u32).filter(|_| rest.file().is_some())
+        };
         let offsets = self.offsets[at].get_or_init(|| Reader(files).all(start).collect());
         let file = |offset: &u32| Reader(&files[*offset as usize..]).file();
-        file(&offsets[offsets.binary_search_by_key(&Some(name), |offset| Some(file(offset)?.name)).ok()?])?.entry()
+        file(
+            &offsets[offsets
+                .binary_search_by_key(&Some(name), |offset| Some(file(offset)?.name))
+                .ok()?],
+        )?
+        .entry()
     }
 
     /// What has changed since `earlier`.
@@ -80,8 +94,9 @@ impl Snapshot {
             }),
             _ => Some([old.next(), new.next()]),
         });
-        let differing =
-            pairs.filter(|[before, after]| before.map(|folder| folder.files) != after.map(|folder| folder.files));
+        let differing = pairs.filter(|[before, after]| {
+            before.map(|folder| folder.files) != after.map(|folder| folder.files)
+        });
         let edits = differing.flat_map(|sides| {
             let mut by_name = BTreeMap::<&[u8], [Content; 2]>::new();
             for (side, folder) in sides.iter().enumerate() {
@@ -90,8 +105,12 @@ impl Snapshot {
                 }
             }
             let path = sides[0].or(sides[1]).map_or(&[][..], |folder| folder.path);
-            let changed = by_name.into_iter().filter(|(_, [before, after])| before != after);
-            changed.map(move |(name, [before, after])| (child(path, name).into(), Edit { before, after }))
+            let changed = by_name
+                .into_iter()
+                .filter(|(_, [before, after])| before != after);
+            changed.map(move |(name, [before, after])| {
+                (child(path, name).into(), Edit { before, after })
+            })
         });
         edits.collect()
     }
@@ -104,21 +123,32 @@ impl Snapshot {
     /// The folders that `earlier` does not have, or in which other ignore rules may have applied then.
     pub(crate) fn folders_with_other_rules(&self, earlier: &Self) -> Vec<Vec<u8>> {
         let has_other_rules = |folder: &FolderView<'_>| {
-            let then = earlier.position(folder.path).map(|at| earlier.folder(at).facts.ignore_key);
+            let then = earlier
+                .position(folder.path)
+                .map(|at| earlier.folder(at).facts.ignore_key);
             folder.facts.role != Role::LeftOut && then != Some(folder.facts.ignore_key)
         };
-        self.folders().filter(has_other_rules).map(|folder| folder.path.to_vec()).collect()
+        self.folders()
+            .filter(has_other_rules)
+            .map(|folder| folder.path.to_vec())
+            .collect()
     }
 
     /// Up to `limit` files from all over the tree, each with its stamp unless that proves nothing.
     pub(crate) fn sample(&self, limit: usize) -> Vec<(Vec<u8>, Option<Stamp>)> {
         let all = || {
-            self.folders()
-                .flat_map(|folder| Reader(folder.files).all(Reader::file).map(move |file| (folder.path, file)))
+            self.folders().flat_map(|folder| {
+                Reader(folder.files)
+                    .all(Reader::file)
+                    .map(move |file| (folder.path, file))
+            })
         };
         let chosen = all().step_by(all().count().div_ceil(limit).max(1));
-        let trusted = |stamp| Some(stamp).filter(|stamp| ![Stamp::UNTRUSTED, Stamp::ABSENT].contains(stamp));
-        chosen.map(|(folder, file)| (child(folder, file.name), trusted(file.stamp))).collect()
+        let trusted =
+            |stamp| Some(stamp).filter(|stamp| ![Stamp::UNTRUSTED, Stamp::ABSENT].contains(stamp));
+        chosen
+            .map(|(folder, file)| (child(folder, file.name), trusted(file.stamp)))
+            .collect()
     }
 
     /// Outer ones first.
@@ -127,7 +157,9 @@ impl Snapshot {
     }
 
     fn folder(&self, at: usize) -> FolderView<'_> {
-        Reader(&self.bytes[self.parsed.folders[at].clone()]).folder().expect("each record was parsed on loading")
+        Reader(&self.bytes[self.parsed.folders[at].clone()])
+            .folder()
+            .expect("each record was parsed on loading")
     }
 
     fn folders(&self) -> impl Iterator<Item = FolderView<'_>> {
@@ -135,7 +167,12 @@ impl Snapshot {
     }
 
     fn position(&self, path: &[u8]) -> Option<usize> {
-        self.parsed.folders.binary_search_by_key(&Some(path), |range| Reader(&self.bytes[range.clone()]).bytes()).ok()
+        self.parsed
+            .folders
+            .binary_search_by_key(&Some(path), |range| {
+                Reader(&self.bytes[range.clone()]).bytes()
+            })
+            .ok()
     }
 }
 
@@ -146,7 +183,11 @@ impl fmt::Debug for Snapshot {
 }
 
 pub(crate) fn child(folder: &[u8], name: &[u8]) -> Vec<u8> {
-    if folder.is_empty() { name.to_vec() } else { [folder, b"/", name].concat() }
+    if folder.is_empty() {
+        name.to_vec()
+    } else {
+        [folder, b"/", name].concat()
+    }
 }
 
 /// `path` relative to the folder `prefix`, if it lies there.

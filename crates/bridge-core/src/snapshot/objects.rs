@@ -46,13 +46,21 @@ pub(crate) fn is_binary(bytes: &[u8]) -> bool {
 fn is_mostly_text(bytes: &[u8]) -> bool {
     let is_odd = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
     let chunks = bytes.utf8_chunks();
-    let odd: usize = chunks.map(|chunk| chunk.invalid().len() + chunk.valid().bytes().filter(is_odd).count()).sum();
+    let odd: usize = chunks
+        .map(|chunk| chunk.invalid().len() + chunk.valid().bytes().filter(is_odd).count())
+        .sum();
     odd == 1 || odd * 10 <= bytes.len()
 }
 
 fn is_lfs_pointer(bytes: &[u8]) -> bool {
-    let is_field = |line: &[u8]| [&b"oid "[..], b"size ", b"ext-"].iter().any(|name| line.starts_with(name));
-    bytes.strip_prefix(LFS_POINTER).is_some_and(|fields| fields.lines().all(is_field))
+    let is_field = |line: &[u8]| {
+        [&b"oid "[..], b"size ", b"ext-"]
+            .iter()
+            .any(|name| line.starts_with(name))
+    };
+    bytes
+        .strip_prefix(LFS_POINTER)
+        .is_some_and(|fields| fields.lines().all(is_field))
 }
 
 impl From<Vec<u8>> for Blob {
@@ -78,35 +86,54 @@ impl Objects {
         let path = self.folder.join(id.to_string());
         // An object that is in use again must look new to `prune`.
         if self.read_only
-            || std::fs::File::open(&path).and_then(|file| file.set_modified(std::time::SystemTime::now())).is_ok()
+            || std::fs::File::open(&path)
+                .and_then(|file| file.set_modified(std::time::SystemTime::now()))
+                .is_ok()
         {
             return Ok(());
         }
         let stored = match blob {
             Blob::Text(text) => [b"T", text.as_slice()].concat(),
-            _ => KINDS.iter().filter(|(_, kind)| kind == blob).map(|(letter, _)| *letter).collect(),
+            _ => KINDS
+                .iter()
+                .filter(|(_, kind)| kind == blob)
+                .map(|(letter, _)| *letter)
+                .collect(),
         };
         files::replace(&path, &stored)
     }
 
     pub fn get(&self, id: BlobId) -> Option<Blob> {
-        match std::fs::read(self.folder.join(id.to_string())).ok()?.split_first()? {
+        match std::fs::read(self.folder.join(id.to_string()))
+            .ok()?
+            .split_first()?
+        {
             (b'T', text) => Some(Blob::Text(text.to_vec())),
-            (letter, _) => KINDS.into_iter().find(|(kind, _)| kind == letter).map(|(_, blob)| blob),
+            (letter, _) => KINDS
+                .into_iter()
+                .find(|(kind, _)| kind == letter)
+                .map(|(_, blob)| blob),
         }
     }
 
     /// The contents that git stores encrypted.
     pub fn secrets(&self) -> HashSet<BlobId> {
         let all = files::list(&self.folder).unwrap_or_default();
-        let without_text = all.iter().filter(|path| path.metadata().is_ok_and(|file| file.len() == 1));
-        without_text.filter_map(|path| id_of(path)).filter(|id| self.get(*id) == Some(Blob::Secret)).collect()
+        let without_text = all
+            .iter()
+            .filter(|path| path.metadata().is_ok_and(|file| file.len() == 1));
+        without_text
+            .filter_map(|path| id_of(path))
+            .filter(|id| self.get(*id) == Some(Blob::Secret))
+            .collect()
     }
 
     /// Removes what is not `needed`, unless a snapshot that is being taken may be about to need it.
     pub fn prune(&self, needed: &HashSet<BlobId>, grace: Duration) -> io::Result<()> {
         for path in files::list(&self.folder)? {
-            if id_of(&path).is_none_or(|id| !needed.contains(&id)) && files::is_older_than(&path, grace) {
+            if id_of(&path).is_none_or(|id| !needed.contains(&id))
+                && files::is_older_than(&path, grace)
+            {
                 files::remove(&path)?;
             }
         }

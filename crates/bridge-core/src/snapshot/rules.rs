@@ -69,7 +69,12 @@ pub(super) struct TrackedFile {
 impl TrackedFile {
     /// The index keeps only the low half of the size and the inode.
     pub fn is_current(&self, file: Stamp) -> bool {
-        self.stamp == Some(Stamp { size: file.size & 0xFFFF_FFFF, inode: file.inode & 0xFFFF_FFFF, ..file })
+        self.stamp
+            == Some(Stamp {
+                size: file.size & 0xFFFF_FFFF,
+                inode: file.inode & 0xFFFF_FFFF,
+                ..file
+            })
     }
 }
 
@@ -85,33 +90,54 @@ pub(super) struct Rules {
 
 impl Rules {
     pub fn plain(root: PathBuf) -> Self {
-        Self { root, repository: None, trusts_modes: true, has_symlinks: true, index: None, ignores: None }
+        Self {
+            root,
+            repository: None,
+            trusts_modes: true,
+            has_symlinks: true,
+            index: None,
+            ignores: None,
+        }
     }
 
     pub fn of_repository(root: PathBuf) -> Result<Self> {
         let repository = git::open(&root)?;
-        let [trusts_modes, has_symlinks] =
-            ["core.fileMode", "core.symlinks"].map(|key| git::flag(&repository, key).unwrap_or(true));
-        Ok(Self { repository: Some(repository), trusts_modes, has_symlinks, ..Self::plain(root) })
+        let [trusts_modes, has_symlinks] = ["core.fileMode", "core.symlinks"]
+            .map(|key| git::flag(&repository, key).unwrap_or(true));
+        Ok(Self {
+            repository: Some(repository),
+            trusts_modes,
+            has_symlinks,
+            ..Self::plain(root)
+        })
     }
 
     /// The files outside the work tree that decide what is ignored, those that decide how content is converted,
     /// and the configuration.
     pub fn outside_files(&self, dirs: &GitDirs) -> [Vec<PathBuf>; 3] {
-        let Some(repository) = &self.repository else { return Default::default() };
+        let Some(repository) = &self.repository else {
+            return Default::default();
+        };
         let config = repository.config_snapshot();
         let user_file = |name| gix::path::env::xdg_config(name, &mut gix::path::env::var);
         let global_ignore = git::global_ignore_file(repository);
-        let ignores =
-            [dirs.common.join("info/exclude")].into_iter().chain(global_ignore.map(|path| self.root.join(path)));
+        let ignores = [dirs.common.join("info/exclude")]
+            .into_iter()
+            .chain(global_ignore.map(|path| self.root.join(path)));
         let attributes = [dirs.common.join("info/attributes")]
             .into_iter()
             .chain(repository.attribute_global_paths().unwrap_or_default());
-        let mut configs: Vec<_> =
-            config.plumbing().sections().filter_map(|section| section.meta().path.clone()).collect();
+        let mut configs: Vec<_> = config
+            .plumbing()
+            .sections()
+            .filter_map(|section| section.meta().path.clone())
+            .collect();
         configs.extend([dirs.common.join("config"), dirs.git.join("config.worktree")]);
         configs.extend(
-            gix::path::env::home_dir().map(|home| home.join(".gitconfig")).into_iter().chain(user_file("config")),
+            gix::path::env::home_dir()
+                .map(|home| home.join(".gitconfig"))
+                .into_iter()
+                .chain(user_file("config")),
         );
         configs.sort();
         configs.dedup();
@@ -120,8 +146,14 @@ impl Rules {
 
     /// The configured values of `keys`. The files that hold them change far more often than they do.
     pub fn settings_key(&self, keys: &[&str]) -> u64 {
-        let config = self.repository.as_ref().map(gix::Repository::config_snapshot);
-        key(&keys.iter().map(|name| config.as_ref()?.string(*name)).collect::<Vec<_>>())
+        let config = self
+            .repository
+            .as_ref()
+            .map(gix::Repository::config_snapshot);
+        key(&keys
+            .iter()
+            .map(|name| config.as_ref()?.string(*name))
+            .collect::<Vec<_>>())
     }
 
     pub fn index(&mut self) -> Result<&gix::index::State> {
@@ -146,25 +178,39 @@ impl Rules {
     /// What the index has directly in `folder`, which is relative to this repository.
     pub fn tracked(&mut self, folder: &[u8]) -> Result<BTreeMap<Vec<u8>, Tracked>> {
         let index = self.index()?;
-        let written = nanoseconds(index.timestamp().unix_seconds(), index.timestamp().nanoseconds().into());
+        let written = nanoseconds(
+            index.timestamp().unix_seconds(),
+            index.timestamp().nanoseconds().into(),
+        );
         let prefix = child(folder, b"");
-        let mut entries =
-            &index.entries()[index.entries().partition_point(|entry| entry.path(index) < prefix.as_bstr())..];
+        let mut entries = &index.entries()[index
+            .entries()
+            .partition_point(|entry| entry.path(index) < prefix.as_bstr())..];
         let mut tracked = BTreeMap::new();
-        while let Some((entry, rest)) =
-            entries.first().and_then(|entry| Some((entry, entry.path(index).strip_prefix(&*prefix)?)))
+        while let Some((entry, rest)) = entries
+            .first()
+            .and_then(|entry| Some((entry, entry.path(index).strip_prefix(&*prefix)?)))
         {
-            let skips_worktree = |entry: &gix::index::Entry| entry.flags.contains(Flags::SKIP_WORKTREE);
+            let skips_worktree =
+                |entry: &gix::index::Entry| entry.flags.contains(Flags::SKIP_WORKTREE);
             if let Some(slash) = rest.find_byte(b'/') {
                 let subfolder = &entry.path(index)[..prefix.len() + slash + 1];
                 let inside = entries
-                    .split_off(..entries.partition_point(|entry| entry.path(index).starts_with(subfolder)))
+                    .split_off(
+                        ..entries.partition_point(|entry| entry.path(index).starts_with(subfolder)),
+                    )
                     .unwrap_or_default();
-                tracked
-                    .insert(rest[..slash].to_vec(), Tracked::Folder { is_sparse: inside.iter().any(skips_worktree) });
+                tracked.insert(
+                    rest[..slash].to_vec(),
+                    Tracked::Folder {
+                        is_sparse: inside.iter().any(skips_worktree),
+                    },
+                );
                 continue;
             }
-            let time = |time: gix::index::entry::stat::Time| nanoseconds(time.secs.into(), time.nsecs.into());
+            let time = |time: gix::index::entry::stat::Time| {
+                nanoseconds(time.secs.into(), time.nsecs.into())
+            };
             let stat = entry.stat;
             let stamp = Stamp {
                 size: stat.size.into(),
@@ -172,15 +218,22 @@ impl Rules {
                 changed: time(stat.ctime),
                 inode: stat.ino.into(),
             };
-            let is_proof =
-                stamp.changed < written && entry.stage_raw() == 0 && !entry.flags.contains(Flags::INTENT_TO_ADD);
-            let file = entry.mode.to_tree_entry_mode().and_then(|mode| git::entry(mode, &entry.id));
+            let is_proof = stamp.changed < written
+                && entry.stage_raw() == 0
+                && !entry.flags.contains(Flags::INTENT_TO_ADD);
+            let file = entry
+                .mode
+                .to_tree_entry_mode()
+                .and_then(|mode| git::entry(mode, &entry.id));
             let file = file.map(|file| TrackedFile {
                 entry: file,
                 skips_worktree: skips_worktree(entry),
                 stamp: is_proof.then_some(stamp),
             });
-            tracked.insert(rest.to_vec(), file.map_or(Tracked::Submodule, Tracked::File));
+            tracked.insert(
+                rest.to_vec(),
+                file.map_or(Tracked::Submodule, Tracked::File),
+            );
             entries = &entries[1..];
         }
         Ok(tracked)
@@ -191,18 +244,24 @@ impl Rules {
         let stack = match self.ignores.take() {
             Some(stack) => stack,
             None => match (self.index_for_rules()?, &self.repository) {
-                (index, Some(repository)) => {
-                    repository.excludes(&index, None, SOURCE).map_err(|error| Error::git(&self.root, error))?.detach()
-                }
+                (index, Some(repository)) => repository
+                    .excludes(&index, None, SOURCE)
+                    .map_err(|error| Error::git(&self.root, error))?
+                    .detach(),
                 (_, None) => plain_ignores(&self.root, SOURCE),
             },
         };
-        let (stack, mode) = (self.ignores.insert(stack), Some(if is_folder { Mode::DIR } else { Mode::FILE }));
+        let (stack, mode) = (
+            self.ignores.insert(stack),
+            Some(if is_folder { Mode::DIR } else { Mode::FILE }),
+        );
         let found = match &self.repository {
             Some(repository) => stack.at_entry(path.as_bstr(), mode, &repository.objects),
             None => stack.at_entry(path.as_bstr(), mode, &gix::objs::find::Never),
         };
-        Ok(found.map_err(|error| Error::git(&self.root, error))?.is_excluded())
+        Ok(found
+            .map_err(|error| Error::git(&self.root, error))?
+            .is_excluded())
     }
 }
 
@@ -215,7 +274,13 @@ fn plain_ignores(root: &Path, source: ignore::Source) -> gix::worktree::Stack {
         source,
         Default::default(),
     ));
-    gix::worktree::Stack::new(root, state, gix::glob::pattern::Case::Sensitive, Vec::new(), Vec::new())
+    gix::worktree::Stack::new(
+        root,
+        state,
+        gix::glob::pattern::Case::Sensitive,
+        Vec::new(),
+        Vec::new(),
+    )
 }
 
 /// A hash that is only compared with one from an earlier run. If the algorithm changes, a folder is read again.

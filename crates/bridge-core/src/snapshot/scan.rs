@@ -82,52 +82,103 @@ struct Listing {
 impl<'a> Scan<'a> {
     /// `revealed_list` is the file that `revealed` was read from.
     pub fn run(&self, generation: u64, revealed_list: Watched) -> Result<Vec<u8>> {
-        let mut found = Found { watched: vec![revealed_list], ..Found::default() };
+        let mut found = Found {
+            watched: vec![revealed_list],
+            ..Found::default()
+        };
         self.repository(&mut found, b"", GitDirs::at(self.root))?;
-        let folders = found.folders.iter().map(|Draft { path, facts, subfolders, files }| FolderView {
-            path,
-            facts: *facts,
-            subfolders,
-            files,
-        });
+        let folders = found.folders.iter().map(
+            |Draft {
+                 path,
+                 facts,
+                 subfolders,
+                 files,
+             }| FolderView {
+                path,
+                facts: *facts,
+                subfolders,
+                files,
+            },
+        );
         let mut folders: Vec<_> = folders.collect();
-        Ok(layout::write(generation, &found.watched, &found.repositories, &mut folders))
+        Ok(layout::write(
+            generation,
+            &found.watched,
+            &found.repositories,
+            &mut folders,
+        ))
     }
 
-    fn repository(&self, found: &mut Found<'a>, prefix: &[u8], dirs: Option<GitDirs>) -> Result<()> {
+    fn repository(
+        &self,
+        found: &mut Found<'a>,
+        prefix: &[u8],
+        dirs: Option<GitDirs>,
+    ) -> Result<()> {
         let root = join(self.root, prefix);
-        let rules = if dirs.is_some() { Rules::of_repository(root)? } else { Rules::plain(root) };
+        let rules = if dirs.is_some() {
+            Rules::of_repository(root)?
+        } else {
+            Rules::plain(root)
+        };
         let mut inherited = (
-            key(&(dirs.is_some(), rules.settings_key(&["core.ignoreCase"]), &self.revealed)),
+            key(&(
+                dirs.is_some(),
+                rules.settings_key(&["core.ignoreCase"]),
+                &self.revealed,
+            )),
             rules.settings_key(CONVERSION_SETTINGS),
         );
         let mut index_is_same = true;
         if let Some(dirs) = dirs {
             let mut watch = |paths: Vec<PathBuf>| {
-                let stamps: Vec<_> = paths.iter().map(|path| Stamp::of(path).trusted_before(self.start)).collect();
+                let stamps: Vec<_> = paths
+                    .iter()
+                    .map(|path| Stamp::of(path).trusted_before(self.start))
+                    .collect();
                 found.watched.extend(paths.into_iter().zip(stamps.clone()));
                 stamps
             };
             let [ignores, attributes, _] = rules.outside_files(&dirs).map(&mut watch);
-            inherited = (self.extend_key(inherited.0, &ignores), self.extend_key(inherited.1, &attributes));
+            inherited = (
+                self.extend_key(inherited.0, &ignores),
+                self.extend_key(inherited.1, &attributes),
+            );
             let index = dirs.git.join("index");
             let index = (index.clone(), watch(vec![index])[0]);
             index_is_same = index.1 != Stamp::UNTRUSTED
-                && self.last.as_ref().is_some_and(|(last, _)| last.parsed.watched.contains(&index));
-            found.repositories.push(Repository { prefix: prefix.to_vec(), dirs });
+                && self
+                    .last
+                    .as_ref()
+                    .is_some_and(|(last, _)| last.parsed.watched.contains(&index));
+            found.repositories.push(Repository {
+                prefix: prefix.to_vec(),
+                dirs,
+            });
         }
-        let mut context =
-            Context { prefix: prefix.to_vec(), rules, converter: None, index_is_same, unread: Vec::new() };
+        let mut context = Context {
+            prefix: prefix.to_vec(),
+            rules,
+            converter: None,
+            index_is_same,
+            unread: Vec::new(),
+        };
         self.walk(found, &mut context, prefix, inherited, true)?;
         for (at, files) in std::mem::take(&mut context.unread) {
-            found.folders[at].files = self.read(&mut context, &found.folders[at].path, files)?.into();
+            found.folders[at].files = self
+                .read(&mut context, &found.folders[at].path, files)?
+                .into();
         }
         Ok(())
     }
 
     /// A rule file that has only just changed gives a key that matches no other.
     fn extend_key(&self, inherited: u64, stamps: &[Stamp]) -> u64 {
-        key(&(inherited, stamps, stamps.contains(&Stamp::UNTRUSTED).then_some(self.start)))
+        key(&(
+            inherited,
+            stamps,
+            stamps.contains(&Stamp::UNTRUSTED).then_some(self.start),
+        ))
     }
 
     fn walk(
@@ -138,22 +189,32 @@ impl<'a> Scan<'a> {
         inherited: Inherited,
         may_exist: bool,
     ) -> Result<()> {
-        let last =
-            self.last.as_ref().and_then(|(last, stale)| last.position(path).map(|at| (last.folder(at), stale[at])));
+        let last = self
+            .last
+            .as_ref()
+            .and_then(|(last, stale)| last.position(path).map(|at| (last.folder(at), stale[at])));
         let unchanged = last.filter(|(_, stale)| !stale).map(|(last, _)| last.facts);
         let last = last.map(|(last, _)| last);
         let open = || self.folder.below(path).ok().filter(|_| may_exist);
         let folder = if unchanged.is_none() { open() } else { None };
         let stamp = |name: Option<&[u8]>| {
-            let stamp = folder.as_ref().map(|folder| name.map_or_else(|| folder.stamp(), |name| folder.stamp_of(name)));
+            let stamp = folder
+                .as_ref()
+                .map(|folder| name.map_or_else(|| folder.stamp(), |name| folder.stamp_of(name)));
             stamp.unwrap_or(Stamp::ABSENT).trusted_before(self.start)
         };
         let (own, gitignore, gitattributes) = match unchanged {
             Some(facts) => (facts.stamp, facts.gitignore, facts.gitattributes),
-            None => (stamp(None), stamp(Some(b".gitignore")), stamp(Some(b".gitattributes"))),
+            None => (
+                stamp(None),
+                stamp(Some(b".gitignore")),
+                stamp(Some(b".gitattributes")),
+            ),
         };
-        let (ignore_key, conversion_key) =
-            (self.extend_key(inherited.0, &[gitignore]), self.extend_key(inherited.1, &[gitattributes]));
+        let (ignore_key, conversion_key) = (
+            self.extend_key(inherited.0, &[gitignore]),
+            self.extend_key(inherited.1, &[gitattributes]),
+        );
         let mut facts = Facts {
             stamp: own,
             gitignore,
@@ -165,15 +226,30 @@ impl<'a> Scan<'a> {
         };
 
         let is_top = path == context.prefix;
-        let may_be_repository =
-            unchanged.map_or_else(|| stamp(Some(b".git")) != Stamp::ABSENT, |facts| facts.role != Role::Ordinary);
+        let may_be_repository = unchanged.map_or_else(
+            || stamp(Some(b".git")) != Stamp::ABSENT,
+            |facts| facts.role != Role::Ordinary,
+        );
         if is_top && context.rules.repository.is_some() {
             facts.role = Role::Repository;
-        } else if let Some(dirs) = (may_be_repository && !is_top).then(|| GitDirs::at(&join(self.root, path))).flatten()
+        } else if let Some(dirs) = (may_be_repository && !is_top)
+            .then(|| GitDirs::at(&join(self.root, path)))
+            .flatten()
         {
             if dirs.is_linked_worktree() {
-                let (facts, empty) = (Facts { role: Role::LeftOut, ..facts }, Cow::Borrowed(&[][..]));
-                found.folders.push(Draft { path: path.to_vec(), facts, subfolders: empty.clone(), files: empty });
+                let (facts, empty) = (
+                    Facts {
+                        role: Role::LeftOut,
+                        ..facts
+                    },
+                    Cow::Borrowed(&[][..]),
+                );
+                found.folders.push(Draft {
+                    path: path.to_vec(),
+                    facts,
+                    subfolders: empty.clone(),
+                    files: empty,
+                });
                 return Ok(());
             }
             return self.repository(found, path, Some(dirs));
@@ -182,18 +258,25 @@ impl<'a> Scan<'a> {
         let relative = below(&context.prefix, path).unwrap_or_default();
         let same_names = last.filter(|last| {
             own != Stamp::UNTRUSTED
-                && (last.facts.stamp, last.facts.ignore_key, last.facts.role) == (own, ignore_key, facts.role)
+                && (last.facts.stamp, last.facts.ignore_key, last.facts.role)
+                    == (own, ignore_key, facts.role)
         });
         let same_ids = last.filter(|last| last.facts.conversion_key == conversion_key);
         let needs_index = same_names.is_none() || same_ids.is_none() || !context.index_is_same;
         let has_own_modes = context.rules.trusts_modes && context.rules.has_symlinks;
-        let tracked = if needs_index || !has_own_modes { context.rules.tracked(relative)? } else { BTreeMap::new() };
-        facts.tracked_key = same_names
-            .filter(|_| !needs_index)
-            .map_or_else(|| tracked_key(&tracked, has_own_modes), |last| last.facts.tracked_key);
+        let tracked = if needs_index || !has_own_modes {
+            context.rules.tracked(relative)?
+        } else {
+            BTreeMap::new()
+        };
+        facts.tracked_key = same_names.filter(|_| !needs_index).map_or_else(
+            || tracked_key(&tracked, has_own_modes),
+            |last| last.facts.tracked_key,
+        );
 
         let at = found.folders.len();
-        let subfolders = match same_names.filter(|last| last.facts.tracked_key == facts.tracked_key) {
+        let subfolders = match same_names.filter(|last| last.facts.tracked_key == facts.tracked_key)
+        {
             Some(last) if unchanged.is_some() && same_ids.is_some() => {
                 found.file_count += Reader(last.files).all(Reader::file).count();
                 found.folders.push(Draft {
@@ -211,14 +294,27 @@ impl<'a> Scan<'a> {
                     None => self.list(context, path, folder.is_some(), &tracked)?,
                 };
                 found.file_count += listing.files.len();
-                self.check_limit(found.file_count > FILE_COUNT_LIMIT, "more than 1,000,000 files")?;
-                let files = self.stat_files(context, folder.as_ref(), relative, listing.files, same_ids, &tracked)?;
+                self.check_limit(
+                    found.file_count > FILE_COUNT_LIMIT,
+                    "more than 1,000,000 files",
+                )?;
+                let files = self.stat_files(
+                    context,
+                    folder.as_ref(),
+                    relative,
+                    listing.files,
+                    same_ids,
+                    &tracked,
+                )?;
                 found.bytes_to_read += files
                     .iter()
                     .filter(|file| file.id.is_none() && file.stamp.size <= FILE_LIMIT)
                     .map(|file| file.stamp.size)
                     .sum::<u64>();
-                self.check_limit(found.bytes_to_read > READ_LIMIT, "more than 8 GiB of new or changed files")?;
+                self.check_limit(
+                    found.bytes_to_read > READ_LIMIT,
+                    "more than 8 GiB of new or changed files",
+                )?;
                 let mut names = Writer::default();
                 listing.subfolders.iter().for_each(|name| names.bytes(name));
                 found.folders.push(Draft {
@@ -236,13 +332,26 @@ impl<'a> Scan<'a> {
             }
         };
         let inherited = (ignore_key, conversion_key);
-        subfolders
-            .iter()
-            .try_for_each(|name| self.walk(found, context, &child(path, name), inherited, own != Stamp::ABSENT))
+        subfolders.iter().try_for_each(|name| {
+            self.walk(
+                found,
+                context,
+                &child(path, name),
+                inherited,
+                own != Stamp::ABSENT,
+            )
+        })
     }
 
     fn check_limit(&self, is_over: bool, excess: &str) -> Result<()> {
-        if is_over { Err(Error::TooLarge { root: self.root.to_owned(), excess: excess.to_owned() }) } else { Ok(()) }
+        if is_over {
+            Err(Error::TooLarge {
+                root: self.root.to_owned(),
+                excess: excess.to_owned(),
+            })
+        } else {
+            Ok(())
+        }
     }
 
     /// The names that are tracked or not ignored, with those that a sparse checkout has left out.
@@ -256,17 +365,30 @@ impl<'a> Scan<'a> {
         let relative = below(&context.prefix, path).unwrap_or_default();
         let mut is_folder_by_name = BTreeMap::new();
         // Like git, we pass over a folder that we may not read.
-        for entry in exists.then(|| std::fs::read_dir(join(self.root, path))).into_iter().flatten().flatten().flatten()
+        for entry in exists
+            .then(|| std::fs::read_dir(join(self.root, path)))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flatten()
         {
-            let (name, is_folder) =
-                (entry.file_name().into_encoded_bytes(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            let is_tracked = tracked.get(&name).is_some_and(|tracked| matches!(tracked, Tracked::File(_)) != is_folder);
-            let is_ours = is_folder && self.state.file_name() == Some(&entry.file_name()) && entry.path() == self.state;
+            let (name, is_folder) = (
+                entry.file_name().into_encoded_bytes(),
+                entry.file_type().is_ok_and(|kind| kind.is_dir()),
+            );
+            let is_tracked = tracked
+                .get(&name)
+                .is_some_and(|tracked| matches!(tracked, Tracked::File(_)) != is_folder);
+            let is_ours = is_folder
+                && self.state.file_name() == Some(&entry.file_name())
+                && entry.path() == self.state;
             if name != b".git"
                 && !is_ours
                 && (is_tracked
                     || self.is_revealed(path, &name)
-                    || !context.rules.is_ignored(&child(relative, &name), is_folder)?)
+                    || !context
+                        .rules
+                        .is_ignored(&child(relative, &name), is_folder)?)
             {
                 is_folder_by_name.insert(name, is_folder);
             }
@@ -276,20 +398,29 @@ impl<'a> Scan<'a> {
                 Tracked::File(file) if file.skips_worktree => {
                     _ = is_folder_by_name.entry(name.clone()).or_insert(false)
                 }
-                Tracked::Folder { is_sparse: true } => _ = is_folder_by_name.entry(name.clone()).or_insert(true),
+                Tracked::Folder { is_sparse: true } => {
+                    _ = is_folder_by_name.entry(name.clone()).or_insert(true)
+                }
                 _ => {}
             }
         }
         let mut listing = Listing::default();
         for (name, is_folder) in is_folder_by_name {
-            if is_folder { &mut listing.subfolders } else { &mut listing.files }.push(name);
+            if is_folder {
+                &mut listing.subfolders
+            } else {
+                &mut listing.files
+            }
+            .push(name);
         }
         Ok(listing)
     }
 
     /// Whether `name` in `folder` is a revealed file, or a folder with one.
     fn is_revealed(&self, folder: &[u8], name: &[u8]) -> bool {
-        self.revealed.iter().any(|file| below(&child(folder, name), file.as_bytes()).is_some())
+        self.revealed
+            .iter()
+            .any(|file| below(&child(folder, name), file.as_bytes()).is_some())
     }
 
     /// Gives each file the id that the last snapshot or the index has for it, if its stamp proves that current.
@@ -302,18 +433,26 @@ impl<'a> Scan<'a> {
         last: Option<FolderView<'_>>,
         tracked: &BTreeMap<Vec<u8>, Tracked>,
     ) -> Result<Vec<DraftFile>> {
-        let mut known = Reader(last.map_or(&[], |last| last.files)).all(Reader::file).peekable();
+        let mut known = Reader(last.map_or(&[], |last| last.files))
+            .all(Reader::file)
+            .peekable();
         let mut files = Vec::with_capacity(names.len());
         for name in names {
             while known.next_if(|file| file.name < name.as_slice()).is_some() {}
             let known = known.next_if(|file| file.name == name);
-            let staged = tracked
-                .get(&name)
-                .and_then(|tracked| if let Tracked::File(file) = tracked { Some(file) } else { None });
+            let staged = tracked.get(&name).and_then(|tracked| {
+                if let Tracked::File(file) = tracked {
+                    Some(file)
+                } else {
+                    None
+                }
+            });
             let Some(stat) = folder.and_then(|folder| folder.stat(&name)) else {
                 let sparse = match staged {
                     Some(staged) => staged.skips_worktree.then_some(staged.entry),
-                    None => known.filter(|file| file.stamp == Stamp::ABSENT).and_then(|file| file.entry()),
+                    None => known
+                        .filter(|file| file.stamp == Stamp::ABSENT)
+                        .and_then(|file| file.entry()),
                 };
                 files.extend(sparse.map(|Entry { mode, id }| DraftFile {
                     name,
@@ -327,18 +466,30 @@ impl<'a> Scan<'a> {
                 (Kind::Folder | Kind::Special, _) => continue,
                 (Kind::Symlink, _) => FileMode::Symlink,
                 (_, Some(FileMode::Symlink)) if !context.rules.has_symlinks => FileMode::Symlink,
-                (_, Some(FileMode::Executable)) if !context.rules.trusts_modes => FileMode::Executable,
+                (_, Some(FileMode::Executable)) if !context.rules.trusts_modes => {
+                    FileMode::Executable
+                }
                 (Kind::Executable, _) if context.rules.trusts_modes => FileMode::Executable,
                 _ => FileMode::File,
             };
-            let mut entry = known.filter(|file| file.stamp == stat.stamp).and_then(|file| file.entry());
-            if let Some(staged) = staged.filter(|staged| entry.is_none() && staged.is_current(stat.stamp)) {
+            let mut entry = known
+                .filter(|file| file.stamp == stat.stamp)
+                .and_then(|file| file.entry());
+            if let Some(staged) =
+                staged.filter(|staged| entry.is_none() && staged.is_current(stat.stamp))
+            {
                 let (rules, converter) = context.converter()?;
                 let converter = converter.filter(|converter| converter.has_foreign_filters());
-                let filter = converter.map(|converter| converter.filter(rules, &child(relative, &name)));
+                let filter =
+                    converter.map(|converter| converter.filter(rules, &child(relative, &name)));
                 entry = (!matches!(filter, Some(Filter::Foreign { .. }))).then_some(staged.entry);
             }
-            files.push(DraftFile { name, stamp: stat.stamp, mode, id: entry.map(|entry| entry.id) });
+            files.push(DraftFile {
+                name,
+                stamp: stat.stamp,
+                mode,
+                id: entry.map(|entry| entry.id),
+            });
         }
         Ok(files)
     }
@@ -346,13 +497,24 @@ impl<'a> Scan<'a> {
     /// Reads the files that have no id yet, and returns the folder's entries.
     fn read(&self, context: &mut Context, path: &[u8], files: Vec<DraftFile>) -> Result<Vec<u8>> {
         let mut entries = Writer::default();
-        for DraftFile { name, stamp, mode, id } in files {
+        for DraftFile {
+            name,
+            stamp,
+            mode,
+            id,
+        } in files
+        {
             let id = match id {
                 Some(id) => id,
                 None => {
                     let path = child(below(&context.prefix, path).unwrap_or_default(), &name);
                     let (rules, converter) = context.converter()?;
-                    content::Reader { rules, converter, objects: self.objects }.id(&path, mode, stamp)?
+                    content::Reader {
+                        rules,
+                        converter,
+                        objects: self.objects,
+                    }
+                    .id(&path, mode, stamp)?
                 }
             };
             entries.file(&name, stamp.trusted_before(self.start), Entry { mode, id });
@@ -361,8 +523,14 @@ impl<'a> Scan<'a> {
     }
 }
 
-const CONVERSION_SETTINGS: &[&str] =
-    &["core.autocrlf", "core.eol", "core.fileMode", "core.symlinks", "filter.lfs.clean", "filter.lfs.process"];
+const CONVERSION_SETTINGS: &[&str] = &[
+    "core.autocrlf",
+    "core.eol",
+    "core.fileMode",
+    "core.symlinks",
+    "filter.lfs.clean",
+    "filter.lfs.process",
+];
 
 impl Context {
     fn converter(&mut self) -> Result<(&mut Rules, Option<&mut Converter>)> {
@@ -377,8 +545,14 @@ impl Context {
 impl Listing {
     fn from(subfolders: &[u8], files: &[u8]) -> Self {
         Self {
-            files: Reader(files).all(Reader::file).map(|file| file.name.to_vec()).collect(),
-            subfolders: Reader(subfolders).all(Reader::bytes).map(<[u8]>::to_vec).collect(),
+            files: Reader(files)
+                .all(Reader::file)
+                .map(|file| file.name.to_vec())
+                .collect(),
+            subfolders: Reader(subfolders)
+                .all(Reader::bytes)
+                .map(<[u8]>::to_vec)
+                .collect(),
         }
     }
 }
@@ -386,9 +560,12 @@ impl Listing {
 /// All that the index adds to a folder's record. A mere refresh of the index leaves it the same.
 fn tracked_key(tracked: &BTreeMap<Vec<u8>, Tracked>, has_own_modes: bool) -> u64 {
     let facts = tracked.iter().map(|(name, tracked)| match tracked {
-        Tracked::File(file) => {
-            (name, 0, file.skips_worktree.then_some(file.entry), (!has_own_modes).then_some(file.entry.mode))
-        }
+        Tracked::File(file) => (
+            name,
+            0,
+            file.skips_worktree.then_some(file.entry),
+            (!has_own_modes).then_some(file.entry.mode),
+        ),
         Tracked::Folder { is_sparse } => (name, 1 + u8::from(*is_sparse), None, None),
         Tracked::Submodule => (name, 3, None, None),
     });

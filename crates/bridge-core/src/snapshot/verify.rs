@@ -39,7 +39,10 @@ pub(super) fn stale_folders(snapshot: &Snapshot, root: &Folder) -> Vec<bool> {
     };
     let threads = match snapshot.bytes.len() / SHARE {
         0 => 1,
-        shares => thread::available_parallelism().map_or(1, usize::from).min(shares + 1).min(MAX_THREADS),
+        shares => thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(shares + 1)
+            .min(MAX_THREADS),
     };
     thread::scope(|scope| {
         (1..threads).for_each(|_| drop(scope.spawn(work)));
@@ -49,13 +52,19 @@ pub(super) fn stale_folders(snapshot: &Snapshot, root: &Folder) -> Vec<bool> {
 }
 
 fn is_current(root: &Folder, recorded: &FolderView<'_>, files: &[u8]) -> bool {
-    let Ok(folder) = root.below(recorded.path) else { return recorded.facts.stamp == Stamp::ABSENT };
+    let Ok(folder) = root.below(recorded.path) else {
+        return recorded.facts.stamp == Stamp::ABSENT;
+    };
     // These two may be ignored and so not among the files. A new one would show in the folder's own stamp.
-    let rule_files =
-        [(&b".gitignore"[..], recorded.facts.gitignore), (b".gitattributes", recorded.facts.gitattributes)];
+    let rule_files = [
+        (&b".gitignore"[..], recorded.facts.gitignore),
+        (b".gitattributes", recorded.facts.gitattributes),
+    ];
     let mut rest = Reader(files);
     folder.stamp() == recorded.facts.stamp
-        && rule_files.iter().all(|(name, stamp)| *stamp == Stamp::ABSENT || folder.stamp_of(name) == *stamp)
+        && rule_files
+            .iter()
+            .all(|(name, stamp)| *stamp == Stamp::ABSENT || folder.stamp_of(name) == *stamp)
         && std::iter::from_fn(|| rest.file()).all(|file| folder.stamp_of(file.name) == file.stamp)
         && rest.0.is_empty()
 }

@@ -49,9 +49,16 @@ pub struct Worktree {
 impl Worktree {
     /// The git work tree or plain folder whose top is `root`. Its cache goes below `state`.
     pub fn new(root: &Path, state: &Path) -> Self {
-        let key =
-            files::key(&root.file_name().unwrap_or_default().to_string_lossy(), root.as_os_str().as_encoded_bytes());
-        Self { root: root.to_owned(), state: state.to_owned(), key, read_only: false }
+        let key = files::key(
+            &root.file_name().unwrap_or_default().to_string_lossy(),
+            root.as_os_str().as_encoded_bytes(),
+        );
+        Self {
+            root: root.to_owned(),
+            state: state.to_owned(),
+            key,
+            read_only: false,
+        }
     }
 
     /// Its top.
@@ -70,22 +77,40 @@ impl Worktree {
 
     /// The same worktree for a caller that cannot write our state. Its snapshots are not kept.
     pub(crate) fn read_only(&self) -> Self {
-        Self { read_only: true, ..self.clone() }
+        Self {
+            read_only: true,
+            ..self.clone()
+        }
     }
 
     /// What its files hold now. It refuses more than 1,000,000 files, or more than 8 GiB that would have to be read.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let _lock = (!self.read_only).then(|| Lock::acquire(&self.folder().join("snapshot.lock"))).transpose()?;
-        let start = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as u64);
+        let _lock = (!self.read_only)
+            .then(|| Lock::acquire(&self.folder().join("snapshot.lock")))
+            .transpose()?;
+        let start = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |elapsed| elapsed.as_nanos() as u64);
         let folder = Folder::open(&self.root).map_err(|error| {
-            std::io::Error::new(error.kind(), format!("cannot open {}: {error}", self.root.display()))
+            std::io::Error::new(
+                error.kind(),
+                format!("cannot open {}: {error}", self.root.display()),
+            )
         })?;
         let newest = self.newest()?;
         // A damaged cache only costs time.
         let last = newest.and_then(|generation| self.stored(generation).ok());
-        let stale = last.as_ref().map(|last| stale_folders(last, &folder)).unwrap_or_default();
+        let stale = last
+            .as_ref()
+            .map(|last| stale_folders(last, &folder))
+            .unwrap_or_default();
         let is_current = |last: &Snapshot| {
-            !stale.contains(&true) && last.parsed.watched.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+            !stale.contains(&true)
+                && last
+                    .parsed
+                    .watched
+                    .iter()
+                    .all(|(path, stamp)| Stamp::of(path) == *stamp)
         };
         if last.as_ref().is_some_and(is_current) {
             return Ok(last.expect("it is current"));
@@ -115,8 +140,8 @@ impl Worktree {
     /// An earlier snapshot. It is there for as long as [`Worktree::prune_snapshots`] is told to keep it.
     pub(crate) fn stored(&self, generation: u64) -> Result<Snapshot> {
         let path = self.path(generation);
-        let snapshot =
-            Snapshot::from_bytes(fs_err::read(&path)?).filter(|snapshot| snapshot.generation() == generation);
+        let snapshot = Snapshot::from_bytes(fs_err::read(&path)?)
+            .filter(|snapshot| snapshot.generation() == generation);
         snapshot.ok_or_else(|| Error::damaged(&path, "it is not a whole snapshot"))
     }
 
@@ -136,7 +161,11 @@ impl Worktree {
         let list = self.revealed_list();
         let mut revealed = files::load(&list)?.unwrap_or_default();
         edit(&mut revealed);
-        if revealed.is_empty() { Ok(files::remove(&list)?) } else { files::save(&list, &revealed) }
+        if revealed.is_empty() {
+            Ok(files::remove(&list)?)
+        } else {
+            files::save(&list, &revealed)
+        }
     }
 
     pub(crate) fn has_revealed(&self) -> bool {
@@ -156,7 +185,10 @@ impl Worktree {
     }
 
     /// Removes the snapshots that are not `in_use`.
-    pub(crate) fn prune_snapshots(&self, in_use: impl FnOnce() -> Result<BTreeSet<u64>>) -> Result<()> {
+    pub(crate) fn prune_snapshots(
+        &self,
+        in_use: impl FnOnce() -> Result<BTreeSet<u64>>,
+    ) -> Result<()> {
         let generations = Vec::from_iter(self.generations()?);
         // An old snapshot may have been handed out a moment ago, so its grace runs from when it was replaced.
         let replaced = generations.windows(2).enumerate().take_while(|(at, pair)| {
@@ -176,17 +208,27 @@ impl Worktree {
     /// Removes the objects that neither a stored snapshot nor `needed` refers to.
     pub(crate) fn prune_objects(&self, mut needed: HashSet<BlobId>) -> Result<()> {
         let _lock = Lock::acquire(&self.folder().join("snapshot.lock"))?;
-        for snapshot in self.generations()?.into_iter().filter_map(|generation| self.stored(generation).ok()) {
+        for snapshot in self
+            .generations()?
+            .into_iter()
+            .filter_map(|generation| self.stored(generation).ok())
+        {
             needed.extend(snapshot.files().map(|(_, entry)| entry.id));
         }
-        let unfinished =
-            files::list(&self.folder().join("snapshots"))?.into_iter().filter(|path| generation_of(path).is_none());
-        unfinished.into_iter().try_for_each(|path| files::remove(&path))?;
+        let unfinished = files::list(&self.folder().join("snapshots"))?
+            .into_iter()
+            .filter(|path| generation_of(path).is_none());
+        unfinished
+            .into_iter()
+            .try_for_each(|path| files::remove(&path))?;
         Ok(self.objects().prune(&needed, GRACE)?)
     }
 
     fn objects(&self) -> Objects {
-        Objects { folder: self.folder().join("objects"), read_only: self.read_only }
+        Objects {
+            folder: self.folder().join("objects"),
+            read_only: self.read_only,
+        }
     }
 
     fn path(&self, generation: u64) -> PathBuf {
@@ -194,7 +236,10 @@ impl Worktree {
     }
 
     fn generations(&self) -> Result<BTreeSet<u64>> {
-        Ok(files::list(&self.folder().join("snapshots"))?.iter().filter_map(|path| generation_of(path)).collect())
+        Ok(files::list(&self.folder().join("snapshots"))?
+            .iter()
+            .filter_map(|path| generation_of(path))
+            .collect())
     }
 }
 

@@ -9,15 +9,22 @@ use std::{
     time::Duration,
 };
 
-use codex_peek_contract::{Content, Finding, Ledger, Member, Record, RepoPath, Request, ReviewerRun};
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior, params};
+use codex_peek_contract::{
+    Content, Finding, Ledger, Member, Record, RepoPath, Request, ReviewerRun,
+};
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior, params,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::queries::{LaneStats, Spread, Stats, StatsQuery};
 use crate::{Bridge, Error, Project, error::Result, files, git::Marks};
 
 /// A released migration never changes. Add a new one.
-const MIGRATIONS: &[&str] = &[include_str!("001-history.sql"), include_str!("002-requests-and-journal.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("001-history.sql"),
+    include_str!("002-requests-and-journal.sql"),
+];
 /// How many of the newest requests are kept. One can have half a megabyte.
 const KEPT_REQUESTS: u32 = 200;
 /// How many of each project's newest reviews are kept. Proofs do not depend on them.
@@ -56,29 +63,41 @@ impl Bridge {
     /// Whether the database in the state folder is one that we made. Asking changes nothing.
     pub(crate) fn has_own_store(&self) -> bool {
         let sql = "SELECT count(*) FROM sqlite_schema WHERE name IN ('worktrees', 'findings', 'reviews', 'proofs')";
-        let connection = Connection::open_with_flags(self.state().join("history.db"), OpenFlags::SQLITE_OPEN_READ_ONLY);
-        connection.and_then(|connection| connection.query_row(sql, [], |row| row.get::<_, u32>(0))) == Ok(4)
+        let connection = Connection::open_with_flags(
+            self.state().join("history.db"),
+            OpenFlags::SQLITE_OPEN_READ_ONLY,
+        );
+        connection.and_then(|connection| connection.query_row(sql, [], |row| row.get::<_, u32>(0)))
+            == Ok(4)
     }
 
     /// For reading. It creates nothing.
     pub(crate) fn existing_store(&self) -> Result<Option<Store>> {
         let path = self.state().join("history.db");
-        path.exists().then(|| Store::open(path, self.is_read_only())).transpose()
+        path.exists()
+            .then(|| Store::open(path, self.is_read_only()))
+            .transpose()
     }
 }
 
 impl Project {
     pub(crate) fn books(&self) -> Result<Books> {
-        self.bridge.existing_store()?.map_or_else(|| Ok(Books::default()), |store| store.books(self))
+        self.bridge
+            .existing_store()?
+            .map_or_else(|| Ok(Books::default()), |store| store.books(self))
     }
 }
 
 fn failure(path: &Path, error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
-            Error::damaged(path, format!("{error}; move it away to start a new history"))
-        }
-        _ => Error::Database { path: path.to_owned(), source: error.into() },
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => Error::damaged(
+            path,
+            format!("{error}; move it away to start a new history"),
+        ),
+        _ => Error::Database {
+            path: path.to_owned(),
+            source: error.into(),
+        },
     }
 }
 
@@ -87,19 +106,31 @@ impl Store {
         let connection = match read_only && !path.with_extension("db-wal").exists() {
             // Even a reader makes the log's files, unless it is promised that no one writes.
             true => {
-                let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+                let escaped = path
+                    .to_string_lossy()
+                    .replace('%', "%25")
+                    .replace('?', "%3f")
+                    .replace('#', "%23");
                 Connection::open_with_flags(
                     format!("file:{escaped}?immutable=1"),
                     OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
                 )
             }
-            false => {
-                Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
-            }
+            false => Connection::open_with_flags(
+                &path,
+                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            ),
         };
-        let store = Self { connection: connection.map_err(|error| failure(&path, error))?, path };
+        let store = Self {
+            connection: connection.map_err(|error| failure(&path, error))?,
+            path,
+        };
         store.checked(store.connection.busy_timeout(Duration::from_secs(30)))?;
-        store.checked(store.connection.pragma_update(None, "synchronous", "NORMAL"))?;
+        store.checked(
+            store
+                .connection
+                .pragma_update(None, "synchronous", "NORMAL"),
+        )?;
         if store.version()? < MIGRATIONS.len() {
             store.migrate()?;
         }
@@ -107,14 +138,25 @@ impl Store {
     }
 
     fn version(&self) -> Result<usize> {
-        let version: u32 = self.checked(self.connection.pragma_query_value(None, "user_version", |row| row.get(0)))?;
-        if version as usize > MIGRATIONS.len() { Err(Error::Newer(self.path.clone())) } else { Ok(version as usize) }
+        let version: u32 = self.checked(self.connection.pragma_query_value(
+            None,
+            "user_version",
+            |row| row.get(0),
+        ))?;
+        if version as usize > MIGRATIONS.len() {
+            Err(Error::Newer(self.path.clone()))
+        } else {
+            Ok(version as usize)
+        }
     }
 
     fn migrate(&self) -> Result<()> {
         // Switching the journal mode does not wait for other connections, so only one process may try.
         let _lock = files::Lock::acquire(&self.path.with_file_name("locks").join("history"))?;
-        let tables: Vec<String> = self.rows("SELECT name FROM sqlite_schema LIMIT 1", [], |row| row.get(0))?;
+        let tables: Vec<String> =
+            self.rows("SELECT name FROM sqlite_schema LIMIT 1", [], |row| {
+                row.get(0)
+            })?;
         if self.version()? == 0 && !tables.is_empty() {
             return Err(Error::damaged(
                 &self.path,
@@ -126,7 +168,11 @@ impl Store {
             MIGRATIONS[self.version()?..]
                 .iter()
                 .try_for_each(|sql| self.checked(self.connection.execute_batch(sql)))?;
-            self.checked(self.connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32))
+            self.checked(self.connection.pragma_update(
+                None,
+                "user_version",
+                MIGRATIONS.len() as u32,
+            ))
         })
     }
 
@@ -139,15 +185,21 @@ impl Store {
         if !self.connection.is_autocommit() {
             return work();
         }
-        let transaction =
-            self.checked(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate))?;
+        let transaction = self.checked(rusqlite::Transaction::new_unchecked(
+            &self.connection,
+            TransactionBehavior::Immediate,
+        ))?;
         let result = work()?;
         self.checked(transaction.commit())?;
         Ok(result)
     }
 
     pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.checked(self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)))
+        self.checked(
+            self.connection
+                .prepare_cached(sql)
+                .and_then(|mut statement| statement.execute(params)),
+        )
     }
 
     pub fn rows<T>(
@@ -157,13 +209,19 @@ impl Store {
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         self.checked(
-            self.connection.prepare(sql).and_then(|mut statement| statement.query_map(params, read)?.collect()),
+            self.connection
+                .prepare(sql)
+                .and_then(|mut statement| statement.query_map(params, read)?.collect()),
         )
     }
 
     /// The decoded first column of each row.
     pub fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        self.rows(sql, params, |row| Ok(files::decode(&self.path, row.get_ref(0)?.as_bytes()?)))?.into_iter().collect()
+        self.rows(sql, params, |row| {
+            Ok(files::decode(&self.path, row.get_ref(0)?.as_bytes()?))
+        })?
+        .into_iter()
+        .collect()
     }
 
     pub fn decode<T: DeserializeOwned>(&self, json: &str) -> Result<T> {
@@ -173,18 +231,29 @@ impl Store {
     /// Reads every page, to find damage that no query has met yet.
     pub fn check(&self) -> Result<()> {
         let faults: Vec<String> = self.rows("PRAGMA quick_check(3)", [], |row| row.get(0))?;
-        if faults == ["ok"] { Ok(()) } else { Err(Error::damaged(&self.path, faults.join("; "))) }
+        if faults == ["ok"] {
+            Ok(())
+        } else {
+            Err(Error::damaged(&self.path, faults.join("; ")))
+        }
     }
 
     pub fn books(&self, project: &Project) -> Result<Books> {
         Ok(self
-            .records("SELECT json FROM worktrees WHERE worktree = ?", [project.worktree.key()])?
+            .records(
+                "SELECT json FROM worktrees WHERE worktree = ?",
+                [project.worktree.key()],
+            )?
             .pop()
             .unwrap_or_default())
     }
 
     /// Changes a worktree's books and stores the reviews, proofs and findings that this gives, all or nothing.
-    pub fn update<T>(&self, project: &Project, change: impl FnOnce(&mut Books) -> Result<T>) -> Result<T> {
+    pub fn update<T>(
+        &self,
+        project: &Project,
+        change: impl FnOnce(&mut Books) -> Result<T>,
+    ) -> Result<T> {
         self.transaction(|| {
             let mut books = self.books(project)?;
             let last = self.connection.query_row(
@@ -192,10 +261,19 @@ impl Store {
                 [&*project.key],
                 |row| row.get(0),
             );
-            books.ledger.number_findings_after(self.checked(last.optional())?.flatten().unwrap_or(0));
+            books
+                .ledger
+                .number_findings_after(self.checked(last.optional())?.flatten().unwrap_or(0));
             let result = change(&mut books)?;
-            books.ledger.take_records().iter().try_for_each(|record| self.keep(project, record))?;
-            books.ledger.findings().try_for_each(|finding| self.keep_finding(project, finding))?;
+            books
+                .ledger
+                .take_records()
+                .iter()
+                .try_for_each(|record| self.keep(project, record))?;
+            books
+                .ledger
+                .findings()
+                .try_for_each(|finding| self.keep_finding(project, finding))?;
             let row = params![
                 project.worktree.key(),
                 &*project.key,
@@ -211,8 +289,14 @@ impl Store {
         match record {
             Record::Closed(finding) => self.keep_finding(project, finding),
             Record::Proof(proof) => {
-                let row = params![proof.id, &*project.key, proof.time.as_millisecond(), files::encode(proof)?];
-                self.execute("INSERT OR IGNORE INTO proofs VALUES (?, ?, ?, ?)", row).map(drop)
+                let row = params![
+                    proof.id,
+                    &*project.key,
+                    proof.time.as_millisecond(),
+                    files::encode(proof)?
+                ];
+                self.execute("INSERT OR IGNORE INTO proofs VALUES (?, ?, ?, ?)", row)
+                    .map(drop)
             }
             Record::Review(review) => {
                 let (time, outcome) = (review.time.as_millisecond(), review.outcome.to_string());
@@ -226,8 +310,17 @@ impl Store {
                     self.execute("INSERT INTO spending VALUES (?, ?, ?, ?)", row)?;
                     self.keep_thread(project, run)?;
                 }
-                let milliseconds = review.reviewers.iter().map(|run| run.milliseconds as i64).max().unwrap_or(0);
-                let tokens = review.reviewers.iter().map(|run| run.usage.total() as i64).fold(0, i64::saturating_add);
+                let milliseconds = review
+                    .reviewers
+                    .iter()
+                    .map(|run| run.milliseconds as i64)
+                    .max()
+                    .unwrap_or(0);
+                let tokens = review
+                    .reviewers
+                    .iter()
+                    .map(|run| run.usage.total() as i64)
+                    .fold(0, i64::saturating_add);
                 let row = params![
                     &*project.key,
                     project.worktree.key(),
@@ -238,7 +331,11 @@ impl Store {
                     tokens,
                     files::encode(review)?
                 ];
-                self.execute("INSERT INTO reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+                self.execute(
+                    "INSERT INTO reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    row,
+                )
+                .map(drop)
             }
             _ => Ok(()),
         }
@@ -250,15 +347,16 @@ impl Store {
             let row = params![review, member.to_string(), request.text, request.hunks];
             self.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)?;
         }
-        let sql =
-            "DELETE FROM requests WHERE rowid <= (SELECT rowid FROM requests ORDER BY rowid DESC LIMIT 1 OFFSET ?)";
+        let sql = "DELETE FROM requests WHERE rowid <= (SELECT rowid FROM requests ORDER BY rowid DESC LIMIT 1 OFFSET ?)";
         self.execute(sql, [KEPT_REQUESTS]).map(drop)
     }
 
     pub fn prune_reviews(&self, project: &Project) -> Result<()> {
         let mut pruned = 0;
         for table in ["reviews", "spending"] {
-            let last = format!("SELECT rowid FROM {table} WHERE project = ?1 ORDER BY rowid DESC LIMIT 1 OFFSET ?2");
+            let last = format!(
+                "SELECT rowid FROM {table} WHERE project = ?1 ORDER BY rowid DESC LIMIT 1 OFFSET ?2"
+            );
             let sql = format!("DELETE FROM {table} WHERE project = ?1 AND rowid <= ({last})");
             pruned += self.execute(&sql, params![&*project.key, KEPT_REVIEWS])?;
         }
@@ -267,7 +365,11 @@ impl Store {
             AND time < (SELECT min(time) FROM reviews WHERE project = ?1)
             AND number < (SELECT max(number) FROM findings WHERE project = ?1)
             AND number NOT IN (SELECT finding FROM claims JOIN journal ON id = entry WHERE project = ?1)";
-        if pruned > 0 { self.execute(sql, [&*project.key]).map(drop) } else { Ok(()) }
+        if pruned > 0 {
+            self.execute(sql, [&*project.key]).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     fn keep_finding(&self, project: &Project, finding: &Finding) -> Result<()> {
@@ -288,8 +390,16 @@ impl Store {
     }
 
     pub fn keep_thread(&self, project: &Project, run: &ReviewerRun) -> Result<()> {
-        let Some(thread) = &run.thread else { return Ok(()) };
-        let row = params![thread, run.agent, &*project.key, project.bridge.now().as_millisecond()];
-        self.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, ?, ?)", row).map(drop)
+        let Some(thread) = &run.thread else {
+            return Ok(());
+        };
+        let row = params![
+            thread,
+            run.agent,
+            &*project.key,
+            project.bridge.now().as_millisecond()
+        ];
+        self.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, ?, ?)", row)
+            .map(drop)
     }
 }

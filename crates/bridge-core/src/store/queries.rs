@@ -73,7 +73,10 @@ pub struct Spread {
 
 impl Spread {
     fn of(costs: impl Iterator<Item = i64>) -> Self {
-        let mut costs: Vec<_> = costs.filter(|cost| *cost > 0).map(i64::unsigned_abs).collect();
+        let mut costs: Vec<_> = costs
+            .filter(|cost| *cost > 0)
+            .map(i64::unsigned_abs)
+            .collect();
         costs.sort_unstable();
         let at = |index| costs.get(index).copied().unwrap_or(0);
         Self {
@@ -87,19 +90,33 @@ impl Spread {
 impl Bridge {
     /// The figures of one project, or of all.
     pub fn stats(&self, query: &StatsQuery<'_>) -> Result<Stats> {
-        let Some(store) = self.existing_store()? else { return Ok(Stats::default()) };
+        let Some(store) = self.existing_store()? else {
+            return Ok(Stats::default());
+        };
         const FILTER: &str = "WHERE (?1 IS NULL OR project = ?1) AND time >= ?2";
-        let since = query.since.and_then(|day| query.zone.to_timestamp(day.into()).ok()).map(Timestamp::as_millisecond);
-        let filter = params![query.project.map(|project| &*project.key), since.unwrap_or(i64::MIN)];
-        let sql = format!("SELECT outcome, round, milliseconds, tokens, time FROM reviews {FILTER}");
-        let reviews: Vec<(String, u32, i64, i64, i64)> = store.rows(&sql, filter, |row| row.try_into())?;
-        let findings: Vec<(String, u32)> =
-            store.rows(&format!("SELECT state, count(*) FROM findings {FILTER} GROUP BY state"), filter, |row| {
-                row.try_into()
-            })?;
+        let since = query
+            .since
+            .and_then(|day| query.zone.to_timestamp(day.into()).ok())
+            .map(Timestamp::as_millisecond);
+        let filter = params![
+            query.project.map(|project| &*project.key),
+            since.unwrap_or(i64::MIN)
+        ];
+        let sql =
+            format!("SELECT outcome, round, milliseconds, tokens, time FROM reviews {FILTER}");
+        let reviews: Vec<(String, u32, i64, i64, i64)> =
+            store.rows(&sql, filter, |row| row.try_into())?;
+        let findings: Vec<(String, u32)> = store.rows(
+            &format!("SELECT state, count(*) FROM findings {FILTER} GROUP BY state"),
+            filter,
+            |row| row.try_into(),
+        )?;
         let mut stats = Stats {
             reviews: reviews.len() as u64,
-            findings: findings.into_iter().map(|(state, count)| (state, count.into())).collect(),
+            findings: findings
+                .into_iter()
+                .map(|(state, count)| (state, count.into()))
+                .collect(),
             milliseconds: Spread::of(reviews.iter().map(|review| review.2)),
             tokens: Spread::of(reviews.iter().map(|review| review.3)),
             ..Stats::default()
@@ -117,15 +134,25 @@ impl Bridge {
         let sql = format!(
             "SELECT model, {root}, total(tokens) FROM spending {FILTER} AND tokens > 0 GROUP BY model, project"
         );
-        for (model, root, tokens) in store.rows::<(String, String, f64)>(&sql, filter, |row| row.try_into())? {
-            for sum in [stats.models.entry(model).or_default(), stats.projects.entry(root).or_default()] {
+        for (model, root, tokens) in
+            store.rows::<(String, String, f64)>(&sql, filter, |row| row.try_into())?
+        {
+            for sum in [
+                stats.models.entry(model).or_default(),
+                stats.projects.entry(root).or_default(),
+            ] {
                 *sum = sum.saturating_add(tokens as u64);
             }
         }
         let mut days = Days::new(&query.zone);
         for (outcome, round, .., time) in reviews {
             let day = days.of(Timestamp::from_millisecond(time).unwrap_or_default());
-            *stats.days.entry(day).or_default().entry(outcome.clone()).or_default() += 1;
+            *stats
+                .days
+                .entry(day)
+                .or_default()
+                .entry(outcome.clone())
+                .or_default() += 1;
             if outcome.starts_with("pass") {
                 *stats.rounds_to_pass.entry(round).or_default() += 1;
             }
@@ -135,25 +162,35 @@ impl Bridge {
     }
 
     pub(crate) fn reviewer_threads(&self) -> Result<HashSet<String>> {
-        Ok(self.read(|store| store.rows("SELECT id FROM threads", [], |row| row.get(0)))?.into_iter().collect())
+        Ok(self
+            .read(|store| store.rows("SELECT id FROM threads", [], |row| row.get(0)))?
+            .into_iter()
+            .collect())
     }
 
     /// The answer of a query, which without a history is empty.
     pub(crate) fn read<T: Default>(&self, query: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        self.existing_store()?.map_or_else(|| Ok(T::default()), |store| query(&store))
+        self.existing_store()?
+            .map_or_else(|| Ok(T::default()), |store| query(&store))
     }
 }
 
 impl Store {
     pub fn last_review_id(&self, project: &Project) -> Result<Option<i64>> {
         let sql = "SELECT max(id) FROM reviews WHERE worktree = ?";
-        Ok(self.rows(sql, [project.worktree.key()], |row| row.get(0))?.pop().flatten())
+        Ok(self
+            .rows(sql, [project.worktree.key()], |row| row.get(0))?
+            .pop()
+            .flatten())
     }
 
     /// The worktree's newest review, with its place in the history.
     pub fn last_review(&self, project: &Project) -> Result<Option<(i64, Review)>> {
         let id = self.last_review_id(project)?;
-        Ok(id.zip(self.records("SELECT json FROM reviews WHERE id = ?", [id])?.pop()))
+        Ok(id.zip(
+            self.records("SELECT json FROM reviews WHERE id = ?", [id])?
+                .pop(),
+        ))
     }
 }
 
@@ -161,7 +198,8 @@ impl Project {
     /// The project's proofs, newest first, up to `limit`.
     pub fn proofs(&self, limit: Option<u32>) -> Result<Vec<Proof>> {
         let sql = "SELECT json FROM proofs WHERE project = ? ORDER BY rowid DESC LIMIT ?";
-        self.bridge.read(|store| store.records(sql, params![&*self.key, limit.map_or(-1, i64::from)]))
+        self.bridge
+            .read(|store| store.records(sql, params![&*self.key, limit.map_or(-1, i64::from)]))
     }
 
     /// The worktree's findings that have not ended, then the notes of its last review.
@@ -178,7 +216,11 @@ impl Project {
 
     /// Every finding that is kept of the project, oldest first.
     pub fn all_findings(&self) -> Result<Vec<Finding>> {
-        self.bridge
-            .read(|store| store.records("SELECT json FROM findings WHERE project = ? ORDER BY number", [&*self.key]))
+        self.bridge.read(|store| {
+            store.records(
+                "SELECT json FROM findings WHERE project = ? ORDER BY number",
+                [&*self.key],
+            )
+        })
     }
 }

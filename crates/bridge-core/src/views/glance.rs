@@ -59,21 +59,44 @@ impl Project {
                 |row| row.get::<_, String>(0),
             )?;
             let sql = "SELECT agent, id FROM threads WHERE project = ? ORDER BY rowid DESC LIMIT 1";
-            Ok((store.books(self)?, outcome, store.rows(sql, [&*self.key], |row| row.try_into())?))
+            Ok((
+                store.books(self)?,
+                outcome,
+                store.rows(sql, [&*self.key], |row| row.try_into())?,
+            ))
         })?;
-        let thread = self.link()?.map(|link| (link.agent.to_string(), link.thread)).or(thread.into_iter().next());
-        let alerts = |level| books.ledger.alerts().iter().filter(|alert| alert.level == level).count();
+        let thread = self
+            .link()?
+            .map(|link| (link.agent.to_string(), link.thread))
+            .or(thread.into_iter().next());
+        let alerts = |level| {
+            books
+                .ledger
+                .alerts()
+                .iter()
+                .filter(|alert| alert.level == level)
+                .count()
+        };
         Ok(Glance {
             mode,
             phase: self.phase(),
-            working: self.turns()?.iter().any(|turn| turn.used_writing_tool && !turn.dormant),
+            working: self
+                .turns()?
+                .iter()
+                .any(|turn| turn.used_writing_tool && !turn.dormant),
             debt: books.ledger.without_pass().len(),
             findings: books.ledger.findings().count(),
             red: alerts(Level::Red) + usize::from(self.dead_review().is_some()),
             yellow: alerts(Level::Yellow),
-            last_outcome: outcome.into_iter().find_map(|name| serde_json::from_value(name.into()).ok()),
+            last_outcome: outcome
+                .into_iter()
+                .find_map(|name| serde_json::from_value(name.into()).ok()),
             reviewer: thread.map(|(agent, thread): (String, String)| {
-                agent.parse().ok().and_then(|agent| self.gauge(agent, thread)).unwrap_or_default()
+                agent
+                    .parse()
+                    .ok()
+                    .and_then(|agent| self.gauge(agent, thread))
+                    .unwrap_or_default()
             }),
         })
     }
@@ -91,18 +114,35 @@ impl Project {
             cached => {
                 let log = cached
                     .map(|cached| Log::new(agent, cached.log))
-                    .or_else(|| find(agent, &self.bridge.environment().agent_home(agent), &thread))?;
+                    .or_else(|| {
+                        find(agent, &self.bridge.environment().agent_home(agent), &thread)
+                    })?;
                 let (length, turn) = (length(&log.path)?, log.last_turn().ok()?);
                 let context_left = turn
                     .context_left()
                     .zip(turn.context_window)
                     .and_then(|(left, window)| (left.saturating_mul(100)).checked_div(window));
-                let gauge = Gauge { context_left: context_left.map(|percent| percent as u8), limits: turn.rate_limits };
-                let _ = files::save(&cache, &CachedGauge { thread, log: log.path, length, gauge: gauge.clone() });
+                let gauge = Gauge {
+                    context_left: context_left.map(|percent| percent as u8),
+                    limits: turn.rate_limits,
+                };
+                let _ = files::save(
+                    &cache,
+                    &CachedGauge {
+                        thread,
+                        log: log.path,
+                        length,
+                        gauge: gauge.clone(),
+                    },
+                );
                 gauge
             }
         };
-        gauge.limits.retain(|limit| limit.resets_at.is_none_or(|second| second > self.bridge.now().as_second()));
+        gauge.limits.retain(|limit| {
+            limit
+                .resets_at
+                .is_none_or(|second| second > self.bridge.now().as_second())
+        });
         Some(gauge)
     }
 }

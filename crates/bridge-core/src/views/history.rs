@@ -77,32 +77,63 @@ pub struct ReviewRecord {
 }
 
 fn row((id, review): (i64, Review)) -> ReviewRow {
-    let Review { time, subject, round, outcome, summary, change, .. } = review;
+    let Review {
+        time,
+        subject,
+        round,
+        outcome,
+        summary,
+        change,
+        ..
+    } = review;
     let paths = change.paths().take(3).cloned().collect();
-    ReviewRow { id, time, subject, round, outcome, summary: one_line(&summary, 300), files: change.len(), paths }
+    ReviewRow {
+        id,
+        time,
+        subject,
+        round,
+        outcome,
+        summary: one_line(&summary, 300),
+        files: change.len(),
+        paths,
+    }
 }
 
 impl Store {
     fn numbered(&self, clauses: &str, params: impl rusqlite::Params) -> Result<Vec<(i64, Review)>> {
-        let rows: Vec<(i64, String)> =
-            self.rows(&format!("SELECT id, json FROM reviews {clauses}"), params, |row| row.try_into())?;
-        rows.into_iter().map(|(id, json)| Ok((id, self.decode(&json)?))).collect()
+        let rows: Vec<(i64, String)> = self.rows(
+            &format!("SELECT id, json FROM reviews {clauses}"),
+            params,
+            |row| row.try_into(),
+        )?;
+        rows.into_iter()
+            .map(|(id, json)| Ok((id, self.decode(&json)?)))
+            .collect()
     }
 
     /// The review `id` among the rounds that count up to it and on from it in its worktree.
     fn rounds_around(&self, project: &Project, id: i64) -> Result<Vec<(i64, Review)>> {
         const SAME: &str = "WHERE worktree = (SELECT worktree FROM reviews WHERE id = ?1)";
-        let mut rounds = self.numbered("WHERE id = ? AND project = ?", params![id, &*project.key])?;
-        let follows =
-            |earlier: &Review, later: &Review| earlier.round + 1 == later.round && earlier.subject == later.subject;
+        let mut rounds =
+            self.numbered("WHERE id = ? AND project = ?", params![id, &*project.key])?;
+        let follows = |earlier: &Review, later: &Review| {
+            earlier.round + 1 == later.round && earlier.subject == later.subject
+        };
         while let Some((id, first)) = rounds.first()
-            && let Some(before) = self.numbered(&format!("{SAME} AND id < ?1 ORDER BY id DESC LIMIT 1"), [id])?.pop()
+            && let Some(before) = self
+                .numbered(
+                    &format!("{SAME} AND id < ?1 ORDER BY id DESC LIMIT 1"),
+                    [id],
+                )?
+                .pop()
             && follows(&before.1, first)
         {
             rounds.insert(0, before);
         }
         while let Some((id, last)) = rounds.last()
-            && let Some(after) = self.numbered(&format!("{SAME} AND id > ?1 ORDER BY id LIMIT 1"), [id])?.pop()
+            && let Some(after) = self
+                .numbered(&format!("{SAME} AND id > ?1 ORDER BY id LIMIT 1"), [id])?
+                .pop()
             && follows(last, &after.1)
         {
             rounds.push(after);
@@ -115,9 +146,13 @@ impl Project {
     /// The project's reviews, newest first.
     pub fn reviews(&self, query: &ReviewQuery) -> Result<Vec<ReviewRow>> {
         let clauses = "WHERE project = ?1 AND id < ?2 AND (?3 IS NULL OR outcome = ?3) ORDER BY id DESC LIMIT ?4";
-        let (before, outcome) = (query.before.unwrap_or(i64::MAX), query.outcome.map(|outcome| outcome.to_string()));
-        let reviews =
-            self.bridge.read(|store| store.numbered(clauses, params![&*self.key, before, outcome, query.limit]))?;
+        let (before, outcome) = (
+            query.before.unwrap_or(i64::MAX),
+            query.outcome.map(|outcome| outcome.to_string()),
+        );
+        let reviews = self.bridge.read(|store| {
+            store.numbered(clauses, params![&*self.key, before, outcome, query.limit])
+        })?;
         Ok(reviews.into_iter().map(row).collect())
     }
 
@@ -126,7 +161,8 @@ impl Project {
         let sql = "SELECT json FROM proofs WHERE project = ? AND time > ? AND json ->> '$.data.basis' = 'waived'
             ORDER BY rowid DESC LIMIT ?";
         let since = since.map_or(i64::MIN, Timestamp::as_millisecond);
-        self.bridge.read(|store| store.records(sql, params![&*self.key, since, limit]))
+        self.bridge
+            .read(|store| store.records(sql, params![&*self.key, since, limit]))
     }
 
     /// One review in full.
@@ -134,26 +170,46 @@ impl Project {
         let unknown = || Error::Invalid(format!("this project has no review {id}"));
         let store = self.bridge.existing_store()?.ok_or_else(unknown)?;
         let rounds = store.rounds_around(self, id)?;
-        let at = rounds.iter().position(|(each, _)| *each == id).ok_or_else(unknown)?;
-        let (review, next) = (rounds[at].1.clone(), rounds.get(at + 1).map(|(_, next)| next));
+        let at = rounds
+            .iter()
+            .position(|(each, _)| *each == id)
+            .ok_or_else(unknown)?;
+        let (review, next) = (
+            rounds[at].1.clone(),
+            rounds.get(at + 1).map(|(_, next)| next),
+        );
         let (mut findings, mut states) = (review.findings.clone(), BTreeMap::new());
         for then in &mut findings {
             let sql = "SELECT json FROM findings WHERE project = ? AND number = ?";
-            let now: Finding =
-                store.records(sql, params![&*self.key, then.id.0])?.pop().unwrap_or_else(|| then.clone());
+            let now: Finding = store
+                .records(sql, params![&*self.key, then.id.0])?
+                .pop()
+                .unwrap_or_else(|| then.clone());
             states.insert(then.id, now.state);
             if !then.state.is_closed() {
                 then.reply = next.map_or(now.reply, |next| next.replies.get(&then.id).cloned());
-                then.resolution =
-                    now.resolution.filter(|_| now.state == FindingState::Waived).or(then.resolution.take());
+                then.resolution = now
+                    .resolution
+                    .filter(|_| now.state == FindingState::Waived)
+                    .or(then.resolution.take());
             }
         }
-        let requests =
-            store.rows("SELECT member, text, diff FROM requests WHERE review = ? ORDER BY rowid", [id], |row| {
-                Ok(SentRequest { member: row.get(0)?, text: row.get(1)?, diff: row.get(2)? })
-            })?;
+        let requests = store.rows(
+            "SELECT member, text, diff FROM requests WHERE review = ? ORDER BY rowid",
+            [id],
+            |row| {
+                Ok(SentRequest {
+                    member: row.get(0)?,
+                    text: row.get(1)?,
+                    diff: row.get(2)?,
+                })
+            },
+        )?;
         let proof = store
-            .records("SELECT json FROM proofs WHERE project = ? AND id = ?", params![&*self.key, review.proof])?
+            .records(
+                "SELECT json FROM proofs WHERE project = ? AND id = ?",
+                params![&*self.key, review.proof],
+            )?
             .pop();
         Ok(ReviewRecord {
             id,

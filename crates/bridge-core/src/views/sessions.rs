@@ -41,7 +41,10 @@ pub struct SessionInfo {
 impl Bridge {
     pub(crate) fn logs(&self, agent: Option<Agent>) -> codex_peek_rollout::Found {
         let mut all = codex_peek_rollout::Found::default();
-        for agent in Agent::ALL.into_iter().filter(|each| agent.is_none_or(|only| only == *each)) {
+        for agent in Agent::ALL
+            .into_iter()
+            .filter(|each| agent.is_none_or(|only| only == *each))
+        {
             let found = discover(agent, &self.environment().agent_home(agent));
             all.logs.extend(found.logs);
             all.errors.extend(found.errors);
@@ -54,17 +57,26 @@ impl Bridge {
         let logs = self.logs(query.agent).logs;
         let logs: Vec<_> = logs
             .into_iter()
-            .filter(|log| log.agent != Agent::Claude || !log.path.iter().any(|part| part == "subagents"))
             .filter(|log| {
-                !query.except.contains(log.id()) && query.only.as_ref().is_none_or(|ids| ids.contains(log.id()))
+                log.agent != Agent::Claude || !log.path.iter().any(|part| part == "subagents")
+            })
+            .filter(|log| {
+                !query.except.contains(log.id())
+                    && query.only.as_ref().is_none_or(|ids| ids.contains(log.id()))
             })
             .collect();
-        let mut dated: Vec<_> = logs.iter().filter_map(|log| Some((log.modified().ok()?, log))).collect();
+        let mut dated: Vec<_> = logs
+            .iter()
+            .filter_map(|log| Some((log.modified().ok()?, log)))
+            .collect();
         dated.sort_by_key(|(time, _)| Reverse(*time));
 
         let search = query.search.as_deref().map(str::to_lowercase);
         let describe = |&(modified, log): &(Timestamp, &Log)| {
-            let mut summary = log.summary().ok().filter(|summary| !summary.header.is_subagent)?;
+            let mut summary = log
+                .summary()
+                .ok()
+                .filter(|summary| !summary.header.is_subagent)?;
             let folder = summary.header.cwd.as_ref().map(|cwd| cwd.to_string_lossy());
             let texts = [
                 summary.first_prompt.as_deref(),
@@ -74,50 +86,88 @@ impl Bridge {
             ];
             search
                 .as_ref()
-                .is_none_or(|word| texts.iter().flatten().any(|text| text.to_lowercase().contains(word)))
+                .is_none_or(|word| {
+                    texts
+                        .iter()
+                        .flatten()
+                        .any(|text| text.to_lowercase().contains(word))
+                })
                 .then_some(())?;
-            summary.first_prompt =
-                summary.first_prompt.map(|prompt| head(&mask(&head(&prompt, 2000)), 500).into_owned());
-            let in_project = summary.header.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(root));
-            Some(SessionInfo { log: log.clone(), summary, modified, in_project })
+            summary.first_prompt = summary
+                .first_prompt
+                .map(|prompt| head(&mask(&head(&prompt, 2000)), 500).into_owned());
+            let in_project = summary
+                .header
+                .cwd
+                .as_ref()
+                .is_some_and(|cwd| cwd.starts_with(root));
+            Some(SessionInfo {
+                log: log.clone(),
+                summary,
+                modified,
+                in_project,
+            })
         };
         // Logs are opened in growing batches, so that a project with many recent sessions never reads the old ones.
         let (mut found, mut elsewhere) = (Vec::new(), Vec::new());
         in_batches(&dated, query.limit, &mut found, |batch| {
             let is_here = map_in_parallel(batch, |(_, log)| {
-                log.cwd().is_ok_and(|cwd| cwd.is_some_and(|cwd| cwd.starts_with(root)))
+                log.cwd()
+                    .is_ok_and(|cwd| cwd.is_some_and(|cwd| cwd.starts_with(root)))
             });
-            let (here, others): (Vec<_>, Vec<_>) = batch.iter().zip(is_here).partition(|(_, is_here)| *is_here);
+            let (here, others): (Vec<_>, Vec<_>) =
+                batch.iter().zip(is_here).partition(|(_, is_here)| *is_here);
             elsewhere.extend(others.into_iter().map(|(dated, _)| *dated));
             map_in_parallel(&here, |(dated, _)| describe(dated))
         });
-        in_batches(&elsewhere, query.limit, &mut found, |batch| map_in_parallel(batch, describe));
+        in_batches(&elsewhere, query.limit, &mut found, |batch| {
+            map_in_parallel(batch, describe)
+        });
         found
     }
 
     /// The log whose session's id is `id`, or is the only one to start with it.
     pub fn find_log(&self, id: &str, agent: Option<Agent>) -> Result<Log> {
-        let mut agents = Agent::ALL.into_iter().filter(|each| agent.is_none_or(|only| only == *each));
-        if let Some(log) = agents.find_map(|agent| find(agent, &self.environment().agent_home(agent), id)) {
+        let mut agents = Agent::ALL
+            .into_iter()
+            .filter(|each| agent.is_none_or(|only| only == *each));
+        if let Some(log) =
+            agents.find_map(|agent| find(agent, &self.environment().agent_home(agent), id))
+        {
             return Ok(log);
         }
-        let mut matching: Vec<_> =
-            self.logs(agent).logs.into_iter().filter(|log| !id.is_empty() && log.id().starts_with(id)).collect();
+        let mut matching: Vec<_> = self
+            .logs(agent)
+            .logs
+            .into_iter()
+            .filter(|log| !id.is_empty() && log.id().starts_with(id))
+            .collect();
         match matching.len() {
             1 => Ok(matching.remove(0)),
             0 => Err(Error::Refused(format!(
                 "no {}session has the id `{id}`; `codex-peek find` lists them",
                 agent.map(|agent| format!("{agent} ")).unwrap_or_default()
             ))),
-            many => Err(Error::Invalid(format!("{many} sessions start with `{id}`; give more of the id"))),
+            many => Err(Error::Invalid(format!(
+                "{many} sessions start with `{id}`; give more of the id"
+            ))),
         }
     }
 }
 
-fn in_batches<T, U>(mut items: &[T], limit: usize, found: &mut Vec<U>, mut look: impl FnMut(&[T]) -> Vec<Option<U>>) {
+fn in_batches<T, U>(
+    mut items: &[T],
+    limit: usize,
+    found: &mut Vec<U>,
+    mut look: impl FnMut(&[T]) -> Vec<Option<U>>,
+) {
     let mut size = limit.saturating_sub(found.len());
     while found.len() < limit && !items.is_empty() {
-        found.extend(look(items.split_off(..size.min(items.len())).unwrap_or_default()).into_iter().flatten());
+        found.extend(
+            look(items.split_off(..size.min(items.len())).unwrap_or_default())
+                .into_iter()
+                .flatten(),
+        );
         size = size.saturating_mul(3);
     }
     found.truncate(limit);

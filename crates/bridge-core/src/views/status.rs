@@ -1,6 +1,8 @@
 use std::{fmt, path::PathBuf};
 
-use codex_peek_contract::{Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject, text::one_line};
+use codex_peek_contract::{
+    Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject, text::one_line,
+};
 use codex_peek_hook_protocol::Host;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -111,24 +113,37 @@ pub struct TurnInfo {
 impl Project {
     /// The turns that are open in this worktree.
     pub fn open_turns(&self) -> Result<Vec<TurnInfo>> {
-        let open = self.turns()?.into_iter().filter(|turn| !turn.dormant).map(|turn| {
-            let prompt = turn.prompts.last().map(|prompt| one_line(prompt, 300));
-            TurnInfo { host: turn.host, session: turn.session, prompt, active: turn.active }
-        });
+        let open = self
+            .turns()?
+            .into_iter()
+            .filter(|turn| !turn.dormant)
+            .map(|turn| {
+                let prompt = turn.prompts.last().map(|prompt| one_line(prompt, 300));
+                TurnInfo {
+                    host: turn.host,
+                    session: turn.session,
+                    prompt,
+                    active: turn.active,
+                }
+            });
         Ok(open.collect())
     }
 
     /// Where the worktree stands, as its files are now.
     pub fn status(&self) -> Result<Status> {
         let contract = self.contract()?;
-        let (mut books, last) = self.bridge.read(|store| Ok((store.books(self)?, store.last_review(self)?)))?;
+        let (mut books, last) = self
+            .bridge
+            .read(|store| Ok((store.books(self)?, store.last_review(self)?)))?;
         let open_turns = self.open_turns()?.len();
         let mut snapshot = None;
         if open_turns > 0 || last.is_some() || books.ledger.contents().next().is_some() {
             let snapshot = snapshot.insert(self.snapshot_for_reading()?);
             Reckoning::new(self, &contract, snapshot)?.record_all(&mut books)?;
         }
-        self.dead_review().into_iter().for_each(|alert| books.ledger.raise(alert));
+        self.dead_review()
+            .into_iter()
+            .for_each(|alert| books.ledger.raise(alert));
         let standing = books.ledger.standing(|path| snapshot.as_ref()?.get(path));
         let phase = self.phase();
         Ok(Status {

@@ -73,37 +73,71 @@ enum Key<'a> {
 
 impl Bridge {
     /// Counts usage. `progress` hears, from any thread, that one more of so many logs has been read.
-    pub fn usage(&self, query: &UsageQuery, progress: impl Fn(usize) + Sync) -> Result<UsageReport> {
-        if query.since.zip(query.until).is_some_and(|(since, until)| since > until) {
+    pub fn usage(
+        &self,
+        query: &UsageQuery,
+        progress: impl Fn(usize) + Sync,
+    ) -> Result<UsageReport> {
+        if query
+            .since
+            .zip(query.until)
+            .is_some_and(|(since, until)| since > until)
+        {
             return Err(Error::Invalid("the first day comes after the last".into()));
         }
         let (found, reviewers) = (self.logs(query.agent), self.reviewer_threads()?);
         let mut usage = Usage::count_with_progress(&found.logs, || progress(found.logs.len()));
-        usage.caveats.extend(found.errors.into_iter().map(Caveat::from));
+        usage
+            .caveats
+            .extend(found.errors.into_iter().map(Caveat::from));
 
-        let (mut groups, mut projects, mut days) =
-            (BTreeMap::<Key<'_>, [Tokens; 2]>::new(), BTreeMap::new(), Days::new(&query.zone));
+        let (mut groups, mut projects, mut days) = (
+            BTreeMap::<Key<'_>, [Tokens; 2]>::new(),
+            BTreeMap::new(),
+            Days::new(&query.zone),
+        );
         for session in &usage.sessions {
             let header = &session.header;
-            let owner = header.parent.as_deref().filter(|_| header.is_subagent).unwrap_or(&header.id);
+            let owner = header
+                .parent
+                .as_deref()
+                .filter(|_| header.is_subagent)
+                .unwrap_or(&header.id);
             let is_reviewer = reviewers.contains(owner);
-            let project = header.cwd.as_deref().filter(|_| query.by == Grouping::Project).map(|cwd| {
-                let top = || {
-                    cwd.ancestors().find_map(|top| {
-                        GitDirs::at(top).map(|dirs| {
-                            dirs.common.parent().filter(|_| dirs.common.ends_with(".git")).unwrap_or(top).to_owned()
+            let project = header
+                .cwd
+                .as_deref()
+                .filter(|_| query.by == Grouping::Project)
+                .map(|cwd| {
+                    let top = || {
+                        cwd.ancestors().find_map(|top| {
+                            GitDirs::at(top).map(|dirs| {
+                                dirs.common
+                                    .parent()
+                                    .filter(|_| dirs.common.ends_with(".git"))
+                                    .unwrap_or(top)
+                                    .to_owned()
+                            })
                         })
-                    })
-                };
-                projects
-                    .entry(cwd)
-                    .or_insert_with(|| top().unwrap_or(cwd.to_owned()).to_string_lossy().into_owned())
-                    .clone()
-            });
+                    };
+                    projects
+                        .entry(cwd)
+                        .or_insert_with(|| {
+                            top()
+                                .unwrap_or(cwd.to_owned())
+                                .to_string_lossy()
+                                .into_owned()
+                        })
+                        .clone()
+                });
             for response in session.responses() {
                 let day = response.time.map(|time| days.of(time));
-                if query.since.is_some_and(|since| day.is_none_or(|day| day < since))
-                    || query.until.is_some_and(|until| day.is_none_or(|day| day > until))
+                if query
+                    .since
+                    .is_some_and(|since| day.is_none_or(|day| day < since))
+                    || query
+                        .until
+                        .is_some_and(|until| day.is_none_or(|day| day > until))
                 {
                     continue;
                 }
@@ -113,20 +147,33 @@ impl Bridge {
                     Grouping::Project => project.clone().map(|project| Key::Name(project.into())),
                     Grouping::Session => Some(Key::Name(owner.into())),
                 };
-                let sums = groups.entry(key.unwrap_or(Key::Name("unknown".into()))).or_default();
-                sums[..1 + usize::from(is_reviewer)].iter_mut().for_each(|sum| *sum += response.tokens);
+                let sums = groups
+                    .entry(key.unwrap_or(Key::Name("unknown".into())))
+                    .or_default();
+                sums[..1 + usize::from(is_reviewer)]
+                    .iter_mut()
+                    .for_each(|sum| *sum += response.tokens);
             }
         }
         let name = |key| match key {
             Key::Day(day) => day.to_string(),
             Key::Name(name) => name.into_owned(),
         };
-        let mut rows: Vec<_> =
-            groups.into_iter().map(|(key, [total, reviewer])| UsageRow { key: name(key), total, reviewer }).collect();
+        let mut rows: Vec<_> = groups
+            .into_iter()
+            .map(|(key, [total, reviewer])| UsageRow {
+                key: name(key),
+                total,
+                reviewer,
+            })
+            .collect();
         if query.by != Grouping::Day {
             rows.sort_by_key(|row| Reverse(row.total.total()));
         }
-        let (total, reviewer) = (rows.iter().map(|row| row.total).sum(), rows.iter().map(|row| row.reviewer).sum());
+        let (total, reviewer) = (
+            rows.iter().map(|row| row.total).sum(),
+            rows.iter().map(|row| row.reviewer).sum(),
+        );
         Ok(UsageReport {
             by: query.by,
             total,
@@ -152,6 +199,8 @@ impl<'a> Days<'a> {
     pub fn of(&mut self, time: Timestamp) -> Date {
         let quarter = time.as_second().div_euclid(900);
         self.last.take_if(|(known, _)| *known != quarter);
-        self.last.get_or_insert_with(|| (quarter, self.zone.to_datetime(time).date())).1
+        self.last
+            .get_or_insert_with(|| (quarter, self.zone.to_datetime(time).date()))
+            .1
     }
 }

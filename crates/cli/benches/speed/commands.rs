@@ -69,12 +69,27 @@ fn tools() -> Vec<(&'static str, Value)> {
 /// The calls that each view makes, beside those of the page's frame.
 fn views() -> Vec<(&'static str, Vec<Value>)> {
     vec![
-        ("Now", vec![json!({"call": "reviews", "limit": 5}), json!({"call": "waivers"})]),
-        ("Reviews", vec![json!({"call": "reviews", "limit": 50}), json!({"call": "waivers"})]),
+        (
+            "Now",
+            vec![
+                json!({"call": "reviews", "limit": 5}),
+                json!({"call": "waivers"}),
+            ],
+        ),
+        (
+            "Reviews",
+            vec![
+                json!({"call": "reviews", "limit": 50}),
+                json!({"call": "waivers"}),
+            ],
+        ),
         ("One review", vec![json!({"call": "review", "id": 1})]),
         ("Contract", vec![json!({"call": "contract"})]),
         ("its preview", vec![json!({"call": "preview", "edits": {}})]),
-        ("Sessions", vec![json!({"call": "sessions", "search": "", "hidden": false})]),
+        (
+            "Sessions",
+            vec![json!({"call": "sessions", "search": "", "hidden": false})],
+        ),
         ("Stats", vec![json!({"call": "stats", "all": true})]),
         ("Work", vec![json!({"call": "work"})]),
     ]
@@ -84,7 +99,10 @@ fn lab(scale: usize) -> Lab {
     let lab = inputs::history(1000 * scale, 2000 * scale);
     inputs::add_reviews(&lab, 1000 * scale);
     inputs::rollouts(&lab, 200 * scale, 10);
-    lab.write(".codex-peek/delegate.toml", "lanes.instant.command = ['sh', '-c', 'echo x >> a.txt']");
+    lab.write(
+        ".codex-peek/delegate.toml",
+        "lanes.instant.command = ['sh', '-c', 'echo x >> a.txt']",
+    );
     lab.sh(&format!(
         "git add -A; git commit -qm more; git ls-files d0 | head -{} | xargs sed -i '1s/$/ changed/'; sleep 1.1",
         10 * scale
@@ -96,7 +114,10 @@ fn lab(scale: usize) -> Lab {
 fn rescript(lab: &Lab) {
     let mut answer = pass();
     let more = json!({"message": "", "agrees": true, "direct": [], "indirect": [], "tests": [], "docs_and_config": [], "out_of_scope": []});
-    answer.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    answer
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     lab.script("codex", &[codex(answer)]);
 }
 
@@ -118,27 +139,38 @@ fn measure(lab: &Lab) -> Vec<(String, f64)> {
             "run clean" => "codex-peek delegate --to instant Edit",
             _ => "true",
         };
-        let name = command
-            .split(' ')
-            .take_while(|word| !word.starts_with(|c: char| c.is_uppercase() || c == '.' || (c == '0')));
+        let name = command.split(' ').take_while(|word| {
+            !word.starts_with(|c: char| c.is_uppercase() || c == '.' || (c == '0'))
+        });
         rows.push((
             format!("`{}`", Vec::from_iter(name).join(" ")),
-            median(Vec::from_iter((0..5).map(|_| (lab.sh(prepare), peek(lab, command)).1))),
+            median(Vec::from_iter(
+                (0..5).map(|_| (lab.sh(prepare), peek(lab, command)).1),
+            )),
         ));
     }
     lab.sh("codex-peek unlink; codex-peek ask --allow-new Why");
     let (mut client, server) = (lab.mcp(), lab.dashboard());
     for (name, arguments) in tools() {
         rescript(lab);
-        rows.push((format!("MCP: `{name}`"), timed(|| assert!(!client.call(name, arguments.clone()).0, "{name}"))));
+        rows.push((
+            format!("MCP: `{name}`"),
+            timed(|| assert!(!client.call(name, arguments.clone()).0, "{name}")),
+        ));
     }
     client.close();
     for (name, calls) in views() {
-        let frame = [json!({"call": "projects"}), json!({"call": "now"})].into_iter().filter(|_| name != "its preview");
+        let frame = [json!({"call": "projects"}), json!({"call": "now"})]
+            .into_iter()
+            .filter(|_| name != "its preview");
         let calls: Vec<_> = frame.chain(calls).collect();
         rows.push((
             format!("Dashboard: {name}"),
-            timed(|| calls.iter().for_each(|call| assert!(server.call(call.clone())["error"].is_null()))),
+            timed(|| {
+                calls
+                    .iter()
+                    .for_each(|call| assert!(server.call(call.clone())["error"].is_null()))
+            }),
         ));
     }
     rows
@@ -150,5 +182,7 @@ pub fn all() {
     usual
         .iter()
         .zip(large)
-        .for_each(|((case, usual), (_, large))| println!("| {case} | {usual:.1} ms | {large:.1} ms |"));
+        .for_each(|((case, usual), (_, large))| {
+            println!("| {case} | {usual:.1} ms | {large:.1} ms |")
+        });
 }

@@ -21,7 +21,10 @@ use support::{
     on_path, pass,
 };
 
-const TOKSCALE: Pinned = Pinned("@tokscale/cli-linux-x64-gnu@4.17.0", "node_modules/@tokscale/*/bin/tokscale");
+const TOKSCALE: Pinned = Pinned(
+    "@tokscale/cli-linux-x64-gnu@4.17.0",
+    "node_modules/@tokscale/*/bin/tokscale",
+);
 const GROUPS: [(&str, fn()); 11] = [
     ("hooks", hooks),
     ("large", large),
@@ -37,7 +40,10 @@ const GROUPS: [(&str, fn()); 11] = [
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     if seal(&[CODEX, CLAUDE, TOKSCALE], &wanted) {
         println!("| Case | Ours | Reference | Times as fast | Goal |\n|---|--:|---|--:|--:|");
         GROUPS
@@ -66,7 +72,12 @@ fn peek(lab: &Lab, arguments: &str) -> f64 {
 }
 
 fn hook(lab: &Lab, session: &Session<'_>, event: &str, fields: Value) -> f64 {
-    time(lab, "codex-peek", "hook claude", &session.payload(event, fields))
+    time(
+        lab,
+        "codex-peek",
+        "hook claude",
+        &session.payload(event, fields),
+    )
 }
 
 fn node(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
@@ -74,7 +85,9 @@ fn node(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
 }
 
 fn git_status(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
-    ("`git status`", || time(lab, "git", "status --porcelain", ""))
+    ("`git status`", || {
+        time(lab, "git", "status --porcelain", "")
+    })
 }
 
 fn median(mut times: Vec<f64>) -> f64 {
@@ -92,16 +105,36 @@ fn race(
 ) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..=runs).map(|_| (ours(), theirs())).skip(1).unzip();
     let [ours, theirs] = [ours, theirs].map(median);
-    let goal =
-        goal.map(|goal| format!("{goal}{}", if theirs / ours < goal { ", missed" } else { "" })).unwrap_or_default();
-    println!("| {case} | {ours:.1} ms | {name}, {theirs:.1} ms | {:.2} | {goal} |", theirs / ours);
+    let goal = goal
+        .map(|goal| {
+            format!(
+                "{goal}{}",
+                if theirs / ours < goal { ", missed" } else { "" }
+            )
+        })
+        .unwrap_or_default();
+    println!(
+        "| {case} | {ours:.1} ms | {name}, {theirs:.1} ms | {:.2} | {goal} |",
+        theirs / ours
+    );
 }
 
 fn memory(lab: &Lab, case: &str, arguments: &str, input: &str, goal: Option<f64>) {
-    time(lab, "/usr/bin/time", &format!("-f %M -o ../peak codex-peek {arguments}"), input);
+    time(
+        lab,
+        "/usr/bin/time",
+        &format!("-f %M -o ../peak codex-peek {arguments}"),
+        input,
+    );
     let megabytes = lab.read("peak").trim().parse::<f64>().unwrap() / 1024.0;
-    let goal =
-        goal.map(|goal| format!("{goal} MB{}", if megabytes > goal { ", missed" } else { "" })).unwrap_or_default();
+    let goal = goal
+        .map(|goal| {
+            format!(
+                "{goal} MB{}",
+                if megabytes > goal { ", missed" } else { "" }
+            )
+        })
+        .unwrap_or_default();
     println!("| {case}: peak memory | {megabytes:.1} MB | | | {goal} |");
 }
 
@@ -130,11 +163,22 @@ fn hooks() {
         || hook(lab, &session, "PreToolUse", call("grep -r codex . | tail")),
         node(lab),
     );
-    let edit =
-        json!({"tool_name": "Write", "tool_input": {"file_path": "new.rs", "content": "let x = 1;\n".repeat(2000)}});
-    race("Before an edit of 22 kB", 51, Some(10.0), || hook(lab, &session, "PreToolUse", edit.clone()), node(lab));
+    let edit = json!({"tool_name": "Write", "tool_input": {"file_path": "new.rs", "content": "let x = 1;\n".repeat(2000)}});
+    race(
+        "Before an edit of 22 kB",
+        51,
+        Some(10.0),
+        || hook(lab, &session, "PreToolUse", edit.clone()),
+        node(lab),
+    );
     (0..100).for_each(|_| _ = session.log("assistant", "word ".repeat(200_000).into()));
-    race("Snapshot of 1,000 files, 100 MB transcript", 51, Some(4.0), || quiet_turn(lab, &session), node(lab));
+    race(
+        "Snapshot of 1,000 files, 100 MB transcript",
+        51,
+        Some(4.0),
+        || quiet_turn(lab, &session),
+        node(lab),
+    );
     memory(
         lab,
         "The same",
@@ -142,14 +186,27 @@ fn hooks() {
         &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})),
         Some(16.0),
     );
-    race("The same after an edit by hand", 51, Some(4.0), || after_an_edit(lab, &session), node(lab));
+    race(
+        "The same after an edit by hand",
+        51,
+        Some(4.0),
+        || after_an_edit(lab, &session),
+        node(lab),
+    );
     lab.peek("off");
     let session = lab.session();
     race(
         "A prompt with the gate off",
         51,
         Some(10.0),
-        || hook(lab, &session, "UserPromptSubmit", json!({"prompt": "Hello"})),
+        || {
+            hook(
+                lab,
+                &session,
+                "UserPromptSubmit",
+                json!({"prompt": "Hello"}),
+            )
+        },
         node(lab),
     );
 }
@@ -161,16 +218,42 @@ fn after_an_edit(lab: &Lab, session: &Session<'_>) -> f64 {
 }
 
 fn large() {
-    for (name, files, per_folder) in
-        [("50,000 files", 50_000, 50), ("50,000 files, 4 in each folder", 50_000, 4), ("500,000 files", 500_000, 50)]
-    {
+    for (name, files, per_folder) in [
+        ("50,000 files", 50_000, 50),
+        ("50,000 files, 4 in each folder", 50_000, 4),
+        ("500,000 files", 500_000, 50),
+    ] {
         let lab = &inputs::repository(files, per_folder);
         let session = lab.session();
-        race(&format!("Snapshot of {name}"), 15, Some(1.4), || quiet_turn(lab, &session), git_status(lab));
-        memory(lab, "The same", "hook claude", &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})), None);
-        race("The same after an edit by hand", 15, Some(1.4), || after_an_edit(lab, &session), git_status(lab));
+        race(
+            &format!("Snapshot of {name}"),
+            15,
+            Some(1.4),
+            || quiet_turn(lab, &session),
+            git_status(lab),
+        );
+        memory(
+            lab,
+            "The same",
+            "hook claude",
+            &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})),
+            None,
+        );
+        race(
+            "The same after an edit by hand",
+            15,
+            Some(1.4),
+            || after_an_edit(lab, &session),
+            git_status(lab),
+        );
         let first = || (lab.sh("rm -r ~/.codex-peek/worktrees"), peek(lab, "on")).1;
-        race("The first snapshot, at `on`", 3, None, first, git_status(lab));
+        race(
+            "The first snapshot, at `on`",
+            3,
+            None,
+            first,
+            git_status(lab),
+        );
     }
 }
 
@@ -179,7 +262,12 @@ fn review() {
     let session = lab.session();
     let ours = || {
         model.reviewer([Step::Answer(pass())]);
-        hook(&lab, &session, "UserPromptSubmit", json!({"prompt": "Hello"}));
+        hook(
+            &lab,
+            &session,
+            "UserPromptSubmit",
+            json!({"prompt": "Hello"}),
+        );
         hook(&lab, session.shell("echo x >> a.txt"), "Stop", json!({}))
     };
     race(
@@ -187,16 +275,28 @@ fn review() {
         21,
         Some(0.77),
         ours,
-        ("bare `codex exec`", || time(&lab, CODEX.path(), "exec -s read-only -", "Hello")),
+        ("bare `codex exec`", || {
+            time(&lab, CODEX.path(), "exec -s read-only -", "Hello")
+        }),
     );
-    assert_eq!((model.reviewer_requests().len(), &*lab.state()), (22, "verified"));
-    race("`statusline`", 51, Some(5.0), || peek(&lab, "statusline ."), node(&lab));
+    assert_eq!(
+        (model.reviewer_requests().len(), &*lab.state()),
+        (22, "verified")
+    );
+    race(
+        "`statusline`",
+        51,
+        Some(5.0),
+        || peek(&lab, "statusline ."),
+        node(&lab),
+    );
 }
 
 fn usage() {
-    for (agent, write) in
-        [("codex", inputs::rollouts as fn(&Lab, usize, usize) -> u64), ("claude", inputs::transcripts)]
-    {
+    for (agent, write) in [
+        ("codex", inputs::rollouts as fn(&Lab, usize, usize) -> u64),
+        ("claude", inputs::transcripts),
+    ] {
         let mut lab = Lab::empty();
         lab.set("TOKSCALE_PRICING_CACHE_ONLY", "1");
         let (lab, arguments) = (&lab, &format!("usage --json --agent {agent}"));
@@ -204,7 +304,12 @@ fn usage() {
         let tokscale = || {
             (
                 lab.sh("rm -rf ~/.config ~/.cache"),
-                time(lab, TOKSCALE.path(), &format!("--json --no-spinner -c {agent}"), ""),
+                time(
+                    lab,
+                    TOKSCALE.path(),
+                    &format!("--json --no-spinner -c {agent}"),
+                    "",
+                ),
             )
                 .1
         };
@@ -217,7 +322,10 @@ fn usage() {
         );
         memory(lab, "The same", arguments, "", Some(32.0));
         let large = &Lab::empty();
-        assert_eq!(write(large, 2000, 200), large.json("usage")["total"]["total"]);
+        assert_eq!(
+            write(large, 2000, 200),
+            large.json("usage")["total"]["total"]
+        );
         race(
             &format!("`usage` of 2 GB from {agent}"),
             5,
@@ -232,10 +340,28 @@ fn usage() {
 fn find() {
     let mut lab = Lab::empty().project("");
     inputs::rollouts(&lab, 2000, 2);
-    race("`find` among 2,000 rollouts", 31, Some(2.0), || peek(&lab, "find"), node(&lab));
-    race("`find` with a word that none has", 31, None, || peek(&lab, "find nothing"), node(&lab));
+    race(
+        "`find` among 2,000 rollouts",
+        31,
+        Some(2.0),
+        || peek(&lab, "find"),
+        node(&lab),
+    );
+    race(
+        "`find` with a word that none has",
+        31,
+        None,
+        || peek(&lab, "find nothing"),
+        node(&lab),
+    );
     lab.repo = lab.home.join("tmp");
-    race("`find` in a project that has none of them", 31, None, || peek(&lab, "find"), node(&lab));
+    race(
+        "`find` in a project that has none of them",
+        31,
+        None,
+        || peek(&lab, "find"),
+        node(&lab),
+    );
 }
 
 fn history() {
@@ -243,14 +369,30 @@ fn history() {
     lab.sh("git tag start; codex-peek config set reviewer.agent none; codex-peek config set gate.checks '[\"true\"]'");
     (0..1000).for_each(|turn| {
         lab.turn()
-            .shell(&format!("echo {turn} >> d0/e{}/f{}.txt", turn % 20, turn % 20 * 50))
+            .shell(&format!(
+                "echo {turn} >> d0/e{}/f{}.txt",
+                turn % 20,
+                turn % 20 * 50
+            ))
             .stop()
             .assert_ends_with("verified")
     });
     lab.sh("git commit -qm work d0");
-    race("`proof verify` after 1,000 passes", 21, None, || peek(lab, "proof verify start"), node(lab));
+    race(
+        "`proof verify` after 1,000 passes",
+        21,
+        None,
+        || peek(lab, "proof verify start"),
+        node(lab),
+    );
     let session = lab.session();
-    race("Snapshot of 1,000 files after those", 51, Some(4.0), || quiet_turn(lab, &session), node(lab));
+    race(
+        "Snapshot of 1,000 files after those",
+        51,
+        Some(4.0),
+        || quiet_turn(lab, &session),
+        node(lab),
+    );
 }
 
 fn handoff() {
@@ -261,12 +403,31 @@ fn handoff() {
         "acceptanceCriteria": ["It works"], "requiredChecks": [], "harness": {"command": agent[0], "args": agent[1..]},
     });
     lab.write("task.json", &task.to_string());
-    lab.write(".codex-peek/delegate.toml", &format!("lanes.instant.command = {}", json!(agent)));
+    lab.write(
+        ".codex-peek/delegate.toml",
+        &format!("lanes.instant.command = {}", json!(agent)),
+    );
     let mut count = 0..;
-    let mut add = || time(lab, "git", &format!("worktree add -q ../w{}", count.next().unwrap()), "");
+    let mut add = || {
+        time(
+            lab,
+            "git",
+            &format!("worktree add -q ../w{}", count.next().unwrap()),
+            "",
+        )
+    };
     for command in ["run ../task.json", "delegate --to instant Change it"] {
-        let case = format!("`{}` of 1,000 files with an instant agent", command.split(' ').next().unwrap());
-        race(&case, 15, Some(0.5), || peek(lab, command), ("`git worktree add`", &mut add));
+        let case = format!(
+            "`{}` of 1,000 files with an instant agent",
+            command.split(' ').next().unwrap()
+        );
+        race(
+            &case,
+            15,
+            Some(0.5),
+            || peek(lab, command),
+            ("`git worktree add`", &mut add),
+        );
     }
 }
 
@@ -274,7 +435,12 @@ fn handoff() {
 fn panel() {
     let (lab, model) = Lab::real(CODEX);
     lab.sh("echo x >> a.txt");
-    let after = |seconds, answer| [Step::After(Duration::from_secs(seconds), Step::Answer(answer).into())];
+    let after = |seconds, answer| {
+        [Step::After(
+            Duration::from_secs(seconds),
+            Step::Answer(answer).into(),
+        )]
+    };
     let ours = || {
         let opinion = json!({"findings": [], "questions": [], "summary": ""});
         model.member("codex", after(2, opinion.clone()));
@@ -285,17 +451,51 @@ fn panel() {
         model.member("codex", after(2, pass()));
         time(&lab, CODEX.path(), "exec -s read-only -", "Hello")
     };
-    race("`panel` of Codex and Claude Code", 5, Some(0.84), ours, ("its slowest member alone", alone));
+    race(
+        "`panel` of Codex and Claude Code",
+        5,
+        Some(0.84),
+        ours,
+        ("its slowest member alone", alone),
+    );
 }
 
 fn scout() {
     for (files, commits) in [(1000, 2000), (10_000, 20_000)] {
         let lab = &inputs::history(files, commits);
-        let log = || ("`git log --name-only -1000`", || time(lab, "git", "log --name-only -1000", ""));
-        let first = || (lab.sh("rm -rf ~/.codex-peek/worktrees"), peek(lab, "scout related")).1;
-        race(&format!("`scout related` among {files} files, from nothing"), 11, Some(1.0), first, log());
-        race("The same, repeated", 21, Some(10.0), || peek(lab, "scout related"), log());
-        let edited = || (lab.sh("echo 'item_7();' >> d0/e0/file_1.rs; sleep 0.03"), peek(lab, "scout related")).1;
+        let log = || {
+            ("`git log --name-only -1000`", || {
+                time(lab, "git", "log --name-only -1000", "")
+            })
+        };
+        let first = || {
+            (
+                lab.sh("rm -rf ~/.codex-peek/worktrees"),
+                peek(lab, "scout related"),
+            )
+                .1
+        };
+        race(
+            &format!("`scout related` among {files} files, from nothing"),
+            11,
+            Some(1.0),
+            first,
+            log(),
+        );
+        race(
+            "The same, repeated",
+            21,
+            Some(10.0),
+            || peek(lab, "scout related"),
+            log(),
+        );
+        let edited = || {
+            (
+                lab.sh("echo 'item_7();' >> d0/e0/file_1.rs; sleep 0.03"),
+                peek(lab, "scout related"),
+            )
+                .1
+        };
         race("The same after an edit", 11, Some(1.0), edited, log());
     }
 }
@@ -306,7 +506,10 @@ fn dashboard() {
     inputs::add_reviews(lab, 10_000);
     inputs::rollouts(lab, 2000, 2);
     let server = lab.dashboard();
-    assert_eq!(server.call(json!({"call": "stats", "all": true}))["reviews"], 10_000);
+    assert_eq!(
+        server.call(json!({"call": "stats", "all": true}))["reviews"],
+        10_000
+    );
     let views = [
         (
             "Now",
@@ -317,14 +520,29 @@ fn dashboard() {
                 json!({"call": "waivers"}),
             ],
         ),
-        ("Reviews", vec![json!({"call": "reviews", "limit": 50}), json!({"call": "waivers"})]),
+        (
+            "Reviews",
+            vec![
+                json!({"call": "reviews", "limit": 50}),
+                json!({"call": "waivers"}),
+            ],
+        ),
         (
             "Reviews, of an outcome that none has",
             vec![json!({"call": "reviews", "limit": 50, "outcome": "inconclusive"})],
         ),
         ("One review", vec![json!({"call": "review", "id": 1})]),
-        ("Contract", vec![json!({"call": "contract"}), json!({"call": "preview", "edits": {}})]),
-        ("Sessions, among 2,000", vec![json!({"call": "sessions", "search": "", "hidden": false})]),
+        (
+            "Contract",
+            vec![
+                json!({"call": "contract"}),
+                json!({"call": "preview", "edits": {}}),
+            ],
+        ),
+        (
+            "Sessions, among 2,000",
+            vec![json!({"call": "sessions", "search": "", "hidden": false})],
+        ),
         (
             "Sessions, with a word that none has",
             vec![json!({"call": "sessions", "search": "nothing", "hidden": false})],
@@ -335,9 +553,17 @@ fn dashboard() {
     for (view, calls) in views {
         let ours = || {
             let started = Instant::now();
-            calls.iter().for_each(|call| assert!(server.call(call.clone())["error"].is_null()));
+            calls
+                .iter()
+                .for_each(|call| assert!(server.call(call.clone())["error"].is_null()));
             started.elapsed().as_secs_f64() * 1000.0
         };
-        race(&format!("Dashboard with 10,000 reviews: {view}"), 21, Some(1.0), ours, ("the limit", || 100.0));
+        race(
+            &format!("Dashboard with 10,000 reviews: {view}"),
+            21,
+            Some(1.0),
+            ours,
+            ("the limit", || 100.0),
+        );
     }
 }

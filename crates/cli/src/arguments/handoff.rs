@@ -203,5 +203,6 @@ pub struct WebRuns {
 }
 
 fn time(text: &str) -> Result<Timestamp, jiff::Error> {
-    text.parse().or_else(|error| format!("{text}T00:00:00Z").parse().map_err(|_| error))
+    text.parse()
+        .or_else(|error| format!("{text}T00:00:00Z").parse().map_err(|_| error))
 }

@@ -128,7 +128,9 @@ pub enum Command {
     )]
     Panel(Box<Panel>),
     /// Relay a conversation between two sessions until they agree
-    #[command(after_help = "Example:\n  codex-peek peer codex claude --rounds 3 \"Is this lock order safe?\"")]
+    #[command(
+        after_help = "Example:\n  codex-peek peer codex claude --rounds 3 \"Is this lock order safe?\""
+    )]
     Peer(Peer),
     /// List running sessions, or send one a message
     #[command(subcommand)]
@@ -461,10 +463,16 @@ pub enum By {
 fn named<T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
-    clap::builder::PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+    clap::builder::PossibleValuesParser::new(names)
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
-    let parsed = text.parse().or_else(|_| format!("{text}s").parse::<SignedDuration>());
-    parsed.ok().filter(|limit| !limit.is_negative()).ok_or("expected a time such as 30s or 5m")
+    let parsed = text
+        .parse()
+        .or_else(|_| format!("{text}s").parse::<SignedDuration>());
+    parsed
+        .ok()
+        .filter(|limit| !limit.is_negative())
+        .ok_or("expected a time such as 30s or 5m")
 }

@@ -12,8 +12,12 @@ use crate::output::capitalized;
 pub fn sarif(result: &ReviewResult) -> Value {
     let failed = result.checks.iter().filter(|check| !check.passed);
     let failed = failed.map(|check| json!({ "ruleId": "check", "level": "error", "message": plain(&format!("{}\n{}", check.command, check.output)) }));
-    let results: Vec<_> =
-        result.findings.iter().map(|finding| sarif_result(finding, &result.language)).chain(failed).collect();
+    let results: Vec<_> = result
+        .findings
+        .iter()
+        .map(|finding| sarif_result(finding, &result.language))
+        .chain(failed)
+        .collect();
     let rules = [
         ("P0", "Loses data, opens a hole or breaks everything"),
         ("P1", "Gives a wrong result in ordinary use"),
@@ -22,7 +26,10 @@ pub fn sarif(result: &ReviewResult) -> Value {
         ("check", "A check of the project fails"),
     ];
     let rules = rules.map(|(id, text)| json!({ "id": id, "shortDescription": { "text": text } }));
-    let completed = !matches!(result.outcome, Some(Outcome::Inconclusive | Outcome::Unavailable));
+    let completed = !matches!(
+        result.outcome,
+        Some(Outcome::Inconclusive | Outcome::Unavailable)
+    );
     json!({
         "version": "2.1.0",
         "runs": [{
@@ -45,8 +52,7 @@ fn sarif_result(finding: &Finding, language: &str) -> Value {
         Severity::P2 => "warning",
         Severity::P3 => "note",
     };
-    let mut result =
-        json!({ "ruleId": remark.severity, "level": level, "message": plain(&finding.describe(language, 4000)) });
+    let mut result = json!({ "ruleId": remark.severity, "level": level, "message": plain(&finding.describe(language, 4000)) });
     if let Some(file) = &remark.file {
         let escape = |&byte: &u8| {
             if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
@@ -55,7 +61,11 @@ fn sarif_result(finding: &Finding, language: &str) -> Value {
                 format!("%{byte:02X}")
             }
         };
-        let uri: String = RepoPath::from(file.trim_start_matches('/')).as_bytes().iter().map(escape).collect();
+        let uri: String = RepoPath::from(file.trim_start_matches('/'))
+            .as_bytes()
+            .iter()
+            .map(escape)
+            .collect();
         result["locations"] = json!([{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": remark.line.unwrap_or(1) } } }]);
     }
     result
@@ -63,10 +73,19 @@ fn sarif_result(finding: &Finding, language: &str) -> Value {
 
 /// All that a model or a check wrote stays inside fences, where it can be no link, image, mention or HTML.
 pub fn markdown(result: &ReviewResult) -> String {
-    let outcome = result.outcome.map_or("nothing to review".into(), |outcome| outcome.to_string().replace('-', " "));
+    let outcome = result
+        .outcome
+        .map_or("nothing to review".into(), |outcome| {
+            outcome.to_string().replace('-', " ")
+        });
     let mut text = format!("## codex-peek: {outcome}\n\n");
-    let mut quote = |heading: &str, body: &str| text += &format!("{heading}{}\n", fenced(&printable(body.trim())));
-    quote("", &format!("{}\n{}", capitalized(&result.message), result.summary));
+    let mut quote = |heading: &str, body: &str| {
+        text += &format!("{heading}{}\n", fenced(&printable(body.trim())))
+    };
+    quote(
+        "",
+        &format!("{}\n{}", capitalized(&result.message), result.summary),
+    );
     for finding in &result.findings {
         quote(
             &format!("### {} ({})\n\n", finding.id, finding.remark.severity),
@@ -74,7 +93,14 @@ pub fn markdown(result: &ReviewResult) -> String {
         );
     }
     for check in result.checks.iter().filter(|check| !check.passed) {
-        quote("### A check fails\n\n", &format!("$ {}\n{}", check.command, check.output));
+        quote(
+            "### A check fails\n\n",
+            &format!("$ {}\n{}", check.command, check.output),
+        );
     }
-    text + &result.proof.as_ref().map(|id| format!("Proof `{id}`.\n")).unwrap_or_default()
+    text + &result
+        .proof
+        .as_ref()
+        .map(|id| format!("Proof `{id}`.\n"))
+        .unwrap_or_default()
 }

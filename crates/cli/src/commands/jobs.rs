@@ -30,7 +30,11 @@ pub fn text(words: &[String]) -> Result<String> {
 }
 
 pub fn question(arguments: arguments::Question) -> Result<Task> {
-    Ok(Task::Ask(Question { text: text(&arguments.text)?, allow_new: arguments.allow_new, network: arguments.net }))
+    Ok(Task::Ask(Question {
+        text: text(&arguments.text)?,
+        allow_new: arguments.allow_new,
+        network: arguments.net,
+    }))
 }
 
 fn worker() -> Result<[OsString; 2]> {
@@ -42,7 +46,10 @@ pub fn start(context: &Context, task: Task) -> Result<Job> {
 }
 
 pub fn serve_remote(context: &Context) -> Result {
-    context.bridge.serve_remote(&io::read_to_string(io::stdin())?, &worker()?).map(Report::raw)
+    context
+        .bridge
+        .serve_remote(&io::read_to_string(io::stdin())?, &worker()?)
+        .map(Report::raw)
 }
 
 /// Does `task` where `place` says. `report` gets its result, unless only a job was asked for.
@@ -62,9 +69,16 @@ pub fn perform<O: Observer>(
         return Ok(Report::new(&job.id, &job));
     }
     let journal = Journal::new()?;
-    journal.activity(&format!("job {} runs on {}", job.id, job.host.unwrap_or_default()));
+    journal.activity(&format!(
+        "job {} runs on {}",
+        job.id,
+        job.host.unwrap_or_default()
+    ));
     match context.bridge.finish_job(&job.id, &journal)? {
-        Job { result: Some(result), .. } => report(result),
+        Job {
+            result: Some(result),
+            ..
+        } => report(result),
         unfinished => Ok(job_report(unfinished)),
     }
 }
@@ -86,12 +100,22 @@ pub fn result_report(result: JobResult) -> Result {
 pub fn job_report(job: Job) -> Report {
     let (text, exit) = match (job.state, job.result.clone().map(result_report)) {
         (_, Some(Ok(report))) => (report.text, report.exit),
-        (_, Some(Err(error))) => (format!("Job {} ended: {}", job.id, safe(&error)), Exit::from(&error)),
-        (JobState::Running | JobState::Unknown, None) => {
-            (format!("Job {0} is still running. Wait again with `codex-peek job wait {0}`.", job.id), Exit::Refused)
-        }
+        (_, Some(Err(error))) => (
+            format!("Job {} ended: {}", job.id, safe(&error)),
+            Exit::from(&error),
+        ),
+        (JobState::Running | JobState::Unknown, None) => (
+            format!(
+                "Job {0} is still running. Wait again with `codex-peek job wait {0}`.",
+                job.id
+            ),
+            Exit::Refused,
+        ),
         (_, None) => (
-            format!("Job {} is dead: its worker was killed before it had a result. Start it again.", job.id),
+            format!(
+                "Job {} is dead: its worker was killed before it had a result. Start it again.",
+                job.id
+            ),
             Exit::CouldNotTell,
         ),
     };
@@ -100,19 +124,30 @@ pub fn job_report(job: Job) -> Report {
 
 pub fn job(context: &Context, action: arguments::Job, observer: &dyn Observer) -> Result {
     match action {
-        arguments::Job::Wait { id, timeout } => {
-            context.bridge.wait_for_job(&id, timeout.unsigned_abs(), observer).map(job_report)
-        }
+        arguments::Job::Wait { id, timeout } => context
+            .bridge
+            .wait_for_job(&id, timeout.unsigned_abs(), observer)
+            .map(job_report),
         arguments::Job::Result { id } => context.bridge.job(&id).map(job_report),
-        arguments::Job::Cancel { id } => {
-            context.bridge.cancel_job(&id).map(|job| Report::new(format!("Job {} is {}.", job.id, job.state), job))
-        }
+        arguments::Job::Cancel { id } => context
+            .bridge
+            .cancel_job(&id)
+            .map(|job| Report::new(format!("Job {} is {}.", job.id, job.state), job)),
         arguments::Job::List => {
             let mut jobs = context.project()?.jobs(50)?;
             context.bridge.refresh_jobs(&mut jobs);
             let rows = jobs.iter().map(|job| {
-                let host = job.host.as_ref().map(|host| format!("on {host}, ")).unwrap_or_default();
-                vec![job.id.clone(), job.state.to_string(), age(job.started), host + &job.task.title()]
+                let host = job
+                    .host
+                    .as_ref()
+                    .map(|host| format!("on {host}, "))
+                    .unwrap_or_default();
+                vec![
+                    job.id.clone(),
+                    job.state.to_string(),
+                    age(job.started),
+                    host + &job.task.title(),
+                ]
             });
             let text = if jobs.is_empty() {
                 "No jobs. `ask`, `review`, `panel`, `peer` and `delegate` start one with --background.".into()

@@ -55,7 +55,11 @@ impl Context {
 }
 
 pub fn run(command: Command, json: bool) -> Result {
-    let context = &Context { bridge: Bridge::new(Environment::new(env::vars_os())?), cwd: env::current_dir()?, json };
+    let context = &Context {
+        bridge: Bridge::new(Environment::new(env::vars_os())?),
+        cwd: env::current_dir()?,
+        json,
+    };
     if is_about_the_project(&command) {
         // If this fails, so does the command itself, with the same cause.
         for notice in context.bridge.catch_up(&context.cwd).unwrap_or_default() {
@@ -122,10 +126,15 @@ pub fn run(command: Command, json: bool) -> Result {
 fn is_about_the_project(command: &Command) -> bool {
     match command {
         Command::Setup(options) => !options.dry_run,
-        Command::Hook { .. } | Command::Mcp | Command::Remote | Command::Worker { .. } | Command::Statusline { .. } => {
-            false
-        }
-        Command::Usage(_) | Command::Find { .. } | Command::Completions { .. } | Command::Man { .. } => false,
+        Command::Hook { .. }
+        | Command::Mcp
+        | Command::Remote
+        | Command::Worker { .. }
+        | Command::Statusline { .. } => false,
+        Command::Usage(_)
+        | Command::Find { .. }
+        | Command::Completions { .. }
+        | Command::Man { .. } => false,
         Command::Uninstall { .. } => false,
         _ => true,
     }
@@ -134,9 +143,8 @@ fn is_about_the_project(command: &Command) -> bool {
 fn manual(folder: Option<PathBuf>) -> Result {
     let mut page = Vec::new();
     match folder {
-        Some(folder) => {
-            fs_err::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(help::command(), &folder))?
-        }
+        Some(folder) => fs_err::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(help::command(), &folder))?,
         None => clap_mangen::Man::new(help::command()).render(&mut page)?,
     }
     Ok(Report::raw(String::from_utf8_lossy(&page)))

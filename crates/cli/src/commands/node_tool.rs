@@ -16,17 +16,32 @@ fn pending(job: &Job) -> Value {
 }
 
 pub fn ask_start(context: &Context, question: Question) -> Result {
-    Ok(Report::only_json(pending(&jobs::start(context, jobs::question(question)?)?)))
+    Ok(Report::only_json(pending(&jobs::start(
+        context,
+        jobs::question(question)?,
+    )?)))
 }
 
 pub fn ask_wait(context: &Context, id: &str) -> Result {
-    let job = context.bridge.wait_for_job(id, Duration::from_secs(45), &())?;
-    Ok(if job.state == JobState::Running { Report::only_json(pending(&job)) } else { jobs::job_report(job) })
+    let job = context
+        .bridge
+        .wait_for_job(id, Duration::from_secs(45), &())?;
+    Ok(if job.state == JobState::Running {
+        Report::only_json(pending(&job))
+    } else {
+        jobs::job_report(job)
+    })
 }
 
 pub fn ask_active(context: &Context) -> Result {
     let project = context.project()?;
-    let (job, phase) = (project.jobs(50)?.into_iter().find(|job| job.state == JobState::Running), project.phase());
+    let (job, phase) = (
+        project
+            .jobs(50)?
+            .into_iter()
+            .find(|job| job.state == JobState::Running),
+        project.phase(),
+    );
     Ok(Report::only_json(
         json!({ "active": job.is_some() || phase.is_some(), "jobId": job.map(|job| job.id), "phase": phase }),
     ))
@@ -34,5 +49,8 @@ pub fn ask_active(context: &Context) -> Result {
 
 pub fn timeout(context: &Context) -> Result {
     let timeout = context.project()?.contract()?.reviewer.timeout;
-    Ok(Report::new(timeout.to_string(), json!({ "timeout": timeout, "seconds": timeout.get().as_secs() })))
+    Ok(Report::new(
+        timeout.to_string(),
+        json!({ "timeout": timeout, "seconds": timeout.get().as_secs() }),
+    ))
 }

@@ -39,41 +39,79 @@ pub fn proof(context: &Context, action: arguments::Proof) -> Result {
         }
         arguments::Proof::Show { id } => {
             let proof = id.map_or_else(
-                || project.proofs(Some(1))?.pop().ok_or(Error::Refused(NONE.into())),
+                || {
+                    project
+                        .proofs(Some(1))?
+                        .pop()
+                        .ok_or(Error::Refused(NONE.into()))
+                },
                 |id| project.proof(&id),
             )?;
-            Ok(Report::new(describe(&proof, &project.contract()?.language), proof))
+            Ok(Report::new(
+                describe(&proof, &project.contract()?.language),
+                proof,
+            ))
         }
-        arguments::Proof::Export { range: Some(range), notes: true, .. } => {
+        arguments::Proof::Export {
+            range: Some(range),
+            notes: true,
+            ..
+        } => {
             let (commit, proofs) = project.write_proof_notes(&range)?;
             let text = format!(
                 "Wrote {} to the note of {commit:.12}. Send it with `git push origin refs/notes/codex-peek`.",
                 count(proofs, "proof")
             );
-            Ok(Report::new(text, json!({ "commit": commit, "proofs": proofs })))
+            Ok(Report::new(
+                text,
+                json!({ "commit": commit, "proofs": proofs }),
+            ))
         }
         arguments::Proof::Export { range, output, .. } => {
             let (json, proofs) = project.export_proofs(range.as_deref())?;
-            let Some(path) = output else { return Ok(Report::raw(json)) };
+            let Some(path) = output else {
+                return Ok(Report::raw(json));
+            };
             fs_err::write(&path, json + "\n")?;
             Ok(Report::new(
-                format!("Wrote {} to {}.", count(proofs, "proof"), safe(path.display())),
+                format!(
+                    "Wrote {} to {}.",
+                    count(proofs, "proof"),
+                    safe(path.display())
+                ),
                 json!({ "path": path, "proofs": proofs }),
             ))
         }
-        arguments::Proof::Verify { range, from, notes, contract } => {
-            let sources: Vec<_> =
-                from.into_iter().map(ProofSource::File).chain(notes.then_some(ProofSource::Notes)).collect();
-            let verification = project.verify_proofs(range.as_deref(), &sources, contract.as_deref())?;
-            Ok(Report::new(describe_coverage(&verification), &verification).yes_if(verification.covered))
+        arguments::Proof::Verify {
+            range,
+            from,
+            notes,
+            contract,
+        } => {
+            let sources: Vec<_> = from
+                .into_iter()
+                .map(ProofSource::File)
+                .chain(notes.then_some(ProofSource::Notes))
+                .collect();
+            let verification =
+                project.verify_proofs(range.as_deref(), &sources, contract.as_deref())?;
+            Ok(Report::new(describe_coverage(&verification), &verification)
+                .yes_if(verification.covered))
         }
     }
 }
 
 fn describe(proof: &Proof, language: &str) -> String {
-    let mut facts =
-        vec![("Proof", proof.id.clone()), ("Time", format!("{:.0}", proof.time)), ("Basis", proof.basis.to_string())];
-    facts.extend(proof.outcome.map(|outcome| ("Outcome", outcome.to_string())));
+    let mut facts = vec![
+        ("Proof", proof.id.clone()),
+        ("Time", format!("{:.0}", proof.time)),
+        ("Basis", proof.basis.to_string()),
+    ];
+    facts.extend(
+        proof
+            .outcome
+            .map(|outcome| ("Outcome", outcome.to_string())),
+    );
     for run in &proof.reviewers {
         let known = [
             Some(run.agent.clone()),
@@ -90,15 +128,41 @@ fn describe(proof: &Proof, language: &str) -> String {
             ),
         ));
     }
-    facts.extend(proof.checks.iter().map(|check| ("Check", check.command.clone())));
-    facts.extend([("Contract", proof.contract.clone()), ("Summary", proof.summary.clone())]);
-    let id = |content: Content| content.map_or("(absent)".into(), |entry| format!("{:.12}", entry.id));
-    let name = |path| if proof.not_shown.contains(path) { format!("{path} (not shown)") } else { path.to_string() };
-    let files = proof.change.iter().map(|(path, edit)| vec![id(edit.before), id(edit.after), name(path)]);
-    let facts = lines(facts.into_iter().map(|(label, value)| format!("{label:<9} {}", one_line(&value, 4000))));
-    format!("{facts}\n{}\n{}", table(&["Before", "After", "Path"], files), review::describe(&proof.findings, language))
-        .trim_end()
-        .to_owned()
+    facts.extend(
+        proof
+            .checks
+            .iter()
+            .map(|check| ("Check", check.command.clone())),
+    );
+    facts.extend([
+        ("Contract", proof.contract.clone()),
+        ("Summary", proof.summary.clone()),
+    ]);
+    let id =
+        |content: Content| content.map_or("(absent)".into(), |entry| format!("{:.12}", entry.id));
+    let name = |path| {
+        if proof.not_shown.contains(path) {
+            format!("{path} (not shown)")
+        } else {
+            path.to_string()
+        }
+    };
+    let files = proof
+        .change
+        .iter()
+        .map(|(path, edit)| vec![id(edit.before), id(edit.after), name(path)]);
+    let facts = lines(
+        facts
+            .into_iter()
+            .map(|(label, value)| format!("{label:<9} {}", one_line(&value, 4000))),
+    );
+    format!(
+        "{facts}\n{}\n{}",
+        table(&["Before", "After", "Path"], files),
+        review::describe(&proof.findings, language)
+    )
+    .trim_end()
+    .to_owned()
 }
 
 fn describe_coverage(verification: &Verification) -> String {
@@ -111,9 +175,17 @@ fn describe_coverage(verification: &Verification) -> String {
         };
         format!("{label}  {}", found.path)
     }));
-    let uncovered = verification.paths.iter().filter(|found| found.coverage == Coverage::Uncovered).count();
+    let uncovered = verification
+        .paths
+        .iter()
+        .filter(|found| found.coverage == Coverage::Uncovered)
+        .count();
     let all = count(verification.paths.len(), "changed path");
-    let base = verification.from.as_ref().map(|from| format!(" --base {from:.12}")).unwrap_or_default();
+    let base = verification
+        .from
+        .as_ref()
+        .map(|from| format!(" --base {from:.12}"))
+        .unwrap_or_default();
     paths
         + &if uncovered == 0 {
             format!("Covered: {all}.")

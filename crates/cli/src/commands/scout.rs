@@ -20,25 +20,45 @@ use crate::{
 pub fn scout(context: &Context, action: Scout) -> Result {
     match action {
         Scout::Related { paths, limit } => related(context, &paths, limit),
-        Scout::Map { task, path, dry_run } => {
-            let (project, request) =
-                (context.project()?, MapRequest { task: task.join(" "), paths: absolute(context, &path) });
+        Scout::Map {
+            task,
+            path,
+            dry_run,
+        } => {
+            let (project, request) = (
+                context.project()?,
+                MapRequest {
+                    task: task.join(" "),
+                    paths: absolute(context, &path),
+                },
+            );
             if dry_run {
                 return project
                     .map_package(&request)
                     .map(|package| Report::new(safe(&package), json!({ "package": package })));
             }
-            project.map(&request, &Spinner::new("scouting")).map(map_report)
+            project
+                .map(&request, &Spinner::new("scouting"))
+                .map(map_report)
         }
         Scout::Show => {
-            let none = || Error::Refused("there is no map yet; `codex-peek scout map` makes one".into());
-            context.project()?.stored_map()?.map(map_report).ok_or_else(none)
+            let none =
+                || Error::Refused("there is no map yet; `codex-peek scout map` makes one".into());
+            context
+                .project()?
+                .stored_map()?
+                .map(map_report)
+                .ok_or_else(none)
         }
         Scout::Journal => {
             let entries = context.project()?.journal()?;
             let empty = "No links yet. With `scout.enabled`, the findings of reviews add them.";
             Ok(Report::new(
-                if entries.is_empty() { empty.into() } else { journal(&entries) },
+                if entries.is_empty() {
+                    empty.into()
+                } else {
+                    journal(&entries)
+                },
                 json!({ "entries": entries }),
             ))
         }
@@ -48,15 +68,23 @@ pub fn scout(context: &Context, action: Scout) -> Result {
         Scout::Ban(link) => mark(context, link, Mark::Ban),
         Scout::Publish { ids } => {
             let done = context.project()?.publish(&ids)?;
-            let mut text = format!("Added {} to {}.\n", count(done.added.len(), "link"), context.short(&done.path));
-            text.extend(
-                (!done.doubted.is_empty())
-                    .then(|| format!("No longer trusted, and yours to remove there:\n{}", journal(&done.doubted))),
+            let mut text = format!(
+                "Added {} to {}.\n",
+                count(done.added.len(), "link"),
+                context.short(&done.path)
             );
+            text.extend((!done.doubted.is_empty()).then(|| {
+                format!(
+                    "No longer trusted, and yours to remove there:\n{}",
+                    journal(&done.doubted)
+                )
+            }));
             Ok(Report::new(text, done))
         }
         Scout::Measure { path, commits } => {
-            let project = context.bridge.own_project(path.as_ref().unwrap_or(&context.cwd))?;
+            let project = context
+                .bridge
+                .own_project(path.as_ref().unwrap_or(&context.cwd))?;
             let replay = project.replay_history(commits, &Spinner::new("replaying"))?;
             let found = [
                 ("scout related", replay.related),
@@ -67,11 +95,20 @@ pub fn scout(context: &Context, action: Scout) -> Result {
                 vec![
                     name.into(),
                     found.to_string(),
-                    format!("{}%", (found * 100 + replay.commits / 2) / replay.commits.max(1)),
+                    format!(
+                        "{}%",
+                        (found * 100 + replay.commits / 2) / replay.commits.max(1)
+                    ),
                 ]
             });
-            let title = format!("The hidden file was in the top five, of {}:", count(replay.commits, "commit"));
-            Ok(Report::new(format!("{title}\n{}", table(&["", ">", ">"], rows)), replay))
+            let title = format!(
+                "The hidden file was in the top five, of {}:",
+                count(replay.commits, "commit")
+            );
+            Ok(Report::new(
+                format!("{title}\n{}", table(&["", ">", ">"], rows)),
+                replay,
+            ))
         }
     }
 }
@@ -116,14 +153,26 @@ pub fn map_report(stored: StoredMap) -> Report {
     let mut text = safe(&map.summary) + "\n";
     for (title, part) in parts.into_iter().filter(|(_, part)| !part.is_empty()) {
         let files = part.iter().map(|each| {
-            format!("  {}{}: {}", each.path, if each.exists { "" } else { " (no such file)" }, each.reason)
+            format!(
+                "  {}{}: {}",
+                each.path,
+                if each.exists { "" } else { " (no such file)" },
+                each.reason
+            )
         });
         text += &format!("\n{}\n{}", style(title).bold(), safe(lines(files)));
     }
-    text += &format!("\nBy {}, {} ago. ", safe(&stored.scout.agent), age(stored.time));
-    text.extend(
-        (!stored.stale.is_empty()).then(|| format!("STALE. Changed since: {}", one_line(&joined(&stored.stale), 400))),
+    text += &format!(
+        "\nBy {}, {} ago. ",
+        safe(&stored.scout.agent),
+        age(stored.time)
     );
+    text.extend((!stored.stale.is_empty()).then(|| {
+        format!(
+            "STALE. Changed since: {}",
+            one_line(&joined(&stored.stale), 400)
+        )
+    }));
     let is_fresh = stored.stale.is_empty();
     Report::new(text.trim_end(), stored).yes_if(is_fresh)
 }
@@ -140,7 +189,15 @@ fn mark(context: &Context, link: LinkName, mark: Mark) -> Result {
 
 fn journal(entries: &[JournalEntry]) -> String {
     let row = |entry: &JournalEntry| {
-        vec![entry.id.clone(), entry.trust.to_string(), safe(entry.files.join(" and ")), safe(&entry.claim)]
+        vec![
+            entry.id.clone(),
+            entry.trust.to_string(),
+            safe(entry.files.join(" and ")),
+            safe(&entry.claim),
+        ]
     };
-    table(&["Entry", "Trust", "Files", "Claim"], entries.iter().map(row))
+    table(
+        &["Entry", "Trust", "Files", "Claim"],
+        entries.iter().map(row),
+    )
 }

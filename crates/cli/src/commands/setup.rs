@@ -21,11 +21,16 @@ use crate::{
 
 fn find_hosts(context: &Context) -> Result<Setup> {
     let invoked = env::args_os().next().map(PathBuf::from).unwrap_or_default();
-    context.bridge.setup(&invoked, &context.cwd).or_else(|_| context.bridge.setup(&env::current_exe()?, &context.cwd))
+    context
+        .bridge
+        .setup(&invoked, &context.cwd)
+        .or_else(|_| context.bridge.setup(&env::current_exe()?, &context.cwd))
 }
 
 fn diff(changes: &[FileChange]) -> String {
-    let whole = safe(mask(&changes.iter().map(FileChange::diff).collect::<String>()));
+    let whole = safe(mask(
+        &changes.iter().map(FileChange::diff).collect::<String>(),
+    ));
     lines(whole.lines().map(|line| match line.as_bytes() {
         [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => style(line).bold(),
         [b'+', ..] => style(line).green(),
@@ -35,12 +40,19 @@ fn diff(changes: &[FileChange]) -> String {
 }
 
 fn changes_json(changes: &[FileChange]) -> Vec<serde_json::Value> {
-    changes.iter().map(|change| json!({ "path": change.path, "diff": mask(&change.diff()) })).collect()
+    changes
+        .iter()
+        .map(|change| json!({ "path": change.path, "diff": mask(&change.diff()) }))
+        .collect()
 }
 
 /// Shows what is about to happen, where it cannot spoil JSON.
 fn preview(context: &Context, text: &str) -> io::Result<()> {
-    if context.json { write!(io::stderr(), "{text}") } else { print(text) }
+    if context.json {
+        write!(io::stderr(), "{text}")
+    } else {
+        print(text)
+    }
 }
 
 fn ask(question: &str) -> Result<bool> {
@@ -48,34 +60,61 @@ fn ask(question: &str) -> Result<bool> {
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer)? == 0 {
         writeln!(io::stderr())?;
-        return Err(Error::Refused("no answer came, so nothing was changed; pass --yes to go ahead".into()));
+        return Err(Error::Refused(
+            "no answer came, so nothing was changed; pass --yes to go ahead".into(),
+        ));
     }
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn confirm(question: &str) -> Result<()> {
-    if ask(question)? { Ok(()) } else { Err(Error::Refused("nothing was changed".into())) }
+    if ask(question)? {
+        Ok(())
+    } else {
+        Err(Error::Refused("nothing was changed".into()))
+    }
 }
 
 pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
-    let (setup, project) = (find_hosts(context)?, context.bridge.own_project(&context.cwd)?);
+    let (setup, project) = (
+        find_hosts(context)?,
+        context.bridge.own_project(&context.cwd)?,
+    );
     let may_ask = !arguments.yes && !arguments.dry_run && io::stdin().is_terminal();
     let has_node_tool = !arguments.keep_node_hooks && !setup.node_tool_hooks()?.is_empty();
     let options = SetupOptions {
         trust: !arguments.no_trust,
         replace_node_tool: has_node_tool
-            && (!may_ask || ask("Replace the hooks of Codex Peek for Node? Its files stay as they are.")?),
+            && (!may_ask
+                || ask("Replace the hooks of Codex Peek for Node? Its files stay as they are.")?),
         status_line: arguments.statusline
-            || (may_ask && setup.can_add_status_line()? && ask("Show the gate in Claude Code's status line?")?),
+            || (may_ask
+                && setup.can_add_status_line()?
+                && ask("Show the gate in Claude Code's status line?")?),
     };
     let mut changes = setup.plan_install(options)?;
     let is_new = !project.contract_path().exists();
-    let imported = if is_new && project.is_git() { setup.read_node_tool(&project, &context.cwd)? } else { None };
+    let imported = if is_new && project.is_git() {
+        setup.read_node_tool(&project, &context.cwd)?
+    } else {
+        None
+    };
 
     let found = setup.hosts().iter().map(|found| {
-        format!("{}{}", found.host, found.version.map(|version| format!(" {version}")).unwrap_or_default())
+        format!(
+            "{}{}",
+            found.host,
+            found
+                .version
+                .map(|version| format!(" {version}"))
+                .unwrap_or_default()
+        )
     });
-    let mut plan = format!("{}Found {}.\n", diff(&changes), found.collect::<Vec<_>>().join(" and "));
+    let mut plan = format!(
+        "{}Found {}.\n",
+        diff(&changes),
+        found.collect::<Vec<_>>().join(" and ")
+    );
     let has_codex = setup.hosts().iter().any(|found| found.host == Host::Codex);
     plan += &lines(
         [
@@ -99,9 +138,15 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
             confirm("Go ahead?")?;
         }
         changes = setup.install(options)?;
-        imported.iter().try_for_each(|imported| project.adopt(imported))?;
+        imported
+            .iter()
+            .try_for_each(|imported| project.adopt(imported))?;
         mode = setup.turn_on(&project, is_new && imported.is_none())?;
-        text += &lines(changes.iter().map(|change| format!("Changed {}", context.short(&change.path))));
+        text += &lines(
+            changes
+                .iter()
+                .map(|change| format!("Changed {}", context.short(&change.path))),
+        );
         text += &lines(
             [
                 changes.is_empty().then(|| "The hooks were up to date.".to_owned()),
@@ -131,7 +176,10 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
 }
 
 pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
-    let (setup, state) = (find_hosts(context)?, context.short(context.bridge.environment().state()));
+    let (setup, state) = (
+        find_hosts(context)?,
+        context.short(context.bridge.environment().state()),
+    );
     let planned = setup.plan_uninstall()?;
     preview(context, &diff(&planned))?;
     if !yes && (purge || !planned.is_empty()) {
@@ -142,7 +190,11 @@ pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
         })?;
     }
     let changes = setup.uninstall(purge)?;
-    let hooks = if changes.is_empty() { "No hooks were installed." } else { "The hooks are removed." };
+    let hooks = if changes.is_empty() {
+        "No hooks were installed."
+    } else {
+        "The hooks are removed."
+    };
     let rest = if purge && context.bridge.environment().state().join("runs").exists() {
         format!(
             "Our state is deleted, but for the patches and worktrees of tasks in {state}/runs, which may hold work. \
@@ -153,7 +205,10 @@ pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
     } else {
         format!("Contracts and proofs stay in {state}; --purge deletes them.")
     };
-    Ok(Report::new(format!("{hooks} {rest}"), json!({ "changes": changes_json(&changes), "purged": purge })))
+    Ok(Report::new(
+        format!("{hooks} {rest}"),
+        json!({ "changes": changes_json(&changes), "purged": purge }),
+    ))
 }
 
 pub fn doctor(context: &Context, fix: bool) -> Result {
@@ -162,7 +217,11 @@ pub fn doctor(context: &Context, fix: bool) -> Result {
     let checks = setup.diagnose(&context.project()?, &context.cwd);
     let healthy = checks.iter().all(|check| check.health != Health::Problem);
     let text = lines(repaired.iter().map(safe)) + &describe(&checks);
-    Ok(Report::new(text, json!({ "healthy": healthy, "checks": checks, "repaired": repaired })).yes_if(healthy))
+    Ok(Report::new(
+        text,
+        json!({ "healthy": healthy, "checks": checks, "repaired": repaired }),
+    )
+    .yes_if(healthy))
 }
 
 fn describe(checks: &[Diagnosis]) -> String {
@@ -172,7 +231,11 @@ fn describe(checks: &[Diagnosis]) -> String {
             Health::Warning => style("warning").yellow(),
             Health::Problem => style("problem").red().bold(),
         };
-        let remedy = check.remedy.as_ref().map(|remedy| format!("\n         {}", safe(remedy))).unwrap_or_default();
+        let remedy = check
+            .remedy
+            .as_ref()
+            .map(|remedy| format!("\n         {}", safe(remedy)))
+            .unwrap_or_default();
         format!("{mark}  {}: {}{remedy}", check.topic, safe(&check.message))
     }))
 }

@@ -4,17 +4,21 @@ use serde_json::json;
 
 use crate::support::{Lab, Reply, fail, pass, replay::codex};
 
-const OTHER_BRANCH: &str = "git switch -qc other; echo theirs >> b.txt; git commit -qam theirs; git switch -q main";
-const UPSTREAM: &str = "git clone -q . ../up; git remote add origin ../up; git fetch -q; git branch -qu origin/main
+const OTHER_BRANCH: &str =
+    "git switch -qc other; echo theirs >> b.txt; git commit -qam theirs; git switch -q main";
+const UPSTREAM: &str =
+    "git clone -q . ../up; git remote add origin ../up; git fetch -q; git branch -qu origin/main
     (cd ../up; echo theirs >> b.txt; git commit -qam theirs)";
 const SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo x > x.txt; git add .; git commit -qm x); git submodule add -q ../lib lib; git commit -qm lib";
 /// `other` has changed the first line of a long file and all of another. Here, its last line has an uncommitted change.
-const DIVERGED: &str = "seq 20 > a.txt; git commit -qam long; git switch -qc other; sed -i 1s/1/theirs/ a.txt
+const DIVERGED: &str =
+    "seq 20 > a.txt; git commit -qam long; git switch -qc other; sed -i 1s/1/theirs/ a.txt
     echo theirs > sub/c.txt; git commit -qam theirs; git switch -q main; echo precious >> a.txt";
 const CONFLICT: &str =
     "git switch -qc other; echo theirs | tee -a a.txt >> b.txt; git commit -qam theirs; git switch -q main
     echo precious >> a.txt; git commit -qam x";
-const REFTABLE: &str = "rm -rf .git; git init -q --ref-format=reftable; git add -A; git commit -qm start";
+const REFTABLE: &str =
+    "rm -rf .git; git init -q --ref-format=reftable; git add -A; git commit -qm start";
 
 fn failing(prepare: &str) -> Lab {
     Lab::replaying(prepare, &[codex(fail())])
@@ -120,7 +124,10 @@ fn a_turn_that_cannot_write_is_not_charged_with_the_users_edit() {
 fn a_call_that_only_the_transcript_shows_still_counts() {
     let lab = failing("");
     let session = lab.turn();
-    session.log("assistant", json!([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "make"}}]));
+    session.log(
+        "assistant",
+        json!([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "make"}}]),
+    );
     lab.sh("echo x >> a.txt");
     session.stop().assert_held_by("F1");
 }
@@ -132,7 +139,9 @@ fn another_sessions_edit_is_its_own_before_and_after_its_turn_ends() {
     worker.write("repo/a.txt", "changed\n");
     early.shell("ls").stop().assert_silent();
     worker.stop().assert_held_by("F1");
-    worker.say("F1 parked: later").assert_ends_with("NOT verified");
+    worker
+        .say("F1 parked: later")
+        .assert_ends_with("NOT verified");
     late.shell("ls").stop().assert_silent();
     let [_] = lab.requests();
 }
@@ -141,7 +150,10 @@ fn another_sessions_edit_is_its_own_before_and_after_its_turn_ends() {
 fn a_stale_claim_hides_nothing() {
     let lab = failing("");
     lab.turn().write("repo/a.txt", "abandoned\n");
-    lab.turn().shell("echo mine >> a.txt").stop().assert_held_by("F1");
+    lab.turn()
+        .shell("echo mine >> a.txt")
+        .stop()
+        .assert_held_by("F1");
 }
 
 #[test]
@@ -151,8 +163,14 @@ fn two_sessions_that_stop_at_once_share_one_review() {
         let sessions = [(); 2].map(|()| lab.turn());
         sessions[0].shell("true");
         sessions[1].shell("echo x >> a.txt");
-        let replies = sessions.each_ref().map(|session| session.begin("Stop", json!({}))).map(Reply::of);
-        assert_eq!(replies.map(|reply| reply.held().contains("F1")), [is_held; 2]);
+        let replies = sessions
+            .each_ref()
+            .map(|session| session.begin("Stop", json!({})))
+            .map(Reply::of);
+        assert_eq!(
+            replies.map(|reply| reply.held().contains("F1")),
+            [is_held; 2]
+        );
         let [_] = lab.requests();
     }
 }
@@ -160,7 +178,10 @@ fn two_sessions_that_stop_at_once_share_one_review() {
 #[test]
 fn an_edit_in_another_worktree_is_reviewed_there() {
     let lab = failing("git worktree add -q ../tree");
-    lab.turn().write("tree/a.txt", "changed\n").stop().assert_held_by("/tree: The review failed");
+    lab.turn()
+        .write("tree/a.txt", "changed\n")
+        .stop()
+        .assert_held_by("/tree: The review failed");
     assert_eq!(lab.state(), "clean");
 }
 
@@ -168,7 +189,10 @@ fn an_edit_in_another_worktree_is_reviewed_there() {
 fn interrupted_work_waits_for_a_turn_that_can_write() {
     let lab = failing("");
     let mut session = lab.turn();
-    session.shell("echo half >> a.txt").send("StopFailure", json!({})).assert_silent();
+    session
+        .shell("echo half >> a.txt")
+        .send("StopFailure", json!({}))
+        .assert_silent();
     lab.sh("echo by-hand >> b.txt");
     session.again().stop().assert_silent();
     assert_eq!(lab.json("status")["debt"], json!(["a.txt"]));
@@ -180,7 +204,10 @@ fn interrupted_work_waits_for_a_turn_that_can_write() {
 fn a_background_command_is_reviewed_with_its_notification() {
     let lab = failing("");
     let mut session = lab.turn();
-    session.shell("true").stop_with_task("shell").assert_silent();
+    session
+        .shell("true")
+        .stop_with_task("shell")
+        .assert_silent();
     lab.sh("echo late >> a.txt");
     session.prompt("<task-notification>done</task-notification>");
     session.stop().assert_held_by("F1");
@@ -191,9 +218,16 @@ fn a_background_command_is_reviewed_with_its_notification() {
 fn a_running_server_neither_delays_the_review_nor_takes_the_users_edits() {
     let lab = passing("");
     let mut session = lab.turn();
-    session.shell("echo x >> a.txt").stop_with_task("shell").assert_ends_with("verified");
+    session
+        .shell("echo x >> a.txt")
+        .stop_with_task("shell")
+        .assert_ends_with("verified");
     lab.sh("echo by-hand >> b.txt");
-    session.again().shell("ls").stop_with_task("shell").assert_silent();
+    session
+        .again()
+        .shell("ls")
+        .stop_with_task("shell")
+        .assert_silent();
 }
 
 #[test]
@@ -201,14 +235,21 @@ fn a_subagent_delays_the_review_but_not_for_ever() {
     let lab = failing("");
     let session = lab.turn();
     session.shell("echo x >> a.txt");
-    (0..3).for_each(|_| session.stop_with_task("subagent").assert_ends_with("waits for a background agent"));
+    (0..3).for_each(|_| {
+        session
+            .stop_with_task("subagent")
+            .assert_ends_with("waits for a background agent")
+    });
     session.stop_with_task("subagent").assert_held_by("F1");
 }
 
 #[test]
 fn debt_sleeps_through_a_stash_or_a_switch_but_follows_an_edit() {
     let lab = Lab::replaying(OTHER_BRANCH, &["exit 1".into()]);
-    lab.turn().shell("echo owed >> b.txt").stop().assert_ends_with("NOT verified");
+    lab.turn()
+        .shell("echo owed >> b.txt")
+        .stop()
+        .assert_ends_with("NOT verified");
     let steps = [
         "git stash -q",
         "git switch -q other",
@@ -217,7 +258,10 @@ fn debt_sleeps_through_a_stash_or_a_switch_but_follows_an_edit() {
         "git switch -q main",
     ];
     let states = steps.map(|step| (lab.sh(step), lab.state()).1);
-    assert_eq!(states, ["clean", "clean", "unverified", "clean", "unverified"]);
+    assert_eq!(
+        states,
+        ["clean", "clean", "unverified", "clean", "unverified"]
+    );
     lab.sh("echo on-top >> b.txt; git commit -qam x");
     assert_eq!(lab.state(), "unverified");
 }
@@ -236,7 +280,11 @@ fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
             "a.txt was left in the branch x",
             "git merge -q x",
         ),
-        (format!("git worktree add -q ../x; cd ../x; {commit}"), "a.txt was left in the branch x", "git merge -q x"),
+        (
+            format!("git worktree add -q ../x; cd ../x; {commit}"),
+            "a.txt was left in the branch x",
+            "git merge -q x",
+        ),
         (
             format!("git worktree add -q ../x; cd ../x; {commit}; git commit -q --amend -m y"),
             "in the branch x",
@@ -252,8 +300,16 @@ fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
             "a.txt was left in the commit",
             "git merge -q x",
         ),
-        ("echo mine >> a.txt; git stash -q".into(), "a.txt was left in the stash", "git stash pop -q"),
-        ("echo mine > new.txt; git stash -qu".into(), "new.txt was left in the stash", "git stash pop -q"),
+        (
+            "echo mine >> a.txt; git stash -q".into(),
+            "a.txt was left in the stash",
+            "git stash pop -q",
+        ),
+        (
+            "echo mine > new.txt; git stash -qu".into(),
+            "new.txt was left in the stash",
+            "git stash pop -q",
+        ),
     ];
     for (leave, notice, back) in cases {
         for by_hand in [true, false] {
@@ -277,24 +333,38 @@ fn work_that_is_stashed_in_a_worktree_just_entered_is_reported() {
     let mut session = lab.turn();
     session.shell("cd ../x; echo mine >> a.txt; git stash -q");
     session.cwd = lab.home.join("x");
-    session.stop().assert_ends_with("a.txt was left in the stash");
+    session
+        .stop()
+        .assert_ends_with("a.txt was left in the stash");
 }
 
 #[test]
 fn work_that_was_amended_and_merged_is_not_left() {
-    let work =
-        "git switch -qc x; echo one > new; git add new; git commit -qm x; echo two > new; git commit -qa --amend -m x";
-    let reply = passing("").turn().shell(&format!("{work}; git switch -q main; git merge -q x")).stop();
-    assert!(reply.told().contains("verified") && !reply.told().contains("NOT"), "{reply:?}");
+    let work = "git switch -qc x; echo one > new; git add new; git commit -qm x; echo two > new; git commit -qa --amend -m x";
+    let reply = passing("")
+        .turn()
+        .shell(&format!("{work}; git switch -q main; git merge -q x"))
+        .stop();
+    assert!(
+        reply.told().contains("verified") && !reply.told().contains("NOT"),
+        "{reply:?}"
+    );
 }
 
 #[test]
 fn a_dropped_stash_does_not_wake_on_a_line_of_someone_else() {
-    let lab =
-        failing("git switch -qc other; printf 'common\\ntheirs\\n' >> a.txt; git commit -qam x; git switch -q main");
-    lab.turn().shell("echo common >> a.txt; git stash -q").stop().assert_ends_with("the stash");
+    let lab = failing(
+        "git switch -qc other; printf 'common\\ntheirs\\n' >> a.txt; git commit -qam x; git switch -q main",
+    );
+    lab.turn()
+        .shell("echo common >> a.txt; git stash -q")
+        .stop()
+        .assert_ends_with("the stash");
     lab.sh("git stash drop -q");
-    lab.turn().shell("git merge -q other").stop().assert_silent();
+    lab.turn()
+        .shell("git merge -q other")
+        .stop()
+        .assert_silent();
 }
 
 #[test]
@@ -315,12 +385,27 @@ fn looking_into_another_worktree_takes_on_no_other_sessions_work() {
 #[test]
 fn a_command_that_moves_to_another_worktree_and_works_there_is_reviewed() {
     let cases = [
-        ("", "git worktree add -q ../x; cd ../x; echo mine >> a.txt; git commit -qam x"),
-        ("git worktree add -q ../x; echo by-hand >> ../x/b.txt; sleep 0.05", "cd ../x; echo mine >> a.txt"),
-        ("git clone -q . ../x; (cd ../x; codex-peek on)", "cd ../x; echo mine >> a.txt; git commit -qam x"),
-        ("mkdir ../x; cd ../x; echo by-hand > b.txt; codex-peek on", "cd ../x; echo mine > a.txt"),
+        (
+            "",
+            "git worktree add -q ../x; cd ../x; echo mine >> a.txt; git commit -qam x",
+        ),
+        (
+            "git worktree add -q ../x; echo by-hand >> ../x/b.txt; sleep 0.05",
+            "cd ../x; echo mine >> a.txt",
+        ),
+        (
+            "git clone -q . ../x; (cd ../x; codex-peek on)",
+            "cd ../x; echo mine >> a.txt; git commit -qam x",
+        ),
+        (
+            "mkdir ../x; cd ../x; echo by-hand > b.txt; codex-peek on",
+            "cd ../x; echo mine > a.txt",
+        ),
     ];
-    for ((prepare, work), goes_on) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
+    for ((prepare, work), goes_on) in cases
+        .into_iter()
+        .flat_map(|case| [(case, false), (case, true)])
+    {
         let lab = failing(prepare);
         let mut session = lab.turn();
         session.shell(work);
@@ -328,7 +413,10 @@ fn a_command_that_moves_to_another_worktree_and_works_there_is_reviewed() {
         goes_on.then(|| session.shell("ls"));
         session.stop().assert_held_by("/x: The review failed");
         let [request] = lab.requests();
-        assert!(request.contains("+mine") && !request.contains("by-hand"), "{request}");
+        assert!(
+            request.contains("+mine") && !request.contains("by-hand"),
+            "{request}"
+        );
     }
 }
 
@@ -342,11 +430,21 @@ fn secrets_reach_neither_the_reviewer_nor_our_state() {
     let mut session = lab.session();
     session.prompt(&format!("Use {token}"));
     session
-        .shell(&format!("echo NEW=hunter2 > .env; echo {token} >> a.txt; git commit -qm x a.txt"))
+        .shell(&format!(
+            "echo NEW=hunter2 > .env; echo {token} >> a.txt; git commit -qm x a.txt"
+        ))
         .say(&token)
         .assert_ends_with("verified");
     let [request] = lab.requests();
-    assert!(request.contains(".env (modified") && !request.contains("hunter2") && !request.contains(&token));
-    assert_eq!(lab.run(&format!("grep -rlE 'hunter2|{token}' ~/.codex-peek")).stdout, "");
+    assert!(
+        request.contains(".env (modified")
+            && !request.contains("hunter2")
+            && !request.contains(&token)
+    );
+    assert_eq!(
+        lab.run(&format!("grep -rlE 'hunter2|{token}' ~/.codex-peek"))
+            .stdout,
+        ""
+    );
     assert_eq!(lab.sh("find ~/.codex-peek -perm /077 ! -name tidied"), "");
 }

@@ -11,7 +11,9 @@ const FOLDER: &str = "/var/tmp/codex-peek-format";
 /// Whether `now` has all that `then` had. It may have gained keys.
 fn holds(now: &Value, then: &Value) -> bool {
     match (now, then) {
-        (Value::Object(_), Value::Object(then)) => then.iter().all(|(key, then)| holds(&now[key], then)),
+        (Value::Object(_), Value::Object(then)) => {
+            then.iter().all(|(key, then)| holds(&now[key], then))
+        }
         (Value::Array(now), Value::Array(then)) => {
             now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds(now, then))
         }
@@ -32,10 +34,16 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
         ));
         lab.set("CODEX_PEEK_HOME", format!("{FOLDER}/.codex-peek"));
         lab.repo = Path::new(FOLDER).join("repo");
-        assert!(lab.peek("status").contains("P2 now hold"), "the contract is upgraded, and the user is told");
+        assert!(
+            lab.peek("status").contains("P2 now hold"),
+            "the contract is upgraded, and the user is told"
+        );
         assert_eq!(lab.peek("config get gate.block_on"), "P2\n");
         lab.peek("config set gate.block_on P1");
-        for view in fs::read_dir(format!("{FOLDER}/views")).unwrap().map(Result::unwrap) {
+        for view in fs::read_dir(format!("{FOLDER}/views"))
+            .unwrap()
+            .map(Result::unwrap)
+        {
             let (mut now, then) = (
                 lab.json(view.file_name().to_str().unwrap()),
                 serde_json::from_slice(&fs::read(view.path()).unwrap()).unwrap(),
@@ -43,26 +51,40 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
             if let Some(alerts) = now.get_mut("alerts").and_then(Value::as_array_mut) {
                 alerts.retain(|alert| alert["kind"] != "contract");
             }
-            assert!(holds(&now, &then), "{view:?} of version {version}: {now:#}\nwas {then:#}");
+            assert!(
+                holds(&now, &then),
+                "{view:?} of version {version}: {now:#}\nwas {then:#}"
+            );
         }
         assert_eq!(lab.json("stats")["models"]["codex"], 300);
         let mut session = lab.session();
         session.id = "s".into();
         session.stop().assert_ends_with("verified");
         assert!(
-            lab.sh("cat ~/replay/call-*/request").contains("+unreviewed")
+            lab.sh("cat ~/replay/call-*/request")
+                .contains("+unreviewed")
                 && lab.peek("proof verify").starts_with("waived")
         );
-        let database = rusqlite::Connection::open(format!("{FOLDER}/.codex-peek/history.db")).unwrap();
-        newest = database.pragma_query_value(None, "user_version", |row| row.get(0)).unwrap();
+        let database =
+            rusqlite::Connection::open(format!("{FOLDER}/.codex-peek/history.db")).unwrap();
+        newest = database
+            .pragma_query_value(None, "user_version", |row| row.get(0))
+            .unwrap();
         lab.sh(&format!("rm -rf {FOLDER}"));
     }
-    assert_eq!(newest, 2, "a new version needs its fixture: run tests/formats/make.sh");
+    assert_eq!(
+        newest, 2,
+        "a new version needs its fixture: run tests/formats/make.sh"
+    );
 }
 
 #[test]
 fn state_from_a_newer_version_is_refused_and_kept() {
-    for change in ["PRAGMA user_version = 99", "UPDATE worktrees SET json = '{\"format\": 99, \"data\": 0}'", "turn"] {
+    for change in [
+        "PRAGMA user_version = 99",
+        "UPDATE worktrees SET json = '{\"format\": 99, \"data\": 0}'",
+        "turn",
+    ] {
         let lab = Lab::replaying("", &[codex(fail())]);
         let turn = lab.turn();
         turn.shell("echo x >> a.txt").stop().assert_held_by("F1");
@@ -74,8 +96,13 @@ fn state_from_a_newer_version_is_refused_and_kept() {
                 rusqlite::Connection::open(lab.home.join(".codex-peek/history.db")).unwrap().execute_batch(sql).unwrap()
             }
         }
-        let stored =
-            || lab.sh(if change == "turn" { "cat ~/.codex-peek/turns/*" } else { "cksum ~/.codex-peek/history.db" });
+        let stored = || {
+            lab.sh(if change == "turn" {
+                "cat ~/.codex-peek/turns/*"
+            } else {
+                "cksum ~/.codex-peek/history.db"
+            })
+        };
         let before = stored();
         turn.stop().assert_ends_with("newer codex-peek");
         assert!(change == "turn" || lab.run("codex-peek status").exits(4).contains("upgrade"));

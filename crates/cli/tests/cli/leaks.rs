@@ -13,10 +13,14 @@ fn a_masked_value_that_the_reviewer_repeats_goes_nowhere() {
     let mut said = answer("pass", &[found], &[]);
     said["summary"] = format!("I saw {SECRET}.").into();
     let lab = Lab::replaying("", &[codex(said)]);
-    lab.sh(&format!("echo 'password = \"{SECRET}\"' > c.py; git add -A; git commit -qm x"));
+    lab.sh(&format!(
+        "echo 'password = \"{SECRET}\"' > c.py; git add -A; git commit -qm x"
+    ));
 
-    let printed = lab.sh("codex-peek review --base HEAD~ --sarif ../out.sarif --markdown ../out.md
-        codex-peek proof export HEAD~..HEAD --notes; git notes --ref codex-peek show; cat ../out.*");
+    let printed = lab.sh(
+        "codex-peek review --base HEAD~ --sarif ../out.sarif --markdown ../out.md
+        codex-peek proof export HEAD~..HEAD --notes; git notes --ref codex-peek show; cat ../out.*",
+    );
     assert!(printed.contains("[masked] is hard-coded"), "{printed}");
     assert!(!printed.contains(SECRET), "{printed}");
 }
@@ -26,8 +30,14 @@ fn a_session_is_shown_masked() {
     let lab = Lab::replaying("", &[]);
     let row = serde_json::json!({"type": "user", "sessionId": "abc", "message": {"role": "user", "content": format!("Use ghp_{SECRET}")}});
     lab.write(".claude/projects/p/abc.jsonl", &format!("{row}\n"));
-    let page = lab.dashboard().call(serde_json::json!({"call": "session", "id": "abc"}));
-    for shown in [lab.peek("show abc"), lab.peek("--json show abc"), page.to_string()] {
+    let page = lab
+        .dashboard()
+        .call(serde_json::json!({"call": "session", "id": "abc"}));
+    for shown in [
+        lab.peek("show abc"),
+        lab.peek("--json show abc"),
+        page.to_string(),
+    ] {
         assert!(shown.contains("Use [masked]"), "{shown}");
     }
 }
@@ -35,12 +45,14 @@ fn a_session_is_shown_masked() {
 #[test]
 fn a_value_is_masked_where_its_name_is_out_of_sight() {
     let pair = "- name: DB_PASSWORD\\n  value: Old9Pw81xKq2\\n";
-    let setup = format!("printf -- '{pair}' > k.yml; echo .env > .gitignore; git add -A; git commit -qm x");
+    let setup =
+        format!("printf -- '{pair}' > k.yml; echo .env > .gitignore; git add -A; git commit -qm x");
     let lab = Lab::replaying(&setup, &[codex(pass())]);
     lab.write("repo/.env", &format!("DB={SECRET}\nREGION=eu-west-1\n"));
     lab.peek(r#"config set gate.checks '["tail -c 13 k.yml"]'"#);
     let turn = lab.turn();
-    turn.shell("sed -i s/Old9/New9/ k.yml; cp .env env.txt").say("It is New9Pw81xKq2 now.");
+    turn.shell("sed -i s/Old9/New9/ k.yml; cp .env env.txt")
+        .say("It is New9Pw81xKq2 now.");
 
     let [request] = lab.requests();
     assert!(request.contains("+REGION=eu-west-1"), "{request}");

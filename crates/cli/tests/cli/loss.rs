@@ -11,18 +11,30 @@ const STRIP: &str = "git config filter.strip.clean 'grep -v ^OUTPUT'; git config
 fn a_waiver_during_a_review_loses_neither_that_review_nor_any_request() {
     let waits = format!("until [ -f ~/go ]; do sleep 0.02; done\n{}", codex(fail()));
     let lab = Lab::replaying("git worktree add -q ../tree", &[codex(pass()), waits]);
-    lab.turn().shell("echo x >> a.txt").stop().assert_ends_with("verified");
+    lab.turn()
+        .shell("echo x >> a.txt")
+        .stop()
+        .assert_ends_with("verified");
     let mut session = lab.session();
     session.cwd = lab.home.join("tree");
-    let hook = session.again().shell("echo y >> b.txt").begin("Stop", json!({}));
-    wait_until("the reviewer is asked", || lab.home.join("replay/call-2").exists());
+    let hook = session
+        .again()
+        .shell("echo y >> b.txt")
+        .begin("Stop", json!({}));
+    wait_until("the reviewer is asked", || {
+        lab.home.join("replay/call-2").exists()
+    });
     lab.sh("cd ../tree; codex-peek waive A prototype; touch ~/go");
     Reply::of(hook).assert_ends_with("waived during its review");
 
     let database = rusqlite::Connection::open(lab.home.join(".codex-peek/history.db")).unwrap();
-    let sql =
-        "SELECT group_concat(outcome || ' ' || (diff LIKE '%b.txt%'), ', ') FROM reviews JOIN requests ON review = id";
-    assert_eq!(database.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "pass 0, fail 1");
+    let sql = "SELECT group_concat(outcome || ' ' || (diff LIKE '%b.txt%'), ', ') FROM reviews JOIN requests ON review = id";
+    assert_eq!(
+        database
+            .query_row(sql, [], |row| row.get::<_, String>(0))
+            .unwrap(),
+        "pass 0, fail 1"
+    );
     assert_eq!(lab.json("findings --all")["findings"][0]["state"], "waived");
 }
 
@@ -47,19 +59,32 @@ fn neither_the_sweep_nor_a_purge_deletes_what_we_did_not_make() {
     lab.sh("find ~/data -type f | xargs touch -d 2020-01-01; codex-peek setup --yes");
     lab.turn().shell("echo x >> a.txt").stop();
     lab.sh("touch -d 2020-01-01 ~/data/worktrees/*/tidied");
-    lab.turn().shell("echo y >> a.txt").stop().assert_ends_with("verified");
+    lab.turn()
+        .shell("echo y >> a.txt")
+        .stop()
+        .assert_ends_with("verified");
     lab.peek("uninstall --yes --purge");
-    assert_eq!(Vec::from_iter(lab.sh("cd ~/data; find * -type f | LC_ALL=C sort").lines()), theirs);
+    assert_eq!(
+        Vec::from_iter(lab.sh("cd ~/data; find * -type f | LC_ALL=C sort").lines()),
+        theirs
+    );
 }
 
 #[test]
 fn applying_a_patch_keeps_what_a_clean_filter_strips() {
     let lab = Lab::replaying(STRIP, &[]);
     let removal = lab.delegate_script("rm n.nb");
-    assert!(lab.run(&format!("codex-peek run apply {removal}")).exits(3).contains("git does not store"));
+    assert!(
+        lab.run(&format!("codex-peek run apply {removal}"))
+            .exits(3)
+            .contains("git does not store")
+    );
     let edit = lab.delegate_script("sed -i 1s/1/one/ n.nb");
     lab.peek(&format!("run apply {edit}"));
-    assert_eq!(lab.read("repo/n.nb"), "one\n2\n3\n4\n5\n6\n7\n8\n9\nOUTPUT\n");
+    assert_eq!(
+        lab.read("repo/n.nb"),
+        "one\n2\n3\n4\n5\n6\n7\n8\n9\nOUTPUT\n"
+    );
 }
 
 #[test]
@@ -79,7 +104,10 @@ fn cleaning_keeps_what_a_clean_filter_strips() {
     lab.delegate_script("echo theirs >> b.txt");
     assert!(!lab.peek("run clean").contains("n.nb"));
     lab.delegate_script("echo theirs >> b.txt; echo OUTPUT of hours >> n.nb");
-    assert!(lab.peek("run clean").contains("n.nb holds content that git does not store"));
+    assert!(
+        lab.peek("run clean")
+            .contains("n.nb holds content that git does not store")
+    );
 }
 
 #[test]
@@ -89,7 +117,11 @@ fn applying_a_patch_keeps_the_line_ends() {
         let run = lab.delegate_script("sed -i s/one/uno/ a.txt");
         lab.write("repo/a.txt", &format!("one{end}"));
         lab.peek(&format!("run apply {run}"));
-        assert_eq!(lab.read("repo/a.txt"), format!("uno{end}"), "with {conversion}");
+        assert_eq!(
+            lab.read("repo/a.txt"),
+            format!("uno{end}"),
+            "with {conversion}"
+        );
     }
 }
 
@@ -104,7 +136,10 @@ fn cleaning_keeps_work_that_is_only_staged_or_hidden_by_a_flag() {
         lab.delegate_script("echo theirs >> b.txt");
         let worktree = lab.json("run list")["runs"][0]["worktree"].take();
         lab.sh(&format!("cd {worktree}; {work}"));
-        assert!(lab.peek("run clean").contains("a.txt is not in its patch"), "{work}");
+        assert!(
+            lab.peek("run clean").contains("a.txt is not in its patch"),
+            "{work}"
+        );
     }
 }
 
@@ -112,9 +147,16 @@ fn cleaning_keeps_work_that_is_only_staged_or_hidden_by_a_flag() {
 fn editing_the_contract_does_not_overwrite_an_edit_made_meanwhile() {
     let lab = Lab::replaying("", &[]);
     lab.write("editor.sh", "sed -i s/code/always/ \"$1\"; $MEANWHILE");
-    let edit =
-        |meanwhile: &str| lab.run(&format!("MEANWHILE='{meanwhile}' EDITOR='sh ../editor.sh' codex-peek config edit"));
-    assert!(edit("codex-peek rule add Mine").exits(3).contains("config import"));
+    let edit = |meanwhile: &str| {
+        lab.run(&format!(
+            "MEANWHILE='{meanwhile}' EDITOR='sh ../editor.sh' codex-peek config edit"
+        ))
+    };
+    assert!(
+        edit("codex-peek rule add Mine")
+            .exits(3)
+            .contains("config import")
+    );
     assert!(lab.sh("cat ~/.codex-peek/drafts/*").contains("\"always\""));
     edit("true").exits(0);
     assert_eq!(lab.peek("config get verify"), "always\n");
@@ -125,7 +167,11 @@ fn editing_the_contract_does_not_overwrite_an_edit_made_meanwhile() {
 fn a_read_only_contract_is_not_replaced() {
     let lab = Lab::replaying("", &[]);
     lab.sh("chmod 444 \"$(codex-peek config path)\"");
-    assert!(lab.run("codex-peek config set gate.rounds 2").exits(3).contains("read-only"));
+    assert!(
+        lab.run("codex-peek config set gate.rounds 2")
+            .exits(3)
+            .contains("read-only")
+    );
     assert_eq!(lab.peek("config get gate.rounds"), "3\n");
 }
 

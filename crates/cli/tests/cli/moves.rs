@@ -6,9 +6,14 @@ use crate::support::{Lab, fail, pass, replay::codex};
 
 /// A project with failed work, and the id of a run that is not applied yet.
 fn with_history() -> (Lab, String) {
-    let lab = Lab::replaying("touch -d 2024-01-01 a.txt b.txt sub/c.txt", &[codex(fail()), codex(pass())]);
+    let lab = Lab::replaying(
+        "touch -d 2024-01-01 a.txt b.txt sub/c.txt",
+        &[codex(fail()), codex(pass())],
+    );
     let turn = lab.turn();
-    turn.shell("echo fault > new.txt").stop().assert_held_by("F1");
+    turn.shell("echo fault > new.txt")
+        .stop()
+        .assert_held_by("F1");
     turn.send("SessionEnd", json!({}));
     let run = lab.delegate_script("echo theirs >> b.txt");
     (lab, run)
@@ -35,7 +40,9 @@ fn a_renamed_repository_keeps_its_contract_debt_and_runs() {
 #[test]
 fn so_does_one_in_a_home_that_has_moved() {
     let (mut lab, run) = with_history();
-    lab.sh("mkdir ~/new; cp -a ~/.codex-peek ~/.gitconfig ~/repo ~/new; rm -rf ~/.codex-peek ~/repo");
+    lab.sh(
+        "mkdir ~/new; cp -a ~/.codex-peek ~/.gitconfig ~/repo ~/new; rm -rf ~/.codex-peek ~/repo",
+    );
     lab.set("HOME", lab.home.join("new"));
     lab.repo = lab.home.join("new/repo");
     assert_eq!(lab.state(), "unverified");
@@ -63,7 +70,12 @@ fn a_clone_in_its_place_inherits_nothing_but_is_told_of() {
 fn a_link_in_the_old_place_does_not_hide_the_move() {
     let (lab, _) = with_history();
     lab.sh("mv ~/repo ~/renamed; ln -s renamed ~/repo");
-    assert!(lab.session().prompt("Hello").told().contains("has moved from"));
+    assert!(
+        lab.session()
+            .prompt("Hello")
+            .told()
+            .contains("has moved from")
+    );
     assert_eq!(lab.state(), "unverified");
 }
 
@@ -79,7 +91,10 @@ fn a_backup_does_not_take_the_place_of_the_project() {
 
 #[test]
 fn a_turn_that_renames_its_repository_is_reviewed() {
-    let lab = Lab::replaying("touch -d 2024-01-01 a.txt b.txt sub/c.txt", &[codex(fail())]);
+    let lab = Lab::replaying(
+        "touch -d 2024-01-01 a.txt b.txt sub/c.txt",
+        &[codex(fail())],
+    );
     let mut turn = lab.turn();
     turn.shell("echo fault > new.txt; mv ~/repo ~/renamed");
     turn.cwd = lab.home.join("renamed");

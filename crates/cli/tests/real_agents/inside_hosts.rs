@@ -30,11 +30,28 @@ fn sandboxed(codex: Pinned) {
         say("Reviewed."),
     ]);
     lab.host("codex", "Change it");
-    for text in ["use the `review` tool", "exit=3", "Crashes on empty input", "state:unverified", "Verified: codex"] {
-        assert!(model.heard().contains(text), "{text} is not in {}", results(&model));
+    for text in [
+        "use the `review` tool",
+        "exit=3",
+        "Crashes on empty input",
+        "state:unverified",
+        "Verified: codex",
+    ] {
+        assert!(
+            model.heard().contains(text),
+            "{text} is not in {}",
+            results(&model)
+        );
     }
-    assert!(model.reviewer_requests()[0].to_string().contains("Mind the locks"));
-    assert_eq!((model.reviewer_requests().len(), &*lab.state()), (2, "verified"));
+    assert!(
+        model.reviewer_requests()[0]
+            .to_string()
+            .contains("Mind the locks")
+    );
+    assert_eq!(
+        (model.reviewer_requests().len(), &*lab.state()),
+        (2, "verified")
+    );
 }
 
 fn results(model: &Model) -> String {
@@ -53,10 +70,15 @@ fn plugin() {
     lab.set("CHECKOUT", concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
     let verdicts =
         lab.sh("claude plugin validate \"$CHECKOUT\"; claude plugin validate \"$CHECKOUT/crates/cli/plugin\"");
-    assert_eq!(verdicts.matches("Validation passed\n").count(), 2, "{verdicts}");
+    assert_eq!(
+        verdicts.matches("Validation passed\n").count(),
+        2,
+        "{verdicts}"
+    );
     lab.sh("claude plugin marketplace add \"$(cd \"$CHECKOUT\"; pwd)\"; claude plugin install codex-peek@codex-peek; codex-peek setup --yes");
     lab.peek("rule add Only said once.");
-    let tool = |name: &str, input| Step::Call(format!("mcp__plugin_codex-peek_codex-peek__{name}"), input);
+    let tool =
+        |name: &str, input| Step::Call(format!("mcp__plugin_codex-peek_codex-peek__{name}"), input);
     model.reviewer([Step::Answer(pass())]);
     model.implementer([
         shell("echo x >> a.txt"),
@@ -67,8 +89,20 @@ fn plugin() {
     lab.host("claude", "/codex-peek:review the locks");
     let last = model.implementer_requests().pop().unwrap().to_string();
     assert!(
-        ["The user said: the locks", "Verified: codex", "Because of the cache."].iter().all(|text| last.contains(text)),
+        [
+            "The user said: the locks",
+            "Verified: codex",
+            "Because of the cache."
+        ]
+        .iter()
+        .all(|text| last.contains(text)),
         "{last}"
     );
-    assert_eq!((last.matches("Only said once.").count(), model.reviewer_requests().len()), (1, 1));
+    assert_eq!(
+        (
+            last.matches("Only said once.").count(),
+            model.reviewer_requests().len()
+        ),
+        (1, 1)
+    );
 }

@@ -38,7 +38,12 @@ pub fn needs_approval() -> Step {
     )
 }
 
-fn delegate(lab: &Lab, model: &Model, arguments: &str, steps: impl IntoIterator<Item = Step>) -> Value {
+fn delegate(
+    lab: &Lab,
+    model: &Model,
+    arguments: &str,
+    steps: impl IntoIterator<Item = Step>,
+) -> Value {
     model.implementer(steps);
     let all = lab.json(&format!("delegate --attempts 1 {arguments} Add a file"));
     assert!(all["tasks"].is_array(), "{all}");
@@ -47,9 +52,15 @@ fn delegate(lab: &Lab, model: &Model, arguments: &str, steps: impl IntoIterator<
 
 #[track_caller]
 fn assert_passed(lab: &Lab, done: &Value, lane: &str) {
-    assert!(done["cause"].is_null() && done["files"] == json!(["new.txt"]) && done["answer"] == "Added.", "{done:#}");
     assert!(
-        lab.json("stats")["lanes"][lane]["tokens"].as_u64() > Some(2000) && lab.sh("git status --short").is_empty()
+        done["cause"].is_null()
+            && done["files"] == json!(["new.txt"])
+            && done["answer"] == "Added.",
+        "{done:#}"
+    );
+    assert!(
+        lab.json("stats")["lanes"][lane]["tokens"].as_u64() > Some(2000)
+            && lab.sh("git status --short").is_empty()
     );
 }
 
@@ -57,10 +68,21 @@ fn codex(version: Pinned) {
     let (lab, model) = Lab::real(version);
     lab.peek("setup --yes; codex-peek config set reviewer.agent claude");
     model.reviewer([Step::Answer(pass())]);
-    let done = delegate(&lab, &model, "--review", [shell("echo new > new.txt; echo x >> ~/repo/a.txt"), say("Added.")]);
+    let done = delegate(
+        &lab,
+        &model,
+        "--review",
+        [
+            shell("echo new > new.txt; echo x >> ~/repo/a.txt"),
+            say("Added."),
+        ],
+    );
     assert_passed(&lab, &done, "codex");
     assert!(done["proof"].is_string() && model.reviewer_requests().len() == 1);
-    let limit = Step::Fail(429, json!({"type": "usage_limit_reached", "message": "The usage limit has been reached"}));
+    let limit = Step::Fail(
+        429,
+        json!({"type": "usage_limit_reached", "message": "The usage limit has been reached"}),
+    );
     assert_eq!(delegate(&lab, &model, "", [limit])["cause"], "rate-limit");
 }
 
@@ -68,39 +90,103 @@ fn catalogue() {
     let (lab, model) = Lab::real(CODEX);
     delegate(&lab, &model, "--family luna --effort ultra", []);
     let request = &model.implementer_requests()[0];
-    assert_eq!((&request["model"], &request["reasoning"]["effort"]), (&json!("gpt-6-luna"), &json!("max")));
+    assert_eq!(
+        (&request["model"], &request["reasoning"]["effort"]),
+        (&json!("gpt-6-luna"), &json!("max"))
+    );
 }
 
 fn claude() {
     let (lab, model) = Lab::real(CODEX);
-    let outside = call("Write", json!({"file_path": lab.repo.join("escaped.txt"), "content": "x"}));
-    let done = delegate(&lab, &model, "--to quick", [shell("touch by-shell"), outside, write("Write"), say("Added.")]);
+    let outside = call(
+        "Write",
+        json!({"file_path": lab.repo.join("escaped.txt"), "content": "x"}),
+    );
+    let done = delegate(
+        &lab,
+        &model,
+        "--to quick",
+        [
+            shell("touch by-shell"),
+            outside,
+            write("Write"),
+            say("Added."),
+        ],
+    );
     assert_passed(&lab, &done, "claude");
     lab.write(".codex-peek/delegate.toml", "lanes.claude.shell = true");
-    let failed = delegate(&lab, &model, "--to quick", [shell("touch by-shell; git commit -qm x --allow-empty")]);
-    assert_eq!((&failed["cause"], &failed["files"]), (&json!("policy"), &json!(["by-shell"])), "{failed:#}");
+    let failed = delegate(
+        &lab,
+        &model,
+        "--to quick",
+        [shell("touch by-shell; git commit -qm x --allow-empty")],
+    );
+    assert_eq!(
+        (&failed["cause"], &failed["files"]),
+        (&json!("policy"), &json!(["by-shell"])),
+        "{failed:#}"
+    );
 }
 
 fn gemini() {
     let (lab, model) = Lab::real(CODEX);
     let lab = lab.with(GEMINI, &model);
     let arguments = "--to writing --family flash";
-    assert_passed(&lab, &delegate(&lab, &model, arguments, [write("write_file"), say("Added.")]), "gemini");
-    let refused = Step::Fail(400, json!({"code": 400, "message": "API key not valid. Please pass a valid API key."}));
-    assert_eq!(delegate(&lab, &model, arguments, [refused])["cause"], "login");
+    assert_passed(
+        &lab,
+        &delegate(
+            &lab,
+            &model,
+            arguments,
+            [write("write_file"), say("Added.")],
+        ),
+        "gemini",
+    );
+    let refused = Step::Fail(
+        400,
+        json!({"code": 400, "message": "API key not valid. Please pass a valid API key."}),
+    );
+    assert_eq!(
+        delegate(&lab, &model, arguments, [refused])["cause"],
+        "login"
+    );
 }
 
 fn dsh(version: Pinned) {
     let (lab, model) = Lab::real(CODEX);
     let lab = lab.with(version, &model);
-    assert_passed(&lab, &delegate(&lab, &model, "--to dsh", [write("write"), say("Added.")]), "dsh");
-    let denied = delegate(&lab, &model, "--to dsh", [write("write"), needs_approval(), say("Added.")]);
-    assert!(denied["explanation"].as_str().unwrap().contains("needed an approval"), "{denied:#}");
+    assert_passed(
+        &lab,
+        &delegate(&lab, &model, "--to dsh", [write("write"), say("Added.")]),
+        "dsh",
+    );
+    let denied = delegate(
+        &lab,
+        &model,
+        "--to dsh",
+        [write("write"), needs_approval(), say("Added.")],
+    );
+    assert!(
+        denied["explanation"]
+            .as_str()
+            .unwrap()
+            .contains("needed an approval"),
+        "{denied:#}"
+    );
 
     let asked = model.implementer_requests().len();
-    model.implementer([write("write"), Step::After(Duration::from_secs(30), say("Late.").into())]);
-    let child = lab.spawn("exec codex-peek delegate --attempts 1 --to dsh Add a file", &lab.repo, "");
-    wait_until("DSH waits for the model", || model.implementer_requests().len() == asked + 2);
+    model.implementer([
+        write("write"),
+        Step::After(Duration::from_secs(30), say("Late.").into()),
+    ]);
+    let child = lab.spawn(
+        "exec codex-peek delegate --attempts 1 --to dsh Add a file",
+        &lab.repo,
+        "",
+    );
+    wait_until("DSH waits for the model", || {
+        model.implementer_requests().len() == asked + 2
+    });
     lab.sh(&format!("pkill -TERM -P {} -f headless", child.id()));
     let said = Finished::of(child).exits(1);
     assert!(said.contains("Failed (crash)"), "{said}");
@@ -109,8 +195,14 @@ fn dsh(version: Pinned) {
 fn skills() {
     let (lab, model) = Lab::real(CODEX);
     let lab = lab.with(DSH, &model);
-    lab.write("skills/neat/SKILL.md", "---\nname: neat\ndescription: Be neat\n---\nThe given skill's text.\n");
-    lab.write("repo/.agents/skills/stray/SKILL.md", "---\nname: stray\ndescription: A stray skill\n---\nNo.\n");
+    lab.write(
+        "skills/neat/SKILL.md",
+        "---\nname: neat\ndescription: Be neat\n---\nThe given skill's text.\n",
+    );
+    lab.write(
+        "repo/.agents/skills/stray/SKILL.md",
+        "---\nname: stray\ndescription: A stray skill\n---\nNo.\n",
+    );
     lab.sh("git add -A; git commit -qm skill");
     let task = json!({
         "version": 1, "taskId": "task", "repository": "repo", "objective": "Add a file to it", "allowedPaths": ["*.txt"],
@@ -121,16 +213,24 @@ fn skills() {
     lab.write("task.json", &task.to_string());
     model.implementer([write("write")]);
     lab.peek("run ../task.json");
-    assert!(model.heard().contains("The given skill's text.") && !model.heard().contains("A stray skill"));
+    assert!(
+        model.heard().contains("The given skill's text.")
+            && !model.heard().contains("A stray skill")
+    );
 }
 
 fn over_mcp() {
     let (lab, model) = Lab::real(CODEX);
     let config = json!({"mcpServers": {"peek": {"command": "codex-peek", "args": ["mcp"]}}});
     model.implementer([
-        call("mcp__peek__delegate", json!({"task": "Add a file", "category": "deep"})),
+        call(
+            "mcp__peek__delegate",
+            json!({"task": "Add a file", "category": "deep"}),
+        ),
         shell("echo new > new.txt"),
     ]);
-    lab.sh(&format!("echo Delegate it | claude -p --mcp-config '{config}' --allowedTools mcp__peek"));
+    lab.sh(&format!(
+        "echo Delegate it | claude -p --mcp-config '{config}' --allowedTools mcp__peek"
+    ));
     assert!(model.heard().contains("Passed: codex changed 1 file"));
 }

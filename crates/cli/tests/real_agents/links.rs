@@ -32,22 +32,46 @@ fn linked(codex: Pinned, reviewer: &str) -> (Lab, Model) {
 fn kept(codex: Pinned, reviewer: &str) {
     let (lab, model) = linked(codex, reviewer);
     lab.sh("codex-peek unlink; codex-peek link --last | grep $THREAD");
-    lab.turn().shell("echo x >> a.txt").stop().assert_ends_with("verified");
-    assert!(model.reviewer_requests()[0].to_string().contains("Remember the pelican"));
+    lab.turn()
+        .shell("echo x >> a.txt")
+        .stop()
+        .assert_ends_with("verified");
+    assert!(
+        model.reviewer_requests()[0]
+            .to_string()
+            .contains("Remember the pelican")
+    );
     model.implementer([say("A pelican.")]);
     assert_eq!(lab.sh("echo Which bird | codex-peek ask"), "A pelican.\n");
     assert!(lab.peek("show").contains("> Which bird"));
-    assert_eq!(lab.peek("statusline .").contains("% left"), reviewer == "codex");
+    assert_eq!(
+        lab.peek("statusline .").contains("% left"),
+        reviewer == "codex"
+    );
 }
 
 fn busy() {
     let (lab, model) = linked(CODEX, "codex");
     model.implementer([Step::After(Duration::from_secs(60), say("Late.").into())]);
     let mut other = lab.spawn("exec codex exec resume $THREAD -", &lab.repo, "Hold on");
-    wait_until("the thread is in use", || model.implementer_requests().len() == 2);
-    assert!(lab.run("codex-peek ask Hello").exits(3).contains("open elsewhere"));
-    lab.turn().shell("echo x >> a.txt").stop().assert_ends_with("a fork of it");
-    assert!(model.reviewer_requests()[0].to_string().contains("Remember the pelican") && lab.state() == "verified");
+    wait_until("the thread is in use", || {
+        model.implementer_requests().len() == 2
+    });
+    assert!(
+        lab.run("codex-peek ask Hello")
+            .exits(3)
+            .contains("open elsewhere")
+    );
+    lab.turn()
+        .shell("echo x >> a.txt")
+        .stop()
+        .assert_ends_with("a fork of it");
+    assert!(
+        model.reviewer_requests()[0]
+            .to_string()
+            .contains("Remember the pelican")
+            && lab.state() == "verified"
+    );
     other.kill().unwrap();
     Finished::of(other);
 }
@@ -56,6 +80,9 @@ fn lost(codex: Pinned, reviewer: &str, lose: &str, cause: &str) {
     let (lab, _model) = linked(codex, reviewer);
     lab.sh(lose);
     assert!(lab.run("codex-peek ask Hello").exits(3).contains(cause));
-    lab.turn().shell("echo x >> a.txt").stop().assert_ends_with("a fresh one");
+    lab.turn()
+        .shell("echo x >> a.txt")
+        .stop()
+        .assert_ends_with("a fresh one");
     assert_eq!(lab.state(), "verified");
 }

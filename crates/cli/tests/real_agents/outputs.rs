@@ -32,19 +32,36 @@ impl Hooked {
         let (lab, model) = Lab::real(codex);
         let script = r#"file="$HOME/queue/$0"; if mv "$file" "$file.sent" 2>/dev/null; then cat "$file.sent"; fi"#;
         let mut manifest = Manifest::new("queue", "/bin/sh");
-        let events = EventKind::ALL.iter().filter(|event| !event.name().starts_with("Worktree"));
-        manifest.hooks.extend(events.map(|&event| Hook::new(event, ["-c", script, event.name()])));
+        let events = EventKind::ALL
+            .iter()
+            .filter(|event| !event.name().starts_with("Worktree"));
+        manifest
+            .hooks
+            .extend(events.map(|&event| Hook::new(event, ["-c", script, event.name()])));
         // A second hook, so that one can halt what the other blocks.
-        manifest.hooks.push(Hook::new(EventKind::Stop, ["-c", script, "SecondStop"]));
+        manifest
+            .hooks
+            .push(Hook::new(EventKind::Stop, ["-c", script, "SecondStop"]));
         let home = lab.home.to_str().unwrap();
-        let installer =
-            Installer::new(manifest, format!("{home}/backups")).target(Target::user(host, home.as_ref(), None));
-        installer.trust(true).plan_install().unwrap().apply().unwrap();
+        let installer = Installer::new(manifest, format!("{home}/backups")).target(Target::user(
+            host,
+            home.as_ref(),
+            None,
+        ));
+        installer
+            .trust(true)
+            .plan_install()
+            .unwrap()
+            .apply()
+            .unwrap();
         Self { lab, model, host }
     }
 
     fn queue<E: HookEvent>(&self, output: Output<E>) {
-        self.lab.write(&format!("queue/{}", E::KIND), &output.to_json(self.host).unwrap());
+        self.lab.write(
+            &format!("queue/{}", E::KIND),
+            &output.to_json(self.host).unwrap(),
+        );
     }
 
     /// Runs a turn, and returns how many requests it made and what the host printed.
@@ -58,7 +75,13 @@ impl Hooked {
     #[track_caller]
     fn assert_heard(&self, texts: &[&str]) {
         let heard = self.model.heard();
-        assert_eq!(texts.iter().filter(|text| !heard.contains(**text)).collect::<Vec<_>>(), [&""; 0]);
+        assert_eq!(
+            texts
+                .iter()
+                .filter(|text| !heard.contains(**text))
+                .collect::<Vec<_>>(),
+            [&""; 0]
+        );
     }
 
     fn exists(&self, name: &str) -> bool {
@@ -72,13 +95,28 @@ fn common(host: Host, codex: Pinned) {
     hooked.queue(Output::<UserPromptSubmit>::new().context("with-prompt"));
     hooked.queue(
         Output::<PreToolUse>::new()
-            .rewrite_input(json!({"command": "touch rewritten"}).as_object().unwrap().clone())
+            .rewrite_input(
+                json!({"command": "touch rewritten"})
+                    .as_object()
+                    .unwrap()
+                    .clone(),
+            )
             .context("before-tool"),
     );
     hooked.queue(Output::<PostToolUse>::new().context("after-tool"));
-    hooked.queue(Output::<Stop>::new().block("keep-going").tell_user("for-the-user"));
+    hooked.queue(
+        Output::<Stop>::new()
+            .block("keep-going")
+            .tell_user("for-the-user"),
+    );
     let (requests, printed) = hooked.turn([shell("touch original")]);
-    hooked.assert_heard(&["at-start", "with-prompt", "before-tool", "after-tool", "keep-going"]);
+    hooked.assert_heard(&[
+        "at-start",
+        "with-prompt",
+        "before-tool",
+        "after-tool",
+        "keep-going",
+    ]);
     assert!(
         requests == 3
             && hooked.exists("rewritten")
@@ -90,7 +128,10 @@ fn common(host: Host, codex: Pinned) {
     hooked.queue(Output::<PreToolUse>::new().deny("not-that"));
     hooked.queue(Output::<PostToolUse>::new().block("bad-result"));
     hooked.queue(Output::<Stop>::new().halt("enough"));
-    hooked.lab.write("queue/SecondStop", &Output::<Stop>::new().block("more").to_json(host).unwrap());
+    hooked.lab.write(
+        "queue/SecondStop",
+        &Output::<Stop>::new().block("more").to_json(host).unwrap(),
+    );
     assert_eq!(hooked.turn([shell("touch denied"), shell("true")]).0, 3);
     hooked.assert_heard(&["not-that", "bad-result"]);
     assert!(!hooked.exists("denied"));
@@ -102,15 +143,25 @@ fn common(host: Host, codex: Pinned) {
     hooked.queue(Output::<SubagentStop>::new().block("child-goes-on"));
     hooked.turn(match host {
         Host::Claude => {
-            vec![Step::Call("Agent".into(), json!({"description": "d", "prompt": "p", "run_in_background": false}))]
+            vec![Step::Call(
+                "Agent".into(),
+                json!({"description": "d", "prompt": "p", "run_in_background": false}),
+            )]
         }
         // The commands keep the parent at work until the child has started.
-        Host::Codex => [Step::Call("multi_agent_v1/spawn_agent".into(), json!({"message": "p"}))]
-            .into_iter()
-            .chain((0..2).map(|_| shell("true")))
-            .collect(),
+        Host::Codex => [Step::Call(
+            "multi_agent_v1/spawn_agent".into(),
+            json!({"message": "p"}),
+        )]
+        .into_iter()
+        .chain((0..2).map(|_| shell("true")))
+        .collect(),
     });
-    hooked.assert_heard(if host == Host::Claude { &["for-the-child", "child-goes-on"] } else { &["for-the-child"] });
+    hooked.assert_heard(if host == Host::Claude {
+        &["for-the-child", "child-goes-on"]
+    } else {
+        &["for-the-child"]
+    });
 }
 
 fn claude_only() {
@@ -123,18 +174,27 @@ fn claude_only() {
     hooked.assert_heard(&["after-failure", "after-batch", "at-stop"]);
     assert!(!hooked.exists("asked"), "no one is there to say yes");
 
-    let write = Step::Call("Write".into(), json!({"file_path": hooked.lab.repo.join("allowed"), "content": ""}));
+    let write = Step::Call(
+        "Write".into(),
+        json!({"file_path": hooked.lab.repo.join("allowed"), "content": ""}),
+    );
     hooked.turn([write.clone()]);
     assert!(!hooked.exists("allowed"));
     hooked.queue(Output::<PreToolUse>::new().allow());
     hooked.turn([write]);
     assert!(hooked.exists("allowed"));
 
-    hooked.lab.write(".claude/skills/plain/SKILL.md", "---\ndescription: d\n---\nText.\n");
+    hooked.lab.write(
+        ".claude/skills/plain/SKILL.md",
+        "---\ndescription: d\n---\nText.\n",
+    );
     hooked.queue(Output::<UserPromptExpansion>::new().context("with-skill"));
     hooked.lab.host("claude", "/plain");
     hooked.assert_heard(&["with-skill"]);
-    hooked.lab.write(".claude/skills/inline/SKILL.md", "---\ndescription: d\n---\n!`touch inline`\n");
+    hooked.lab.write(
+        ".claude/skills/inline/SKILL.md",
+        "---\ndescription: d\n---\n!`touch inline`\n",
+    );
     hooked.queue(Output::<PreSkillShellCommand>::new().deny("not-inline"));
     hooked.lab.host("claude", "/inline");
     assert!(!hooked.exists("inline"));
@@ -160,7 +220,9 @@ fn permission(host: Host) {
         Finished::of(hooked.lab.spawn(line, &hooked.lab.repo, "Go")).exits(0);
         hooked.exists("granted")
     };
-    assert!(!run(Output::<PermissionRequest>::new().deny("no-permission")));
+    assert!(!run(
+        Output::<PermissionRequest>::new().deny("no-permission")
+    ));
     hooked.assert_heard(&["no-permission"]);
     assert!(run(Output::<PermissionRequest>::new().allow()));
 }
@@ -170,14 +232,31 @@ fn codex_message() {
     use std::io::{BufRead, BufReader, Write};
     let hooked = Hooked::new(Host::Codex, CODEX);
     hooked.queue(Output::<Stop>::new().tell_user("for-the-user"));
-    let mut server =
-        hooked.lab.command("timeout", &hooked.lab.repo).args(["60", "codex", "app-server"]).spawn().unwrap();
-    let (mut stdin, mut lines) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap));
+    let mut server = hooked
+        .lab
+        .command("timeout", &hooked.lab.repo)
+        .args(["60", "codex", "app-server"])
+        .spawn()
+        .unwrap();
+    let (mut stdin, mut lines) = (
+        server.stdin.take().unwrap(),
+        BufReader::new(server.stdout.take().unwrap())
+            .lines()
+            .map(Result::unwrap),
+    );
     let mut call = |id: u32, method: &str, params| {
-        writeln!(stdin, "{}", json!({"id": id, "method": method, "params": params})).unwrap()
+        writeln!(
+            stdin,
+            "{}",
+            json!({"id": id, "method": method, "params": params})
+        )
+        .unwrap()
     };
-    call(1, "initialize", json!({"clientInfo": {"name": "test", "version": "0"}}));
+    call(
+        1,
+        "initialize",
+        json!({"clientInfo": {"name": "test", "version": "0"}}),
+    );
     call(2, "thread/start", json!({}));
     let started = lines
         .by_ref()

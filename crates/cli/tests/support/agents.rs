@@ -17,17 +17,27 @@ const SEALED: &str = "CODEX_PEEK_TEST_SEALED";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pinned(pub &'static str, pub &'static str);
 
-pub const CODEX: Pinned = Pinned("@openai/codex@0.177.4", "node_modules/@openai/codex-*/vendor/*/bin/codex");
+pub const CODEX: Pinned = Pinned(
+    "@openai/codex@0.177.4",
+    "node_modules/@openai/codex-*/vendor/*/bin/codex",
+);
 pub const OLD_CODEX: Pinned = Pinned("@openai/codex@0.144.1", CODEX.1);
-pub const CLAUDE: Pinned =
-    Pinned("@anthropic-ai/claude-code@2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude");
+pub const CLAUDE: Pinned = Pinned(
+    "@anthropic-ai/claude-code@2.1.358",
+    "node_modules/@anthropic-ai/claude-code-*/claude",
+);
 pub const GEMINI: Pinned = Pinned("@google/gemini-cli@0.72.0", "node_modules/.bin/gemini");
-pub const DSH: Pinned =
-    Pinned("deepseek-harness-runtime-bin==0.2.1rc2", "deepseek_harness_runtime/runtime/*-runtime-linux-*64");
+pub const DSH: Pinned = Pinned(
+    "deepseek-harness-runtime-bin==0.2.1rc2",
+    "deepseek_harness_runtime/runtime/*-runtime-linux-*64",
+);
 /// It speaks the dotted web protocol, and needs Node 22.
 pub const OLD_DSH: Pinned = Pinned("@deepseek-ai/dsh@0.1.0-rc.8", "node_modules/.bin/dsh");
 
-pub const PLAYWRIGHT: Pinned = Pinned("playwright-core@1.66.1", "node_modules/playwright-core/index.mjs");
+pub const PLAYWRIGHT: Pinned = Pinned(
+    "playwright-core@1.66.1",
+    "node_modules/playwright-core/index.mjs",
+);
 
 /// npm takes many minutes to resolve the old DSH, which also crashes with any newer Cordis.
 const OLD_DSH_MANIFEST: &str = r#"{"pnpm": {"overrides": {"@deepseek-ai/cordis": "4.0.1",
@@ -38,13 +48,18 @@ const OLD_DSH_MANIFEST: &str = r#"{"pnpm": {"overrides": {"@deepseek-ai/cordis":
 impl Pinned {
     /// Installs it on first use. It is never taken from `PATH`.
     pub fn path(self) -> PathBuf {
-        let cache = env::var_os("CODEX_PEEK_TEST_CACHE").unwrap_or_else(|| "/var/tmp/codex-peek-agents".into());
+        let cache = env::var_os("CODEX_PEEK_TEST_CACHE")
+            .unwrap_or_else(|| "/var/tmp/codex-peek-agents".into());
         let prefix = Path::new(&cache).join(self.0.replace('/', "+"));
         fs::create_dir_all(&prefix).unwrap();
         let lock = File::open(&prefix).unwrap();
         lock.lock().unwrap();
         let shell = |line: &str| {
-            let output = Command::new("sh").args(["-c", line]).current_dir(&prefix).output().unwrap();
+            let output = Command::new("sh")
+                .args(["-c", line])
+                .current_dir(&prefix)
+                .output()
+                .unwrap();
             assert!(output.status.success(), "`{line}` failed: {output:?}");
             String::from_utf8(output.stdout).unwrap()
         };
@@ -70,14 +85,22 @@ pub fn seal(programs: &[Pinned], arguments: &[String]) -> bool {
         return true;
     }
     programs.iter().for_each(|program| drop(program.path()));
-    let flags = if rustix::process::geteuid().is_root() { "-nm" } else { "-rnm" };
+    let flags = if rustix::process::geteuid().is_root() {
+        "-nm"
+    } else {
+        "-rnm"
+    };
     let mut command = Command::new("unshare");
     command
         .args([flags, "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"])
         .arg(env::current_exe().unwrap())
         .args(arguments);
     assert!(
-        command.env(SEALED, "1").status().expect("unshare must be on PATH").success(),
+        command
+            .env(SEALED, "1")
+            .status()
+            .expect("unshare must be on PATH")
+            .success(),
         "it failed inside the network namespace"
     );
     false
@@ -86,13 +109,18 @@ pub fn seal(programs: &[Pinned], arguments: &[String]) -> bool {
 impl Lab {
     /// A project with `codex` and Claude Code installed and pointed at a scripted model.
     pub fn real(codex: Pinned) -> (Self, Model) {
-        assert!(env::var_os(SEALED).is_some(), "real agents run only inside the seal");
+        assert!(
+            env::var_os(SEALED).is_some(),
+            "real agents run only inside the seal"
+        );
         let (mut lab, model) = (Self::empty(), Model::start());
         symlink(codex.path(), lab.home.join("bin/codex")).unwrap();
         symlink(CLAUDE.path(), lab.home.join("bin/claude")).unwrap();
         lab.set("CODEX_BIN", codex.path());
         lab.set("ANTHROPIC_BASE_URL", &model.url);
-        ["SCRIPTED_KEY", "ANTHROPIC_API_KEY"].iter().for_each(|name| lab.set(name, "dummy"));
+        ["SCRIPTED_KEY", "ANTHROPIC_API_KEY"]
+            .iter()
+            .for_each(|name| lab.set(name, "dummy"));
         lab.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         let provider = format!(
             "name = \"scripted\"\nbase_url = \"{}/v1\"\nwire_api = \"responses\"\nenv_key = \"SCRIPTED_KEY\"\n",
@@ -111,8 +139,12 @@ impl Lab {
         symlink(on_path("node"), self.home.join("bin/node")).unwrap();
         let name = if program == GEMINI { "gemini" } else { "dsh" };
         self.set(&format!("{}_BIN", name.to_uppercase()), program.path());
-        ["GOOGLE_GEMINI_BASE_URL", "DEEPSEEK_BASE_URL"].iter().for_each(|name| self.set(name, &model.url));
-        ["GEMINI_API_KEY", "DEEPSEEK_API_KEY"].iter().for_each(|name| self.set(name, "dummy"));
+        ["GOOGLE_GEMINI_BASE_URL", "DEEPSEEK_BASE_URL"]
+            .iter()
+            .for_each(|name| self.set(name, &model.url));
+        ["GEMINI_API_KEY", "DEEPSEEK_API_KEY"]
+            .iter()
+            .for_each(|name| self.set(name, "dummy"));
         self.set("DSH_HOME", self.home.join(".dsh"));
         self.set("DSH_TELEMETRY_DISABLED", "1");
         self.write(".gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}"#);

@@ -26,9 +26,21 @@ pub struct Reply(pub Value);
 
 impl Reply {
     pub fn of(hook: Child) -> Self {
-        let Finished { code, stdout, stderr } = Finished::of(hook);
-        assert!(code == 0 && stdout.len() < 9000, "exit {code}, {} bytes: {stderr}", stdout.len());
-        Self(if stdout.is_empty() { Value::Null } else { serde_json::from_str(&stdout).unwrap() })
+        let Finished {
+            code,
+            stdout,
+            stderr,
+        } = Finished::of(hook);
+        assert!(
+            code == 0 && stdout.len() < 9000,
+            "exit {code}, {} bytes: {stderr}",
+            stdout.len()
+        );
+        Self(if stdout.is_empty() {
+            Value::Null
+        } else {
+            serde_json::from_str(&stdout).unwrap()
+        })
     }
 
     pub fn is_silent(&self) -> bool {
@@ -44,7 +56,9 @@ impl Reply {
     }
 
     pub fn context(&self) -> &str {
-        self.0["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default()
+        self.0["hookSpecificOutput"]["additionalContext"]
+            .as_str()
+            .unwrap_or_default()
     }
 
     pub fn told(&self) -> &str {
@@ -53,7 +67,11 @@ impl Reply {
 
     #[track_caller]
     pub fn assert_ends_with(&self, message: &str) {
-        assert!(self.held().is_empty() && self.told().contains(message), "{:#}", self.0);
+        assert!(
+            self.held().is_empty() && self.told().contains(message),
+            "{:#}",
+            self.0
+        );
     }
 
     #[track_caller]
@@ -93,14 +111,25 @@ impl Session<'_> {
     }
 
     pub fn payload(&self, event: &str, mut fields: Value) -> String {
-        let turn = if self.host == "claude" { "prompt_id" } else { "turn_id" };
+        let turn = if self.host == "claude" {
+            "prompt_id"
+        } else {
+            "turn_id"
+        };
         let common = json!({"hook_event_name": event, "session_id": self.id, "cwd": self.cwd, "transcript_path": self.transcript(), turn: self.turn.to_string()});
-        fields.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
+        fields
+            .as_object_mut()
+            .unwrap()
+            .extend(common.as_object().unwrap().clone());
         fields.to_string()
     }
 
     pub fn begin(&self, event: &str, fields: Value) -> Child {
-        self.lab.spawn(&format!("exec codex-peek hook {}", self.host), &self.lab.home, &self.payload(event, fields))
+        self.lab.spawn(
+            &format!("exec codex-peek hook {}", self.host),
+            &self.lab.home,
+            &self.payload(event, fields),
+        )
     }
 
     pub fn send(&self, event: &str, fields: Value) -> Reply {
@@ -109,7 +138,15 @@ impl Session<'_> {
 
     pub fn log(&self, role: &str, content: Value) -> &Self {
         let row = json!({"type": role, "message": {"role": role, "model": "claude-test-1", "content": content}});
-        writeln!(File::options().create(true).append(true).open(self.transcript()).unwrap(), "{row}").unwrap();
+        writeln!(
+            File::options()
+                .create(true)
+                .append(true)
+                .open(self.transcript())
+                .unwrap(),
+            "{row}"
+        )
+        .unwrap();
         self
     }
 
@@ -126,8 +163,14 @@ impl Session<'_> {
     }
 
     pub fn tool(&self, name: &str, input: Value) -> Reply {
-        self.log("assistant", json!([{"type": "tool_use", "id": "call", "name": name, "input": input}]));
-        self.send("PreToolUse", json!({"tool_name": name, "tool_input": input}))
+        self.log(
+            "assistant",
+            json!([{"type": "tool_use", "id": "call", "name": name, "input": input}]),
+        );
+        self.send(
+            "PreToolUse",
+            json!({"tool_name": name, "tool_input": input}),
+        )
     }
 
     #[track_caller]
@@ -139,7 +182,11 @@ impl Session<'_> {
 
     /// `path` is below the home.
     pub fn write(&self, path: &str, text: &str) -> &Self {
-        self.tool("Write", json!({"file_path": self.lab.home.join(path), "content": text})).assert_silent();
+        self.tool(
+            "Write",
+            json!({"file_path": self.lab.home.join(path), "content": text}),
+        )
+        .assert_silent();
         self.lab.write(path, text);
         self
     }
@@ -153,6 +200,9 @@ impl Session<'_> {
     }
 
     pub fn stop_with_task(&self, kind: &str) -> Reply {
-        self.send("Stop", json!({"background_tasks": [{"id": "t", "type": kind, "status": "running"}]}))
+        self.send(
+            "Stop",
+            json!({"background_tasks": [{"id": "t", "type": kind, "status": "running"}]}),
+        )
     }
 }

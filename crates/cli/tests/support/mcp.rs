@@ -17,8 +17,16 @@ pub struct Client {
 
 impl Lab {
     pub fn mcp(&self) -> Client {
-        let mut server = self.command("codex-peek", &self.repo).arg("mcp").spawn().unwrap();
-        let mut client = Client { lines: BufReader::new(server.stdout.take().unwrap()).lines(), server, last_id: 0 };
+        let mut server = self
+            .command("codex-peek", &self.repo)
+            .arg("mcp")
+            .spawn()
+            .unwrap();
+        let mut client = Client {
+            lines: BufReader::new(server.stdout.take().unwrap()).lines(),
+            server,
+            last_id: 0,
+        };
         client.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}));
         assert_eq!(client.hear()["result"]["serverInfo"]["name"], "codex-peek");
         client.notify("notifications/initialized", json!({}));
@@ -28,7 +36,12 @@ impl Lab {
 
 impl Client {
     fn send(&mut self, message: Value) {
-        self.server.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.server
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{message}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -38,7 +51,9 @@ impl Client {
     /// Returns the request's id.
     pub fn ask(&mut self, method: &str, params: Value) -> u32 {
         self.last_id += 1;
-        self.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        self.send(
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
         self.last_id
     }
 
@@ -49,8 +64,12 @@ impl Client {
     /// Whether the tool failed, and its text.
     pub fn call(&mut self, name: &str, arguments: Value) -> (bool, String) {
         let id = self.ask("tools/call", json!({"name": name, "arguments": arguments}));
-        let reply = std::iter::repeat_with(|| self.hear()).find(|message| message["id"] == id).unwrap();
-        let text = reply["result"]["content"][0]["text"].as_str().or(reply["error"]["message"].as_str());
+        let reply = std::iter::repeat_with(|| self.hear())
+            .find(|message| message["id"] == id)
+            .unwrap();
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .or(reply["error"]["message"].as_str());
         (reply["result"]["isError"] != false, text.unwrap().into())
     }
 

@@ -42,8 +42,13 @@ pub struct Finished {
 impl Finished {
     pub fn of(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -57,15 +62,23 @@ impl Lab {
     /// The repository is empty, and no agent is installed.
     pub fn empty() -> Self {
         // Not in the temp folder, which Codex's sandbox may write, nor below this checkout's own repository.
-        let folder = tempfile::Builder::new().prefix("codex-peek-test-").tempdir_in("/var/tmp").unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("codex-peek-test-")
+            .tempdir_in("/var/tmp")
+            .unwrap();
         let home = folder.path().canonicalize().unwrap();
-        ["bin", "repo", "tmp", ".claude", ".codex"].iter().for_each(|name| fs::create_dir(home.join(name)).unwrap());
+        ["bin", "repo", "tmp", ".claude", ".codex"]
+            .iter()
+            .for_each(|name| fs::create_dir(home.join(name)).unwrap());
         symlink(PROGRAM, home.join("bin/codex-peek")).unwrap();
         symlink(on_path("git"), home.join("bin/git")).unwrap();
         let variables = [
             ("HOME", home.clone().into()),
             ("TMPDIR", home.join("tmp").into()),
-            ("PATH", format!("{}/bin:/usr/bin:/bin", home.display()).into()),
+            (
+                "PATH",
+                format!("{}/bin:/usr/bin:/bin", home.display()).into(),
+            ),
             ("CODEX_BIN", home.join("bin/codex").into()),
             ("CLAUDE_BIN", home.join("bin/claude").into()),
             ("GEMINI_BIN", home.join("bin/gemini").into()),
@@ -79,7 +92,8 @@ impl Lab {
             _folder: folder,
             variables: variables.map(|(name, value)| (name.into(), value)).into(),
         };
-        let identity = "[user]\nname = User\nemail = user@example.com\n[init]\ndefaultBranch = main\n";
+        let identity =
+            "[user]\nname = User\nemail = user@example.com\n[init]\ndefaultBranch = main\n";
         lab.write(
             ".gitconfig",
             &format!("{identity}[protocol \"file\"]\nallow = always\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"),
@@ -123,7 +137,11 @@ impl Lab {
     }
 
     pub fn spawn(&self, line: &str, cwd: &Path, input: &str) -> Child {
-        let mut child = self.command("/bin/sh", cwd).args(["-ec", line]).spawn().unwrap();
+        let mut child = self
+            .command("/bin/sh", cwd)
+            .args(["-ec", line])
+            .spawn()
+            .unwrap();
         let _may_not_be_read = child.stdin.take().unwrap().write_all(input.as_bytes());
         child
     }
@@ -146,26 +164,38 @@ impl Lab {
     #[track_caller]
     pub fn json(&self, arguments: &str) -> Value {
         let finished = self.run(&format!("codex-peek --json {arguments}"));
-        serde_json::from_str(&finished.stdout).unwrap_or_else(|error| panic!("{error}: {finished:?}"))
+        serde_json::from_str(&finished.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {finished:?}"))
     }
 
     /// Hands a task to a lane that runs `script`, and returns the id of its run.
     #[track_caller]
     pub fn delegate_script(&self, script: &str) -> String {
-        self.write(".codex-peek/delegate.toml", &format!("lanes.own.command = {}", json!(["sh", "-c", script])));
+        self.write(
+            ".codex-peek/delegate.toml",
+            &format!("lanes.own.command = {}", json!(["sh", "-c", script])),
+        );
         self.peek("delegate --to own Edit");
-        self.json("run list")["runs"][0]["id"].as_str().unwrap().to_owned()
+        self.json("run list")["runs"][0]["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     #[track_caller]
     pub fn state(&self) -> String {
         let status = self.json("status");
-        status["state"].as_str().unwrap_or_else(|| panic!("{status}")).to_owned()
+        status["state"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{status}"))
+            .to_owned()
     }
 }
 
 pub fn on_path(name: &str) -> PathBuf {
-    let mut folders = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>().into_iter();
+    let mut folders = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .collect::<Vec<_>>()
+        .into_iter();
     folders
         .find_map(|folder| Some(folder.join(name)).filter(|path| path.is_file()))
         .unwrap_or_else(|| panic!("{name} must be on PATH"))
@@ -185,7 +215,10 @@ pub fn finding(title: &str) -> Value {
 }
 
 pub fn answer(verdict: &str, findings: &[Value], fixed: &[&str]) -> Value {
-    let earlier: Vec<_> = fixed.iter().map(|id| json!({"id": id, "status": "fixed", "reason": "Checked."})).collect();
+    let earlier: Vec<_> = fixed
+        .iter()
+        .map(|id| json!({"id": id, "status": "fixed", "reason": "Checked."}))
+        .collect();
     json!({"findings": findings, "earlier": earlier, "rules": [], "summary": "Read it.", "verdict": verdict})
 }
 

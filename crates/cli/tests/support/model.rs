@@ -43,7 +43,11 @@ struct Role {
 }
 
 /// The end of each maker's path, for agents that call side by side.
-const MAKERS: [(&str, &str); 3] = [("codex", "/responses"), ("claude", "/messages"), ("gemini", "Content")];
+const MAKERS: [(&str, &str); 3] = [
+    ("codex", "/responses"),
+    ("claude", "/messages"),
+    ("gemini", "Content"),
+];
 
 /// A request goes to its agent's own steps while there are any. Else one that carries an answer schema is the reviewer's. Any other is the implementer's.
 pub struct Model {
@@ -55,8 +59,11 @@ pub struct Model {
 impl Model {
     pub fn start() -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
-        let model =
-            Self { url: format!("http://{}", server.server_addr()), server: server.clone(), roles: Arc::default() };
+        let model = Self {
+            url: format!("http://{}", server.server_addr()),
+            server: server.clone(),
+            roles: Arc::default(),
+        };
         let roles = model.roles.clone();
         thread::spawn(move || {
             for request in server.incoming_requests() {
@@ -76,7 +83,9 @@ impl Model {
     }
 
     pub fn member(&self, agent: &str, steps: impl IntoIterator<Item = Step>) {
-        self.roles.lock().unwrap()[2 + MAKERS.iter().position(|(name, _)| *name == agent).unwrap()].steps.extend(steps);
+        self.roles.lock().unwrap()[2 + MAKERS.iter().position(|(name, _)| *name == agent).unwrap()]
+            .steps
+            .extend(steps);
     }
 
     /// All that the members have been sent.
@@ -110,7 +119,8 @@ impl Drop for Model {
 }
 
 fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
-    let body: Value = serde_json::from_reader(std::io::BufReader::new(request.as_reader())).unwrap_or_default();
+    let body: Value =
+        serde_json::from_reader(std::io::BufReader::new(request.as_reader())).unwrap_or_default();
     let events = match request.url().split('?').next() {
         Some("/v1/responses") => |step, _: &Value| openai(step),
         Some("/v1/messages") => anthropic,
@@ -118,10 +128,14 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         Some(path) if path.ends_with(":streamGenerateContent") => |step, _: &Value| google(step),
         _ => return drop(request.respond(Response::empty(404))),
     };
-    let has_schema_tool =
-        body["tools"].as_array().is_some_and(|tools| tools.iter().any(|tool| tool["name"] == "StructuredOutput"));
+    let has_schema_tool = body["tools"]
+        .as_array()
+        .is_some_and(|tools| tools.iter().any(|tool| tool["name"] == "StructuredOutput"));
     // DSH and the interactive Claude Code ask for a title, with no tools, while the first real request is on the way.
-    let is_aside = (request.headers().iter().any(|header| header.value.as_str().contains("deepseek"))
+    let is_aside = (request
+        .headers()
+        .iter()
+        .any(|header| header.value.as_str().contains("deepseek"))
         || request.url().starts_with("/v1/messages"))
         && body["tools"].as_array().is_none_or(Vec::is_empty);
     let mut step = if is_aside {
@@ -130,13 +144,27 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         // The interactive Codex does too, at a time of its own, and its schema would make it the reviewer.
         Step::Answer(json!({"title": "A title"}))
     } else {
-        let (roles, path) = (&mut roles.lock().unwrap(), request.url().split('?').next().unwrap());
-        let own = MAKERS.iter().position(|(_, end)| path.ends_with(end)).filter(|at| !roles[2 + at].steps.is_empty());
+        let (roles, path) = (
+            &mut roles.lock().unwrap(),
+            request.url().split('?').next().unwrap(),
+        );
+        let own = MAKERS
+            .iter()
+            .position(|(_, end)| path.ends_with(end))
+            .filter(|at| !roles[2 + at].steps.is_empty());
         let has_schema = has_schema_tool || body["text"]["format"]["type"] == "json_schema";
         let role = &mut roles[own.map_or(has_schema.into(), |at| 2 + at)];
         role.requests.push(body.clone());
-        let is_login = |header: &&Header| header.field.equiv("authorization") || header.field.equiv("x-api-key");
-        role.credentials.extend(request.headers().iter().filter(is_login).map(|header| header.value.to_string()));
+        let is_login = |header: &&Header| {
+            header.field.equiv("authorization") || header.field.equiv("x-api-key")
+        };
+        role.credentials.extend(
+            request
+                .headers()
+                .iter()
+                .filter(is_login)
+                .map(|header| header.value.to_string()),
+        );
         role.steps.pop_front().unwrap_or_else(|| say("Done."))
     };
     while let Step::After(delay, next) = step {
@@ -144,7 +172,11 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         step = *next;
     }
     let (status, kind, text) = match step {
-        Step::Fail(status, error) => (status, "application/json", json!({ "error": error }).to_string()),
+        Step::Fail(status, error) => (
+            status,
+            "application/json",
+            json!({ "error": error }).to_string(),
+        ),
         step => (
             200,
             "text/event-stream",
@@ -173,13 +205,17 @@ fn id(prefix: &str) -> String {
 fn openai(step: Step) -> Vec<Value> {
     let item = match step {
         Step::Answer(answer) => return openai(Step::Say(answer.to_string())),
-        Step::Shell(line) => return openai(Step::Call("exec_command".into(), json!({ "cmd": line }))),
+        Step::Shell(line) => {
+            return openai(Step::Call("exec_command".into(), json!({ "cmd": line })));
+        }
         Step::Say(text) => {
             json!({"type": "message", "id": id("msg"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
         Step::Call(name, input) => {
             let mut call = json!({"type": "function_call", "id": id("fc"), "call_id": id("call"), "name": name.rsplit('/').next(), "arguments": input.to_string()});
-            name.split_once('/').into_iter().for_each(|(namespace, _)| call["namespace"] = namespace.into());
+            name.split_once('/')
+                .into_iter()
+                .for_each(|(namespace, _)| call["namespace"] = namespace.into());
             call
         }
         Step::Fail(..) | Step::After(..) => unreachable!(),
@@ -195,11 +231,17 @@ fn openai(step: Step) -> Vec<Value> {
 
 fn anthropic(step: Step, body: &Value) -> Vec<Value> {
     let (block, delta, stop) = match step {
-        Step::Answer(answer) => return anthropic(Step::Call("StructuredOutput".into(), answer), body),
-        Step::Shell(line) => return anthropic(Step::Call("Bash".into(), json!({ "command": line })), body),
-        Step::Say(text) => {
-            (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
+        Step::Answer(answer) => {
+            return anthropic(Step::Call("StructuredOutput".into(), answer), body);
         }
+        Step::Shell(line) => {
+            return anthropic(Step::Call("Bash".into(), json!({ "command": line })), body);
+        }
+        Step::Say(text) => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        ),
         Step::Call(name, input) => (
             json!({"type": "tool_use", "id": id("toolu"), "name": name, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
@@ -222,14 +264,17 @@ fn deepseek(step: Step) -> Vec<Value> {
     let (delta, finish) = match step {
         Step::Say(text) => (json!({ "content": text }), "stop"),
         Step::Call(name, input) => {
-            let call =
-                json!({"index": 0, "id": id("call"), "function": {"name": name, "arguments": input.to_string()}});
+            let call = json!({"index": 0, "id": id("call"), "function": {"name": name, "arguments": input.to_string()}});
             (json!({ "tool_calls": [call] }), "tool_calls")
         }
         _ => unreachable!(),
     };
     let last = json!({"choices": [{"delta": {}, "finish_reason": finish}], "usage": {"prompt_tokens": 1000, "completion_tokens": 50}});
-    vec![json!({"choices": [{"delta": delta}]}), last, "[DONE]".into()]
+    vec![
+        json!({"choices": [{"delta": delta}]}),
+        last,
+        "[DONE]".into(),
+    ]
 }
 
 fn google(step: Step) -> Vec<Value> {
@@ -239,7 +284,8 @@ fn google(step: Step) -> Vec<Value> {
         Step::Call(name, input) => json!({"functionCall": {"name": name, "args": input}}),
         _ => unreachable!(),
     };
-    let usage = json!({"promptTokenCount": 1000, "candidatesTokenCount": 50, "totalTokenCount": 1050});
+    let usage =
+        json!({"promptTokenCount": 1000, "candidatesTokenCount": 50, "totalTokenCount": 1050});
     vec![
         json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}),
     ]

@@ -21,21 +21,38 @@ fn printing(text: &str) -> String {
 
 /// Replays a recording as it is, with its exit code.
 pub fn recorded(name: &str, code: u8) -> String {
-    format!("{}{}exit {code}", if name.ends_with(".stderr") { "exec >&2\n" } else { "" }, printing(&recording(name)))
+    format!(
+        "{}{}exit {code}",
+        if name.ends_with(".stderr") {
+            "exec >&2\n"
+        } else {
+            ""
+        },
+        printing(&recording(name))
+    )
 }
 
 /// Codex answers with `text`.
 pub fn codex(text: impl ToString) -> String {
-    printing(&recording("codex-ok.jsonl").replace("\"mock answer\"", &Value::from(text.to_string()).to_string()))
+    printing(&recording("codex-ok.jsonl").replace(
+        "\"mock answer\"",
+        &Value::from(text.to_string()).to_string(),
+    ))
 }
 
 /// Claude Code reads a file and answers with `answer`.
 pub fn claude(answer: &Value) -> String {
     let lines = recording("claude-structured.jsonl");
-    let events = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).map(|mut event| {
-        event.get_mut("structured_output").into_iter().for_each(|output| *output = answer.clone());
-        format!("{event}\n")
-    });
+    let events = lines
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .map(|mut event| {
+            event
+                .get_mut("structured_output")
+                .into_iter()
+                .for_each(|output| *output = answer.clone());
+            format!("{event}\n")
+        });
     printing(&events.collect::<String>())
 }
 
@@ -52,9 +69,15 @@ pub fn gemini(text: impl ToString) -> String {
 impl Lab {
     /// Gives one agent steps of its own, for calls that run side by side.
     pub fn script(&self, agent: &str, steps: &[String]) {
-        let _is_there = symlink(format!("{FOLDER}/replay-agent.sh"), self.home.join("bin").join(agent));
+        let _is_there = symlink(
+            format!("{FOLDER}/replay-agent.sh"),
+            self.home.join("bin").join(agent),
+        );
         let _had_none = fs::remove_dir_all(self.home.join(format!("replay-{agent}")));
-        steps.iter().zip(1..).for_each(|(step, number)| self.write(&format!("replay-{agent}/step-{number}"), step));
+        steps
+            .iter()
+            .zip(1..)
+            .for_each(|(step, number)| self.write(&format!("replay-{agent}/step-{number}"), step));
     }
 
     /// What that agent was sent in a call, which is empty if there was none.
@@ -65,19 +88,27 @@ impl Lab {
     /// A project whose reviewer takes these steps, and repeats the last.
     pub fn replaying(prepare: &str, steps: &[String]) -> Self {
         let lab = Self::empty();
-        ["bin/codex", "bin/claude"]
+        ["bin/codex", "bin/claude"].iter().for_each(|name| {
+            symlink(format!("{FOLDER}/replay-agent.sh"), lab.home.join(name)).unwrap()
+        });
+        steps
             .iter()
-            .for_each(|name| symlink(format!("{FOLDER}/replay-agent.sh"), lab.home.join(name)).unwrap());
-        steps.iter().zip(1..).for_each(|(step, number)| lab.write(&format!("replay/step-{number}"), step));
+            .zip(1..)
+            .for_each(|(step, number)| lab.write(&format!("replay/step-{number}"), step));
         lab.project(prepare)
     }
 
     /// The request of each call, which must be `N` so far.
     #[track_caller]
     pub fn requests<const N: usize>(&self) -> [String; N] {
-        let calls = (1..).take_while(|number| self.home.join(format!("replay/call-{number}")).exists());
-        let requests: Vec<_> = calls.map(|number| self.read(&format!("replay/call-{number}/request"))).collect();
-        requests.try_into().unwrap_or_else(|all: Vec<_>| panic!("{} calls, not {N}: {all:#?}", all.len()))
+        let calls =
+            (1..).take_while(|number| self.home.join(format!("replay/call-{number}")).exists());
+        let requests: Vec<_> = calls
+            .map(|number| self.read(&format!("replay/call-{number}/request")))
+            .collect();
+        requests
+            .try_into()
+            .unwrap_or_else(|all: Vec<_>| panic!("{} calls, not {N}: {all:#?}", all.len()))
     }
 
     pub fn arguments(&self, call: u32) -> String {

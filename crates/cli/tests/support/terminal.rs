@@ -17,8 +17,13 @@ impl Lab {
         self.write(".claude.json", &claude.to_string());
         let trust = format!("\n[projects.{:?}]\ntrust_level = \"trusted\"\n", self.repo);
         // A model that Codex knows to be old brings up an offer to upgrade.
-        let config = self.read(".codex/config.toml").replace("gpt-5.5", "scripted");
-        self.write(".codex/config.toml", &(config + if trusted { &trust } else { "" }));
+        let config = self
+            .read(".codex/config.toml")
+            .replace("gpt-5.5", "scripted");
+        self.write(
+            ".codex/config.toml",
+            &(config + if trusted { &trust } else { "" }),
+        );
         self.set("TERM", "xterm-256color");
         self.set("SHELL", "/bin/sh");
     }
@@ -35,7 +40,14 @@ impl Lab {
 impl Terminal<'_> {
     pub fn tmux(&self, arguments: &[&str]) -> String {
         let mut tmux = self.0.command("tmux", &self.0.repo);
-        Finished::of(tmux.args(["-u", "-S"]).arg(self.0.home.join("tmux")).args(arguments).spawn().unwrap()).stdout
+        Finished::of(
+            tmux.args(["-u", "-S"])
+                .arg(self.0.home.join("tmux"))
+                .args(arguments)
+                .spawn()
+                .unwrap(),
+        )
+        .stdout
     }
 
     pub fn screen(&self) -> String {
@@ -60,7 +72,11 @@ impl Terminal<'_> {
             thread::sleep(Duration::from_millis(100));
             squeezed(&self.screen()).contains(&squeezed(text))
         };
-        assert!((0..600).any(is_shown), "`{text}` never came:\n{}", self.screen());
+        assert!(
+            (0..600).any(is_shown),
+            "`{text}` never came:\n{}",
+            self.screen()
+        );
     }
 }
 
@@ -68,7 +84,12 @@ impl Terminal<'_> {
 impl Drop for Terminal<'_> {
     fn drop(&mut self) {
         self.tmux(&["kill-server"]);
-        let own = format!("grep -lszxF HOME={} /proc/[0-9]*/environ | cut -d/ -f3", self.0.home.display());
-        let _ = std::process::Command::new("sh").args(["-c", &format!("{own} | xargs -r kill -9")]).output();
+        let own = format!(
+            "grep -lszxF HOME={} /proc/[0-9]*/environ | cut -d/ -f3",
+            self.0.home.display()
+        );
+        let _ = std::process::Command::new("sh")
+            .args(["-c", &format!("{own} | xargs -r kill -9")])
+            .output();
     }
 }

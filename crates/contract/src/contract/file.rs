@@ -28,12 +28,25 @@ pub struct ContractError {
 
 impl ContractError {
     fn new(message: String) -> Self {
-        Self { line: None, message }
+        Self {
+            line: None,
+            message,
+        }
     }
 
     fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
-        let line = span.map(|span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
-        Self { line, message: with_suggestion(message).unwrap_or_else(|| message.replace("a sequence", "a list")) }
+        let line = span.map(|span| {
+            text.bytes()
+                .take(span.start)
+                .filter(|&byte| byte == b'\n')
+                .count()
+                + 1
+        });
+        Self {
+            line,
+            message: with_suggestion(message)
+                .unwrap_or_else(|| message.replace("a sequence", "a list")),
+        }
     }
 }
 
@@ -43,17 +56,26 @@ fn with_suggestion(message: &str) -> Option<String> {
     let (wrong, valid) = (names.next()?, names.collect::<Vec<_>>());
     if message.starts_with("unknown variant") {
         let all = valid.join(", ");
-        return Some(format!("unknown value `{wrong}`; did you mean `{}`? (one of: {all})", nearest(wrong, &valid)?));
+        return Some(format!(
+            "unknown value `{wrong}`; did you mean `{}`? (one of: {all})",
+            nearest(wrong, &valid)?
+        ));
     }
     if !message.starts_with("unknown field") {
         return None;
     }
     let keys = Contract::keys();
-    let in_other_table = keys.iter().map(String::as_str).find(|key| key.rsplit('.').next() == Some(wrong));
+    let in_other_table = keys
+        .iter()
+        .map(String::as_str)
+        .find(|key| key.rsplit('.').next() == Some(wrong));
     Some(match in_other_table.map(|key| key.split_once('.')) {
         Some(Some((table, _))) => format!("unknown key `{wrong}` here; it belongs under [{table}]"),
         Some(None) => format!("unknown key `{wrong}` here; it belongs above the first [table]"),
-        None => format!("unknown key `{wrong}`; did you mean `{}`?", nearest(wrong, &valid)?),
+        None => format!(
+            "unknown key `{wrong}`; did you mean `{}`?",
+            nearest(wrong, &valid)?
+        ),
     })
 }
 
@@ -72,21 +94,31 @@ impl FromStr for Contract {
     fn from_str(text: &str) -> Result<Self, ContractError> {
         // The parser would keep CRLF inside multi-line strings.
         let text = &text.replace("\r\n", "\n");
-        toml_edit::de::from_str(text).map_err(|error| ContractError::at(text, error.span(), error.message()))
+        toml_edit::de::from_str(text)
+            .map_err(|error| ContractError::at(text, error.span(), error.message()))
     }
 }
 
 impl Contract {
     /// Every dotted key, such as `gate.rounds`.
     pub fn keys() -> Vec<String> {
-        Self::default().entries().into_iter().map(|(key, _)| key).collect()
+        Self::default()
+            .entries()
+            .into_iter()
+            .map(|(key, _)| key)
+            .collect()
     }
 
     /// Every dotted key with its value. An unset one is null.
     pub fn entries(&self) -> Vec<(String, Json)> {
-        let Ok(Json::Object(top)) = serde_json::to_value(self) else { return Vec::new() };
+        let Ok(Json::Object(top)) = serde_json::to_value(self) else {
+            return Vec::new();
+        };
         let entries = top.into_iter().flat_map(|(name, value)| match value {
-            Json::Object(table) => table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect(),
+            Json::Object(table) => table
+                .into_iter()
+                .map(|(key, value)| (format!("{name}.{key}"), value))
+                .collect(),
             value => vec![(name, value)],
         });
         entries.collect()
@@ -94,13 +126,17 @@ impl Contract {
 
     /// The value of a dotted key.
     pub fn get(&self, key: &str) -> Result<Json, ContractError> {
-        self.entries().into_iter().find(|(name, _)| name == key).map(|(_, value)| value).ok_or_else(|| {
-            let keys = Self::keys();
-            ContractError::new(format!(
-                "unknown key `{key}`; did you mean `{}`?",
-                nearest(key, &keys).unwrap_or_default()
-            ))
-        })
+        self.entries()
+            .into_iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value)
+            .ok_or_else(|| {
+                let keys = Self::keys();
+                ContractError::new(format!(
+                    "unknown key `{key}`; did you mean `{}`?",
+                    nearest(key, &keys).unwrap_or_default()
+                ))
+            })
     }
 }
 
@@ -143,8 +179,9 @@ impl FromStr for ContractFile {
 
     fn from_str(text: &str) -> Result<Self, ContractError> {
         let (crlf, text) = (text.contains("\r\n"), &text.replace("\r\n", "\n"));
-        let document =
-            text.parse::<DocumentMut>().map_err(|error| ContractError::at(text, error.span(), error.message()))?;
+        let document = text
+            .parse::<DocumentMut>()
+            .map_err(|error| ContractError::at(text, error.span(), error.message()))?;
         Ok(Self { document, crlf })
     }
 }
@@ -152,7 +189,11 @@ impl FromStr for ContractFile {
 impl fmt::Display for ContractFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = self.document.to_string();
-        formatter.write_str(&if self.crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
+        formatter.write_str(&if self.crlf {
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
+        } else {
+            text
+        })
     }
 }
 
@@ -169,13 +210,22 @@ impl ContractFile {
 
     /// Whether `gate.block_on` is still the line that an earlier template wrote, which no one chose.
     pub fn pins_old_block_on(&self) -> bool {
-        self.document.to_string().lines().any(|line| line.trim_end() == PINNED_BLOCK_ON)
+        self.document
+            .to_string()
+            .lines()
+            .any(|line| line.trim_end() == PINNED_BLOCK_ON)
     }
 
     /// Puts today's comment in the place of that line, so that the default applies.
     pub fn unpin_old_block_on(&mut self) -> Result<(), ContractError> {
-        let comment = TEMPLATE.lines().find(|line| line.starts_with("# block_on")).unwrap_or_default();
-        *self = self.to_string().replacen(PINNED_BLOCK_ON, comment, 1).parse()?;
+        let comment = TEMPLATE
+            .lines()
+            .find(|line| line.starts_with("# block_on"))
+            .unwrap_or_default();
+        *self = self
+            .to_string()
+            .replacen(PINNED_BLOCK_ON, comment, 1)
+            .parse()?;
         Ok(())
     }
 
@@ -193,7 +243,9 @@ impl ContractFile {
         let invalid = |kind| ContractError::new(format!("`{key}` takes {kind}"));
         self.put(
             key,
-            expected.map_or(Ok(value.into()), |kind| value.trim().parse::<Value>().map_err(|_| invalid(kind)))?,
+            expected.map_or(Ok(value.into()), |kind| {
+                value.trim().parse::<Value>().map_err(|_| invalid(kind))
+            })?,
         )
     }
 
@@ -205,24 +257,35 @@ impl ContractFile {
         }
         let value = value.serialize(toml_edit::ser::ValueSerializer::new());
         let mut value = value.map_err(|error| ContractError::new(format!("`{key}`: {error}")))?;
-        value.as_array_mut().into_iter().flat_map(Array::iter_mut).for_each(|item| *item = plain(item));
+        value
+            .as_array_mut()
+            .into_iter()
+            .flat_map(Array::iter_mut)
+            .for_each(|item| *item = plain(item));
         self.put(key, value)
     }
 
     fn put(&mut self, key: &str, mut value: Value) -> Result<(), ContractError> {
         // Judge the value alone first: a line number in the file would point at text that is never saved.
-        let alone =
-            format!("{key} = {value}").parse::<Contract>().map_err(|error| ContractError::new(error.message))?;
+        let alone = format!("{key} = {value}")
+            .parse::<Contract>()
+            .map_err(|error| ContractError::new(error.message))?;
         self.edit(key, |table, name| {
             let members = &alone.reviewer.agent;
-            if key == "reviewer.agent" && (members.len() > 1 || table.get(name).is_some_and(Item::is_array)) {
+            if key == "reviewer.agent"
+                && (members.len() > 1 || table.get(name).is_some_and(Item::is_array))
+            {
                 value = members.iter().map(ToString::to_string).collect();
             }
             match (table.get_mut(name), &value) {
-                (Some(Item::Value(Value::Array(old))), Value::Array(new)) if old.to_string().contains('\n') => {
+                (Some(Item::Value(Value::Array(old))), Value::Array(new))
+                    if old.to_string().contains('\n') =>
+                {
                     refill(old, new)
                 }
-                (Some(Item::ArrayOfTables(old)), Value::Array(new)) if !new.is_empty() => refill_tables(old, new),
+                (Some(Item::ArrayOfTables(old)), Value::Array(new)) if !new.is_empty() => {
+                    refill_tables(old, new)
+                }
                 (Some(Item::Value(old)), _) => {
                     *value.decor_mut() = old.decor().clone();
                     *old = value;
@@ -237,20 +300,39 @@ impl ContractFile {
     pub fn unset(&mut self, key: &str) -> Result<(), ContractError> {
         Contract::default().get(key)?;
         let left_over = self.edit(key, |table, name| {
-            let next = table.iter().map(|(key, _)| key.to_owned()).skip_while(|key| key != name).nth(1);
-            let above = table.key(name).map(|key| raw(key.leaf_decor().prefix()).to_owned()).unwrap_or_default();
-            let beside =
-                table.remove(name).and_then(|item| Some(raw(item.as_value()?.decor().suffix()).trim().to_owned()));
-            let comments = above + &beside.filter(|text| !text.is_empty()).map(|text| text + "\n").unwrap_or_default();
-            let next = next.filter(|next| table.get(next).is_some_and(Item::is_value) && comments.contains('#'));
-            let Some(mut next) = next.and_then(|next| table.key_mut(&next)) else { return Ok(comments) };
+            let next = table
+                .iter()
+                .map(|(key, _)| key.to_owned())
+                .skip_while(|key| key != name)
+                .nth(1);
+            let above = table
+                .key(name)
+                .map(|key| raw(key.leaf_decor().prefix()).to_owned())
+                .unwrap_or_default();
+            let beside = table
+                .remove(name)
+                .and_then(|item| Some(raw(item.as_value()?.decor().suffix()).trim().to_owned()));
+            let comments = above
+                + &beside
+                    .filter(|text| !text.is_empty())
+                    .map(|text| text + "\n")
+                    .unwrap_or_default();
+            let next = next.filter(|next| {
+                table.get(next).is_some_and(Item::is_value) && comments.contains('#')
+            });
+            let Some(mut next) = next.and_then(|next| table.key_mut(&next)) else {
+                return Ok(comments);
+            };
             let own = raw(next.leaf_decor().prefix()).to_owned();
             next.leaf_decor_mut().set_prefix(comments + &own);
             Ok(String::new())
         })?;
         // With no key after it to go to, the comments of a key move to the end.
         if left_over.contains('#') {
-            self.document.set_trailing(format!("{}{left_over}", raw(Some(self.document.trailing()))));
+            self.document.set_trailing(format!(
+                "{}{left_over}",
+                raw(Some(self.document.trailing()))
+            ));
         }
         Ok(())
     }
@@ -273,7 +355,9 @@ impl ContractFile {
         self.edit_rules(role, |rules| {
             if !(1..=rules.len()).contains(&number) {
                 let rules = crate::text::count(rules.len(), "rule");
-                return Err(ContractError::new(format!("there is no rule {number}; the list has {rules}")));
+                return Err(ContractError::new(format!(
+                    "there is no rule {number}; the list has {rules}"
+                )));
             }
             let mut shorter = rules.clone();
             let removed = shorter.remove(number - 1);
@@ -287,9 +371,16 @@ impl ContractFile {
         role: Role,
         edit: impl FnOnce(&mut Array) -> Result<T, ContractError>,
     ) -> Result<T, ContractError> {
-        let key = if role == Role::Implementer { "implementer.rules" } else { "reviewer.rules" };
+        let key = if role == Role::Implementer {
+            "implementer.rules"
+        } else {
+            "reviewer.rules"
+        };
         self.edit(key, |table, name| {
-            let rules = table.entry(name).or_insert(Array::new().into()).as_array_mut();
+            let rules = table
+                .entry(name)
+                .or_insert(Array::new().into())
+                .as_array_mut();
             edit(rules.ok_or_else(|| ContractError::new(format!("`{key}` is not a list")))?)
         })
     }
@@ -304,8 +395,15 @@ impl ContractFile {
         let result = match key.split_once('.') {
             None => edit(edited.document.as_table_mut(), key),
             Some((table, name)) => {
-                let found = edited.document.entry(table).or_insert(toml_edit::table()).as_table_like_mut();
-                edit(found.ok_or_else(|| ContractError::new(format!("`{table}` is not a table")))?, name)
+                let found = edited
+                    .document
+                    .entry(table)
+                    .or_insert(toml_edit::table())
+                    .as_table_like_mut();
+                edit(
+                    found.ok_or_else(|| ContractError::new(format!("`{table}` is not a table")))?,
+                    name,
+                )
             }
         }?;
         edited.contract()?;

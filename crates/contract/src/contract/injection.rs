@@ -16,13 +16,15 @@ impl Contract {
     /// What to inject with a prompt and after compaction, in at most `limit` bytes. No rules inject nothing.
     pub fn injection(&self, in_plan_mode: bool, limit: usize) -> Option<Injection> {
         let rules = &self.implementer.rules;
-        let due =
-            self.implementer.inject == Inject::Always || (self.implementer.inject == Inject::Plan && in_plan_mode);
+        let due = self.implementer.inject == Inject::Always
+            || (self.implementer.inject == Inject::Plan && in_plan_mode);
         if rules.is_empty() || !due {
             return None;
         }
         let mut text = if self.implementer.checklist {
-            format!("Project rules. End your last message with a line on each, like {CHECKLIST_FORMAT}:")
+            format!(
+                "Project rules. End your last message with a line on each, like {CHECKLIST_FORMAT}:"
+            )
         } else {
             "Project rules:".to_owned()
         };
@@ -39,5 +41,8 @@ impl Contract {
 }
 
 pub(crate) fn numbered(rules: &[String]) -> impl Iterator<Item = String> {
-    rules.iter().zip(1..).map(|(rule, number)| format!("R{number}. {rule}"))
+    rules
+        .iter()
+        .zip(1..)
+        .map(|(rule, number)| format!("R{number}. {rule}"))
 }

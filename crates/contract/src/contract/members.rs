@@ -47,16 +47,32 @@ impl FromStr for Member {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (agent, model) = text.split_once(':').map_or((text, None), |(agent, model)| (agent, Some(model.trim())));
-        let Some(agent) = ReviewerKind::ALL.into_iter().find(|kind| kind.to_string() == agent.trim()) else {
-            let nearest = super::file::nearest(agent, &["codex", "claude", "gemini"]).unwrap_or_default();
-            return Err(format!("unknown agent `{agent}`; did you mean `{nearest}`? (one of: codex, claude, gemini)"));
+        let (agent, model) = text
+            .split_once(':')
+            .map_or((text, None), |(agent, model)| (agent, Some(model.trim())));
+        let Some(agent) = ReviewerKind::ALL
+            .into_iter()
+            .find(|kind| kind.to_string() == agent.trim())
+        else {
+            let nearest =
+                super::file::nearest(agent, &["codex", "claude", "gemini"]).unwrap_or_default();
+            return Err(format!(
+                "unknown agent `{agent}`; did you mean `{nearest}`? (one of: codex, claude, gemini)"
+            ));
         };
         match model {
-            Some(model) if model.is_empty() || model.contains(|c: char| c.is_whitespace() || c.is_control()) => {
-                Err(format!("`{agent}:` must be followed by a model's name, as in `claude:opus`"))
+            Some(model)
+                if model.is_empty()
+                    || model.contains(|c: char| c.is_whitespace() || c.is_control()) =>
+            {
+                Err(format!(
+                    "`{agent}:` must be followed by a model's name, as in `claude:opus`"
+                ))
             }
-            _ => Ok(Self { agent, model: model.map(Into::into) }),
+            _ => Ok(Self {
+                agent,
+                model: model.map(Into::into),
+            }),
         }
     }
 }
@@ -77,7 +93,14 @@ impl From<Member> for String {
 
 impl fmt::Display for Member {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.model.iter().fold(self.agent.to_string(), |agent, model| format!("{agent}:{model}")))
+        formatter.pad(
+            &self
+                .model
+                .iter()
+                .fold(self.agent.to_string(), |agent, model| {
+                    format!("{agent}:{model}")
+                }),
+        )
     }
 }
 
@@ -101,10 +124,20 @@ impl TryFrom<Vec<Member>> for Members {
 
     fn try_from(members: Vec<Member>) -> Result<Self, String> {
         if members.len() > Self::LIMIT {
-            return Err(format!("there may be at most {} members, not {}", Self::LIMIT, members.len()));
+            return Err(format!(
+                "there may be at most {} members, not {}",
+                Self::LIMIT,
+                members.len()
+            ));
         }
-        match members.iter().enumerate().find(|(at, member)| members[..*at].contains(member)) {
-            Some((_, twice)) => Err(format!("`{twice}` is named twice; give each a model, as in `claude:opus`")),
+        match members
+            .iter()
+            .enumerate()
+            .find(|(at, member)| members[..*at].contains(member))
+        {
+            Some((_, twice)) => Err(format!(
+                "`{twice}` is named twice; give each a model, as in `claude:opus`"
+            )),
             None => Ok(Self(members)),
         }
     }
@@ -118,7 +151,10 @@ impl FromStr for Members {
         if text.trim() == "none" {
             return Ok(Self::default());
         }
-        text.split(',').map(|name| name.trim().parse()).collect::<Result<Vec<Member>, _>>()?.try_into()
+        text.split(',')
+            .map(|name| name.trim().parse())
+            .collect::<Result<Vec<Member>, _>>()?
+            .try_into()
     }
 }
 
@@ -132,13 +168,21 @@ impl Deref for Members {
 
 impl fmt::Display for Members {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&if self.is_empty() { "none".into() } else { crate::text::joined(&self.0) })
+        formatter.pad(&if self.is_empty() {
+            "none".into()
+        } else {
+            crate::text::joined(&self.0)
+        })
     }
 }
 
 impl Serialize for Members {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.len() > 1 { self.0.serialize(serializer) } else { serializer.collect_str(self) }
+        if self.len() > 1 {
+            self.0.serialize(serializer)
+        } else {
+            serializer.collect_str(self)
+        }
     }
 }
 
@@ -158,7 +202,9 @@ impl<'de> Deserialize<'de> for Members {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Members, A::Error> {
-                Vec::<Member>::deserialize(SeqAccessDeserializer::new(list))?.try_into().map_err(A::Error::custom)
+                Vec::<Member>::deserialize(SeqAccessDeserializer::new(list))?
+                    .try_into()
+                    .map_err(A::Error::custom)
             }
         }
 

@@ -117,7 +117,8 @@ impl Reviewer {
     /// The model and the effort to ask of `member`. Those of this table belong to one agent, the first.
     pub fn choices<'a>(&'a self, member: &'a Member) -> [Option<&'a str>; 2] {
         let is_first = self.agent.first() == Some(member);
-        let [model, effort] = [&self.model, &self.effort].map(|choice| choice.as_deref().filter(|_| is_first));
+        let [model, effort] =
+            [&self.model, &self.effort].map(|choice| choice.as_deref().filter(|_| is_first));
         [member.model.as_deref().or(model), effort]
     }
 }

@@ -100,21 +100,30 @@ impl<'de> Deserialize<'de> for Check {
 
             fn visit_str<E: Error>(self, run: &str) -> Result<Check, E> {
                 if run.trim().is_empty() {
-                    return Err(E::custom("a check's command is empty, so it would always pass"));
+                    return Err(E::custom(
+                        "a check's command is empty, so it would always pass",
+                    ));
                 }
-                Ok(Check { run: run.to_owned(), paths: Vec::new() })
+                Ok(Check {
+                    run: run.to_owned(),
+                    paths: Vec::new(),
+                })
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Check, A::Error> {
                 let Table { run, paths } = Table::deserialize(MapAccessDeserializer::new(map))?;
-                if let Some(pattern) =
-                    paths.iter().find(|pattern| pattern.split('{').skip(1).any(|rest| rest.contains(',')))
+                if let Some(pattern) = paths
+                    .iter()
+                    .find(|pattern| pattern.split('{').skip(1).any(|rest| rest.contains(',')))
                 {
                     return Err(A::Error::custom(format!(
                         "gitignore patterns have no braces, so {pattern:?} would never match; list each alone"
                     )));
                 }
-                Ok(Check { paths, ..self.visit_str(&run)? })
+                Ok(Check {
+                    paths,
+                    ..self.visit_str(&run)?
+                })
             }
         }
 
@@ -148,9 +157,15 @@ impl TryFrom<String> for Timeout {
 
     fn try_from(text: String) -> Result<Self, String> {
         match text.trim().parse::<SignedDuration>() {
-            Ok(limit) if limit.is_positive() && limit.unsigned_abs() <= Self::MAX => Ok(Self(limit)),
-            Ok(_) => Err(format!("the timeout {text:?} must be above zero and at most \"60m\"")),
-            Err(_) => Err(format!("the timeout {text:?} needs a number and a unit, such as \"90s\" or \"10m\"")),
+            Ok(limit) if limit.is_positive() && limit.unsigned_abs() <= Self::MAX => {
+                Ok(Self(limit))
+            }
+            Ok(_) => Err(format!(
+                "the timeout {text:?} must be above zero and at most \"60m\""
+            )),
+            Err(_) => Err(format!(
+                "the timeout {text:?} needs a number and a unit, such as \"90s\" or \"10m\""
+            )),
         }
     }
 }
@@ -168,8 +183,8 @@ impl fmt::Display for Timeout {
 }
 
 pub(super) fn rounds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    let rounds =
-        f64::deserialize(deserializer).map_err(|_| D::Error::custom("rounds must be a number from 1 to 20"))?;
+    let rounds = f64::deserialize(deserializer)
+        .map_err(|_| D::Error::custom("rounds must be a number from 1 to 20"))?;
     (1..=20)
         .find(|whole| f64::from(*whole) == rounds)
         .ok_or_else(|| D::Error::custom(format!("rounds must be from 1 to 20, not {rounds}")))

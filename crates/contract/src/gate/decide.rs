@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Assignment, Block, Ending, Event, Ledger, Turn, Unverified};
 use crate::{
-    Alert, AlertKind, Change, CheckResult, Contract, Diff, Finding, FindingState, Member, Mode, OnUnavailable,
-    ReplyKind, RepoPath, RuleStatus, Subject, Work,
+    Alert, AlertKind, Change, CheckResult, Contract, Diff, Finding, FindingState, Member, Mode,
+    OnUnavailable, ReplyKind, RepoPath, RuleStatus, Subject, Work,
     replies::{checklist, finding_replies},
     text::{digest, joined},
 };
@@ -91,7 +91,10 @@ impl Progress {
     }
 
     pub fn check_results(&self, subject: Subject) -> &[CheckResult] {
-        self.checks.as_ref().filter(|_| subject == Subject::Change).map_or(&[], |(_, results)| results)
+        self.checks
+            .as_ref()
+            .filter(|_| subject == Subject::Change)
+            .map_or(&[], |(_, results)| results)
     }
 }
 
@@ -105,7 +108,12 @@ impl Ledger {
         if progress.prompts != turn.prompts {
             (progress.prompts, progress.spent) = (turn.prompts, Spent::default());
         }
-        let mut gate = Gate { contract, turn, ledger: self, progress };
+        let mut gate = Gate {
+            contract,
+            turn,
+            ledger: self,
+            progress,
+        };
         let action = match event {
             Event::Stop => gate.stop(),
             Event::Plan => gate.plan(),
@@ -150,8 +158,9 @@ impl Gate<'_> {
                 return Action::End(ending);
             }
         }
-        let reviews_answer =
-            self.contract.verify == Mode::Always && self.has_reviewer() && !self.turn.message.trim().is_empty();
+        let reviews_answer = self.contract.verify == Mode::Always
+            && self.has_reviewer()
+            && !self.turn.message.trim().is_empty();
         let subject = match (self.progress.engaged, reviews_answer) {
             (true, _) => Subject::Change,
             (false, true) => Subject::Answer,
@@ -164,7 +173,11 @@ impl Gate<'_> {
         }
         match self.unreported_rules() {
             missing if missing.is_empty() => self.advance(subject),
-            missing => self.remind(Subject::Change, Block::Checklist(missing), Unverified::ChecklistMissing),
+            missing => self.remind(
+                Subject::Change,
+                Block::Checklist(missing),
+                Unverified::ChecklistMissing,
+            ),
         }
     }
 
@@ -173,7 +186,10 @@ impl Gate<'_> {
             return Action::End(Ending::Quiet);
         }
         if self.turn.message.trim().is_empty() {
-            return self.give_up(Subject::Plan, Unverified::Inconclusive("the host passed no plan text".into()));
+            return self.give_up(
+                Subject::Plan,
+                Unverified::Inconclusive("the host passed no plan text".into()),
+            );
         }
         self.hear_replies(Subject::Plan);
         self.advance(Subject::Plan)
@@ -187,14 +203,27 @@ impl Gate<'_> {
             return Action::End(Ending::Quiet);
         }
         self.ledger.drop_stale_findings(&change);
-        self.progress = Progress { prompts: self.turn.prompts, requested: Some(change.clone()), ..Progress::default() };
+        self.progress = Progress {
+            prompts: self.turn.prompts,
+            requested: Some(change.clone()),
+            ..Progress::default()
+        };
         // The edits are noted before anything runs, so that only a pass can leave them looking settled.
         let mut edits = change.clone();
         edits.retain(|path, _| !self.ledger.debt.owes(path));
         let at = self.turn.snapshot;
-        self.ledger.judged_edits.retain(|path| edits.get(path).is_none());
-        self.ledger.requested_edits.forget_awake(|path| edits.get(path).is_some());
-        self.ledger.requested_edits.record(&Work { change: edits, from: at, to: at, ..Work::default() });
+        self.ledger
+            .judged_edits
+            .retain(|path| edits.get(path).is_none());
+        self.ledger
+            .requested_edits
+            .forget_awake(|path| edits.get(path).is_some());
+        self.ledger.requested_edits.record(&Work {
+            change: edits,
+            from: at,
+            to: at,
+            ..Work::default()
+        });
         self.run_checks(change)
     }
 
@@ -206,9 +235,14 @@ impl Gate<'_> {
         }
         let block_on = self.contract.gate.block_on;
         let open = self.sorted_findings(subject, |finding| finding.blocks(block_on));
-        let is_disputed =
-            |finding: &Finding| finding.reply.as_ref().is_some_and(|reply| reply.kind == ReplyKind::Disputed);
-        let is_stuck = self.has_failed_as_it_is(subject, &change) && !self.findings(subject).iter().any(is_disputed);
+        let is_disputed = |finding: &Finding| {
+            finding
+                .reply
+                .as_ref()
+                .is_some_and(|reply| reply.kind == ReplyKind::Disputed)
+        };
+        let is_stuck = self.has_failed_as_it_is(subject, &change)
+            && !self.findings(subject).iter().any(is_disputed);
         let set_aside = self.set_aside_findings(subject);
         // An answer that only sets findings aside is new text, but no new answer.
         let is_only_set_aside = subject == Subject::Answer && !set_aside.is_empty();
@@ -220,13 +254,21 @@ impl Gate<'_> {
             return self.give_up(subject, Unverified::RoundsSpent(open));
         }
         if is_stuck && !std::mem::replace(&mut self.progress.spent.findings_shown, true) {
-            return Action::Block(Block::Findings { findings: open, round: 0 });
+            return Action::Block(Block::Findings {
+                findings: open,
+                round: 0,
+            });
         }
         if is_stuck {
-            return self.remind(subject, Block::Reminder(open.clone()), Unverified::NoProgress(open));
+            return self.remind(
+                subject,
+                Block::Reminder(open.clone()),
+                Unverified::NoProgress(open),
+            );
         }
         let has_passed = |(checked, results): &(String, Vec<CheckResult>)| {
-            *checked == digest(&(&change, &self.contract.gate.checks)) && results.iter().all(|result| result.passed)
+            *checked == digest(&(&change, &self.contract.gate.checks))
+                && results.iter().all(|result| result.passed)
         };
         let is_checked = self.progress.checks.as_ref().is_some_and(has_passed);
         if subject == Subject::Change && !(is_checked && self.needs_reviewer(&change)) {
@@ -238,7 +280,9 @@ impl Gate<'_> {
     fn has_failed_as_it_is(&self, subject: Subject, change: &Change) -> bool {
         match (subject, &self.ledger.last_review) {
             (Subject::Change, Some(last)) => {
-                last.held_by_findings && last.change == *change && last.contract == self.contract.hash()
+                last.held_by_findings
+                    && last.change == *change
+                    && last.contract == self.contract.hash()
             }
             (Subject::Change, None) => false,
             _ => self.progress.failed_text == Some(digest(&self.turn.message)),
@@ -257,31 +301,52 @@ impl Gate<'_> {
         if !self.has_reviewer() {
             return BTreeMap::new();
         }
-        let hidden: BTreeMap<_, _> = self.turn.not_shown.iter().map(|(path, reason)| (path, *reason)).collect();
+        let hidden: BTreeMap<_, _> = self
+            .turn
+            .not_shown
+            .iter()
+            .map(|(path, reason)| (path, *reason))
+            .collect();
         let all = Diff::not_shown(change, |path, _| hidden.get(path).copied());
-        all.into_iter().map(|(path, reason)| (path, reason.to_owned())).collect()
+        all.into_iter()
+            .map(|(path, reason)| (path, reason.to_owned()))
+            .collect()
     }
 
     /// Whether a model is worth asking: it would be shown something, or has a finding to rule on.
     fn needs_reviewer(&self, change: &Change) -> bool {
         let block_on = self.contract.gate.block_on;
-        let has_open_finding = self.ledger.findings.iter().any(|finding| finding.blocks(block_on));
+        let has_open_finding = self
+            .ledger
+            .findings
+            .iter()
+            .any(|finding| finding.blocks(block_on));
         let has_finding = has_open_finding || self.ledger.has_set_aside_work(change);
         self.has_reviewer() && (has_finding || self.not_shown(change).len() < change.len())
     }
 
     fn run_checks(&mut self, change: Change) -> Action {
         self.start(Subject::Change, &change);
-        if self.contract.gate.checks.is_empty() { self.checked(Vec::new()) } else { Action::RunChecks(change) }
+        if self.contract.gate.checks.is_empty() {
+            self.checked(Vec::new())
+        } else {
+            Action::RunChecks(change)
+        }
     }
 
     fn checked(&mut self, results: Vec<CheckResult>) -> Action {
-        let Some((_, checked)) = self.progress.pending.take() else { return Action::End(Ending::Quiet) };
+        let Some((_, checked)) = self.progress.pending.take() else {
+            return Action::End(Ending::Quiet);
+        };
         if self.progress.waived.take().is_some() {
             return self.after_waiver();
         }
         let change = self.change(Subject::Change);
-        let failed: Vec<_> = results.iter().filter(|result| !result.passed).cloned().collect();
+        let failed: Vec<_> = results
+            .iter()
+            .filter(|result| !result.passed)
+            .cloned()
+            .collect();
         let ran_any = !results.is_empty();
         self.progress.checks = Some((digest(&(&change, &self.contract.gate.checks)), results));
         if change.is_empty() {
@@ -291,7 +356,8 @@ impl Gate<'_> {
             && self.progress.spent.check_blocks < CHECK_BLOCKS
         {
             self.progress.spent.check_blocks += 1;
-            self.ledger.raise(Unverified::CheckFails(first.command.clone()).alert(self.contract));
+            self.ledger
+                .raise(Unverified::CheckFails(first.command.clone()).alert(self.contract));
             return Action::Block(Block::Checks(failed));
         }
         if self.needs_reviewer(&change) {
@@ -319,7 +385,8 @@ impl Gate<'_> {
             && self.progress.requested.is_none()
             && self.contract.gate.on_unavailable == OnUnavailable::Warn
             && cooldown.contract == self.contract.hash()
-            && (SignedDuration::ZERO..COOLDOWN).contains(&self.turn.now.duration_since(cooldown.since))
+            && (SignedDuration::ZERO..COOLDOWN)
+                .contains(&self.turn.now.duration_since(cooldown.since))
         {
             return self.give_up(subject, Unverified::CoolingDown(cooldown.cause.clone()));
         }
@@ -327,18 +394,32 @@ impl Gate<'_> {
         let change = self.change(subject);
         self.start(subject, &change);
         let members = &self.contract.reviewer.agent;
-        self.progress.conversations.retain(|talk| talk.subject == subject && members.contains(&talk.reviewer));
+        self.progress
+            .conversations
+            .retain(|talk| talk.subject == subject && members.contains(&talk.reviewer));
         let (round, earlier) = (*self.rounds(subject), self.findings(subject).clone());
         let since_last_round = self.since_last_round(subject, &change);
         let assignment = |member: &Member| {
             let checks = self.progress.check_results(subject).to_vec();
             let since_last_round = since_last_round.clone();
-            let fresh =
-                Assignment { subject, round, checks, since_last_round, ..Assignment::first(member, &change, &earlier) };
-            match self.progress.conversations.iter().find(|talk| talk.reviewer == *member) {
-                Some(talk) => {
-                    Assignment { unseen: change.since(&talk.seen), thread: Some(talk.thread.clone()), ..fresh }
-                }
+            let fresh = Assignment {
+                subject,
+                round,
+                checks,
+                since_last_round,
+                ..Assignment::first(member, &change, &earlier)
+            };
+            match self
+                .progress
+                .conversations
+                .iter()
+                .find(|talk| talk.reviewer == *member)
+            {
+                Some(talk) => Assignment {
+                    unseen: change.since(&talk.seen),
+                    thread: Some(talk.thread.clone()),
+                    ..fresh
+                },
                 None => fresh,
             }
         };
@@ -354,10 +435,15 @@ impl Gate<'_> {
     }
 
     fn hear_replies(&mut self, subject: Subject) {
-        let (mut replies, block_on) = (finding_replies(self.turn.message), self.contract.gate.block_on);
+        let (mut replies, block_on) = (
+            finding_replies(self.turn.message),
+            self.contract.gate.block_on,
+        );
         let mut set_aside = false;
         for finding in self.findings(subject) {
-            let Some(reply) = replies.remove(&finding.id) else { continue };
+            let Some(reply) = replies.remove(&finding.id) else {
+                continue;
+            };
             let blocked = finding.blocks(block_on);
             finding.state = match reply.kind {
                 ReplyKind::Parked => FindingState::Parked,
@@ -370,14 +456,18 @@ impl Gate<'_> {
         if set_aside && subject == Subject::Change {
             self.ledger.note_set_aside_work();
             // What the turn has changed since the review may hold the fault as well.
-            self.ledger.set_aside_paths.extend(self.ledger.debt().paths().cloned());
+            self.ledger
+                .set_aside_paths
+                .extend(self.ledger.debt().paths().cloned());
         }
     }
 
     /// The findings that would hold the turn if they were not parked or put to the user.
     pub fn set_aside_findings(&mut self, subject: Subject) -> Vec<Finding> {
         let block_on = self.contract.gate.block_on;
-        self.sorted_findings(subject, |finding| finding.is_set_aside() && finding.is_serious(block_on))
+        self.sorted_findings(subject, |finding| {
+            finding.is_set_aside() && finding.is_serious(block_on)
+        })
     }
 
     /// Adds to `ending` the work without a pass that it does not speak of, so that it agrees with the ledger.
@@ -386,7 +476,8 @@ impl Gate<'_> {
             return ending;
         }
         let left = self.take_left_work();
-        let has_passed = matches!(&ending, Ending::Passed { review, .. } if review.subject != Subject::Plan);
+        let has_passed =
+            matches!(&ending, Ending::Passed { review, .. } if review.subject != Subject::Plan);
         let reason = if !left.is_empty() {
             let reason = Unverified::Left(left);
             self.ledger.raise(reason.alert(self.contract));
@@ -396,14 +487,19 @@ impl Gate<'_> {
         } else {
             return ending;
         };
-        Ending::Incomplete { reason, rest: Box::new(ending) }
+        Ending::Incomplete {
+            reason,
+            rest: Box::new(ending),
+        }
     }
 
     /// The work that the turn left outside the files, less what it has brought back since.
     fn take_left_work(&mut self) -> Vec<(String, Vec<RepoPath>)> {
         let mut places = Vec::new();
         for (place, mut change) in std::mem::take(&mut self.progress.left) {
-            change.retain(|path, edit| edit.after.is_none() || self.ledger.debt.is_asleep(path, edit.after));
+            change.retain(|path, edit| {
+                edit.after.is_none() || self.ledger.debt.is_asleep(path, edit.after)
+            });
             if !change.is_empty() {
                 places.push((place, change.paths().cloned().collect()));
             }
@@ -415,14 +511,25 @@ impl Gate<'_> {
         if !self.contract.implementer.checklist || self.progress.spent.checklist_given {
             return Vec::new();
         }
-        let (report, numbers) = (checklist(self.turn.message), 1..=self.contract.implementer.rules.len() as u32);
-        let broken =
-            joined(numbers.clone().filter(|n| report.get(n) == Some(&RuleStatus::Broken)).map(|n| format!("R{n}")));
+        let (report, numbers) = (
+            checklist(self.turn.message),
+            1..=self.contract.implementer.rules.len() as u32,
+        );
+        let broken = joined(
+            numbers
+                .clone()
+                .filter(|n| report.get(n) == Some(&RuleStatus::Broken))
+                .map(|n| format!("R{n}")),
+        );
         if !broken.is_empty() {
-            self.ledger
-                .raise(Alert::new(AlertKind::RuleBroken, format!("The implementer says that it broke {broken}.")));
+            self.ledger.raise(Alert::new(
+                AlertKind::RuleBroken,
+                format!("The implementer says that it broke {broken}."),
+            ));
         }
-        let missing: Vec<_> = numbers.filter(|number| !report.contains_key(number)).collect();
+        let missing: Vec<_> = numbers
+            .filter(|number| !report.contains_key(number))
+            .collect();
         self.progress.spent.checklist_given = missing.is_empty();
         missing
     }
@@ -446,7 +553,11 @@ impl Gate<'_> {
     pub fn nothing_owed(&mut self) -> Ending {
         self.progress.release();
         self.ledger.clear_red_alerts();
-        if self.ledger.drop_stale_findings(&Change::default()) { Ending::Reverted } else { Ending::Quiet }
+        if self.ledger.drop_stale_findings(&Change::default()) {
+            Ending::Reverted
+        } else {
+            Ending::Quiet
+        }
     }
 
     pub fn give_up(&mut self, subject: Subject, reason: Unverified) -> Action {
@@ -475,21 +586,38 @@ impl Gate<'_> {
     }
 
     pub fn rounds(&mut self, subject: Subject) -> &mut u32 {
-        if subject == Subject::Plan { &mut self.progress.spent.plan_rounds } else { &mut self.progress.spent.rounds }
+        if subject == Subject::Plan {
+            &mut self.progress.spent.plan_rounds
+        } else {
+            &mut self.progress.spent.rounds
+        }
     }
 
     pub fn findings(&mut self, subject: Subject) -> &mut Vec<Finding> {
         if subject == Subject::Change {
             return &mut self.ledger.findings;
         }
-        for finding in self.progress.text_findings.extract_if(.., |finding| finding.subject != subject) {
+        for finding in self
+            .progress
+            .text_findings
+            .extract_if(.., |finding| finding.subject != subject)
+        {
             self.ledger.close(finding, FindingState::Dropped);
         }
         &mut self.progress.text_findings
     }
 
-    pub fn sorted_findings(&mut self, subject: Subject, wanted: impl Fn(&Finding) -> bool) -> Vec<Finding> {
-        let mut findings: Vec<_> = self.findings(subject).iter().filter(|finding| wanted(finding)).cloned().collect();
+    pub fn sorted_findings(
+        &mut self,
+        subject: Subject,
+        wanted: impl Fn(&Finding) -> bool,
+    ) -> Vec<Finding> {
+        let mut findings: Vec<_> = self
+            .findings(subject)
+            .iter()
+            .filter(|finding| wanted(finding))
+            .cloned()
+            .collect();
         findings.sort_by_key(|finding| (finding.remark.severity, finding.id));
         findings
     }

@@ -7,8 +7,8 @@ use super::{
     ledger::{Cooldown, LastReview},
 };
 use crate::{
-    Alert, AlertKind, Change, EarlierStatus, Failure, Finding, FindingState, Member, OnUnavailable, Outcome, Proof,
-    Report, Review, ReviewAnswer, ReviewerRun, RuleStatus, Subject, Verdict, Work,
+    Alert, AlertKind, Change, EarlierStatus, Failure, Finding, FindingState, Member, OnUnavailable,
+    Outcome, Proof, Report, Review, ReviewAnswer, ReviewerRun, RuleStatus, Subject, Verdict, Work,
     text::{digest, joined},
 };
 
@@ -38,10 +38,16 @@ enum Judgement {
 
 impl Gate<'_> {
     pub fn reviewed(&mut self, reports: Vec<Report>) -> Action {
-        let Some((subject, change)) = self.progress.pending.take() else { return Action::End(Ending::Quiet) };
+        let Some((subject, change)) = self.progress.pending.take() else {
+            return Action::End(Ending::Quiet);
+        };
         let members = &self.contract.reviewer.agent;
         let reports = one_report_each(members, reports);
-        let mut review = self.new_review(subject, change, reports.iter().map(|report| report.run.clone()).collect());
+        let mut review = self.new_review(
+            subject,
+            change,
+            reports.iter().map(|report| report.run.clone()).collect(),
+        );
         review.stances = reports.iter().map(Into::into).collect();
 
         let mut reading = Reading::default();
@@ -59,35 +65,69 @@ impl Gate<'_> {
         if let Some(reason) = self.progress.waived.take() {
             return self.keep_waived(review, &reason);
         }
-        reading.doubts.extend(unconfirmed_citations(&review.findings));
+        reading
+            .doubts
+            .extend(unconfirmed_citations(&review.findings));
         for alert in &reading.doubts {
             self.ledger.raise(alert.clone());
         }
         self.ledger.cooldown = match &judgement {
-            Judgement::Unverified(Unverified::Unavailable { cause, .. }) => {
-                Some(Cooldown { since: self.turn.now, cause: cause.clone(), contract: review.contract.clone() })
-            }
+            Judgement::Unverified(Unverified::Unavailable { cause, .. }) => Some(Cooldown {
+                since: self.turn.now,
+                cause: cause.clone(),
+                contract: review.contract.clone(),
+            }),
             _ => None,
         };
         let can_go_on = matches!(judgement, Judgement::Pass | Judgement::Fail);
-        self.progress.conversations = if can_go_on { reading.conversations } else { Vec::new() };
+        self.progress.conversations = if can_go_on {
+            reading.conversations
+        } else {
+            Vec::new()
+        };
         self.progress.judged = (can_go_on && !reading.is_partial).then(|| review.change.clone());
         self.act_on(judgement, review, reading.doubts)
     }
 
-    fn read_report(&mut self, member: &Member, report: &Report, review: &Review, reading: &mut Reading) {
-        let Report { run, answer, partial } = report;
+    fn read_report(
+        &mut self,
+        member: &Member,
+        report: &Report,
+        review: &Review,
+        reading: &mut Reading,
+    ) {
+        let Report {
+            run,
+            answer,
+            partial,
+        } = report;
         let is_one_of_several = self.contract.reviewer.agent.len() > 1;
-        let named = |text: &str| if is_one_of_several { format!("{member}: {text}") } else { text.to_owned() };
+        let named = |text: &str| {
+            if is_one_of_several {
+                format!("{member}: {text}")
+            } else {
+                text.to_owned()
+            }
+        };
         let used = [&run.model, &run.effort].map(Option::as_deref);
-        reading.doubts.extend(Alert::drift(AlertKind::ReviewerDrift, self.contract.reviewer.choices(member), used));
+        reading.doubts.extend(Alert::drift(
+            AlertKind::ReviewerDrift,
+            self.contract.reviewer.choices(member),
+            used,
+        ));
 
         let answer = match answer {
             Ok(answer) => answer,
             Err(Failure::Unavailable { cause, remedy }) => {
                 reading.is_partial = true;
                 reading.summaries.push(cause.clone());
-                reading.gaps.insert(0, Unverified::Unavailable { cause: cause.clone(), remedy: remedy.clone() });
+                reading.gaps.insert(
+                    0,
+                    Unverified::Unavailable {
+                        cause: cause.clone(),
+                        remedy: remedy.clone(),
+                    },
+                );
                 return;
             }
             Err(Failure::Unreadable(reason)) => {
@@ -97,7 +137,11 @@ impl Gate<'_> {
                 return;
             }
         };
-        let resumed = self.progress.conversations.iter().find(|talk| Some(&talk.thread) == run.thread.as_ref());
+        let resumed = self
+            .progress
+            .conversations
+            .iter()
+            .find(|talk| Some(&talk.thread) == run.thread.as_ref());
         let was_cut = *partial || resumed.is_some_and(|talk| talk.unread);
         let unread = was_cut && run.looked_at.is_empty();
         let has_judged = self.has_judged(answer, review.subject);
@@ -109,7 +153,13 @@ impl Gate<'_> {
         // A resumed thread gets only the new diff, so it is resumed only if it has judged this one.
         if has_judged && let Some(thread) = run.thread.clone() {
             let seen = review.change.clone();
-            let conversation = Conversation { subject: review.subject, reviewer: member.clone(), thread, seen, unread };
+            let conversation = Conversation {
+                subject: review.subject,
+                reviewer: member.clone(),
+                thread,
+                seen,
+                unread,
+            };
             reading.conversations.push(conversation);
         }
     }
@@ -121,14 +171,25 @@ impl Gate<'_> {
             let is_reason_to_fail = finding.remark.severity <= block_on || finding.rule.is_some();
             is_reason_to_fail && keeps_open(answer, finding)
         };
-        let objects = answer.findings.iter().any(|remark| remark.severity <= block_on)
-            || answer.rules.iter().any(|report| report.status == RuleStatus::Broken)
+        let objects = answer
+            .findings
+            .iter()
+            .any(|remark| remark.severity <= block_on)
+            || answer
+                .rules
+                .iter()
+                .any(|report| report.status == RuleStatus::Broken)
             || self.findings(subject).iter().any(keeps);
         answer.verdict == Verdict::Pass || (answer.verdict == Verdict::Fail && objects)
     }
 
     /// Why the answer could not pass the work even if none of its findings held the turn.
-    fn inconclusive_because(&self, answer: &ReviewAnswer, has_judged: bool, unread: bool) -> Option<String> {
+    fn inconclusive_because(
+        &self,
+        answer: &ReviewAnswer,
+        has_judged: bool,
+        unread: bool,
+    ) -> Option<String> {
         if answer.verdict == Verdict::Inconclusive {
             return Some(format!("it could not judge: {}", answer.summary));
         }
@@ -136,16 +197,26 @@ impl Gate<'_> {
             return Some("it said fail but gave no blocking finding".into());
         }
         if unread {
-            return Some("the diff was too large or could not be made whole, and it read none of the rest".into());
+            return Some(
+                "the diff was too large or could not be made whole, and it read none of the rest"
+                    .into(),
+            );
         }
         let reviewer = &self.contract.reviewer;
-        let unreported = (1..=reviewer.rules.len() as u32).filter(|&n| answer.rules.iter().all(|rule| rule.n != n));
+        let unreported = (1..=reviewer.rules.len() as u32)
+            .filter(|&n| answer.rules.iter().all(|rule| rule.n != n));
         let unreported = joined(unreported.map(|number| format!("R{number}")));
-        (reviewer.checklist && !unreported.is_empty()).then(|| format!("it did not report on {unreported}"))
+        (reviewer.checklist && !unreported.is_empty())
+            .then(|| format!("it did not report on {unreported}"))
     }
 
     /// Hears the findings, and sets them and the outcome in `review`.
-    fn judge(&mut self, review: &mut Review, voices: &[Voice<'_>], gap: Option<Unverified>) -> Judgement {
+    fn judge(
+        &mut self,
+        review: &mut Review,
+        voices: &[Voice<'_>],
+        gap: Option<Unverified>,
+    ) -> Judgement {
         let is_answered = voices.iter().any(|(_, answer)| answer.is_some());
         if is_answered {
             let (findings, fails) = self.hear(review.subject, &review.change, voices);
@@ -172,7 +243,11 @@ impl Gate<'_> {
             review.outcome = Outcome::Fail;
             return Judgement::SetAside(set_aside);
         }
-        review.outcome = if self.findings(review.subject).is_empty() { Outcome::Pass } else { Outcome::PassWithNotes };
+        review.outcome = if self.findings(review.subject).is_empty() {
+            Outcome::Pass
+        } else {
+            Outcome::PassWithNotes
+        };
         Judgement::Pass
     }
 
@@ -191,11 +266,18 @@ impl Gate<'_> {
             self.ledger.note_set_aside_work();
         }
         let mut answers = voices.iter().filter_map(|(_, answer)| *answer);
-        let is_seen = answers.any(|answer| findings.iter().any(|finding| keeps_open(answer, finding)));
+        let is_seen =
+            answers.any(|answer| findings.iter().any(|finding| keeps_open(answer, finding)));
         if is_seen && !self.ledger.has_set_aside_work(&review.change) {
-            self.ledger.set_aside_paths.extend(review.change.paths().cloned());
+            self.ledger
+                .set_aside_paths
+                .extend(review.change.paths().cloned());
         }
-        if self.ledger.has_set_aside_work(&review.change) { findings } else { Vec::new() }
+        if self.ledger.has_set_aside_work(&review.change) {
+            findings
+        } else {
+            Vec::new()
+        }
     }
 
     fn act_on(&mut self, judgement: Judgement, mut review: Review, doubts: Vec<Alert>) -> Action {
@@ -213,7 +295,10 @@ impl Gate<'_> {
             Judgement::SetAside(findings) => self.pass_the_rest(review, doubts, findings),
             Judgement::Unverified(reason) => {
                 self.keep_without_pass(&review, review.change.clone(), false);
-                let can_retry = matches!(reason, Unverified::Unavailable { .. } | Unverified::Inconclusive(_));
+                let can_retry = matches!(
+                    reason,
+                    Unverified::Unavailable { .. } | Unverified::Inconclusive(_)
+                );
                 if can_retry && self.retries(subject) {
                     self.ledger.raise(reason.alert(self.contract));
                     return Action::Block(Block::NoReview(reason));
@@ -226,9 +311,18 @@ impl Gate<'_> {
     /// Puts a round on record whose work the user waived while it ran. The waiver covers what it found.
     fn keep_waived(&mut self, review: Review, reason: &str) -> Action {
         let is_open = |finding: &mut Finding| finding.state == FindingState::Open;
-        let found: Vec<_> = self.findings(review.subject).extract_if(.., is_open).collect();
+        let found: Vec<_> = self
+            .findings(review.subject)
+            .extract_if(.., is_open)
+            .collect();
         for finding in found {
-            self.ledger.close(Finding { resolution: Some(reason.to_owned()), ..finding }, FindingState::Waived);
+            self.ledger.close(
+                Finding {
+                    resolution: Some(reason.to_owned()),
+                    ..finding
+                },
+                FindingState::Waived,
+            );
         }
         self.ledger.records.push(Record::Review(review));
         self.after_waiver()
@@ -247,8 +341,16 @@ impl Gate<'_> {
         self.pass(review, Vec::new())
     }
 
-    fn new_review(&mut self, subject: Subject, change: Change, reviewers: Vec<ReviewerRun>) -> Review {
-        let replies = self.findings(subject).iter().filter_map(|finding| Some((finding.id, finding.reply.clone()?)));
+    fn new_review(
+        &mut self,
+        subject: Subject,
+        change: Change,
+        reviewers: Vec<ReviewerRun>,
+    ) -> Review {
+        let replies = self
+            .findings(subject)
+            .iter()
+            .filter_map(|finding| Some((finding.id, finding.reply.clone()?)));
         Review {
             replies: replies.collect(),
             not_shown: std::mem::take(&mut self.progress.not_shown),
@@ -283,7 +385,12 @@ impl Gate<'_> {
         let change = review.change.clone();
         self.note_last(
             review,
-            LastReview { change, contract: review.contract.clone(), passed: true, held_by_findings: false },
+            LastReview {
+                change,
+                contract: review.contract.clone(),
+                passed: true,
+                held_by_findings: false,
+            },
         );
     }
 
@@ -300,7 +407,12 @@ impl Gate<'_> {
         }
         self.note_last(
             review,
-            LastReview { change, contract: review.contract.clone(), passed: false, held_by_findings },
+            LastReview {
+                change,
+                contract: review.contract.clone(),
+                passed: false,
+                held_by_findings,
+            },
         );
     }
 
@@ -325,11 +437,22 @@ impl Gate<'_> {
     fn block_with_findings(&mut self, subject: Subject) -> Action {
         let findings = self.sorted_findings(subject, |finding| finding.state == FindingState::Open);
         let block_on = self.contract.gate.block_on;
-        let blocking = joined(findings.iter().filter(|finding| finding.blocks(block_on)).map(|finding| finding.id));
+        let blocking = joined(
+            findings
+                .iter()
+                .filter(|finding| finding.blocks(block_on))
+                .map(|finding| finding.id),
+        );
         self.progress.spent.findings_shown = true;
         self.ledger.clear_red_alerts();
-        self.ledger.raise(Alert::new(AlertKind::Fail, format!("The review of the {subject} failed: {blocking}.")));
-        Action::Block(Block::Findings { findings, round: *self.rounds(subject) })
+        self.ledger.raise(Alert::new(
+            AlertKind::Fail,
+            format!("The review of the {subject} failed: {blocking}."),
+        ));
+        Action::Block(Block::Findings {
+            findings,
+            round: *self.rounds(subject),
+        })
     }
 
     fn pass(&mut self, review: Review, doubts: Vec<Alert>) -> Action {
@@ -339,12 +462,16 @@ impl Gate<'_> {
             self.settle(&review.change);
             // No finding is left, and nothing else held these edits.
             let judged = std::mem::take(&mut self.ledger.judged_edits);
-            self.ledger.requested_edits.forget_awake(|path| judged.contains(path));
+            self.ledger
+                .requested_edits
+                .forget_awake(|path| judged.contains(path));
         }
         if self.ledger.debt.is_empty() {
             self.ledger.interrupted = false;
         } else if subject == Subject::Change && self.progress.requested.is_none() {
-            if self.progress.spent.rounds < self.contract.gate.rounds && !review.reviewers.is_empty() {
+            if self.progress.spent.rounds < self.contract.gate.rounds
+                && !review.reviewers.is_empty()
+            {
                 return self.advance(subject);
             }
             return self.give_up(subject, Unverified::KeptChanging);
@@ -355,20 +482,38 @@ impl Gate<'_> {
         if subject != Subject::Plan {
             self.progress.release();
         }
-        Action::End(Ending::Passed { review: Box::new(review), doubts })
+        Action::End(Ending::Passed {
+            review: Box::new(review),
+            doubts,
+        })
     }
 
     /// Leaves the work of the findings `set_aside` without a pass, and passes the other files of the change.
-    fn pass_the_rest(&mut self, mut review: Review, doubts: Vec<Alert>, set_aside: Vec<Finding>) -> Action {
+    fn pass_the_rest(
+        &mut self,
+        mut review: Review,
+        doubts: Vec<Alert>,
+        set_aside: Vec<Finding>,
+    ) -> Action {
         let mut held = Change::default();
         if review.subject == Subject::Change {
-            held = self.ledger.requested_edits.change().into_iter().chain(review.change.clone()).collect();
+            held = self
+                .ledger
+                .requested_edits
+                .change()
+                .into_iter()
+                .chain(review.change.clone())
+                .collect();
         }
         held.retain(|path, _| self.ledger.set_aside_paths.contains(path));
-        let mut rest = Review { outcome: Outcome::PassWithNotes, ..review.clone() };
+        let mut rest = Review {
+            outcome: Outcome::PassWithNotes,
+            ..review.clone()
+        };
         rest.change.retain(|path, _| held.get(path).is_none());
         rest.not_shown.retain(|path, _| held.get(path).is_none());
-        rest.findings.retain(|finding| set_aside.iter().all(|other| other.id != finding.id));
+        rest.findings
+            .retain(|finding| set_aside.iter().all(|other| other.id != finding.id));
 
         let reason = Unverified::SetAside(set_aside);
         if rest.change.is_empty() {
@@ -382,15 +527,28 @@ impl Gate<'_> {
         self.keep_without_pass(&review, held, true);
         self.ledger.records.push(Record::Proof(proof));
         self.end_unverified(review.subject, &reason);
-        let rest = Ending::Passed { review: Box::new(rest), doubts };
-        Action::End(Ending::Incomplete { reason, rest: Box::new(rest) })
+        let rest = Ending::Passed {
+            review: Box::new(rest),
+            doubts,
+        };
+        Action::End(Ending::Incomplete {
+            reason,
+            rest: Box::new(rest),
+        })
     }
 
     /// Ends the findings that were too mild to hold the work that has now passed.
     fn close_notes(&mut self, review: &Review) {
         let is_open = |finding: &mut Finding| finding.state == FindingState::Open;
-        let notes: Vec<_> = self.findings(review.subject).extract_if(.., is_open).collect();
-        let state = if review.reviewers.is_empty() { FindingState::Dropped } else { FindingState::Noted };
+        let notes: Vec<_> = self
+            .findings(review.subject)
+            .extract_if(.., is_open)
+            .collect();
+        let state = if review.reviewers.is_empty() {
+            FindingState::Dropped
+        } else {
+            FindingState::Noted
+        };
         for note in notes {
             self.ledger.close(note, state);
         }
@@ -399,8 +557,12 @@ impl Gate<'_> {
     fn settle(&mut self, passed: &Change) {
         let mut undone = passed.clone();
         undone.retain(|path, _| self.progress.requested.is_none() && !self.ledger.debt.owes(path));
-        self.ledger.debt.settle(passed, self.progress.reviewed_snapshot);
-        self.ledger.requested_edits.settle(passed, self.progress.reviewed_snapshot);
+        self.ledger
+            .debt
+            .settle(passed, self.progress.reviewed_snapshot);
+        self.ledger
+            .requested_edits
+            .settle(passed, self.progress.reviewed_snapshot);
         self.ledger.finding_paths.clear();
         // A path that was put back during the review differs from what passed, like any other late edit.
         self.ledger.debt.record(&Work {
@@ -422,22 +584,35 @@ impl Gate<'_> {
 fn one_report_each(members: &[Member], mut reports: Vec<Report>) -> Vec<Report> {
     reports.truncate(members.len());
     for member in &members[reports.len()..] {
-        let answer = Err(Failure::Unavailable { cause: format!("{member} was not asked"), remedy: "Ask it".into() });
-        reports.push(Report { answer, ..Report::from_text(&member.agent.to_string(), "") });
+        let answer = Err(Failure::Unavailable {
+            cause: format!("{member} was not asked"),
+            remedy: "Ask it".into(),
+        });
+        reports.push(Report {
+            answer,
+            ..Report::from_text(&member.agent.to_string(), "")
+        });
     }
     reports
 }
 
 /// Whether `answer` says in so many words that `finding` still holds.
 fn keeps_open(answer: &ReviewAnswer, finding: &Finding) -> bool {
-    answer.earlier.iter().any(|earlier| earlier.status == EarlierStatus::Open && earlier.id.parse() == Ok(finding.id))
+    answer.earlier.iter().any(|earlier| {
+        earlier.status == EarlierStatus::Open && earlier.id.parse() == Ok(finding.id)
+    })
 }
 
 fn unconfirmed_citations(findings: &[Finding]) -> Option<Alert> {
-    let doubtful = findings.iter().filter(|finding| finding.remark.unconfirmed && !finding.state.is_closed());
+    let doubtful = findings
+        .iter()
+        .filter(|finding| finding.remark.unconfirmed && !finding.state.is_closed());
     let ids = joined(doubtful.map(|finding| finding.id));
     if ids.is_empty() {
         return None;
     }
-    Some(Alert::new(AlertKind::Citation, format!("The reviewer cited code that is not there: {ids}.")))
+    Some(Alert::new(
+        AlertKind::Citation,
+        format!("The reviewer cited code that is not there: {ids}."),
+    ))
 }

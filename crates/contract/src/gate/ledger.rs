@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Record, decide::Progress};
-use crate::{Alert, Change, Content, Edit, Entry, Finding, FindingState, Level, Observed, RepoPath, Work, debt::Debt};
+use crate::{
+    Alert, Change, Content, Edit, Entry, Finding, FindingState, Level, Observed, RepoPath, Work,
+    debt::Debt,
+};
 
 /// All that the gate remembers about one worktree. Keep it between calls; it serialises with serde.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,23 +72,37 @@ impl Ledger {
 
     /// All that is in the files without a pass: the debt, and the edits of a requested review that did not pass.
     pub fn without_pass(&self) -> Change {
-        self.requested_edits.change().into_iter().chain(self.debt()).collect()
+        self.requested_edits
+            .change()
+            .into_iter()
+            .chain(self.debt())
+            .collect()
     }
 
     /// What a review for `turn` is about: the change that it has requested, or else the debt.
     pub fn under_review(&self, turn: &str) -> Change {
-        let requested = self.turns.get(turn).and_then(|progress| progress.requested.clone());
+        let requested = self
+            .turns
+            .get(turn)
+            .and_then(|progress| progress.requested.clone());
         requested.unwrap_or_else(|| self.debt())
     }
 
     /// The findings that have not ended.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().chain(self.turns.values().flat_map(|progress| &progress.text_findings))
+        self.findings.iter().chain(
+            self.turns
+                .values()
+                .flat_map(|progress| &progress.text_findings),
+        )
     }
 
     /// Differs whenever a waiver of everything would cover something else.
     pub fn stamp(&self) -> String {
-        crate::text::digest(&(self.without_pass(), Vec::from_iter(self.findings().map(|finding| finding.id))))
+        crate::text::digest(&(
+            self.without_pass(),
+            Vec::from_iter(self.findings().map(|finding| finding.id)),
+        ))
     }
 
     /// The alerts, red before yellow.
@@ -95,10 +112,15 @@ impl Ledger {
 
     /// Where the work stands, given what each path holds now. Call [`Ledger::observe`] first.
     pub fn standing(&self, mut content: impl FnMut(&RepoPath) -> Content) -> Standing {
-        if self.has_work_without_pass() || self.alerts.iter().any(|alert| alert.level == Level::Red) {
+        if self.has_work_without_pass() || self.alerts.iter().any(|alert| alert.level == Level::Red)
+        {
             return Standing::Unverified;
         }
-        let in_place = |last: &&LastReview| last.change.iter().all(|(path, edit)| content(path) == edit.after);
+        let in_place = |last: &&LastReview| {
+            last.change
+                .iter()
+                .all(|(path, edit)| content(path) == edit.after)
+        };
         match self.last_review.as_ref().filter(in_place) {
             Some(last) if last.passed => Standing::Verified,
             Some(_) => Standing::Unverified,
@@ -120,11 +142,19 @@ impl Ledger {
             self.turns.entry(turn.to_owned()).or_default().engaged = true;
         }
         if !work.left.is_empty() {
-            self.turns.entry(turn.to_owned()).or_default().left.extend(work.left);
+            self.turns
+                .entry(turn.to_owned())
+                .or_default()
+                .left
+                .extend(work.left);
         }
         self.follow_renamed_findings(&work.change);
         // Work that touches a file with a parked fault may have moved that fault to any of its other files.
-        if work.change.paths().any(|path| self.set_aside_paths.contains(path)) {
+        if work
+            .change
+            .paths()
+            .any(|path| self.set_aside_paths.contains(path))
+        {
             self.set_aside_paths.extend(work.change.paths().cloned());
         }
     }
@@ -138,7 +168,10 @@ impl Ledger {
             }
         }
         for (path, edit) in change.iter() {
-            if edit.after.is_some_and(|content| moved_away.contains(&content)) {
+            if edit
+                .after
+                .is_some_and(|content| moved_away.contains(&content))
+            {
                 self.finding_paths.insert(path.clone());
             }
         }
@@ -167,7 +200,11 @@ impl Ledger {
 
     /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.
     pub fn refresh_request(&mut self, turn: &str, mut content: impl FnMut(&RepoPath) -> Content) {
-        if let Some(change) = self.turns.get_mut(turn).and_then(|progress| progress.requested.as_mut()) {
+        if let Some(change) = self
+            .turns
+            .get_mut(turn)
+            .and_then(|progress| progress.requested.as_mut())
+        {
             change.retain(|path, edit| {
                 edit.after = content(path);
                 true
@@ -183,21 +220,31 @@ impl Ledger {
     /// Makes `path` owe `edit`, in which you have recognised `sleeper`: merged with other work, or under a new name.
     pub fn wake(&mut self, path: &RepoPath, sleeper: Edit, edit: Edit, at: u64) {
         self.debt.wake(path, sleeper, edit, at);
-        if self.set_aside_paths.iter().any(|path| !self.debt.owes(path)) {
+        if self
+            .set_aside_paths
+            .iter()
+            .any(|path| !self.debt.owes(path))
+        {
             self.set_aside_paths.insert(path.clone());
         }
     }
 
     /// Notes that a turn ended without a Stop. Record its work first.
     pub fn interrupt(&mut self, turn: &str) {
-        self.interrupted |= self.turns.get(turn).is_some_and(|progress| progress.engaged);
+        self.interrupted |= self
+            .turns
+            .get(turn)
+            .is_some_and(|progress| progress.engaged);
         self.forget_turns(|id| id != turn, 0);
     }
 
     /// Forgets the turns that are no longer open, and what only a baseline up to `oldest_baseline` would not need.
     pub fn forget_turns(&mut self, mut is_open: impl FnMut(&str) -> bool, oldest_baseline: u64) {
         let ended: Vec<_> = self.turns.extract_if(.., |id, _| !is_open(id)).collect();
-        for finding in ended.into_iter().flat_map(|(_, progress)| progress.text_findings) {
+        for finding in ended
+            .into_iter()
+            .flat_map(|(_, progress)| progress.text_findings)
+        {
             self.close(finding, FindingState::Dropped);
         }
         self.debt.forget_moves_until(oldest_baseline);
@@ -217,7 +264,10 @@ impl Ledger {
 
     /// Whether a Stop of this turn could need more than [`Ending::Quiet`](super::Ending::Quiet) with no new work.
     pub fn holds(&self, turn: &str, can_write: bool) -> bool {
-        self.turns.get(turn).is_some_and(|progress| progress.engaged) || (can_write && self.interrupted)
+        self.turns
+            .get(turn)
+            .is_some_and(|progress| progress.engaged)
+            || (can_write && self.interrupted)
     }
 
     /// Raises an alert, in place of any of the same kind.
@@ -248,14 +298,17 @@ impl Ledger {
 
     /// Whether the work of the findings that are set aside is in the files, or in the change `under_review`.
     pub(super) fn has_set_aside_work(&self, under_review: &Change) -> bool {
-        self.set_aside_paths
-            .iter()
-            .any(|path| self.debt.owes(path) || self.requested_edits.owes(path) || under_review.get(path).is_some())
+        self.set_aside_paths.iter().any(|path| {
+            self.debt.owes(path)
+                || self.requested_edits.owes(path)
+                || under_review.get(path).is_some()
+        })
     }
 
     /// Notes which work the findings that were just set aside are about.
     pub(super) fn note_set_aside_work(&mut self) {
-        self.set_aside_paths.extend(self.finding_paths.iter().cloned());
+        self.set_aside_paths
+            .extend(self.finding_paths.iter().cloned());
     }
 
     pub(super) fn clear_red_alerts(&mut self) {
@@ -263,27 +316,47 @@ impl Ledger {
     }
 
     pub(super) fn close(&mut self, finding: Finding, state: FindingState) {
-        self.records.push(Record::Closed(Finding { state, ..finding }));
+        self.records
+            .push(Record::Closed(Finding { state, ..finding }));
     }
 
     /// Ends the open findings if none of the paths that they came from is owed or in `under_review`. Findings on edits
     /// that failed a requested review, and are still in the files, go to the user instead.
     pub(super) fn drop_stale_findings(&mut self, under_review: &Change) -> bool {
-        if self.finding_paths.iter().any(|path| self.debt.owes(path) || under_review.get(path).is_some()) {
+        if self
+            .finding_paths
+            .iter()
+            .any(|path| self.debt.owes(path) || under_review.get(path).is_some())
+        {
             return false;
         }
-        if self.finding_paths.iter().any(|path| self.requested_edits.owes(path)) {
-            for finding in self.findings.iter_mut().filter(|finding| finding.state == FindingState::Open) {
+        if self
+            .finding_paths
+            .iter()
+            .any(|path| self.requested_edits.owes(path))
+        {
+            for finding in self
+                .findings
+                .iter_mut()
+                .filter(|finding| finding.state == FindingState::Open)
+            {
                 finding.state = FindingState::AskUser;
             }
             self.note_set_aside_work();
         }
         self.finding_paths.clear();
-        let stale: Vec<_> = self.findings.extract_if(.., |finding| finding.state == FindingState::Open).collect();
+        let stale: Vec<_> = self
+            .findings
+            .extract_if(.., |finding| finding.state == FindingState::Open)
+            .collect();
         let any = !stale.is_empty();
         // Should the change come back, these findings no longer hold it, so it needs a review of its own.
-        self.last_review.iter_mut().for_each(|last| last.held_by_findings &= !any);
-        stale.into_iter().for_each(|finding| self.close(finding, FindingState::Dropped));
+        self.last_review
+            .iter_mut()
+            .for_each(|last| last.held_by_findings &= !any);
+        stale
+            .into_iter()
+            .for_each(|finding| self.close(finding, FindingState::Dropped));
         any
     }
 }

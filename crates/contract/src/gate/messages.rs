@@ -35,7 +35,9 @@ impl Block {
             Self::Checklist(numbers) => format!(
                 "Before you stop, give one line on each of these rules, like {CHECKLIST_FORMAT}. Missing: {}.\n{}",
                 joined(numbers.iter().map(|number| format!("R{number}"))),
-                numbered(&contract.implementer.rules).collect::<Vec<_>>().join("\n")
+                numbered(&contract.implementer.rules)
+                    .collect::<Vec<_>>()
+                    .join("\n")
             ),
             Self::NoReview(reason) => format!(
                 "This project requires a review, and none could be completed. That is no fault in your work, so change \
@@ -50,12 +52,21 @@ impl Block {
     pub fn for_user(&self, contract: &Contract) -> String {
         match self {
             Self::Checks(failed) => {
-                format!("held: {} failed.", joined(failed.iter().take(3).map(|check| command(&check.command))))
+                format!(
+                    "held: {} failed.",
+                    joined(failed.iter().take(3).map(|check| command(&check.command)))
+                )
             }
             Self::Findings { findings, round } => {
-                let round =
-                    if *round == 0 { String::new() } else { format!(" in round {round} of {}", contract.gate.rounds) };
-                format!("held: the review{round} has {}.", count(findings.len(), "open finding"))
+                let round = if *round == 0 {
+                    String::new()
+                } else {
+                    format!(" in round {round} of {}", contract.gate.rounds)
+                };
+                format!(
+                    "held: the review{round} has {}.",
+                    count(findings.len(), "open finding")
+                )
             }
             Self::Reminder(findings) => format!("held: no answer yet to {}.", ids(findings)),
             Self::Checklist(_) => "held: the rule checklist is missing.".into(),
@@ -69,22 +80,42 @@ fn failed_checks(failed: &[CheckResult], limit: usize) -> String {
         "A check of this project fails. Fix the cause, then stop again. If your work is not the cause, say so \
                     and change nothing for it.\n"
             .to_owned();
-    let share = (limit.saturating_sub(text.len()) / failed.len().max(1)).saturating_sub(250).min(3000);
+    let share = (limit.saturating_sub(text.len()) / failed.len().max(1))
+        .saturating_sub(250)
+        .min(3000);
     for check in failed {
-        text +=
-            &format!("\n{}\n{}", command(&check.command), fenced(&tail(&printable(check.output.trim_end()), share)));
+        text += &format!(
+            "\n{}\n{}",
+            command(&check.command),
+            fenced(&tail(&printable(check.output.trim_end()), share))
+        );
     }
     text
 }
 
 fn with_findings(opening: &str, findings: &[Finding], contract: &Contract, limit: usize) -> String {
-    let (blocking, notes): (Vec<_>, Vec<_>) =
-        findings.iter().cloned().partition(|finding| finding.blocks(contract.gate.block_on));
-    let first = blocking.first().map(|finding| finding.id.to_string()).unwrap_or_default();
+    let (blocking, notes): (Vec<_>, Vec<_>) = findings
+        .iter()
+        .cloned()
+        .partition(|finding| finding.blocks(contract.gate.block_on));
+    let first = blocking
+        .first()
+        .map(|finding| finding.id.to_string())
+        .unwrap_or_default();
     // The gate hears a plan, and not the message beside it.
-    let is_plan = findings.iter().any(|finding| finding.subject == Subject::Plan);
-    let place = if is_plan { "At the end of the plan" } else { "In your next message" };
-    let keep = if contract.language == "en" { "" } else { " Keep the word before the colon in English." };
+    let is_plan = findings
+        .iter()
+        .any(|finding| finding.subject == Subject::Plan);
+    let place = if is_plan {
+        "At the end of the plan"
+    } else {
+        "In your next message"
+    };
+    let keep = if contract.language == "en" {
+        ""
+    } else {
+        " Keep the word before the colon in English."
+    };
     let instructions = format!(
         "{opening}\n{place} give one line for {}{}: `{first} fixed: what you changed`, `{first} disputed: why it is \
          wrong`, `{first} parked: why not now` or `{first} ask-user: the question`.{keep}\n",
@@ -93,18 +124,27 @@ fn with_findings(opening: &str, findings: &[Finding], contract: &Contract, limit
     );
     let render = |describe: &dyn Fn(&Finding) -> String| {
         let mut text = instructions.clone();
-        blocking.iter().for_each(|finding| text += &format!("\n{}", describe(finding)));
+        blocking
+            .iter()
+            .for_each(|finding| text += &format!("\n{}", describe(finding)));
         if !notes.is_empty() {
             text += "\n\nNotes, which need no answer:";
-            notes.iter().for_each(|finding| text += &format!("\n{}", finding.headline(&contract.language)));
+            notes
+                .iter()
+                .for_each(|finding| text += &format!("\n{}", finding.headline(&contract.language)));
         }
         text
     };
-    let mut in_full =
-        [1000, 400, 150].into_iter().map(|detail| render(&|finding| finding.describe(&contract.language, detail)));
+    let mut in_full = [1000, 400, 150]
+        .into_iter()
+        .map(|detail| render(&|finding| finding.describe(&contract.language, detail)));
     in_full.find(|text| text.len() <= limit).unwrap_or_else(|| {
         const MORE: &str = "\nRun `codex-peek findings` for every finding in full.";
-        head(&render(&|finding| finding.headline(&contract.language)), limit.saturating_sub(MORE.len())).into_owned()
+        head(
+            &render(&|finding| finding.headline(&contract.language)),
+            limit.saturating_sub(MORE.len()),
+        )
+        .into_owned()
             + MORE
     })
 }
@@ -150,13 +190,20 @@ fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
         subject => format!("the {subject}"),
     };
     if review.reviewers.is_empty() {
-        return format!("{what} passed {}, with no reviewer.", count(review.checks.len(), "check"));
+        return format!(
+            "{what} passed {}, with no reviewer.",
+            count(review.checks.len(), "check")
+        );
     }
     let who = joined(review.reviewers.iter().map(|run| match &run.model {
         Some(model) => format!("{} ({})", run.agent, one_line(model, 60)),
         None => run.agent.clone(),
     }));
-    let round = if review.round > 1 { format!(" in round {}", review.round) } else { String::new() };
+    let round = if review.round > 1 {
+        format!(" in round {}", review.round)
+    } else {
+        String::new()
+    };
     let mut text = format!("{who} passed {what}{round}.");
     if !review.not_shown.is_empty() {
         text += &format!(" Not shown to it: {}.", not_shown(review));
@@ -170,11 +217,18 @@ fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
 /// The title of each finding that a pass leaves standing, one a line.
 fn notes(review: &Review, contract: &Contract) -> String {
     const LISTED: usize = 12;
-    let notes: Vec<_> = review.findings.iter().filter(|finding| !finding.state.is_closed()).collect();
+    let notes: Vec<_> = review
+        .findings
+        .iter()
+        .filter(|finding| !finding.state.is_closed())
+        .collect();
     if notes.is_empty() {
         return String::new();
     }
-    let mut text = format!(" It leaves {} (`codex-peek findings`):", count(notes.len(), "note"));
+    let mut text = format!(
+        " It leaves {} (`codex-peek findings`):",
+        count(notes.len(), "note")
+    );
     for note in notes.iter().take(LISTED) {
         text += &format!("\n{}", head(&note.headline(&contract.language), 200));
     }
@@ -193,21 +247,35 @@ fn unreviewed(review: &Review) -> String {
 }
 
 fn not_shown(review: &Review) -> String {
-    first_few(review.not_shown.iter().map(|(path, reason)| format!("{path} ({reason})")))
+    first_few(
+        review
+            .not_shown
+            .iter()
+            .map(|(path, reason)| format!("{path} ({reason})")),
+    )
 }
 
 /// The start of a list, and how many items are left out.
 fn first_few(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
     const LISTED: usize = 8;
     let more = items.len().saturating_sub(LISTED);
-    let listed = joined(items.take(LISTED).map(|item| tail(&item.to_string(), 120).into_owned()));
-    if more == 0 { listed } else { format!("{listed} and {more} more") }
+    let listed = joined(
+        items
+            .take(LISTED)
+            .map(|item| tail(&item.to_string(), 120).into_owned()),
+    );
+    if more == 0 {
+        listed
+    } else {
+        format!("{listed} and {more} more")
+    }
 }
 
 impl Unverified {
     /// The cause and the remedy, for the user.
     pub fn explain(&self, contract: &Contract) -> String {
-        const DECIDE: &str = "See `codex-peek findings`, then ask for a fix or run `codex-peek waive`.";
+        const DECIDE: &str =
+            "See `codex-peek findings`, then ask for a fix or run `codex-peek waive`.";
         const RETRY: &str = "run `codex-peek review`";
         const OFF: &str = "`codex-peek off` turns the gate off.";
         let sentence = |text: &str| one_line(text.trim_end_matches('.'), 600);
@@ -274,11 +342,21 @@ impl Unverified {
 }
 
 fn set_aside(finding: &Finding) -> String {
-    let how = if finding.state == FindingState::AskUser { "needs your decision" } else { "is parked" };
+    let how = if finding.state == FindingState::AskUser {
+        "needs your decision"
+    } else {
+        "is parked"
+    };
     let title = one_line(&finding.remark.title, 100);
-    let Some(reply) = &finding.reply else { return format!("{} {how} ({title}). ", finding.id) };
+    let Some(reply) = &finding.reply else {
+        return format!("{} {how} ({title}). ", finding.id);
+    };
     let why = one_line(&reply.text, 200);
-    let stop = if why.ends_with(['.', '?', '!', '…']) { "" } else { "." };
+    let stop = if why.ends_with(['.', '?', '!', '…']) {
+        ""
+    } else {
+        "."
+    };
     format!("{} {how} ({title}): {why}{stop} ", finding.id)
 }
 

@@ -14,7 +14,9 @@ pub use self::{
     ledger::{Ledger, Standing},
     waiver::{UnclearWaiver, UnknownFinding, WaiverText},
 };
-use crate::{Alert, Change, CheckResult, Finding, Member, Proof, RepoPath, Report, Review, Subject};
+use crate::{
+    Alert, Change, CheckResult, Finding, Member, Proof, RepoPath, Report, Review, Subject,
+};
 
 /// The facts of the turn that the gate is asked about.
 #[derive(Clone, Copy, Debug, Default)]
@@ -108,7 +110,11 @@ impl Assignment {
 
     /// The same round for a new thread, when the old one cannot be resumed.
     pub fn afresh(&self) -> Self {
-        Self { thread: None, unseen: self.change.clone(), ..self.clone() }
+        Self {
+            thread: None,
+            unseen: self.change.clone(),
+            ..self.clone()
+        }
     }
 }
 

@@ -55,14 +55,21 @@ impl FromStr for WaiverText {
             ids.push(id);
             rest = after;
         }
-        let is_unclear = if ids.is_empty() { may_name_a_finding(rest) } else { may_continue_the_list(rest) };
+        let is_unclear = if ids.is_empty() {
+            may_name_a_finding(rest)
+        } else {
+            may_continue_the_list(rest)
+        };
         if is_unclear {
             return Err(UnclearWaiver(crate::text::one_line(text, 80)));
         }
         if !ids.is_empty() {
             rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ",;:.)]-–—".contains(c));
         }
-        Ok(Self { ids, reason: rest.trim().to_owned() })
+        Ok(Self {
+            ids,
+            reason: rest.trim().to_owned(),
+        })
     }
 }
 
@@ -73,15 +80,22 @@ fn skip_separators(text: &str) -> &str {
 
 fn leading_id(text: &str) -> Option<(FindingId, &str)> {
     let text = skip_separators(text);
-    let end = text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_alphanumeric())
+        .unwrap_or(text.len());
     let id = text[..end].parse().ok()?;
     // A range is not read, since `F1..F3` could as well be two ids.
     let rest = &text[end..];
-    if rest.starts_with("..") { None } else { Some((id, rest)) }
+    if rest.starts_with("..") {
+        None
+    } else {
+        Some((id, rest))
+    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 fn is_number(word: &str) -> bool {
@@ -89,22 +103,30 @@ fn is_number(word: &str) -> bool {
 }
 
 fn starts_like_an_id(word: &str) -> bool {
-    word.strip_prefix(['F', 'f']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    word.strip_prefix(['F', 'f'])
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Whether text with no id at its start has one elsewhere, or picks findings out in some other way, as `finding 2`,
 /// `the second one`, `P2 only` and `all but 3` do.
 fn may_name_a_finding(text: &str) -> bool {
-    const NOUNS: &[&str] = &["f", "finding", "findings", "issue", "issues", "item", "no", "number", "one", "point"];
-    const NUMBERS: &[&str] = &["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
-    const ORDINALS: &[&str] = &["first", "second", "third", "fourth", "fifth", "last", "1st", "2nd", "3rd", "other"];
+    const NOUNS: &[&str] = &[
+        "f", "finding", "findings", "issue", "issues", "item", "no", "number", "one", "point",
+    ];
+    const NUMBERS: &[&str] = &[
+        "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
+    ];
+    const ORDINALS: &[&str] = &[
+        "first", "second", "third", "fourth", "fifth", "last", "1st", "2nd", "3rd", "other",
+    ];
     const SEVERITIES: &[&str] = &["p0", "p1", "p2", "p3"];
 
     let lower: String = text.to_lowercase().chars().map(narrow).collect();
     let words: Vec<_> = words(&lower).collect();
     let picks_some = |pair: &[&str]| {
         // A longer number is that of a ticket.
-        let is_small_number = (is_number(pair[1]) && pair[1].len() <= 2) || NUMBERS.contains(&pair[1]);
+        let is_small_number =
+            (is_number(pair[1]) && pair[1].len() <= 2) || NUMBERS.contains(&pair[1]);
         let is_numbered = NOUNS.contains(&pair[0]) && is_small_number && pair != ["no", "one"];
         let is_long_id = matches!(pair[0], "f" | "finding" | "findings") && is_number(pair[1]);
         let is_counted = ORDINALS.contains(&pair[0]) && NOUNS.contains(&pair[1]);
@@ -112,7 +134,9 @@ fn may_name_a_finding(text: &str) -> bool {
         is_numbered || is_long_id || is_counted || is_exception
     };
     words.first().is_some_and(|word| is_number(word))
-        || words.iter().any(|word| starts_like_an_id(word) || SEVERITIES.contains(word))
+        || words
+            .iter()
+            .any(|word| starts_like_an_id(word) || SEVERITIES.contains(word))
         || words.windows(2).any(picks_some)
 }
 
@@ -128,7 +152,9 @@ fn narrow(letter: char) -> char {
 fn may_continue_the_list(rest: &str) -> bool {
     let is_attached = !rest.starts_with([' ', ':']);
     let mut words = words(rest).skip_while(|word| matches!(*word, "to" | "through"));
-    words.next().is_some_and(|word| starts_like_an_id(word) || (is_attached && is_number(word)))
+    words
+        .next()
+        .is_some_and(|word| starts_like_an_id(word) || (is_attached && is_number(word)))
 }
 
 impl Ledger {
@@ -142,18 +168,26 @@ impl Ledger {
         snapshot: u64,
         now: Timestamp,
     ) -> Result<(Vec<Finding>, Option<Proof>), UnknownFinding> {
-        if let Some(&id) = ids.iter().find(|id| self.findings().all(|finding| finding.id != **id)) {
+        if let Some(&id) = ids
+            .iter()
+            .find(|id| self.findings().all(|finding| finding.id != **id))
+        {
             return Err(UnknownFinding(id));
         }
         let reason = mask(reason);
         let waived = self.close_as_waived(ids, &reason);
 
-        let covered = if ids.is_empty() { self.without_pass() } else { self.freed_by(&waived, contract) };
+        let covered = if ids.is_empty() {
+            self.without_pass()
+        } else {
+            self.freed_by(&waived, contract)
+        };
         if !ids.is_empty() && covered.is_empty() {
             return Ok((waived, None));
         }
         self.debt.settle(&covered, snapshot);
-        self.requested_edits.forget_awake(|path| covered.get(path).is_some());
+        self.requested_edits
+            .forget_awake(|path| covered.get(path).is_some());
         self.last_review = None;
         if self.debt.is_empty() {
             self.interrupted = false;
@@ -171,9 +205,15 @@ impl Ledger {
     }
 
     fn close_as_waived(&mut self, ids: &[FindingId], reason: &str) -> Vec<Finding> {
-        let lists = self.turns.values_mut().map(|progress| &mut progress.text_findings).chain([&mut self.findings]);
+        let lists = self
+            .turns
+            .values_mut()
+            .map(|progress| &mut progress.text_findings)
+            .chain([&mut self.findings]);
         let is_waived = |finding: &mut Finding| ids.is_empty() || ids.contains(&finding.id);
-        let mut waived: Vec<_> = lists.flat_map(|list| list.extract_if(.., is_waived)).collect();
+        let mut waived: Vec<_> = lists
+            .flat_map(|list| list.extract_if(.., is_waived))
+            .collect();
         for finding in &mut waived {
             finding.state = FindingState::Waived;
             finding.resolution = Some(reason.to_owned());
@@ -187,8 +227,13 @@ impl Ledger {
 
     /// The work that nothing holds any more, now that the findings `waived` are closed.
     fn freed_by(&self, waived: &[Finding], contract: &Contract) -> Change {
-        let is_about_a_change = waived.iter().any(|finding| finding.subject == Subject::Change);
-        let is_still_held = self.findings.iter().any(|finding| finding.is_serious(contract.gate.block_on));
+        let is_about_a_change = waived
+            .iter()
+            .any(|finding| finding.subject == Subject::Change);
+        let is_still_held = self
+            .findings
+            .iter()
+            .any(|finding| finding.is_serious(contract.gate.block_on));
         match &self.last_review {
             Some(last) if last.held_by_findings && is_about_a_change && !is_still_held => {
                 let mut judged = self.requested_edits.change();

@@ -31,9 +31,9 @@ impl ReviewAnswer {
     pub fn parse(text: &str) -> Result<Self, Failure> {
         match parse_answer::<Self>(text).map_err(Failure::Unreadable)? {
             // The prose could be quoting it from the diff, or taking it back.
-            answer if answer.verdict == Verdict::Pass && !fenced_part(text).1 => {
-                Err(Failure::Unreadable("it said pass, but with other text around its JSON".into()))
-            }
+            answer if answer.verdict == Verdict::Pass && !fenced_part(text).1 => Err(
+                Failure::Unreadable("it said pass, but with other text around its JSON".into()),
+            ),
             answer => Ok(answer),
         }
     }
@@ -56,9 +56,10 @@ fn fenced_part(text: &str) -> (&str, bool) {
     let text = text.trim();
     let fence = text.split_once("```").filter(|_| !text.starts_with('{'));
     match fence.and_then(|(before, rest)| Some((before, rest.rsplit_once("```")?))) {
-        Some((before, (inner, after))) => {
-            (inner.trim_start_matches(char::is_alphabetic).trim_start(), before.is_empty() && after.is_empty())
-        }
+        Some((before, (inner, after))) => (
+            inner.trim_start_matches(char::is_alphabetic).trim_start(),
+            before.is_empty() && after.is_empty(),
+        ),
         None => (text, true),
     }
 }
@@ -75,7 +76,10 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         Err(error) if json.starts_with('{') => error.to_string(),
         _ => format!("it said \"{}\"", one_line(&mask(text), 120)),
     };
-    Err(format!("its answer is not the agreed JSON: {}", one_line(&mask(&fault), 200)))
+    Err(format!(
+        "its answer is not the agreed JSON: {}",
+        one_line(&mask(&fault), 200)
+    ))
 }
 
 /// What a reviewer says is wrong.
@@ -178,11 +182,18 @@ fn model_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::E
     Ok(cleaned(&String::deserialize(deserializer)?))
 }
 
-fn optional_model_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(Option::<String>::deserialize(deserializer)?.as_deref().filter(|text| !text.trim().is_empty()).map(cleaned))
+fn optional_model_text<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?
+        .as_deref()
+        .filter(|text| !text.trim().is_empty())
+        .map(cleaned))
 }
 
 /// The schema allows any integer, and models use 0 and -1 for "no line".
 fn line_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
-    Ok(Option::<i64>::deserialize(deserializer)?.and_then(|line| u32::try_from(line).ok()).filter(|&line| line > 0))
+    Ok(Option::<i64>::deserialize(deserializer)?
+        .and_then(|line| u32::try_from(line).ok())
+        .filter(|&line| line > 0))
 }

@@ -10,7 +10,9 @@ impl Remark {
     /// Spacing and a diff's `+` and `-` marks do not count. A secret of those texts that the remark repeats is masked.
     pub fn check_citation(&mut self, versions: &[impl AsRef<str>]) {
         self.unconfirmed = self.file.is_some() && versions.is_empty();
-        let Some(path) = self.file.as_deref().map(RepoPath::from) else { return };
+        let Some(path) = self.file.as_deref().map(RepoPath::from) else {
+            return;
+        };
         let mut secrets = KnownSecrets::default();
         for version in versions {
             secrets.learn(&path, version.as_ref());
@@ -18,11 +20,16 @@ impl Remark {
         self.mask(&secrets);
 
         let Some(quote) = &self.quote else { return };
-        let without_marks: String = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)).collect();
+        let without_marks: String = quote
+            .lines()
+            .map(|line| line.strip_prefix(['+', '-']).unwrap_or(line))
+            .collect();
         let found = versions.iter().find_map(|version| {
             let masked = mask_file(&path, version.as_ref());
             let text = secrets.mask(&masked);
-            [quote, &without_marks].into_iter().find_map(|quote| nearest_line(&text, quote, self.line))
+            [quote, &without_marks]
+                .into_iter()
+                .find_map(|quote| nearest_line(&text, quote, self.line))
         });
         self.unconfirmed = found.is_none();
         self.line = found.or(self.line);
@@ -30,7 +37,10 @@ impl Remark {
 
     /// Masks `secrets` in each of its texts.
     pub fn mask(&mut self, secrets: &KnownSecrets) {
-        for text in [&mut self.title, &mut self.scenario, &mut self.fix].into_iter().chain(&mut self.quote) {
+        for text in [&mut self.title, &mut self.scenario, &mut self.fix]
+            .into_iter()
+            .chain(&mut self.quote)
+        {
             *text = secrets.mask(text).into_owned();
         }
     }
@@ -48,7 +58,15 @@ fn nearest_line(text: &str, quote: &str, cited: Option<u32>) -> Option<u32> {
     }
     let line_at = |offset| line_ends.partition_point(|&end| end <= offset) as u32 + 1;
     let cited = cited.unwrap_or(0);
-    let lines = squeezed.match_indices(quote).map(|(start, _)| line_at(start)..=line_at(start + quote.len() - 1));
-    let lines = lines.map(|span| if span.contains(&cited) { cited } else { *span.start() });
+    let lines = squeezed
+        .match_indices(quote)
+        .map(|(start, _)| line_at(start)..=line_at(start + quote.len() - 1));
+    let lines = lines.map(|span| {
+        if span.contains(&cited) {
+            cited
+        } else {
+            *span.start()
+        }
+    });
     lines.min_by_key(|line| line.abs_diff(cited))
 }

@@ -40,14 +40,22 @@ impl Diff {
     pub const BUDGET: usize = 300_000;
 
     /// Shows up to `budget` bytes of `change`. `view` is never asked about a secret, lock or generated file.
-    pub fn new(change: &Change, budget: usize, mut view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Self {
+    pub fn new(
+        change: &Change,
+        budget: usize,
+        mut view: impl FnMut(&RepoPath, &Edit) -> FileView,
+    ) -> Self {
         let moves = moves(change);
-        let (mut diff, mut named, mut left_out, mut misfits) = (String::new(), Vec::new(), Vec::new(), 0);
+        let (mut diff, mut named, mut left_out, mut misfits) =
+            (String::new(), Vec::new(), Vec::new(), 0);
         for (path, edit) in change.iter() {
             let shown = match (named_by_kind(path), moves.get(path)) {
                 (Some(reason), _) => FileView::Named(reason),
                 (_, Some(other)) => {
-                    named.extend(edit.after.map(|_| format!("{path} (moved from {other}, unchanged)")));
+                    named.extend(
+                        edit.after
+                            .map(|_| format!("{path} (moved from {other}, unchanged)")),
+                    );
                     continue;
                 }
                 _ if misfits >= MAX_MISFITS => FileView::LeftOut("over the size budget"),
@@ -67,7 +75,12 @@ impl Diff {
                 FileView::LeftOut(reason) => left_out.push(name(reason)),
             }
         }
-        Self { hunks: diff, named, left_out, budget }
+        Self {
+            hunks: diff,
+            named,
+            left_out,
+            budget,
+        }
     }
 
     /// Why a file of this kind is never shown, if it is not.
@@ -93,25 +106,49 @@ impl Diff {
                 reasons.insert(path, reason);
             }
         }
-        reasons.into_iter().map(|(path, reason)| (path.clone(), reason)).collect()
+        reasons
+            .into_iter()
+            .map(|(path, reason)| (path.clone(), reason))
+            .collect()
     }
 
     /// The hunks under `heading`, then the names of the rest, as Markdown.
     pub fn sections(&self, heading: &str) -> String {
         let names = |heading: &str, names: &[String]| {
             let list = quoted(&head(&names.join("\n"), self.budget / 5), usize::MAX);
-            section(&format!("{heading} ({})", count(names.len(), "file")), &list)
+            section(
+                &format!("{heading} ({})", count(names.len(), "file")),
+                &list,
+            )
         };
         section(heading, &quoted(&self.hunks, usize::MAX))
-            + &names("Changed too, and only named: open none that holds secrets or is ignored", &self.named)
+            + &names(
+                "Changed too, and only named: open none that holds secrets or is ignored",
+                &self.named,
+            )
             + &names("Left out of the diff: read these yourself", &self.left_out)
     }
 }
 
 fn named_by_kind(path: &RepoPath) -> Option<&'static str> {
-    const LOCKS: &[&str] = &[".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", ".lock.hcl"];
-    const LOCK_NAMES: &[&str] = &["go.sum", "go.work.sum", "npm-shrinkwrap.json", "Package.resolved"];
-    const GENERATED: &[&str] = &[".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", ".pb.cc", ".pb.h"];
+    const LOCKS: &[&str] = &[
+        ".lock",
+        ".lockb",
+        ".lockfile",
+        "-lock.json",
+        "-lock.yaml",
+        ".lock.json",
+        ".lock.hcl",
+    ];
+    const LOCK_NAMES: &[&str] = &[
+        "go.sum",
+        "go.work.sum",
+        "npm-shrinkwrap.json",
+        "Package.resolved",
+    ];
+    const GENERATED: &[&str] = &[
+        ".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", ".pb.cc", ".pb.h",
+    ];
     let name = String::from_utf8_lossy(path.file_name());
     let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     if is_secret_file(path) {
@@ -126,13 +163,19 @@ fn named_by_kind(path: &RepoPath) -> Option<&'static str> {
 /// Both ends of each file that moved without changing, each mapped to the other. A generated file that takes the name
 /// of source has never been shown, so it counts as new.
 fn moves(change: &Change) -> BTreeMap<&RepoPath, &RepoPath> {
-    let deleted = change
+    let deleted = change.iter().filter(|(path, edit)| {
+        edit.after.is_none() && (is_secret_file(path) || named_by_kind(path).is_none())
+    });
+    let mut deleted: BTreeMap<Entry, _> = deleted
+        .filter_map(|(path, edit)| Some((edit.before?, path)))
+        .collect();
+    let added = change
         .iter()
-        .filter(|(path, edit)| edit.after.is_none() && (is_secret_file(path) || named_by_kind(path).is_none()));
-    let mut deleted: BTreeMap<Entry, _> = deleted.filter_map(|(path, edit)| Some((edit.before?, path))).collect();
-    let added = change.iter().filter(|(path, edit)| edit.before.is_none() && named_by_kind(path).is_none());
+        .filter(|(path, edit)| edit.before.is_none() && named_by_kind(path).is_none());
     let pairs = added.filter_map(|(to, edit)| Some((to, deleted.remove(&edit.after?)?)));
-    pairs.flat_map(|(to, from)| [(to, from), (from, to)]).collect()
+    pairs
+        .flat_map(|(to, from)| [(to, from), (from, to)])
+        .collect()
 }
 
 fn verb(edit: &Edit) -> &'static str {

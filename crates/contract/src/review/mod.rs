@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    answer::{Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict, parse_answer},
+    answer::{
+        Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict, parse_answer,
+    },
     diff::{Diff, FileView},
     request::{Background, Request},
 };
@@ -78,7 +80,9 @@ impl std::ops::AddAssign for Tokens {
 impl Tokens {
     /// The sum of the four.
     pub fn total(&self) -> u64 {
-        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+        [self.input, self.cache_read, self.cache_write, self.output]
+            .into_iter()
+            .fold(0, u64::saturating_add)
     }
 }
 
@@ -131,8 +135,15 @@ pub struct Report {
 impl Report {
     /// The report of an `agent` that got the whole diff and answered with `text`.
     pub fn from_text(agent: &str, text: &str) -> Self {
-        let run = ReviewerRun { agent: agent.into(), ..ReviewerRun::default() };
-        Self { run, answer: ReviewAnswer::parse(text), partial: false }
+        let run = ReviewerRun {
+            agent: agent.into(),
+            ..ReviewerRun::default()
+        };
+        Self {
+            run,
+            answer: ReviewAnswer::parse(text),
+            partial: false,
+        }
     }
 }
 
@@ -154,9 +165,10 @@ pub enum Stance {
 impl From<&Report> for Stance {
     fn from(report: &Report) -> Self {
         match &report.answer {
-            Ok(answer) => {
-                Self::Answered { verdict: answer.verdict, rules: answer.rules.iter().take(200).cloned().collect() }
-            }
+            Ok(answer) => Self::Answered {
+                verdict: answer.verdict,
+                rules: answer.rules.iter().take(200).cloned().collect(),
+            },
             Err(failure) => Self::Failed(failure.clone()),
         }
     }

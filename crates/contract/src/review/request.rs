@@ -48,25 +48,43 @@ impl Request {
         background: Background<'_>,
         view: impl FnMut(&RepoPath, &Edit) -> FileView,
     ) -> Self {
-        let mut request = Self { text: String::new(), partial: false, hunks: String::new() };
+        let mut request = Self {
+            text: String::new(),
+            partial: false,
+            hunks: String::new(),
+        };
         request.text += match assignment.thread {
             Some(_) => {
                 "The implementer has responded. Check the open findings and what is new, not what you have passed."
             }
-            None => contract.reviewer.directive.as_deref().unwrap_or(Self::DIRECTIVE).trim_end(),
+            None => contract
+                .reviewer
+                .directive
+                .as_deref()
+                .unwrap_or(Self::DIRECTIVE)
+                .trim_end(),
         };
         request.text += "\n";
         request.section("Your answer", &answer_format(contract, assignment));
         request.section(
             "Rules that the work must keep",
-            &numbered(&contract.reviewer.rules).collect::<Vec<_>>().join("\n"),
+            &numbered(&contract.reviewer.rules)
+                .collect::<Vec<_>>()
+                .join("\n"),
         );
         let share = PROMPTS_BUDGET / background.prompts.len().max(1);
         request.section(
             "What the user asked for",
-            &background.prompts.iter().map(|prompt| quoted(prompt, share)).collect::<String>(),
+            &background
+                .prompts
+                .iter()
+                .map(|prompt| quoted(prompt, share))
+                .collect::<String>(),
         );
-        request.section("Notes from the person who asked for this review", &quoted(background.notes, CLAIMS_BUDGET));
+        request.section(
+            "Notes from the person who asked for this review",
+            &quoted(background.notes, CLAIMS_BUDGET),
+        );
         request.open_findings(assignment);
         request.checks(assignment);
         match assignment.subject {
@@ -111,13 +129,24 @@ impl Request {
                     + "\n  Set aside for the user: say whether it still holds, but do not fail the work for it."
             }
         });
-        self.section("Open findings", &quoted(&described.collect::<Vec<_>>().join("\n"), FINDINGS_BUDGET));
+        self.section(
+            "Open findings",
+            &quoted(&described.collect::<Vec<_>>().join("\n"), FINDINGS_BUDGET),
+        );
     }
 
     fn checks(&mut self, assignment: &Assignment) {
         let results = assignment.checks.iter().map(|check| {
-            let (word, limit) = if check.passed { ("passed", 400) } else { ("FAILED", 3000) };
-            format!("$ {} ({word})\n{}", check.command, tail(check.output.trim_end(), limit))
+            let (word, limit) = if check.passed {
+                ("passed", 400)
+            } else {
+                ("FAILED", 3000)
+            };
+            format!(
+                "$ {} ({word})\n{}",
+                check.command,
+                tail(check.output.trim_end(), limit)
+            )
         });
         self.section(
             "The project's checks, run just now",
@@ -128,7 +157,9 @@ impl Request {
     fn diff(&mut self, assignment: &Assignment, view: impl FnMut(&RepoPath, &Edit) -> FileView) {
         let change = &assignment.unseen;
         let heading = match assignment.thread {
-            Some(_) if change.is_empty() => return self.text += "\nNo file has changed since the last round.\n",
+            Some(_) if change.is_empty() => {
+                return self.text += "\nNo file has changed since the last round.\n";
+            }
             Some(_) => "The diff since the last round".to_owned(),
             None => format!("The diff ({})", count(change.len(), "file")),
         };
@@ -139,10 +170,15 @@ impl Request {
 }
 
 fn answer_format(contract: &Contract, assignment: &Assignment) -> String {
-    let rules = match (contract.reviewer.rules.is_empty(), contract.reviewer.checklist) {
+    let rules = match (
+        contract.reviewer.rules.is_empty(),
+        contract.reviewer.checklist,
+    ) {
         (true, _) => "empty",
         (false, true) => "one entry for every rule below",
-        (false, false) => "an entry for each rule below that is broken, or was broken and is now met",
+        (false, false) => {
+            "an entry for each rule below that is broken, or was broken and is now met"
+        }
     };
     let earlier = if assignment.earlier.is_empty() {
         "empty"

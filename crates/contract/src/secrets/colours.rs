@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 /// The escape character, and the ways in which logs and source code spell it.
-const ESCAPES: &[&str] = &["\x1b", "\u{fffd}", r"\033", r"\x1b", r"\x1B", r"\u001b", r"\u001B", r"\e"];
+const ESCAPES: &[&str] = &[
+    "\x1b", "\u{fffd}", r"\033", r"\x1b", r"\x1B", r"\u001b", r"\u001B", r"\e",
+];
 
 /// A text without its colour codes.
 pub(super) struct Uncoloured {
@@ -15,12 +17,20 @@ pub(super) struct Uncoloured {
 impl Uncoloured {
     /// `None` if `coloured` has no code.
     pub fn of(coloured: &str) -> Option<Self> {
-        let mut plain = Self { text: String::new(), gaps: Vec::new() };
+        let mut plain = Self {
+            text: String::new(),
+            gaps: Vec::new(),
+        };
         let mut copied = 0;
         for (bracket, _) in coloured.match_indices('[') {
-            let Some(code) = code_around(coloured, bracket).filter(|code| code.start >= copied) else { continue };
+            let Some(code) = code_around(coloured, bracket).filter(|code| code.start >= copied)
+            else {
+                continue;
+            };
             plain.text += &coloured[copied..code.start];
-            plain.gaps.push((plain.text.len(), code.end - plain.text.len()));
+            plain
+                .gaps
+                .push((plain.text.len(), code.end - plain.text.len()));
             copied = code.end;
         }
         if plain.gaps.is_empty() {
@@ -43,8 +53,11 @@ impl Uncoloured {
 
 /// The code such as `ESC[1;32m` whose bracket is at `bracket`, if it is one.
 fn code_around(text: &str, bracket: usize) -> Option<Range<usize>> {
-    let escape = ESCAPES.iter().find(|escape| text[..bracket].ends_with(*escape))?;
-    let rest = text[bracket + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || ";:?".contains(c));
+    let escape = ESCAPES
+        .iter()
+        .find(|escape| text[..bracket].ends_with(*escape))?;
+    let rest =
+        text[bracket + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || ";:?".contains(c));
     let after = rest.strip_prefix(|c: char| c.is_ascii_alphabetic())?;
     Some(bracket - escape.len()..text.len() - after.len())
 }

@@ -9,7 +9,9 @@ pub(super) fn password_of(program: &str, rest: &str) -> Option<Range<usize>> {
     let line = || rest.lines().next().unwrap_or_default();
     let start = match program {
         // After a blank these take the name of a database, and ask for the password.
-        "mysql" | "mysqldump" | "mysqladmin" | "mariadb" | "mariadb-dump" => line().find(" -p")? + " -p".len(),
+        "mysql" | "mysqldump" | "mysqladmin" | "mariadb" | "mariadb-dump" => {
+            line().find(" -p")? + " -p".len()
+        }
         "sshpass" => line().len() - line().strip_prefix(" -p")?.trim_start().len(),
         "ConvertTo-SecureString" => line().find(['"', '\''])?,
         // Oracle's JDBC address is `thin:user/password@host`.
@@ -23,7 +25,13 @@ pub(super) fn password_of(program: &str, rest: &str) -> Option<Range<usize>> {
     let argument = &line()[start..];
     let password = match argument.chars().next()? {
         quote @ ('"' | '\'') => start + 1..start + 1 + argument[1..].find(quote)?,
-        _ => start..start + argument.find(|c: char| c.is_whitespace() || "\"'`".contains(c)).unwrap_or(argument.len()),
+        _ => {
+            start
+                ..start
+                    + argument
+                        .find(|c: char| c.is_whitespace() || "\"'`".contains(c))
+                        .unwrap_or(argument.len())
+        }
     };
     unless_reference(rest, password)
 }

@@ -41,17 +41,33 @@ const SECRET_ENDINGS: &[&str] = &[
     ".tfvars.json",
 ];
 /// The names of data files that hold secrets, less their extension.
-const SECRET_STEMS: &[&str] = &["secret", "secrets", "credentials", "service-account", "kubeconfig"];
+const SECRET_STEMS: &[&str] = &[
+    "secret",
+    "secrets",
+    "credentials",
+    "service-account",
+    "kubeconfig",
+];
 const DATA_EXTENSIONS: &[&str] = &["ini", "json", "toml", "yaml", "yml"];
 /// A file with one of these holds placeholders, not secrets.
 const SAMPLE_EXTENSIONS: &[&str] = &["dist", "example", "sample", "template"];
 /// What editors and people add to the name of a copy.
-const COPY_ENDINGS: &[&str] = &["~", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".copy", " copy", ".tmp"];
+const COPY_ENDINGS: &[&str] = &[
+    "~", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".copy", " copy", ".tmp",
+];
 /// What follows `env.` in the name of an env file that has lost its leading dot.
-const STAGES: &[&str] = &["local", "dev", "development", "staging", "prod", "production"];
+const STAGES: &[&str] = &[
+    "local",
+    "dev",
+    "development",
+    "staging",
+    "prod",
+    "production",
+];
 const SOURCE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java", "js", "jsx", "kt", "lua", "md",
-    "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "svelte", "swift", "ts", "tsx", "vue",
+    "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java", "js", "jsx",
+    "kt", "lua", "md", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "svelte", "swift",
+    "ts", "tsx", "vue",
 ];
 const SETTINGS_EXTENSIONS: &[&str] = &[
     "cfg",
@@ -82,7 +98,9 @@ const SETTINGS_EXTENSIONS: &[&str] = &[
 /// ```
 pub fn is_secret_file(path: &RepoPath) -> bool {
     let name = lower_case_name(path);
-    let original = COPY_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
+    let original = COPY_ENDINGS
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending));
     let has_secret_name = |name: &str| is_secret_name(name) || is_env_file(name);
     if original == Some("env") {
         return true;
@@ -94,7 +112,8 @@ fn is_secret_name(name: &str) -> bool {
     let (stem, extension) = split_extension(name);
     SECRET_NAMES.contains(&name)
         || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || (SECRET_STEMS.contains(&stem.trim_start_matches('.')) && DATA_EXTENSIONS.contains(&extension))
+        || (SECRET_STEMS.contains(&stem.trim_start_matches('.'))
+            && DATA_EXTENSIONS.contains(&extension))
 }
 
 /// Whether it is a variant of `.env`, such as `.env.local`, `.env-old`, `.env2` or `env.production`.
@@ -103,17 +122,30 @@ fn is_env_file(name: &str) -> bool {
     if stem == "env" {
         return STAGES.contains(&extension);
     }
-    let is_variant = name.strip_prefix(".env").is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
-    let is_sample = SAMPLE_EXTENSIONS.iter().any(|ending| name.ends_with(ending));
+    let is_variant = name
+        .strip_prefix(".env")
+        .is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
+    let is_sample = SAMPLE_EXTENSIONS
+        .iter()
+        .any(|ending| name.ends_with(ending));
     is_variant && !is_sample && !SOURCE_EXTENSIONS.contains(&extension)
 }
 
 /// A CI workflow or action is code, whatever it is called.
 fn is_workflow(path: &RepoPath) -> bool {
-    const FOLDERS: &[&str] = &[".github/", ".gitea/workflows/", ".forgejo/workflows/", ".gitlab/ci/", ".circleci/"];
+    const FOLDERS: &[&str] = &[
+        ".github/",
+        ".gitea/workflows/",
+        ".forgejo/workflows/",
+        ".gitlab/ci/",
+        ".circleci/",
+    ];
     let text = path.to_string();
     let is_yaml = text.ends_with(".yml") || text.ends_with(".yaml");
-    is_yaml && FOLDERS.iter().any(|folder| text.starts_with(folder) || text.contains(&format!("/{folder}")))
+    is_yaml
+        && FOLDERS
+            .iter()
+            .any(|folder| text.starts_with(folder) || text.contains(&format!("/{folder}")))
 }
 
 pub(super) fn syntax_of(path: &RepoPath) -> Syntax {
@@ -123,13 +155,20 @@ pub(super) fn syntax_of(path: &RepoPath) -> Syntax {
         || SAMPLE_EXTENSIONS.contains(&extension)
         || name.starts_with("dockerfile")
         || is_rc_file(&name);
-    if is_settings { Syntax::Settings } else { Syntax::Unknown }
+    if is_settings {
+        Syntax::Settings
+    } else {
+        Syntax::Unknown
+    }
 }
 
 /// Whether it is named like `.msmtprc`. Those of shells and editors are programs.
 fn is_rc_file(name: &str) -> bool {
     let name = name.trim_start_matches('.');
-    name.ends_with("rc") && !name.contains('.') && !name.ends_with("shrc") && !name.ends_with("vimrc")
+    name.ends_with("rc")
+        && !name.contains('.')
+        && !name.ends_with("shrc")
+        && !name.ends_with("vimrc")
 }
 
 fn lower_case_name(path: &RepoPath) -> String {

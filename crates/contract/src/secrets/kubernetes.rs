@@ -32,7 +32,8 @@ pub(super) fn secret_data(text: &str) -> Vec<Range<usize>> {
         } else if matches!(content, "data:" | "stringData:") {
             data_indent = Some(indent);
         } else if data_indent.is_some_and(|outer| indent > outer) {
-            let value = value_in(content).map(|value| start + indent + value.start..start + indent + value.end);
+            let value = value_in(content)
+                .map(|value| start + indent + value.start..start + indent + value.end);
             in_document.extend(value);
         } else if !content.is_empty() {
             data_indent = None;

@@ -67,7 +67,9 @@ pub fn mask_json(json: &mut Value) {
         Value::Object(fields) => {
             for (key, value) in fields {
                 match (NameKind::of(key), value.as_str()) {
-                    (Some(kind), Some(text)) if values::is_secret(text, kind, Form::Literal) => *value = MASK.into(),
+                    (Some(kind), Some(text)) if values::is_secret(text, kind, Form::Literal) => {
+                        *value = MASK.into()
+                    }
                     _ => mask_json(value),
                 }
             }
@@ -94,33 +96,54 @@ impl KnownSecrets {
     pub fn learn(&mut self, path: &RepoPath, text: &str) {
         // Masking a shorter value, such as the `pass` of `user:pass@host`, would garble ordinary words.
         const SHORTEST: usize = 6;
-        let found = find(text, files::syntax_of(path)).into_iter().map(|range| &text[range]);
-        self.0.extend(found.filter(|secret| secret.len() >= SHORTEST && *secret != MASK).map(str::to_owned));
+        let found = find(text, files::syntax_of(path))
+            .into_iter()
+            .map(|range| &text[range]);
+        self.0.extend(
+            found
+                .filter(|secret| secret.len() >= SHORTEST && *secret != MASK)
+                .map(str::to_owned),
+        );
         if is_secret_file(path) {
             // There a value that looks made up is a secret, whatever its name.
             let assigned = text.lines().filter_map(|line| line.split_once('='));
             let assigned = assigned.map(|(_, value)| value.trim().trim_matches(['"', '\'']));
-            self.0.extend(assigned.filter(|value| values::is_made_up(value)).map(str::to_owned));
+            self.0.extend(
+                assigned
+                    .filter(|value| values::is_made_up(value))
+                    .map(str::to_owned),
+            );
         }
     }
 
     /// Those that are no plain words or names. Masking a password such as `postgres` everywhere would hide code.
     #[must_use]
     pub fn distinctive(&self) -> Self {
-        Self(self.0.iter().filter(|secret| values::is_distinctive(secret)).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|secret| values::is_distinctive(secret))
+                .cloned()
+                .collect(),
+        )
     }
 
     /// `text` with each of the values masked.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let found = self.0.iter().flat_map(|secret| text.match_indices(secret));
-        replace(text, found.map(|(at, secret)| at..at + secret.len()).collect())
+        replace(
+            text,
+            found.map(|(at, secret)| at..at + secret.len()).collect(),
+        )
     }
 }
 
 /// It never shows the values.
 impl std::fmt::Debug for KnownSecrets {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("KnownSecrets").finish_non_exhaustive()
+        formatter
+            .debug_struct("KnownSecrets")
+            .finish_non_exhaustive()
     }
 }
 
@@ -144,7 +167,10 @@ fn replace(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {
 
 fn find(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
     match Uncoloured::of(text) {
-        Some(plain) => find_in_plain(&plain.text, syntax).into_iter().map(|range| plain.original(range)).collect(),
+        Some(plain) => find_in_plain(&plain.text, syntax)
+            .into_iter()
+            .map(|range| plain.original(range))
+            .collect(),
         None => find_in_plain(text, syntax),
     }
 }
@@ -159,7 +185,9 @@ fn find_in_plain(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
         }
         let after_escape = escape_length(text, &word).map(|length| word.start + length..word.end);
         for word in [word].into_iter().chain(after_escape) {
-            if let Some(secret) = token_in(text, &word).or_else(|| secret_after(text, &word, syntax)) {
+            if let Some(secret) =
+                token_in(text, &word).or_else(|| secret_after(text, &word, syntax))
+            {
                 // A value can lie some words ahead, and those before it may be the names of other secrets.
                 if !text[word.end.min(secret.start)..secret.start].contains(char::is_alphanumeric) {
                     masked_until = secret.end;
@@ -182,7 +210,9 @@ fn secret_after(text: &str, word: &Range<usize>, syntax: Syntax) -> Option<Range
     let name = &text[word.clone()];
     let after = &text[word.end..];
     let rest = &after[..after.floor_char_boundary(REACH)];
-    if let Some(found) = tokens::secret_in_address(name, rest).or_else(|| commands::password_of(name, rest)) {
+    if let Some(found) =
+        tokens::secret_in_address(name, rest).or_else(|| commands::password_of(name, rest))
+    {
         return Some(word.end + found.start..word.end + found.end);
     }
     if !assignments::may_lead_to_secret(name) {
@@ -190,10 +220,20 @@ fn secret_after(text: &str, word: &Range<usize>, syntax: Syntax) -> Option<Range
     }
     let nearby = &text[text.floor_char_boundary(word.start.saturating_sub(80))..word.start];
     let before = nearby.rsplit('\n').next().unwrap_or_default();
-    let found = Word { before, name, rest, syntax }.assigned_secret()?;
+    let found = Word {
+        before,
+        name,
+        rest,
+        syntax,
+    }
+    .assigned_secret()?;
     // A key can be longer than the reach.
     let is_in_value = |byte: &u8| byte.is_ascii_graphic() && !b"\"'".contains(byte);
-    let beyond = if found.end == rest.len() { after[found.end..].bytes().take_while(is_in_value).count() } else { 0 };
+    let beyond = if found.end == rest.len() {
+        after[found.end..].bytes().take_while(is_in_value).count()
+    } else {
+        0
+    };
     Some(word.end + found.start..word.end + found.end + beyond)
 }
 
@@ -211,7 +251,8 @@ fn escape_length(text: &str, word: &Range<usize>) -> Option<usize> {
 }
 
 fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+    let is_in_word =
+        |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
     let bytes = text.as_bytes();
     let mut end = 0;
     std::iter::from_fn(move || {

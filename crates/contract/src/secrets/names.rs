@@ -14,8 +14,9 @@ pub(super) enum NameKind {
 }
 
 /// Every name of a secret has one of these in it.
-pub(super) const STEMS: &[&str] =
-    &["pass", "pw", "secret", "token", "key", "cred", "auth", "salt", "sig", "mnemonic", "psk"];
+pub(super) const STEMS: &[&str] = &[
+    "pass", "pw", "secret", "token", "key", "cred", "auth", "salt", "sig", "mnemonic", "psk",
+];
 /// What comes before `key` in the name of a secret.
 const SECRET_KEYS: &[&str] = &[
     "access",
@@ -84,7 +85,10 @@ impl NameKind {
             return None;
         }
         let mut words = words(name);
-        while words.last().is_some_and(|last| QUALIFIERS.contains(&last.as_str())) {
+        while words
+            .last()
+            .is_some_and(|last| QUALIFIERS.contains(&last.as_str()))
+        {
             words.pop();
         }
         let last = words.pop()?;
@@ -92,22 +96,42 @@ impl NameKind {
         if ends_with(&["passphrase", "mnemonic"]) {
             return Some(Self::Passphrase);
         }
-        if ends_with(&["password", "passwd", "requirepass", "masterauth", "rootpw", "bindpw"]) {
+        if ends_with(&[
+            "password",
+            "passwd",
+            "requirepass",
+            "masterauth",
+            "rootpw",
+            "bindpw",
+        ]) {
             return Some(Self::Password);
         }
         if matches!(last.as_str(), "pass" | "pwd" | "pw" | "dbpass" | "psk") {
             // In lower-case code these are more often a compiler's pass or a working directory.
-            let is_setting = !name.contains(char::is_lowercase) || name.contains(['.', '-']) || name == "Pwd";
-            return Some(if is_setting { Self::Password } else { Self::Credential });
+            let is_setting =
+                !name.contains(char::is_lowercase) || name.contains(['.', '-']) || name == "Pwd";
+            return Some(if is_setting {
+                Self::Password
+            } else {
+                Self::Credential
+            });
         }
         if ends_with(&["secret", "token", "credential", "credentials"]) {
             return Some(Self::Credential);
         }
         if let Some(start) = last.strip_suffix("key") {
-            let owner = if start.is_empty() { words.last().map_or("", String::as_str) } else { start };
+            let owner = if start.is_empty() {
+                words.last().map_or("", String::as_str)
+            } else {
+                start
+            };
             return Self::of_key(owner);
         }
-        matches!(last.as_str(), "auth" | "salt" | "sig" | "secrets" | "tokens" | "keys").then_some(Self::Ambiguous)
+        matches!(
+            last.as_str(),
+            "auth" | "salt" | "sig" | "secrets" | "tokens" | "keys"
+        )
+        .then_some(Self::Ambiguous)
     }
 
     fn of_key(owner: &str) -> Option<Self> {
@@ -126,10 +150,15 @@ pub(super) fn has_stem(name: &str) -> bool {
     // Looking at two letters first spares comparing each stem at each place.
     bytes.windows(2).enumerate().any(|(at, pair)| {
         let pair = [pair[0].to_ascii_lowercase(), pair[1].to_ascii_lowercase()];
-        let can_start_one =
-            matches!(&pair, b"pa" | b"pw" | b"se" | b"to" | b"ke" | b"cr" | b"au" | b"sa" | b"si" | b"mn" | b"ps");
-        let starts_with =
-            |stem: &&str| bytes[at..].get(..stem.len()).is_some_and(|part| part.eq_ignore_ascii_case(stem.as_bytes()));
+        let can_start_one = matches!(
+            &pair,
+            b"pa" | b"pw" | b"se" | b"to" | b"ke" | b"cr" | b"au" | b"sa" | b"si" | b"mn" | b"ps"
+        );
+        let starts_with = |stem: &&str| {
+            bytes[at..]
+                .get(..stem.len())
+                .is_some_and(|part| part.eq_ignore_ascii_case(stem.as_bytes()))
+        };
         can_start_one && STEMS.iter().any(starts_with)
     })
 }
@@ -139,8 +168,8 @@ fn words(name: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut previous = ' ';
     for letter in name.chars() {
-        let starts_word =
-            !previous.is_ascii_alphabetic() || (previous.is_ascii_lowercase() && letter.is_ascii_uppercase());
+        let starts_word = !previous.is_ascii_alphabetic()
+            || (previous.is_ascii_lowercase() && letter.is_ascii_uppercase());
         previous = letter;
         if !letter.is_ascii_alphabetic() {
             continue;

@@ -45,8 +45,11 @@ const TOKEN_PREFIXES: &[(&str, usize)] = &[
 ];
 
 /// The addresses of webhooks, whose path is all that it takes to use them.
-const WEBHOOKS: &[(&str, &str)] =
-    &[("hooks.slack.com", "/services/"), ("discord.com", "/api/webhooks/"), ("discordapp.com", "/api/webhooks/")];
+const WEBHOOKS: &[(&str, &str)] = &[
+    ("hooks.slack.com", "/services/"),
+    ("discord.com", "/api/webhooks/"),
+    ("discordapp.com", "/api/webhooks/"),
+];
 
 /// Where in `word` a token of a well-known format starts.
 pub(super) fn token_start(word: &str) -> Option<usize> {
@@ -55,21 +58,29 @@ pub(super) fn token_start(word: &str) -> Option<usize> {
         return None;
     }
     let after_separators = word.match_indices(['.', '-', '_']).map(|(at, _)| at + 1);
-    [0].into_iter().chain(after_separators).find(|&start| starts_with_token(&word[start..]))
+    [0].into_iter()
+        .chain(after_separators)
+        .find(|&start| starts_with_token(&word[start..]))
 }
 
 fn starts_with_token(text: &str) -> bool {
     TOKEN_PREFIXES.iter().any(|(prefix, length)| {
-        let Some(rest) = text.strip_prefix(prefix) else { return false };
+        let Some(rest) = text.strip_prefix(prefix) else {
+            return false;
+        };
         // Names such as `npm_config_registry` and `sk-fading-circle` are short lower-case words.
-        let is_word = |part: &str| part.len() < 16 && part.bytes().all(|byte| byte.is_ascii_lowercase());
+        let is_word =
+            |part: &str| part.len() < 16 && part.bytes().all(|byte| byte.is_ascii_lowercase());
         rest.len() >= *length && !rest.split(['_', '-', '.']).take(32).all(is_word)
     })
 }
 
 /// Where in `rest` the secret part of an address is, if `word` begins one.
 pub(super) fn secret_in_address(word: &str, rest: &str) -> Option<Range<usize>> {
-    if let Some((_, path)) = WEBHOOKS.iter().find(|(host, path)| word == *host && rest.starts_with(path)) {
+    if let Some((_, path)) = WEBHOOKS
+        .iter()
+        .find(|(host, path)| word == *host && rest.starts_with(path))
+    {
         let is_in_path = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_-".contains(byte);
         let length = rest[path.len()..].bytes().take_while(is_in_path).count();
         return (length >= 20).then_some(path.len()..path.len() + length);
@@ -82,10 +93,14 @@ pub(super) fn secret_in_address(word: &str, rest: &str) -> Option<Range<usize>> 
 
 /// Where the password is, if `rest` starts like `://user:password@host`.
 fn url_password(rest: &str) -> Option<Range<usize>> {
-    let authority = rest["://".len()..].split(|c: char| c.is_whitespace() || "/\"'".contains(c)).next()?;
+    let authority = rest["://".len()..]
+        .split(|c: char| c.is_whitespace() || "/\"'".contains(c))
+        .next()?;
     let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
     let start = "://".len() + user.len() + 1;
-    let is_port = password.split_once('?').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+    let is_port = password
+        .split_once('?')
+        .is_some_and(|(port, _)| port.parse::<u16>().is_ok());
     (is_literal(password) && !is_port).then_some(start..start + password.len())
 }
 
@@ -93,7 +108,10 @@ fn url_password(rest: &str) -> Option<Range<usize>> {
 fn go_database_password(rest: &str) -> Option<Range<usize>> {
     let rest = rest.strip_prefix(':')?;
     let nearby = &rest[..rest.floor_char_boundary(100)];
-    let (password, _) = nearby.split(char::is_whitespace).next()?.split_once("@tcp(")?;
+    let (password, _) = nearby
+        .split(char::is_whitespace)
+        .next()?
+        .split_once("@tcp(")?;
     is_literal(password).then_some(1..1 + password.len())
 }
 

@@ -41,7 +41,10 @@ pub(super) fn is_secret(value: &str, kind: NameKind, form: Form) -> bool {
 
 /// Whether it mixes cases and digits as no word, host, path or version does.
 pub(super) fn is_made_up(value: &str) -> bool {
-    is_mixed_case(value, 10) && digit_runs(value) >= 2 && !value.contains([' ', '.', ':']) && !is_reference(value)
+    is_mixed_case(value, 10)
+        && digit_runs(value) >= 2
+        && !value.contains([' ', '.', ':'])
+        && !is_reference(value)
 }
 
 /// Whether it is unlikely to stand anywhere as something else.
@@ -53,20 +56,32 @@ pub(super) fn is_distinctive(value: &str) -> bool {
 
 /// Whether it only says where the secret is: a variable, a template, a path or an address.
 pub(super) fn is_reference(value: &str) -> bool {
-    const STARTS: &[&str] =
-        &["$(", "{", "<", "%(", "%s", "[", "./", "../", "~/", "ENC[", "ENC(", "!Ref", "!vault", "!secret", "^", "arn:"];
-    const PARTS: &[&str] = &["${", "{{", "#{", "<%", "://", "[masked]", "***", "xxxx", "XXXX", "..."];
-    if STARTS.iter().any(|start| value.starts_with(start)) || PARTS.iter().any(|part| value.contains(part)) {
+    const STARTS: &[&str] = &[
+        "$(", "{", "<", "%(", "%s", "[", "./", "../", "~/", "ENC[", "ENC(", "!Ref", "!vault",
+        "!secret", "^", "arn:",
+    ];
+    const PARTS: &[&str] = &[
+        "${", "{{", "#{", "<%", "://", "[masked]", "***", "xxxx", "XXXX", "...",
+    ];
+    if STARTS.iter().any(|start| value.starts_with(start))
+        || PARTS.iter().any(|part| value.contains(part))
+    {
         return true;
     }
-    let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:%@>".contains(c));
-    let is_marked_name = value.strip_prefix(['$', '%', '*', '&', '@', '/', '!', '-']).is_some_and(is_name);
+    let is_name = |text: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-./:%@>".contains(c))
+    };
+    let is_marked_name = value
+        .strip_prefix(['$', '%', '*', '&', '@', '/', '!', '-'])
+        .is_some_and(is_name);
     is_marked_name && digit_runs(value) < 2
 }
 
 /// Whether it starts like `name(`, `name[` or `Name<`.
 fn is_call(value: &str) -> bool {
-    let rest = value.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.:&!?*$->".contains(c));
+    let rest =
+        value.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.:&!?*$->".contains(c));
     let name = &value[..value.len() - rest.len()];
     let is_qualified = name.contains(['.', '_', ':']);
     rest.starts_with(['(', '[', '<']) && (is_qualified || digit_runs(name) < 2)
@@ -74,8 +89,13 @@ fn is_call(value: &str) -> bool {
 
 /// Whether it reads like `var.db_password` or `Kind::Secret`.
 fn is_member_access(value: &str) -> bool {
-    let is_path = value.chars().all(|c| c.is_ascii_alphanumeric() || "_.:?!".contains(c));
-    let has_member = value.split(['.', ':']).skip(1).any(|part| part.starts_with(char::is_alphabetic));
+    let is_path = value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_.:?!".contains(c));
+    let has_member = value
+        .split(['.', ':'])
+        .skip(1)
+        .any(|part| part.starts_with(char::is_alphabetic));
     is_path && has_member && digit_runs(value) < 2
 }
 
@@ -109,16 +129,27 @@ fn is_no_identifier(value: &str) -> bool {
     if value.len() < 8 || !value.contains(char::is_alphabetic) || digit_runs(value) == 0 {
         return false;
     }
-    let is_snake_case = value.contains('_') && value.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
-    let ends_in_number =
-        value.trim_end_matches(['!', '#', '$']).bytes().rev().take_while(u8::is_ascii_digit).count() > 1;
+    let is_snake_case = value.contains('_')
+        && value
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
+    let ends_in_number = value
+        .trim_end_matches(['!', '#', '$'])
+        .bytes()
+        .rev()
+        .take_while(u8::is_ascii_digit)
+        .count()
+        > 1;
     !is_snake_case && (digit_runs(value) >= 2 || ends_in_number || value.contains(['@', '#', '$']))
 }
 
 fn is_credential(value: &str) -> bool {
     let is_pattern = value.contains(['\\', '[', '|']) || value.trim_end_matches('=').contains('=');
-    let is_label = names_a_secret(value) && !value.contains(char::is_uppercase) && digit_count(value) < 2;
-    let is_mixed = digit_count(value) > 0 || (has_symbol(value) && value.len() >= 12) || is_mixed_case(value, 32);
+    let is_label =
+        names_a_secret(value) && !value.contains(char::is_uppercase) && digit_count(value) < 2;
+    let is_mixed = digit_count(value) > 0
+        || (has_symbol(value) && value.len() >= 12)
+        || is_mixed_case(value, 32);
     value.len() >= 8 && value.contains(char::is_alphabetic) && is_mixed && !is_pattern && !is_label
 }
 
@@ -130,9 +161,12 @@ fn is_password(value: &str, form: Form) -> bool {
     if digit_count(value) > 0 || (has_symbol(value) && value.contains(char::is_alphabetic)) {
         return value.is_ascii() || digit_count(value) > 0;
     }
-    let is_capitalised_word = value.starts_with(char::is_uppercase) && !value.chars().skip(1).any(char::is_uppercase);
-    let is_plain_setting = form == Form::Setting && value.len() >= 8 && value.is_ascii() && !is_capitalised_word;
-    is_mixed_case(value, 12) || (is_plain_setting && !matches!(value, "required" | "optional" | "disabled"))
+    let is_capitalised_word =
+        value.starts_with(char::is_uppercase) && !value.chars().skip(1).any(char::is_uppercase);
+    let is_plain_setting =
+        form == Form::Setting && value.len() >= 8 && value.is_ascii() && !is_capitalised_word;
+    is_mixed_case(value, 12)
+        || (is_plain_setting && !matches!(value, "required" | "optional" | "disabled"))
 }
 
 fn names_a_secret(value: &str) -> bool {
@@ -141,7 +175,9 @@ fn names_a_secret(value: &str) -> bool {
 }
 
 fn is_mixed_case(value: &str, shortest: usize) -> bool {
-    value.len() >= shortest && value.chars().skip(1).any(char::is_uppercase) && value.contains(char::is_lowercase)
+    value.len() >= shortest
+        && value.chars().skip(1).any(char::is_uppercase)
+        && value.contains(char::is_lowercase)
 }
 
 fn has_symbol(value: &str) -> bool {
@@ -153,5 +189,8 @@ fn digit_count(value: &str) -> usize {
 }
 
 fn digit_runs(value: &str) -> usize {
-    value.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count()
+    value
+        .split(|c: char| !c.is_ascii_digit())
+        .filter(|run| !run.is_empty())
+        .count()
 }

@@ -57,10 +57,24 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn new(path: &Utf8Path, stored: Option<String>) -> Result<Self, Error> {
-        let text = stored.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
-        let text = if text.trim().is_empty() && !is_toml(path) { "{}\n" } else { text }.to_owned();
+        let text = stored
+            .as_deref()
+            .unwrap_or_default()
+            .trim_start_matches('\u{feff}');
+        let text = if text.trim().is_empty() && !is_toml(path) {
+            "{}\n"
+        } else {
+            text
+        }
+        .to_owned();
         let value = parse(path, &text)?;
-        Ok(Self { path: path.to_owned(), stored, original: None, text, value })
+        Ok(Self {
+            path: path.to_owned(),
+            stored,
+            original: None,
+            text,
+            value,
+        })
     }
 
     pub fn remember_original(&mut self, original: Option<String>) {
@@ -74,11 +88,17 @@ impl Document {
     /// What the file should hold now. `None` is no file.
     pub fn result(&self) -> Option<String> {
         let squeezed = |text: &str| {
-            let line =
-                |line: &str| if line.contains('{') { line.split_whitespace().collect() } else { line.to_owned() };
+            let line = |line: &str| {
+                if line.contains('{') {
+                    line.split_whitespace().collect()
+                } else {
+                    line.to_owned()
+                }
+            };
             text.lines().map(line).collect::<Vec<_>>()
         };
-        let unedited = Self::new(&self.path, self.stored.clone()).is_ok_and(|stored| stored.value == self.value);
+        let unedited = Self::new(&self.path, self.stored.clone())
+            .is_ok_and(|stored| stored.value == self.value);
         match &self.original {
             _ if unedited => self.stored.clone(),
             // Also brings back a file's absence, and the spacing inside TOML's inline tables, which no host rewrites.
@@ -96,7 +116,9 @@ impl Document {
     }
 
     pub fn has_bom(&self) -> bool {
-        self.stored.as_ref().is_some_and(|text| text.starts_with('\u{feff}'))
+        self.stored
+            .as_ref()
+            .is_some_and(|text| text.starts_with('\u{feff}'))
     }
 
     pub fn get(&self, path: &[Key]) -> Option<&Value> {
@@ -120,8 +142,16 @@ impl Document {
     }
 
     pub fn fault(&self, path: &[Key], reason: impl Into<String>) -> Error {
-        let offset = if self.is_toml() { toml::offset(&self.text, path) } else { json::offset(&self.text, path) };
-        Error::invalid(&self.path, offset.map(|offset| crate::error::line_at(&self.text, offset)), reason)
+        let offset = if self.is_toml() {
+            toml::offset(&self.text, path)
+        } else {
+            json::offset(&self.text, path)
+        };
+        Error::invalid(
+            &self.path,
+            offset.map(|offset| crate::error::line_at(&self.text, offset)),
+            reason,
+        )
     }
 
     /// Sets the value at `path`, making the containers above it. An index may be one past the end.
@@ -144,21 +174,35 @@ impl Document {
     }
 
     /// Makes the object at `path` hold `wanted`, and none of the other `managed` keys. The user's own keys stay.
-    pub fn update(&mut self, path: &[Key], wanted: &Map<String, Value>, managed: &[&str]) -> Result<(), Error> {
+    pub fn update(
+        &mut self,
+        path: &[Key],
+        wanted: &Map<String, Value>,
+        managed: &[&str],
+    ) -> Result<(), Error> {
         if self.get(path).is_none() {
             return self.set(path, wanted.clone().into());
         }
-        wanted.iter().try_for_each(|(key, value)| self.set(&child(path, key.as_str()), value.clone()))?;
-        managed.iter().filter(|key| !wanted.contains_key(**key)).try_for_each(|key| self.remove(&child(path, *key)))
+        wanted
+            .iter()
+            .try_for_each(|(key, value)| self.set(&child(path, key.as_str()), value.clone()))?;
+        managed
+            .iter()
+            .filter(|key| !wanted.contains_key(**key))
+            .try_for_each(|key| self.remove(&child(path, *key)))
     }
 
     /// Removes the value at `path`, and the containers that this leaves empty unless the original had them so.
     pub fn remove(&mut self, path: &[Key]) -> Result<(), Error> {
-        let Some((_, parent)) = path.split_last().filter(|_| self.get(path).is_some()) else { return Ok(()) };
+        let Some((_, parent)) = path.split_last().filter(|_| self.get(path).is_some()) else {
+            return Ok(());
+        };
         self.edit(path, Edit::Remove)?;
         // A TOML table without a header of its own goes with its last entry.
-        let Some(parent) =
-            (0..=parent.len()).rev().map(|length| &parent[..length]).find(|path| self.get(path).is_some())
+        let Some(parent) = (0..=parent.len())
+            .rev()
+            .map(|length| &parent[..length])
+            .find(|path| self.get(path).is_some())
         else {
             return Ok(());
         };
@@ -169,7 +213,8 @@ impl Document {
         match &self.original {
             Some(original) if original.get(parent) == self.get(parent) => {
                 if !self.is_toml() {
-                    self.text = json::copy(&self.text, parent, &original.text).unwrap_or(self.text.clone());
+                    self.text =
+                        json::copy(&self.text, parent, &original.text).unwrap_or(self.text.clone());
                 }
                 Ok(())
             }
@@ -178,9 +223,17 @@ impl Document {
     }
 
     fn edit(&mut self, path: &[Key], edit: Edit<'_>) -> Result<(), Error> {
-        let edited =
-            if self.is_toml() { toml::edit(&self.text, path, edit) } else { json::edit(&self.text, path, edit) };
-        let refusal = || self.fault(path, "this part of the file is written in a way that cannot be edited safely");
+        let edited = if self.is_toml() {
+            toml::edit(&self.text, path, edit)
+        } else {
+            json::edit(&self.text, path, edit)
+        };
+        let refusal = || {
+            self.fault(
+                path,
+                "this part of the file is written in a way that cannot be edited safely",
+            )
+        };
         let text = edited.ok_or_else(refusal)?;
         let value = parse(&self.path, &text).map_err(|_| refusal())?;
         (self.text, self.value) = (text, value);
@@ -194,10 +247,20 @@ fn is_toml(path: &Utf8Path) -> bool {
 
 fn parse(path: &Utf8Path, text: &str) -> Result<Value, Error> {
     if is_toml(path) {
-        return toml::parse(text).map_err(|error| Error::toml(path, text, error.span(), error.message()));
+        return toml::parse(text)
+            .map_err(|error| Error::toml(path, text, error.span(), error.message()));
     }
-    let value: Value = serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))?;
-    if value.is_object() { Ok(value) } else { Err(Error::invalid(path, Some(1), "the file must hold one JSON object")) }
+    let value: Value =
+        serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))?;
+    if value.is_object() {
+        Ok(value)
+    } else {
+        Err(Error::invalid(
+            path,
+            Some(1),
+            "the file must hold one JSON object",
+        ))
+    }
 }
 
 fn line_end(text: &str) -> &'static str {

@@ -98,7 +98,10 @@ pub struct Message {
 impl Message {
     /// The content: a string, or a list of blocks. It is parsed on each call.
     pub fn content(&self) -> Value {
-        self.content.as_ref().and_then(|json| parse_mended(json.get()).ok()).unwrap_or_default()
+        self.content
+            .as_ref()
+            .and_then(|json| parse_mended(json.get()).ok())
+            .unwrap_or_default()
     }
 }
 
@@ -160,7 +163,9 @@ impl Record {
     /// The row, unless the record is unknown.
     pub fn row(&self) -> Option<&Row> {
         match self {
-            Self::User(row) | Self::Assistant(row) | Self::Attachment(row) | Self::System(row) => Some(row),
+            Self::User(row) | Self::Assistant(row) | Self::Attachment(row) | Self::System(row) => {
+                Some(row)
+            }
             Self::Unknown(_) => None,
         }
     }
@@ -169,7 +174,11 @@ impl Record {
 impl Row {
     pub(crate) fn header(&self) -> Header {
         Header {
-            id: self.agent_id.clone().or(self.session_id.clone()).unwrap_or_default(),
+            id: self
+                .agent_id
+                .clone()
+                .or(self.session_id.clone())
+                .unwrap_or_default(),
             cwd: self.cwd.clone(),
             started: self.timestamp,
             parent: self.agent_id.as_ref().and(self.session_id.clone()),
@@ -194,10 +203,11 @@ impl Translator {
                 self.events.push(Event::TurnEnded)
             }
             Record::Attachment(row) => {
-                let queued = row
-                    .attachment
-                    .filter(|json| crate::json::peek(json.get(), &["type"]).as_deref() == Some("queued_command"));
-                if let Some(queued) = queued.and_then(|json| parse_mended::<Value>(json.get()).ok()) {
+                let queued = row.attachment.filter(|json| {
+                    crate::json::peek(json.get(), &["type"]).as_deref() == Some("queued_command")
+                });
+                if let Some(queued) = queued.and_then(|json| parse_mended::<Value>(json.get()).ok())
+                {
                     self.claude_text(text_of(&queued["prompt"]), &queued["origin"]);
                 }
             }
@@ -206,30 +216,60 @@ impl Translator {
     }
 
     fn claude_user(&mut self, row: &Row) {
-        let content = row.message.as_ref().map(Message::content).unwrap_or_default();
-        let mut results =
-            content.as_array().into_iter().flatten().filter(|block| block["type"] == "tool_result").peekable();
+        let content = row
+            .message
+            .as_ref()
+            .map(Message::content)
+            .unwrap_or_default();
+        let mut results = content
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|block| block["type"] == "tool_result")
+            .peekable();
         if results.peek().is_none() && !row.is_meta && !row.is_compact_summary {
             self.claude_text(text_of(&content), &row.origin);
         }
         for block in results {
-            self.result(text_of(&block["tool_use_id"]), Some(block["is_error"] != true), text_of(&block["content"]));
+            self.result(
+                text_of(&block["tool_use_id"]),
+                Some(block["is_error"] != true),
+                text_of(&block["content"]),
+            );
         }
     }
 
     fn claude_text(&mut self, text: String, origin: &Value) {
-        const FROM_THE_HOST: [&str; 5] =
-            ["<command-name>", "<local-command-", "<bash-", "<task-notification>", "Stop hook feedback:"];
-        let between = |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0);
+        const FROM_THE_HOST: [&str; 5] = [
+            "<command-name>",
+            "<local-command-",
+            "<bash-",
+            "<task-notification>",
+            "Stop hook feedback:",
+        ];
+        let between = |tag: &str| {
+            Some(
+                text.split_once(&format!("<{tag}>"))?
+                    .1
+                    .split_once(&format!("</{tag}>"))?
+                    .0,
+            )
+        };
         match origin["kind"].as_str() {
-            None if text.starts_with("[Request interrupted by user") => self.events.push(Event::Interrupted),
+            None if text.starts_with("[Request interrupted by user") => {
+                self.events.push(Event::Interrupted)
+            }
             None if FROM_THE_HOST.iter().any(|start| text.starts_with(start)) => {}
-            None | Some("human") => match between("command-name").filter(|_| text.starts_with("<command-")) {
-                Some(name) => {
-                    self.prompt(format!("{name} {}", between("command-args").unwrap_or_default()).trim_end().to_owned())
+            None | Some("human") => {
+                match between("command-name").filter(|_| text.starts_with("<command-")) {
+                    Some(name) => self.prompt(
+                        format!("{name} {}", between("command-args").unwrap_or_default())
+                            .trim_end()
+                            .to_owned(),
+                    ),
+                    None => self.prompt(text),
                 }
-                None => self.prompt(text),
-            },
+            }
             Some(_) => {}
         }
     }
@@ -240,16 +280,34 @@ impl Translator {
             return self.events.push(Event::Error(text_of(&message.content())));
         }
         if let Some(model) = message.model.clone().filter(|model| model != "<synthetic>") {
-            self.model(model, row.effort.as_str().or(row.effort["level"].as_str()).map(str::to_owned));
-            let used = message.usage.as_ref().map(|usage| Tokens::from(usage).total());
-            self.events.extend(used.map(|used| Event::Context { used, window: None }));
+            self.model(
+                model,
+                row.effort
+                    .as_str()
+                    .or(row.effort["level"].as_str())
+                    .map(str::to_owned),
+            );
+            let used = message
+                .usage
+                .as_ref()
+                .map(|usage| Tokens::from(usage).total());
+            self.events
+                .extend(used.map(|used| Event::Context { used, window: None }));
         }
         match message.content() {
-            Value::Array(blocks) => blocks.into_iter().for_each(|mut block| match block["type"].as_str() {
-                Some("text") => self.answer(text_of(&block)),
-                Some("tool_use") => self.call(text_of(&block["id"]), text_of(&block["name"]), block["input"].take()),
-                _ => {}
-            }),
+            Value::Array(blocks) => {
+                blocks
+                    .into_iter()
+                    .for_each(|mut block| match block["type"].as_str() {
+                        Some("text") => self.answer(text_of(&block)),
+                        Some("tool_use") => self.call(
+                            text_of(&block["id"]),
+                            text_of(&block["name"]),
+                            block["input"].take(),
+                        ),
+                        _ => {}
+                    })
+            }
             other => self.answer(text_of(&other)),
         }
     }

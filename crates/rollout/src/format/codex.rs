@@ -124,7 +124,9 @@ pub struct Counters {
 impl From<Counters> for Tokens {
     fn from(counters: Counters) -> Self {
         let cache_read = counters.cached_input_tokens.min(counters.input_tokens);
-        let cache_write = counters.cache_write_input_tokens.min(counters.input_tokens - cache_read);
+        let cache_write = counters
+            .cache_write_input_tokens
+            .min(counters.input_tokens - cache_read);
         Self {
             input: counters.input_tokens - cache_read - cache_write,
             cache_read,
@@ -183,7 +185,9 @@ pub struct RateLimits {
 }
 
 /// A limit of another shape must not cost the totals beside it.
-fn any_limit<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<RateLimit>, D::Error> {
+fn any_limit<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<RateLimit>, D::Error> {
     let json = Option::<&serde_json::value::RawValue>::deserialize(deserializer)?;
     Ok(json.and_then(|json| serde_json::from_str(json.get()).ok()))
 }
@@ -268,46 +272,72 @@ struct Small {
 
 impl Record {
     pub(super) fn parse(line: &str) -> serde_json::Result<Self> {
-        fn typed<T: DeserializeOwned>(line: &str, item: impl FnOnce(T) -> Item) -> serde_json::Result<Record> {
+        fn typed<T: DeserializeOwned>(
+            line: &str,
+            item: impl FnOnce(T) -> Item,
+        ) -> serde_json::Result<Record> {
             let Envelope { timestamp, payload } = serde_json::from_str(line)?;
-            Ok(Record { time: timestamp, item: item(payload) })
+            Ok(Record {
+                time: timestamp,
+                item: item(payload),
+            })
         }
         let kind = kind_of(line)?;
-        let inner = matches!(&*kind, "event_msg" | "response_item").then(|| peek(line, &["payload", "type"])).flatten();
-        let item =
-            (inner.as_deref() == Some("item_completed")).then(|| peek(line, &["payload", "item", "type"])).flatten();
-        match (&*kind, item.as_deref().or(inner.as_deref()).unwrap_or_default()) {
+        let inner = matches!(&*kind, "event_msg" | "response_item")
+            .then(|| peek(line, &["payload", "type"]))
+            .flatten();
+        let item = (inner.as_deref() == Some("item_completed"))
+            .then(|| peek(line, &["payload", "item", "type"]))
+            .flatten();
+        match (
+            &*kind,
+            item.as_deref().or(inner.as_deref()).unwrap_or_default(),
+        ) {
             ("session_meta", _) => typed(line, Item::SessionMeta),
             ("turn_context", _) => typed(line, Item::TurnContext),
             ("token_usage_record", _) => typed(line, Item::UsageRecord),
             ("compacted", _) => typed(line, |serde::de::IgnoredAny| Item::Compacted),
             ("event_msg", "token_count") => typed(line, Item::TokenCount),
-            ("event_msg", "user_message") => typed(line, |small: Small| Item::UserMessage(text_of(&small.message))),
-            ("event_msg", "agent_message") => typed(line, |small: Small| Item::AgentMessage(text_of(&small.message))),
-            ("event_msg", "task_started") => typed(line, |small: Small| Item::TaskStarted(small.turn_id)),
+            ("event_msg", "user_message") => typed(line, |small: Small| {
+                Item::UserMessage(text_of(&small.message))
+            }),
+            ("event_msg", "agent_message") => typed(line, |small: Small| {
+                Item::AgentMessage(text_of(&small.message))
+            }),
+            ("event_msg", "task_started") => {
+                typed(line, |small: Small| Item::TaskStarted(small.turn_id))
+            }
             ("event_msg", "task_complete") => typed(line, |small: Small| {
                 Item::TaskComplete(
-                    (!small.error.is_null()).then(|| text_of(small.error.get("message").unwrap_or(&small.error))),
+                    (!small.error.is_null())
+                        .then(|| text_of(small.error.get("message").unwrap_or(&small.error))),
                 )
             }),
             ("event_msg", "turn_aborted") => typed(line, |serde::de::IgnoredAny| Item::TurnAborted),
-            ("event_msg", "thread_rolled_back") => typed(line, |small: Small| Item::RolledBack(small.num_turns)),
+            ("event_msg", "thread_rolled_back") => {
+                typed(line, |small: Small| Item::RolledBack(small.num_turns))
+            }
             ("event_msg", "patch_apply_end") => typed(line, Item::Patch),
-            ("event_msg", "UserMessage") => {
-                typed(line, |done: Completed<Small>| Item::UserMessage(text_of(&done.item.content)))
+            ("event_msg", "UserMessage") => typed(line, |done: Completed<Small>| {
+                Item::UserMessage(text_of(&done.item.content))
+            }),
+            ("event_msg", "AgentMessage") => typed(line, |done: Completed<Small>| {
+                Item::AgentMessage(text_of(&done.item.content))
+            }),
+            ("event_msg", "CommandExecution") => {
+                typed(line, |Completed { item }| Item::Command(item))
             }
-            ("event_msg", "AgentMessage") => {
-                typed(line, |done: Completed<Small>| Item::AgentMessage(text_of(&done.item.content)))
-            }
-            ("event_msg", "CommandExecution") => typed(line, |Completed { item }| Item::Command(item)),
             ("event_msg", "FileChange") => typed(line, |Completed { item }| Item::Patch(item)),
-            ("response_item", "message") => {
-                typed(line, |small: Small| Item::Message(small.role, text_of(&small.content)))
-            }
+            ("response_item", "message") => typed(line, |small: Small| {
+                Item::Message(small.role, text_of(&small.content))
+            }),
             ("response_item", "function_call" | "custom_tool_call") => typed(line, Item::ToolCall),
-            ("response_item", "function_call_output" | "custom_tool_call_output") => typed(line, Item::ToolOutput),
+            ("response_item", "function_call_output" | "custom_tool_call_output") => {
+                typed(line, Item::ToolOutput)
+            }
             (kind, inner) => {
-                let unknown = Unknown::parse(format!("{kind}/{inner}").trim_end_matches('/'), line)?;
+                let unknown =
+                    Unknown::parse(format!("{kind}/{inner}").trim_end_matches('/'), line)?;
                 Ok(Self {
                     time: peek(line, &["timestamp"]).and_then(|text| text.parse().ok()),
                     item: Item::Unknown(unknown),
@@ -319,7 +349,10 @@ impl Record {
 
 impl SessionMeta {
     pub(crate) fn header(&self, logged: Option<Timestamp>) -> Header {
-        let spawner = self.source.pointer("/subagent/thread_spawn/parent_thread_id").and_then(Value::as_str);
+        let spawner = self
+            .source
+            .pointer("/subagent/thread_spawn/parent_thread_id")
+            .and_then(Value::as_str);
         Header {
             id: self.id.clone(),
             cwd: self.cwd.clone(),
@@ -335,15 +368,22 @@ impl Translator {
     pub(super) fn codex(&mut self, record: Record) {
         match record.item {
             Item::SessionMeta(meta) => self.header(|| meta.header(record.time)),
-            Item::TurnContext(TurnContext { model: Some(model), effort, .. }) => self.model(model, effort),
+            Item::TurnContext(TurnContext {
+                model: Some(model),
+                effort,
+                ..
+            }) => self.model(model, effort),
             Item::UserMessage(text) => self.prompt(text),
             Item::AgentMessage(text) => self.answer(text),
             Item::Compacted => self.events.push(Event::Compacted),
             Item::TurnAborted => self.events.push(Event::Interrupted),
             Item::RolledBack(turns) => self.events.push(Event::RolledBack(turns)),
-            Item::TaskComplete(error) => {
-                self.events.extend(error.map(Event::Error).into_iter().chain([Event::TurnEnded]))
-            }
+            Item::TaskComplete(error) => self.events.extend(
+                error
+                    .map(Event::Error)
+                    .into_iter()
+                    .chain([Event::TurnEnded]),
+            ),
             Item::TokenCount(count) => {
                 self.events.extend(count.info.and_then(|info| {
                     Some(Event::Context {
@@ -351,9 +391,14 @@ impl Translator {
                         window: info.model_context_window,
                     })
                 }));
-                let limits: Vec<_> =
-                    count.rate_limits.iter().flat_map(|both| [both.primary, both.secondary]).flatten().collect();
-                self.events.extend((!limits.is_empty()).then_some(Event::RateLimits(limits)));
+                let limits: Vec<_> = count
+                    .rate_limits
+                    .iter()
+                    .flat_map(|both| [both.primary, both.secondary])
+                    .flatten()
+                    .collect();
+                self.events
+                    .extend((!limits.is_empty()).then_some(Event::RateLimits(limits)));
             }
             Item::ToolCall(call) => self.call(call.call_id, call.name, arguments(call.arguments)),
             Item::ToolOutput(ToolOutput { call_id, output }) => {
@@ -362,20 +407,34 @@ impl Translator {
             }
             Item::Command(command) if !self.open_calls.contains_key(&command.id) => {
                 let line = match command.command.as_slice() {
-                    [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => script.clone(),
+                    [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => {
+                        script.clone()
+                    }
                     words => words.join(" "),
                 };
-                self.call(command.id.clone(), "exec_command".into(), serde_json::json!({ "cmd": line }));
+                self.call(
+                    command.id.clone(),
+                    "exec_command".into(),
+                    serde_json::json!({ "cmd": line }),
+                );
                 self.result(
                     command.id,
                     command.exit_code.map(|code| code == 0),
                     command.aggregated_output.unwrap_or_default(),
                 );
             }
-            Item::Patch(patch) if patch.success.unwrap_or(patch.status.as_deref() == Some("completed")) => {
-                let moved_to =
-                    patch.changes.values().filter_map(|change| change["move_path"].as_str().map(PathBuf::from));
-                self.events.push(Event::FilesChanged(patch.changes.keys().cloned().chain(moved_to).collect()));
+            Item::Patch(patch)
+                if patch
+                    .success
+                    .unwrap_or(patch.status.as_deref() == Some("completed")) =>
+            {
+                let moved_to = patch
+                    .changes
+                    .values()
+                    .filter_map(|change| change["move_path"].as_str().map(PathBuf::from));
+                self.events.push(Event::FilesChanged(
+                    patch.changes.keys().cloned().chain(moved_to).collect(),
+                ));
             }
             _ => {}
         }
@@ -389,6 +448,9 @@ fn exit_code(output: &str) -> Option<i64> {
     }
     let mut preamble = output.lines().take(6).take_while(|line| *line != "Output:");
     preamble.find_map(|line| {
-        line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))?.parse().ok()
+        line.strip_prefix("Exit code: ")
+            .or(line.strip_prefix("Process exited with code "))?
+            .parse()
+            .ok()
     })
 }

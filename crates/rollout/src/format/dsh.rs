@@ -121,7 +121,12 @@ impl From<Usage> for Tokens {
             output_tokens: output,
             ..
         } = usage;
-        Self { input, cache_read, cache_write, output }
+        Self {
+            input,
+            cache_read,
+            cache_write,
+            output,
+        }
     }
 }
 
@@ -154,29 +159,49 @@ struct Wrapped {
 
 impl Record {
     pub(super) fn parse(line: &str) -> serde_json::Result<Self> {
-        fn typed<T: DeserializeOwned>(line: &str, item: impl FnOnce(T) -> Item) -> serde_json::Result<Record> {
+        fn typed<T: DeserializeOwned>(
+            line: &str,
+            item: impl FnOnce(T) -> Item,
+        ) -> serde_json::Result<Record> {
             let Envelope { seq, time, data } = serde_json::from_str(line)?;
-            Ok(Record { seq, time, item: item(data) })
+            Ok(Record {
+                seq,
+                time,
+                item: item(data),
+            })
         }
         match &*kind_of(line)? {
             "session" => {
                 let session: Session = serde_json::from_str(line)?;
-                Ok(Self { seq: None, time: session.created_at, item: Item::Session(session) })
+                Ok(Self {
+                    seq: None,
+                    time: session.created_at,
+                    item: Item::Session(session),
+                })
             }
-            "session/end-seed" => typed(line, |data: Value| Item::EndSeed(data["inherited"] == true)),
+            "session/end-seed" => {
+                typed(line, |data: Value| Item::EndSeed(data["inherited"] == true))
+            }
             "user/message" => typed(line, Item::UserMessage),
-            "assistant/message" => typed(line, |data: Wrapped| Item::AssistantMessage(data.message, data.usage)),
+            "assistant/message" => typed(line, |data: Wrapped| {
+                Item::AssistantMessage(data.message, data.usage)
+            }),
             "tool/call" => typed(line, Item::ToolCall),
             "tool/result" => typed(line, |data: Wrapped| Item::ToolResult(data.message)),
             "request/header" => typed(line, |data: Value| {
                 let setting = |key: &str| data["header"]["config"][key].as_str().map(str::to_owned);
                 Item::Request(setting("model"), setting("reasoningEffort"))
             }),
-            "request/context" => typed(line, |data: Value| Item::ContextWindow(data["contextWindow"].as_u64())),
+            "request/context" => typed(line, |data: Value| {
+                Item::ContextWindow(data["contextWindow"].as_u64())
+            }),
             "turn/end" => typed(line, |data: Value| Item::TurnEnd(data["reason"].clone())),
             kind => {
-                let row: Envelope<Option<Value>> =
-                    serde_json::from_str(line).unwrap_or(Envelope { seq: None, time: None, data: None });
+                let row: Envelope<Option<Value>> = serde_json::from_str(line).unwrap_or(Envelope {
+                    seq: None,
+                    time: None,
+                    data: None,
+                });
                 let usage = row
                     .data
                     .filter(|_| kind.starts_with("compaction/"))
@@ -185,7 +210,11 @@ impl Record {
                     || Unknown::parse(kind, line).map(Item::Unknown),
                     |usage| Ok(Item::Compaction(usage)),
                 )?;
-                Ok(Self { seq: row.seq, time: row.time, item })
+                Ok(Self {
+                    seq: row.seq,
+                    time: row.time,
+                    item,
+                })
             }
         }
     }
@@ -210,13 +239,21 @@ impl Translator {
             Item::Session(session) => self.header(|| session.header()),
             Item::Request(Some(model), effort) => self.model(model, effort),
             Item::ContextWindow(window) => self.window = window,
-            Item::UserMessage(message) if message.source["kind"] == "user" => self.prompt(text_of(&message.content)),
+            Item::UserMessage(message) if message.source["kind"] == "user" => {
+                self.prompt(text_of(&message.content))
+            }
             Item::AssistantMessage(message, usage) => {
                 let parts = message.content.as_array().into_iter().flatten();
-                self.answer(parts.filter(|part| part["type"] == "text").map(text_of).collect());
-                self.events.extend(
-                    usage.map(|usage| Event::Context { used: Tokens::from(usage).total(), window: self.window }),
+                self.answer(
+                    parts
+                        .filter(|part| part["type"] == "text")
+                        .map(text_of)
+                        .collect(),
                 );
+                self.events.extend(usage.map(|usage| Event::Context {
+                    used: Tokens::from(usage).total(),
+                    window: self.window,
+                }));
             }
             Item::Compaction(_) => self.events.push(Event::Compacted),
             Item::ToolCall(call) => self.call(call.call_id, call.name, arguments(call.arguments)),
@@ -231,7 +268,12 @@ impl Translator {
             Item::TurnEnd(reason) => self.events.extend(match reason["kind"].as_str() {
                 Some("completed") | None => None,
                 Some("aborted" | "interrupted") => Some(Event::Interrupted),
-                Some(kind) => Some(Event::Error(reason["error"]["message"].as_str().unwrap_or(kind).to_owned())),
+                Some(kind) => Some(Event::Error(
+                    reason["error"]["message"]
+                        .as_str()
+                        .unwrap_or(kind)
+                        .to_owned(),
+                )),
             }),
             _ => {}
         }

@@ -44,9 +44,15 @@ impl Record {
     /// Its type, if this crate has no typed form for it. Such a record is kept whole.
     pub fn unknown_kind(&self) -> Option<&str> {
         match self {
-            Self::Codex(codex::Record { item: codex::Item::Unknown(unknown), .. })
+            Self::Codex(codex::Record {
+                item: codex::Item::Unknown(unknown),
+                ..
+            })
             | Self::Claude(claude::Record::Unknown(unknown))
-            | Self::Dsh(dsh::Record { item: dsh::Item::Unknown(unknown), .. }) => Some(&unknown.kind),
+            | Self::Dsh(dsh::Record {
+                item: dsh::Item::Unknown(unknown),
+                ..
+            }) => Some(&unknown.kind),
             _ => None,
         }
     }
@@ -64,7 +70,10 @@ pub struct Unknown {
 
 impl Unknown {
     fn parse(kind: &str, line: &str) -> serde_json::Result<Self> {
-        Ok(Self { kind: kind.to_owned(), json: serde_json::from_str(line)? })
+        Ok(Self {
+            kind: kind.to_owned(),
+            json: serde_json::from_str(line)?,
+        })
     }
 }
 
@@ -95,7 +104,9 @@ impl Translator {
             Record::Claude(record) => self.claude(record),
             Record::Dsh(record) => self.dsh(record),
         }
-        self.events.drain(..).map(move |event| Entry { time, event })
+        self.events
+            .drain(..)
+            .map(move |event| Entry { time, event })
     }
 
     /// A fork repeats its parent's header after its own.
@@ -111,7 +122,8 @@ impl Translator {
     }
 
     fn answer(&mut self, text: String) {
-        self.events.extend((!text.trim().is_empty()).then_some(Event::Answer(text)));
+        self.events
+            .extend((!text.trim().is_empty()).then_some(Event::Answer(text)));
     }
 
     fn model(&mut self, name: String, effort: Option<String>) {
@@ -123,15 +135,26 @@ impl Translator {
     }
 
     fn call(&mut self, id: String, name: String, input: Value) {
-        let edits = ["edit", "multiedit", "notebookedit", "write"].iter().any(|tool| name.eq_ignore_ascii_case(tool));
-        let file = input.get("file_path").or(input.get("notebook_path")).and_then(Value::as_str).filter(|_| edits);
+        let edits = ["edit", "multiedit", "notebookedit", "write"]
+            .iter()
+            .any(|tool| name.eq_ignore_ascii_case(tool));
+        let file = input
+            .get("file_path")
+            .or(input.get("notebook_path"))
+            .and_then(Value::as_str)
+            .filter(|_| edits);
         self.open_calls.insert(id.clone(), file.map(PathBuf::from));
         self.events.push(Event::ToolCall { id, name, input });
     }
 
     fn result(&mut self, id: String, ok: Option<bool>, output: String) {
-        let edited = self.open_calls.remove(&id).flatten().filter(|_| ok != Some(false));
+        let edited = self
+            .open_calls
+            .remove(&id)
+            .flatten()
+            .filter(|_| ok != Some(false));
         self.events.push(Event::ToolResult { id, ok, output });
-        self.events.extend(edited.map(|file| Event::FilesChanged(vec![file])));
+        self.events
+            .extend(edited.map(|file| Event::FilesChanged(vec![file])));
     }
 }

@@ -76,7 +76,11 @@ impl Counter {
     }
 
     pub fn total(&self) -> Tokens {
-        self.tally.responses.iter().map(|counted| counted.tokens).sum()
+        self.tally
+            .responses
+            .iter()
+            .map(|counted| counted.tokens)
+            .sum()
     }
 
     pub fn running_total(&self) -> Option<Tokens> {
@@ -93,14 +97,16 @@ impl Counter {
             codex::Item::SessionMeta(meta) => {
                 let header = self.header.get_or_insert_with(|| meta.header(record.time));
                 if header.id == meta.id {
-                    let minor = meta
-                        .cli_version
-                        .as_deref()
-                        .and_then(|version| version.strip_prefix("0.")?.split('.').next()?.parse().ok());
+                    let minor = meta.cli_version.as_deref().and_then(|version| {
+                        version.strip_prefix("0.")?.split('.').next()?.parse().ok()
+                    });
                     self.restarts_on_resume = minor.is_some_and(|minor: u32| minor < 144);
                     self.tally.copies_history = meta.history_base.is_none();
                 }
-                for ancestor in [Some(&meta.id), meta.forked_from_id.as_ref()].into_iter().flatten() {
+                for ancestor in [Some(&meta.id), meta.forked_from_id.as_ref()]
+                    .into_iter()
+                    .flatten()
+                {
                     if *ancestor != header.id && !self.tally.ancestors.contains(ancestor) {
                         self.tally.ancestors.push(ancestor.clone());
                     }
@@ -114,13 +120,23 @@ impl Counter {
             codex::Item::Compacted if !self.any_recorded => self.doubt(Doubt::UncountedCompaction),
             codex::Item::Compacted => self.just_compacted = true,
             codex::Item::UsageRecord(usage) => {
-                let (tokens, total) = (Tokens::from(usage.usage), usage.thread_token_usage.map(Tokens::from));
+                let (tokens, total) = (
+                    Tokens::from(usage.usage),
+                    usage.thread_token_usage.map(Tokens::from),
+                );
                 let is_same = |last: &mut Counted| {
-                    !last.has_id && last.tokens == tokens && Some(last.key) == total.as_ref().map(hash)
+                    !last.has_id
+                        && last.tokens == tokens
+                        && Some(last.key) == total.as_ref().map(hash)
                 };
                 self.recorded = self.tally.responses.pop_if(is_same).is_none();
                 (self.any_recorded, self.just_compacted) = (true, false);
-                self.add(usage.response_id.as_deref().map(hash), record.time, usage.model.as_deref(), tokens);
+                self.add(
+                    usage.response_id.as_deref().map(hash),
+                    record.time,
+                    usage.model.as_deref(),
+                    tokens,
+                );
             }
             codex::Item::TokenCount(count) => match &count.info {
                 Some(info) => self.codex_total(info, record.time),
@@ -131,15 +147,24 @@ impl Counter {
     }
 
     fn codex_total(&mut self, info: &codex::TokenInfo, time: Option<Timestamp>) {
-        let (total, last) = (Tokens::from(info.total_token_usage), info.last_token_usage.map(Tokens::from));
-        let is_inherited = self.header.as_ref().is_none_or(|header| header.parent.is_some());
-        let has_restarted = std::mem::take(&mut self.may_have_restarted) && last.is_none_or(|last| last == total);
+        let (total, last) = (
+            Tokens::from(info.total_token_usage),
+            info.last_token_usage.map(Tokens::from),
+        );
+        let is_inherited = self
+            .header
+            .as_ref()
+            .is_none_or(|header| header.parent.is_some());
+        let has_restarted =
+            std::mem::take(&mut self.may_have_restarted) && last.is_none_or(|last| last == total);
         let just_compacted = std::mem::take(&mut self.just_compacted);
         let tokens = match self.total.replace(total) {
             Some(_) if has_restarted => total,
             // A compaction's own record is not part of the running total.
             Some(previous) if previous == total => return self.recorded &= !just_compacted,
-            Some(previous) if last != Some(total) && total.total() > previous.total() => total.since(previous),
+            Some(previous) if last != Some(total) && total.total() > previous.total() => {
+                total.since(previous)
+            }
             Some(_) => last.unwrap_or(total),
             None if is_inherited => last.unwrap_or(total),
             None => total,
@@ -150,16 +175,38 @@ impl Counter {
     }
 
     fn claude(&mut self, row: &claude::Row) {
-        let Some(message @ claude::Message { usage: Some(usage), .. }) = &row.message else { return };
+        let Some(
+            message @ claude::Message {
+                usage: Some(usage), ..
+            },
+        ) = &row.message
+        else {
+            return;
+        };
         self.header.get_or_insert_with(|| row.header());
         let id = message.id.as_ref().or(row.uuid.as_ref());
-        let advisors = usage.iterations.iter().filter(|step| step.kind.as_deref() == Some("advisor_message"));
+        let advisors = usage
+            .iterations
+            .iter()
+            .filter(|step| step.kind.as_deref() == Some("advisor_message"));
         for (part, usage) in [usage].into_iter().chain(advisors).enumerate() {
             let (key, tokens) = (id.map(|id| hash(&(id, part))), Tokens::from(usage));
-            match self.tally.responses.iter_mut().rev().take(RECENT_ROWS).find(|earlier| Some(earlier.key) == key) {
+            match self
+                .tally
+                .responses
+                .iter_mut()
+                .rev()
+                .take(RECENT_ROWS)
+                .find(|earlier| Some(earlier.key) == key)
+            {
                 Some(earlier) if tokens.total() > earlier.tokens.total() => earlier.tokens = tokens,
                 Some(_) => {}
-                None => self.add(key, row.timestamp, usage.model.as_deref().or(message.model.as_deref()), tokens),
+                None => self.add(
+                    key,
+                    row.timestamp,
+                    usage.model.as_deref().or(message.model.as_deref()),
+                    tokens,
+                ),
             }
         }
     }
@@ -167,7 +214,8 @@ impl Counter {
     fn dsh(&mut self, record: &dsh::Record) {
         match &record.item {
             dsh::Item::Session(session) => {
-                (self.header, self.seed_length) = (Some(session.header()), session.seed_length.unwrap_or(0))
+                (self.header, self.seed_length) =
+                    (Some(session.header()), session.seed_length.unwrap_or(0))
             }
             dsh::Item::EndSeed(true) => self.tally.responses.clear(),
             _ if record.seq.is_some_and(|seq| seq < self.seed_length) => {}
@@ -181,7 +229,13 @@ impl Counter {
         }
     }
 
-    fn add(&mut self, id: Option<u64>, time: Option<Timestamp>, model: Option<&str>, tokens: Tokens) {
+    fn add(
+        &mut self,
+        id: Option<u64>,
+        time: Option<Timestamp>,
+        model: Option<&str>,
+        tokens: Tokens,
+    ) {
         if tokens.total() == 0 {
             return;
         }

@@ -79,7 +79,9 @@ impl fmt::Display for Caveat {
             Doubt::Unreadable(fault) => write!(formatter, "{fault}"),
             Doubt::Skipped(skipped) => write!(formatter, "{skipped}"),
             Doubt::MissingParent(id) => write!(formatter, "the log of its parent {id} is gone"),
-            Doubt::UncountedCompaction => write!(formatter, "the cost of a compaction may not be logged"),
+            Doubt::UncountedCompaction => {
+                write!(formatter, "the cost of a compaction may not be logged")
+            }
             Doubt::ResponseWithoutUsage => write!(formatter, "a response has no usage"),
         }
     }
@@ -103,20 +105,31 @@ impl Usage {
         }
         // Of two logs that hold one response, the older is the original.
         usage.sessions.sort_by_cached_key(|session| {
-            (session.header.started, session.log.modified().ok(), session.log.path.clone())
+            (
+                session.header.started,
+                session.log.modified().ok(),
+                session.log.path.clone(),
+            )
         });
         copies::remove(&mut usage.sessions);
         for session in &mut usage.sessions {
             usage
                 .caveats
-                .extend(session.tally.doubts.drain(..).map(|doubt| Caveat { path: session.log.path.clone(), doubt }));
+                .extend(session.tally.doubts.drain(..).map(|doubt| Caveat {
+                    path: session.log.path.clone(),
+                    doubt,
+                }));
         }
         usage
     }
 
     /// The sum of every response.
     pub fn total(&self) -> Tokens {
-        self.sessions.iter().flat_map(SessionUsage::responses).map(|response| response.tokens).sum()
+        self.sessions
+            .iter()
+            .flat_map(SessionUsage::responses)
+            .map(|response| response.tokens)
+            .sum()
     }
 
     /// Whether something could not be counted.
@@ -127,7 +140,10 @@ impl Usage {
 
 impl From<crate::Error> for Caveat {
     fn from(error: crate::Error) -> Self {
-        Self { path: error.path, doubt: Doubt::Unreadable(error.source.to_string()) }
+        Self {
+            path: error.path,
+            doubt: Doubt::Unreadable(error.source.to_string()),
+        }
     }
 }
 
@@ -136,7 +152,11 @@ impl SessionUsage {
     pub fn responses(&self) -> impl Iterator<Item = Response<'_>> {
         self.tally.responses.iter().map(|counted| Response {
             time: counted.time().or(self.header.started),
-            model: self.tally.models.get(usize::from(counted.model)).map(String::as_str),
+            model: self
+                .tally
+                .models
+                .get(usize::from(counted.model))
+                .map(String::as_str),
             tokens: counted.tokens,
         })
     }
@@ -155,7 +175,10 @@ fn scan(log: &Log) -> Result<SessionUsage, crate::Error> {
     let header = header.filter(|header| !header.id.is_empty());
     Ok(SessionUsage {
         log: log.clone(),
-        header: header.unwrap_or_else(|| Header { id: log.id().into(), ..Header::default() }),
+        header: header.unwrap_or_else(|| Header {
+            id: log.id().into(),
+            ..Header::default()
+        }),
         tally,
     })
 }
@@ -166,10 +189,18 @@ fn markers(agent: Agent) -> Option<&'static Searcher> {
     fn any_of(words: &[&str]) -> Option<Searcher> {
         Searcher::new(words.iter().chain(&["\\u005", "\\u006", "\\u007"]))
     }
-    static CODEX: LazyLock<Option<Searcher>> =
-        LazyLock::new(|| any_of(&["\"token_", "\"turn_context", "\"task_started", "\"session_meta", "\"compacted"]));
+    static CODEX: LazyLock<Option<Searcher>> = LazyLock::new(|| {
+        any_of(&[
+            "\"token_",
+            "\"turn_context",
+            "\"task_started",
+            "\"session_meta",
+            "\"compacted",
+        ])
+    });
     static CLAUDE: LazyLock<Option<Searcher>> = LazyLock::new(|| any_of(&["\"usage\""]));
-    static DSH: LazyLock<Option<Searcher>> = LazyLock::new(|| any_of(&["\"session", "\"assistant", "\"compaction"]));
+    static DSH: LazyLock<Option<Searcher>> =
+        LazyLock::new(|| any_of(&["\"session", "\"assistant", "\"compaction"]));
     match agent {
         Agent::Codex => CODEX.as_ref(),
         Agent::Claude => CLAUDE.as_ref(),

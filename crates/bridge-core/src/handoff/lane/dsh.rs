@@ -20,21 +20,39 @@ pub(super) fn read_log(
 ) -> Option<String> {
     // File times lag behind the clock.
     let since = jiff::Timestamp::try_from(started).ok()? - jiff::SignedDuration::from_secs(2);
-    let recent = rollout::discover(Agent::Dsh, &environment.agent_home(Agent::Dsh)).logs.into_iter();
+    let recent = rollout::discover(Agent::Dsh, &environment.agent_home(Agent::Dsh))
+        .logs
+        .into_iter();
     let recent = recent.take_while(|log| log.modified().is_ok_and(|time| time >= since));
-    let logs: Vec<_> = recent.filter(|log| log.cwd().is_ok_and(|cwd| cwd.as_deref() == Some(worktree))).collect();
-    let mut conversations = logs.iter().filter_map(|log| Some((log, log.last_turn().ok()?)));
-    let (log, conversation) = conversations.find(|(_, conversation)| !conversation.header.is_subagent)?;
-    (stream.run.thread, stream.run.model, stream.run.effort) =
-        (Some(conversation.header.id), conversation.model, conversation.effort);
+    let logs: Vec<_> = recent
+        .filter(|log| log.cwd().is_ok_and(|cwd| cwd.as_deref() == Some(worktree)))
+        .collect();
+    let mut conversations = logs
+        .iter()
+        .filter_map(|log| Some((log, log.last_turn().ok()?)));
+    let (log, conversation) =
+        conversations.find(|(_, conversation)| !conversation.header.is_subagent)?;
+    (stream.run.thread, stream.run.model, stream.run.effort) = (
+        Some(conversation.header.id),
+        conversation.model,
+        conversation.effort,
+    );
     stream.run.usage = tokens(rollout::Usage::count(&logs).total());
 
-    let (mut calls, mut denial, mut ending) = (String::new(), None, Err("its log has no end of the turn".to_owned()));
+    let (mut calls, mut denial, mut ending) = (
+        String::new(),
+        None,
+        Err("its log has no end of the turn".to_owned()),
+    );
     for record in log.records().ok()?.flatten() {
-        let Record::Dsh(record) = record else { continue };
+        let Record::Dsh(record) = record else {
+            continue;
+        };
         match record.item {
             Item::ToolCall(call) if calls.len() < CALLS_LIMIT => calls += &call.arguments,
-            Item::ToolResult(result) if calls.len() < CALLS_LIMIT => calls += &result.content.to_string(),
+            Item::ToolResult(result) if calls.len() < CALLS_LIMIT => {
+                calls += &result.content.to_string()
+            }
             Item::TurnEnd(reason) => ending = crate::dsh::outcome(&reason),
             Item::Unknown(row) if row.kind == "approval/decided" => {
                 let row: Value = serde_json::from_str(row.json.get()).unwrap_or_default();

@@ -115,13 +115,34 @@ impl From<&AgentError> for Cause {
 
 impl Lane {
     pub fn new(program: Program, timeout: Duration) -> Self {
-        let name = Path::new(program.name()).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self { name, program, model: None, effort: None, shell: false, timeout }
+        let name = Path::new(program.name())
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Self {
+            name,
+            program,
+            model: None,
+            effort: None,
+            shell: false,
+            timeout,
+        }
     }
 
     pub fn work(&self, assignment: &Assignment<'_>) -> Worked {
-        let Assignment { environment, prompt, worktree, observer, .. } = *assignment;
-        let (started, member, settings) = (SystemTime::now(), ReviewerKind::Codex.into(), Reviewer::default());
+        let Assignment {
+            environment,
+            prompt,
+            worktree,
+            observer,
+            ..
+        } = *assignment;
+        let (started, member, settings) = (
+            SystemTime::now(),
+            ReviewerKind::Codex.into(),
+            Reviewer::default(),
+        );
         let call = &Call {
             prompt,
             model: self.model.as_deref(),
@@ -142,15 +163,31 @@ impl Lane {
         };
         let (execution, finished) = match self.command(assignment, call) {
             Ok((mut command, input)) => {
-                REPOSITORY_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+                REPOSITORY_VARIABLES
+                    .iter()
+                    .for_each(|name| _ = command.env_remove(name));
                 command.envs(assignment.variables.iter().cloned());
-                let launch =
-                    Launch { command, timeout: self.timeout, input: &input, log: Some(assignment.log), observer };
+                let launch = Launch {
+                    command,
+                    timeout: self.timeout,
+                    input: &input,
+                    log: Some(assignment.log),
+                    observer,
+                };
                 let (execution, finished) = launch.run(&mut on_line);
-                (execution, finished.map_err(|error| AgentError::Failed(format!("it could not be started: {error}"))))
+                (
+                    execution,
+                    finished.map_err(|error| {
+                        AgentError::Failed(format!("it could not be started: {error}"))
+                    }),
+                )
             }
             Err(error) => (
-                Execution { command: self.program.name().into(), cwd: worktree.into(), ..Execution::default() },
+                Execution {
+                    command: self.program.name().into(),
+                    cwd: worktree.into(),
+                    ..Execution::default()
+                },
                 Err(error),
             ),
         };
@@ -165,8 +202,11 @@ impl Lane {
                     execution.ending(),
                     codex_peek_contract::text::tail(execution.stderr.trim(), 300)
                 );
-                stream.ending =
-                    Some(if execution.passed() { Ok(()) } else { Err(why.trim_end_matches([':', ' ']).into()) });
+                stream.ending = Some(if execution.passed() {
+                    Ok(())
+                } else {
+                    Err(why.trim_end_matches([':', ' ']).into())
+                });
             }
         } else if let Some(turn) = stream
             .run
@@ -178,30 +218,73 @@ impl Lane {
             (stream.run.model, stream.run.effort) = (turn.model, turn.effort);
         }
         let answer = both_ends(&mask(&stream.answer), 16_000).into_owned();
-        let failure = finished.and_then(|finished| stream.conclude(finished, Thread::New)).err();
-        let (model, effort) =
-            (stream.run.model.take().or(self.model.clone()), stream.run.effort.take().or(self.effort.clone()));
-        let agent =
-            ReviewerRun { agent: self.name.clone(), model, effort, milliseconds: execution.duration_ms, ..stream.run };
-        Worked { run: AgentRun { execution, agent, answer }, failure, calls }
+        let failure = finished
+            .and_then(|finished| stream.conclude(finished, Thread::New))
+            .err();
+        let (model, effort) = (
+            stream.run.model.take().or(self.model.clone()),
+            stream.run.effort.take().or(self.effort.clone()),
+        );
+        let agent = ReviewerRun {
+            agent: self.name.clone(),
+            model,
+            effort,
+            milliseconds: execution.duration_ms,
+            ..stream.run
+        };
+        Worked {
+            run: AgentRun {
+                execution,
+                agent,
+                answer,
+            },
+            failure,
+            calls,
+        }
     }
 
     /// The command, and what it reads on stdin.
-    fn command(&self, assignment: &Assignment<'_>, call: &Call<'_>) -> Result<(Command, String), AgentError> {
-        let (environment, access) = (assignment.environment, if self.shell { Access::Shell } else { Access::Write });
-        let (locate, prompt) = (|| self.program.locate(environment, call.folder), as_text(call.prompt).into_owned());
+    fn command(
+        &self,
+        assignment: &Assignment<'_>,
+        call: &Call<'_>,
+    ) -> Result<(Command, String), AgentError> {
+        let (environment, access) = (
+            assignment.environment,
+            if self.shell {
+                Access::Shell
+            } else {
+                Access::Write
+            },
+        );
+        let (locate, prompt) = (
+            || self.program.locate(environment, call.folder),
+            as_text(call.prompt).into_owned(),
+        );
         Ok(match &self.program {
             Program::Codex => (Codex(environment).command(call, access)?, prompt),
             Program::Claude => (Claude(environment).command(call, access)?, prompt),
-            Program::Gemini => (Gemini(environment).command(call, access)?, gemini::literal(&prompt)),
+            Program::Gemini => (
+                Gemini(environment).command(call, access)?,
+                gemini::literal(&prompt),
+            ),
             Program::Agy => (
                 agy::command(locate()?, self),
-                format!("{}\n", json!({"event": "user", "message": {"content": prompt}})),
+                format!(
+                    "{}\n",
+                    json!({"event": "user", "message": {"content": prompt}})
+                ),
             ),
             Program::Command { args, .. } => {
-                let (worktree, patch) =
-                    (call.folder.to_string_lossy(), assignment.skill_patch.unwrap_or("".as_ref()).to_string_lossy());
-                let [model, effort] = [&self.model, &self.effort].map(|value| value.as_deref().unwrap_or_default());
+                let (worktree, patch) = (
+                    call.folder.to_string_lossy(),
+                    assignment
+                        .skill_patch
+                        .unwrap_or("".as_ref())
+                        .to_string_lossy(),
+                );
+                let [model, effort] =
+                    [&self.model, &self.effort].map(|value| value.as_deref().unwrap_or_default());
                 let values = [
                     ("{prompt}", call.prompt),
                     ("{worktree}", &worktree),
@@ -226,8 +309,16 @@ impl Lane {
 
 /// One pass, so that a placeholder inside a value stays text.
 fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let first = values.iter().filter_map(|(name, value)| Some((template.find(name)?, name, value))).min();
+    let first = values
+        .iter()
+        .filter_map(|(name, value)| Some((template.find(name)?, name, value)))
+        .min();
     first.map_or(template.into(), |(at, name, value)| {
-        [&template[..at], value, &fill(&template[at + name.len()..], values)].concat()
+        [
+            &template[..at],
+            value,
+            &fill(&template[at + name.len()..], values),
+        ]
+        .concat()
     })
 }
