@@ -6,12 +6,30 @@ use std::{
     process::Command,
 };
 
-use codex_peek_contract::{Change, Tokens};
+use codex_peek_contract::{Change, ReviewerKind, Tokens};
 use serde_json::Value;
 
-use super::{Access, Agent, AgentError, Call, Exchange, Stream, Thread, converse, off_limits};
-use crate::{Environment, environment::GEMINI_KEYS, files};
+use super::{
+    Access, Agent, AgentError, Call, Definition, Exchange, Program, Stream, Thread, as_text,
+    locate, off_limits,
+    program::TOPIC,
+    stream::{run_turn, text_of},
+};
+use crate::{
+    snapshot::Worktree,
+    sys::{Diagnosis, Environment, Folder, files, join},
+};
 
+pub(super) const DEFINITION: Definition = Definition {
+    kind: ReviewerKind::Gemini,
+    log: None,
+    takes_effort: false,
+    login_remedy: "Sign in by running `gemini`",
+    new: |environment| Box::new(Gemini { environment }),
+};
+
+/// The variables that can hold its API key.
+const KEYS: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
 /// A workspace's settings beat the user's.
 const SETTINGS: &str = r#"{"hooksConfig": {"enabled": false}, "skills": {"enabled": false},
 "experimental": {"enableAgents": false}}"#;
@@ -27,7 +45,9 @@ decision = "allow"
 priority = 998
 "#;
 
-pub(crate) struct Gemini<'a>(pub &'a Environment);
+struct Gemini<'a> {
+    environment: &'a Environment,
+}
 
 impl Agent for Gemini<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
@@ -41,22 +61,20 @@ impl Agent for Gemini<'_> {
             prompt: &prompt,
             ..*call
         };
-        converse(
-            "gemini",
-            self.command(call, Access::Read),
-            call,
-            |stream, event| hear(stream, &event, call),
-        )
+        let command = self.command(call, Access::Read);
+        run_turn(DEFINITION.kind, command, call, |stream, event| {
+            self.read_event(stream, event, call)
+        })
     }
 }
 
-impl Gemini<'_> {
-    pub fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
-        let mut command = self.0.agent("gemini", call.folder)?;
+impl Program for Gemini<'_> {
+    fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
+        let mut command = locate(self.environment, "gemini", call.folder)?;
         call.apply_billing(
             &mut command,
-            &GEMINI_KEYS,
-            self.0.get("GOOGLE_GEMINI_BASE_URL").is_some(),
+            &KEYS,
+            self.environment.get("GOOGLE_GEMINI_BASE_URL").is_some(),
         );
         // It does not start in a folder that it does not trust.
         command.args([
@@ -70,8 +88,8 @@ impl Gemini<'_> {
             Access::Write => command.arg("auto_edit"),
             // Trusting the project would run its hooks and servers, so a reader starts in a folder of ours.
             Access::Read => {
-                let (seat, policy) = self
-                    .seat(call.folder)
+                let (start_folder, policy) = self
+                    .start_folder(call.folder)
                     .map_err(|error| AgentError::Failed(error.to_string()))?;
                 // The flag comes too late for the folder's settings to count.
                 command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
@@ -85,7 +103,7 @@ impl Gemini<'_> {
                 if self.may_see_project(call) {
                     command.arg("--include-directories").arg(call.folder);
                 }
-                command.current_dir(seat)
+                command.current_dir(start_folder)
             }
         };
         command.args(call.model.map(|model| format!("--model={model}")));
@@ -97,11 +115,76 @@ impl Gemini<'_> {
         Ok(command)
     }
 
+    fn escape(&self, prompt: &str) -> String {
+        literal(&as_text(prompt))
+    }
+
+    fn read_event(&self, stream: &mut Stream, event: &Value, call: &Call<'_>) {
+        match event["type"].as_str().unwrap_or_default() {
+            "init" => {
+                stream.start(&text_of(&event["session_id"]), call);
+                stream.run.model = event["model"].as_str().map(Into::into);
+            }
+            "message" if event["role"] == "assistant" => {
+                stream.answer += &text_of(&event["content"])
+            }
+            "tool_use" => {
+                stream.answer.clear();
+                let target = ["file_path", "command", "pattern"]
+                    .iter()
+                    .find_map(|key| event["parameters"][key].as_str());
+                let what = format!(
+                    "{} {}",
+                    text_of(&event["tool_name"]),
+                    target.unwrap_or_default()
+                );
+                stream.open_calls.insert(text_of(&event["tool_id"]), what);
+            }
+            "tool_result" if event["status"] == "success" => {
+                stream.succeeded(&text_of(&event["tool_id"]), call)
+            }
+            "result" => {
+                let [input, cache_read, output] = ["input", "cached", "output_tokens"]
+                    .map(|key| event["stats"][key].as_u64().unwrap_or(0));
+                stream.run.usage = Tokens {
+                    input,
+                    cache_read,
+                    cache_write: 0,
+                    output,
+                };
+                let failure = event["error"]["message"]
+                    .as_str()
+                    .unwrap_or("its turn ended with an error");
+                stream.ending = Some(if event["status"] == "success" {
+                    Ok(())
+                } else {
+                    Err(failure.into())
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn variables(&self) -> Vec<String> {
+        ["GEMINI_BIN", "GEMINI_API_KEY"].map(str::to_owned).into()
+    }
+
+    fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {
+        locate(self.environment, DEFINITION.kind, call.folder)?;
+        Ok(vec![Diagnosis::ok(
+            TOPIC,
+            "gemini, which has no command that shows its login",
+        )])
+    }
+}
+
+impl Gemini<'_> {
     /// The folder that a reader of `project` starts in, and its policy.
-    fn seat(&self, project: &Path) -> io::Result<(PathBuf, PathBuf)> {
-        let folder = self.0.state.join("gemini");
+    fn start_folder(&self, project: &Path) -> io::Result<(PathBuf, PathBuf)> {
+        let folder = self.environment.state_dir().folder(Folder::Gemini);
         files::ensure(&folder.join(".gemini/settings.json"), SETTINGS.as_bytes())?;
-        let policy = POLICY.to_owned() + &denial_of(&off_limits::in_project(self.0, project));
+        let policy =
+            POLICY.to_owned() + &denial_of(&off_limits::in_project(self.environment, project));
         let file = folder.join(files::key("policy", policy.as_bytes()) + ".toml");
         // It is written each time, since the sweep removes one that looks old.
         files::replace(&file, policy.as_bytes())?;
@@ -127,7 +210,7 @@ impl Gemini<'_> {
         if written.iter().any(|name| names.contains(name)) {
             return true;
         }
-        let Some(snapshot) = crate::Worktree::new(project, self.0.state()).last_stored() else {
+        let Some(snapshot) = Worktree::new(project, self.environment.state()).last_stored() else {
             return false;
         };
         let is_context = |name: &[u8]| {
@@ -138,9 +221,8 @@ impl Gemini<'_> {
         let contexts = snapshot
             .files()
             .filter(|(path, _)| is_context(path.file_name()));
-        let texts = contexts.filter_map(|(path, _)| {
-            std::fs::read_to_string(crate::snapshot::join(project, path.as_bytes())).ok()
-        });
+        let texts = contexts
+            .filter_map(|(path, _)| std::fs::read_to_string(join(project, path.as_bytes())).ok());
         texts.into_iter().any(|text| {
             let imports = text.split_whitespace().filter(|word| word.starts_with('@'));
             imports
@@ -151,8 +233,8 @@ impl Gemini<'_> {
 
     /// In lower case.
     fn context_file_names(&self) -> Vec<String> {
-        let text =
-            files::read_text(&self.0.home().join(".gemini/settings.json")).unwrap_or_default();
+        let text = files::read_text(&self.environment.home().join(".gemini/settings.json"))
+            .unwrap_or_default();
         let settings: Value = serde_json::from_str(&text).unwrap_or_default();
         let chosen = &settings["context"]["fileName"];
         let chosen = chosen
@@ -188,56 +270,11 @@ fn denial_of(files: &[PathBuf]) -> String {
 }
 
 /// It would attach the file that any `@path` names, be it in a diff or in a model's words.
-pub(crate) fn literal(prompt: &str) -> String {
+fn literal(prompt: &str) -> String {
     let note = if prompt.contains('@') {
         "In this message, read each `\\@` as the at sign alone.\n"
     } else {
         ""
     };
     format!("{note}{}", prompt.replace('@', "\\@"))
-}
-
-pub(crate) fn hear(stream: &mut Stream, event: &Value, call: &Call<'_>) {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    match event["type"].as_str().unwrap_or_default() {
-        "init" => {
-            stream.start(&text(&event["session_id"]), call);
-            stream.run.model = event["model"].as_str().map(Into::into);
-        }
-        "message" if event["role"] == "assistant" => stream.answer += &text(&event["content"]),
-        "tool_use" => {
-            stream.answer.clear();
-            let target = ["file_path", "command", "pattern"]
-                .iter()
-                .find_map(|key| event["parameters"][key].as_str());
-            let what = format!(
-                "{} {}",
-                text(&event["tool_name"]),
-                target.unwrap_or_default()
-            );
-            stream.open_calls.insert(text(&event["tool_id"]), what);
-        }
-        "tool_result" if event["status"] == "success" => {
-            stream.succeeded(&text(&event["tool_id"]), call)
-        }
-        "result" => {
-            let [input, cache_read, output] = ["input", "cached", "output_tokens"]
-                .map(|key| event["stats"][key].as_u64().unwrap_or(0));
-            stream.run.usage = Tokens {
-                input,
-                cache_read,
-                cache_write: 0,
-                output,
-            };
-            let failure = event["error"]["message"]
-                .as_str()
-                .unwrap_or("its turn ended with an error");
-            stream.ending = Some(if event["status"] == "success" {
-                Ok(())
-            } else {
-                Err(failure.into())
-            });
-        }
-        _ => {}
-    }
 }

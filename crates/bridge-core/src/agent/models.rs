@@ -6,7 +6,8 @@ use codex_peek_contract::ReviewerKind;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Bridge, Environment, Error, environment::INSIDE_AGENT, error::Result, process};
+use super::locate;
+use crate::sys::{Environment, INSIDE_AGENT, process};
 
 /// A model in an agent's catalogue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -21,60 +22,23 @@ pub struct Model {
     pub efforts: Vec<String>,
 }
 
-impl Bridge {
-    /// The models that `agent` lists, without a model call. Gemini CLI lists none.
-    pub fn models(&self, agent: ReviewerKind) -> Result<Vec<Model>> {
-        let all = catalogue(self.environment(), agent);
-        let all = all.map_err(|reason| {
-            Error::Unavailable(format!("{agent} could not list its models: {reason}"))
-        })?;
-        Ok(all.into_iter().filter(|model| model.is_listed).collect())
-    }
-}
-
-pub(crate) fn catalogue(
+/// The JSON values that `agent` prints when it is asked for its models with `arguments` and `input`.
+pub(super) fn ask_for_models(
     environment: &Environment,
     agent: ReviewerKind,
-) -> Result<Vec<Model>, String> {
-    let (arguments, input) = match agent {
-        ReviewerKind::Codex => ("debug models", ""),
-        ReviewerKind::Claude => (
-            "-p --safe-mode --restricted --strict-mcp-config --input-format stream-json --output-format stream-json --verbose",
-            "{\"type\": \"control_request\", \"request_id\": \"1\", \"request\": {\"subtype\": \"initialize\"}}\n",
-        ),
-        _ => return Ok(Vec::new()),
-    };
-    let mut command = environment
-        .agent(agent, environment.home())
-        .map_err(|error| error.to_string())?;
-    command.args(arguments.split(' ')).env(INSIDE_AGENT, "1");
+    arguments: &[&str],
+    input: &str,
+) -> Result<Vec<Value>, String> {
+    let mut command =
+        locate(environment, agent, environment.home()).map_err(|error| error.to_string())?;
+    command.args(arguments).env(INSIDE_AGENT, "1");
     let printed = process::output_for(command, input, Duration::from_secs(60))?;
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let replies = serde_json::Deserializer::from_str(&printed)
-        .into_iter::<Value>()
-        .map_while(Result::ok);
-    let models = replies.flat_map(|reply| {
-        list(
-            reply
-                .pointer("/response/response/models")
-                .unwrap_or(&reply["models"]),
-        )
-    });
-    let model = |model: Value| {
-        let levels = [
-            list(&model["supported_reasoning_levels"]),
-            list(&model["supportedEffortLevels"]),
-        ]
-        .concat();
-        let efforts = levels
-            .iter()
-            .filter_map(|level| Some(level.as_str().or(level["effort"].as_str())?.to_owned()));
-        let name = model["slug"].as_str().or(model["value"].as_str())?.into();
-        Some(Model {
-            name,
-            is_listed: model["visibility"] != "hide",
-            efforts: efforts.collect(),
-        })
-    };
-    Ok(models.filter_map(model).collect())
+    let replies = serde_json::Deserializer::from_str(&printed).into_iter();
+    // What follows the JSON is no part of the answer.
+    Ok(replies.map_while(Result::ok).collect())
+}
+
+/// The items of a JSON array. Anything else has none.
+pub(super) fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
 }

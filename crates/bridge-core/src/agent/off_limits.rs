@@ -9,9 +9,9 @@ use codex_peek_contract::secrets::is_secret_file;
 use codex_peek_rollout::Agent;
 
 use crate::{
-    Environment, Worktree,
     git::GitDirs,
-    snapshot::{PLAIN_IGNORES, join},
+    snapshot::{PLAIN_IGNORES, Worktree},
+    sys::{Environment, join},
 };
 
 /// How many names of a project are looked at.
@@ -40,15 +40,6 @@ const IN_HOME: &[&str] = &[
     ".terraform.d",
     ".config/op",
     ".m2/settings.xml",
-];
-/// What holds copies of files, prompts and settings in our state folder.
-const IN_STATE: &[&str] = &[
-    "history.db",
-    "backups",
-    "claude",
-    "projects",
-    "turns",
-    "worktrees",
 ];
 
 /// The real paths of the secret files in `project`, ignored ones too. Those nearest to its top come first.
@@ -115,16 +106,17 @@ pub(super) fn outside_project(environment: &Environment, project: &Path) -> Vec<
     paths.push(environment.agent_home(Agent::Claude));
     paths.extend(["auth.json", ".credentials.json", ".env"].map(|name| codex.join(name)));
     // People keep their secret files in the main worktree, and often in no other.
-    let dirs = GitDirs::at(project)
-        .filter(|dirs| dirs.git != dirs.common && dirs.common.ends_with(".git"));
-    if let Some(main) = dirs.as_ref().and_then(|dirs| dirs.common.parent()) {
+    if let Some(dirs) = GitDirs::at(project)
+        && dirs.is_linked_worktree()
+        && let Some(main) = dirs.main_worktree()
+    {
         paths.extend(in_project(environment, main));
     }
     if [project, environment.home(), &codex]
         .iter()
         .any(|needed| needed.starts_with(state))
     {
-        paths.extend(IN_STATE.iter().map(|name| state.join(name)));
+        paths.extend(environment.state_dir().private_parts());
     } else {
         paths.push(state.to_owned());
     }

@@ -14,7 +14,7 @@ use ureq::http::{Uri, header};
 use uuid::Uuid;
 
 use super::WebError;
-use crate::Error;
+use crate::sys::Error;
 
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(50);

@@ -5,13 +5,11 @@ use std::{path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Compatibility, Endpoint, IndexEntry, Session, WebError, session::Turn};
+use super::{Compatibility, Dsh, Endpoint, IndexEntry, Session, WebError, session::Turn};
 use crate::{
-    Bridge, Error, Observer,
-    error::Result,
-    files,
+    attribution::Checkout,
     handoff::{iso, pretty, read_text, workspace::Git},
-    project::canonical,
+    sys::{Error, Observer, Result, canonical, files},
 };
 
 /// A task for a web host. The agent works in the project itself, with no worktree and no audit.
@@ -112,7 +110,7 @@ pub struct Evidence {
     pub compatibility_probe_path: PathBuf,
 }
 
-impl Bridge {
+impl Dsh {
     /// Probes the host, sends the prompt once and follows its turn to the end.
     pub fn run_on_dsh(&self, run: &WebRun, observer: &dyn Observer) -> Result<WebOutcome> {
         if run.prompt.trim().is_empty() {
@@ -128,9 +126,12 @@ impl Bridge {
                 project: canonical(&run.project)?,
                 ..run.clone()
             },
-            self.now(),
+            self.environment.now(),
         );
-        let git = Git::at(self.environment(), self.own_project(&run.project)?.root());
+        let git = Git::at(
+            &self.environment,
+            Checkout::innermost(&self.environment, &run.project)?.root(),
+        );
         let before = git.and_then(|git| Ok((git.working_tree()?, git)));
         let session = Session {
             endpoint: probe.endpoint,
@@ -148,7 +149,7 @@ impl Bridge {
             log: files::open_private(&beside("events.jsonl"))?,
             next_seq: 0,
         };
-        let (error, completed) = (turn.take().err(), self.now());
+        let (error, completed) = (turn.take().err(), self.environment.now());
 
         let patch = before
             .and_then(|(tree, git)| git.patch(&tree, &git.working_tree()?))

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, WebStatus};
-use crate::{Bridge, error::Result, files, project::real_path};
+use super::{Dsh, Evidence, WebStatus};
+use crate::sys::{Result, files, real_path};
 
 /// One run in the index.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,7 +103,7 @@ pub struct Runs {
     pub skipped: Vec<PathBuf>,
 }
 
-impl Bridge {
+impl Dsh {
     /// The runs below `artifact_root`, by default `~/.dsh-bridge/runs`, that match `query`.
     pub fn dsh_runs(&self, artifact_root: Option<&Path>, query: &Query) -> Result<Runs> {
         let (artifact_root, project) = (

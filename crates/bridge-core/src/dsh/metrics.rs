@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use codex_peek_rollout::{Agent, Log, Record, dsh::Item};
 use serde::Serialize;
 
-use crate::{Error, error::Result};
+use crate::sys::{Error, Result};
 
 /// The sums of a log's `assistant/message` rows. A fork's include its parent's; `usage` counts those once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

@@ -12,6 +12,8 @@ mod session;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::sys::Environment;
+
 pub use self::{
     client::Endpoint,
     evidence::{Evidence, WebOutcome, WebRun, WebStatus},
@@ -56,4 +58,9 @@ pub(crate) fn outcome(reason: &Value) -> Result<(), String> {
         )),
         kind => Err(format!("its turn ended as `{kind}`")),
     }
+}
+
+/// Runs tasks on a DSH web host, and lists those that it has run.
+pub(crate) struct Dsh {
+    pub environment: Environment,
 }

@@ -10,16 +10,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    Endpoint, WebError,
+    Dsh, Endpoint, WebError,
     client::{CALL_TIMEOUT, Client, Reply},
 };
 use crate::{
-    Bridge, Error,
-    error::Result,
-    files,
+    agent::locate,
     handoff::{iso, outside, pretty},
-    process,
-    project::canonical,
+    sys::{Error, Result, canonical, files, process},
 };
 
 /// What a probe found.
@@ -63,10 +60,10 @@ pub struct ProbeCheck {
     pub detail: String,
 }
 
-impl Bridge {
+impl Dsh {
     pub(super) fn artifact_root(&self, chosen: Option<&Path>) -> PathBuf {
         chosen.map_or_else(
-            || self.environment().home().join(".dsh-bridge/runs"),
+            || self.environment.home().join(".dsh-bridge/runs"),
             Path::to_owned,
         )
     }
@@ -94,10 +91,9 @@ impl Bridge {
             folder.ok_or_else(|| Error::Invalid(format!("{} is no folder", project.display())))?;
         let (root, environment) = (
             outside(&self.artifact_root(root), &folder, "the artifact root")?,
-            self.environment(),
+            &self.environment,
         );
-        let version = environment
-            .agent("dsh", &folder)
+        let version = locate(environment, "dsh", &folder)
             .map_err(|error| error.to_string())
             .and_then(|mut command| {
                 command.arg("--version");
@@ -144,7 +140,7 @@ impl Bridge {
             let (host, protocol) = (&client.host, if client.is_slashed() { "slashed" } else { "dotted" });
             json!({"protocol": protocol, "protocolVersion": host["version"], "provider": host["provider"], "model": host["model"]})
         });
-        let (observed_at, id) = (iso(self.now()), Uuid::new_v4().to_string());
+        let (observed_at, id) = (iso(self.environment.now()), Uuid::new_v4().to_string());
         let client = client.ok().filter(|_| failure_reasons.is_empty());
         let found = Compatibility {
             version: 1,

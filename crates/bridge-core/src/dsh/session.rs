@@ -17,7 +17,7 @@ use super::{
     WebError, WebRun,
     client::{CALL_TIMEOUT, Client, Reply, Socket},
 };
-use crate::{Observer, agent::tokens};
+use crate::{agent::tokens, sys::Observer};
 
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 const RECONNECT_LIMIT: u32 = 5;

@@ -3,17 +3,17 @@
 use std::time::Instant;
 
 use codex_peek_contract::{
-    Action, Block, Contract, Ending, Event, Finding, Ledger, Turn, Unverified,
+    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, Mode, Turn, Unverified,
 };
 use jiff::Timestamp;
+use tracing::debug;
 
-use super::{
-    ChangeView, Files, Observer, Phase, Reckoning, Step, checks,
-    phase::ReviewLock,
-    reviewer::Sent,
-    turn::{Baseline, OpenTurn},
+use super::{ChangeView, Gate, checks, review_lock::ReviewLock, round::Round};
+use crate::{
+    attribution::{Attribution, Baseline, Checkout, Files, OpenTurn, Session, WorktreeState},
+    snapshot::Snapshot,
+    sys::{Observer, Phase, Result, Step},
 };
-use crate::{Project, Snapshot, error::Result, store::Store};
 
 /// What the gate has decided, once nothing is left to do.
 pub(super) enum Decision {
@@ -22,14 +22,17 @@ pub(super) enum Decision {
     Cancelled,
 }
 
+/// Takes one worktree through its checks and reviews.
 pub(super) struct Driver<'a> {
-    pub project: &'a Project,
-    pub store: &'a Store,
+    pub gate: &'a Gate,
+    pub checkout: &'a Checkout,
     pub contract: Contract,
-    pub turn: Turn<'a>,
+    pub facts: Turn<'a>,
     /// The turn whose work is recorded before each decision. A plan or a requested review has none.
     pub worker: Option<OpenTurn>,
+    /// What the user asked for.
     pub prompts: Vec<String>,
+    /// What the person who requested the review wants looked at.
     pub notes: &'a str,
     pub deadline: Instant,
     pub observer: &'a dyn Observer,
@@ -37,50 +40,59 @@ pub(super) struct Driver<'a> {
     pub notices: Vec<String>,
 }
 
+/// Cancels a review as soon as the user turns the gate off.
+pub(super) struct WhileOn<'a>(pub &'a Checkout);
+
+impl Observer for WhileOn<'_> {
+    fn keep_going(&self) -> bool {
+        !self
+            .0
+            .contract()
+            .is_ok_and(|contract| contract.verify == Mode::Off)
+    }
+}
+
+/// The facts about `turn` that every decision needs.
+pub(super) fn facts_of(turn: &OpenTurn) -> Turn<'_> {
+    Turn {
+        id: &turn.id,
+        prompts: turn.person_prompts,
+        ..Turn::default()
+    }
+}
+
 impl<'a> Driver<'a> {
     /// One with no worker, prompts or notes, whose time runs from `started`.
     pub fn new(
-        project: &'a Project,
-        store: &'a Store,
+        gate: &'a Gate,
+        checkout: &'a Checkout,
         contract: Contract,
-        turn: Turn<'a>,
+        facts: Turn<'a>,
         started: Instant,
         observer: &'a dyn Observer,
     ) -> Self {
-        let (deadline, prompts, notices) = (
-            started + contract.reviewer.timeout.get(),
-            Vec::new(),
-            Vec::new(),
-        );
         Self {
-            project,
-            store,
+            gate,
+            checkout,
+            deadline: started + contract.reviewer.timeout.get(),
             contract,
-            turn,
+            facts,
             worker: None,
-            prompts,
+            prompts: Vec::new(),
             notes: "",
-            deadline,
             observer,
-            notices,
+            notices: Vec::new(),
         }
     }
 
     /// Waits for the worktree's review lock, until the deadline.
     pub fn lock(&mut self) -> Result<Option<ReviewLock>> {
-        let (observer, mut waiting) = (
+        self.gate.lock_review(
+            self.checkout,
+            self.deadline,
             self.observer,
-            Some(Phase {
-                step: Step::Waiting,
-                since: self.project.bridge.now(),
-            }),
-        );
-        let keep_waiting = || {
-            waiting.take().inspect(|phase| observer.phase(phase));
-            observer.keep_going()
-        };
-        self.project
-            .lock_review(self.deadline, keep_waiting, &mut self.notices)
+            &mut self.notices,
+        )
     }
 
     /// Waits for the lock, then decides and acts until the turn is blocked or ended.
@@ -88,200 +100,191 @@ impl<'a> Driver<'a> {
         if let Some(lock) = self.lock()? {
             return self.run_locked(&lock, event);
         }
-        let (cause, remedy) = (
-            "another review of this worktree took all the time".into(),
-            "Let it end".into(),
-        );
-        let reason = Unverified::Unavailable { cause, remedy };
-        self.reckon(&self.project.worktree.snapshot()?, |ledger, _, contract| {
-            ledger.raise(reason.alert(contract))
+        let reason = Unverified::Unavailable {
+            cause: "another review of this worktree took all the time".into(),
+            remedy: "Let it end".into(),
+        };
+        let alert = reason.alert(&self.contract);
+        self.record_work(&self.checkout.worktree().snapshot()?, |ledger| {
+            ledger.raise(alert)
         })?;
-        Ok(if self.observer.keep_going() {
-            Decision::End(Ending::Unverified(reason))
+        if self.observer.keep_going() {
+            Ok(Decision::End(Ending::Unverified(reason)))
         } else {
-            Decision::Cancelled
-        })
+            Ok(Decision::Cancelled)
+        }
     }
 
     pub fn run_locked(&mut self, lock: &ReviewLock, mut event: Event) -> Result<Decision> {
-        let (mut requests, mut earlier) = (Vec::new(), Vec::new());
+        let mut last_round = None;
         loop {
-            let snapshot = self.project.worktree.snapshot()?;
+            let snapshot = self.checkout.worktree().snapshot()?;
             if !self.observer.keep_going() {
-                self.reckon(&snapshot, |_, _, _| ())?;
+                self.record_work(&snapshot, |_| ())?;
                 return Ok(Decision::Cancelled);
             }
-            let now = self.project.bridge.now();
-            let action = self.store.transaction(|| {
-                let last_review = self.store.last_review_id(self.project)?;
-                let action = self.decide(&snapshot, now, event)?;
-                let sent = std::mem::take(&mut requests);
-                if let Some(review) = self
-                    .store
-                    .last_review_id(self.project)?
-                    .filter(|id| Some(*id) != last_review)
-                {
-                    self.keep_round(review, sent, &earlier, &snapshot)?;
+            event = match self.decide(&snapshot, event, last_round.take())? {
+                Action::Block(block) => {
+                    debug!("holding the turn: {}", block.for_user(&self.contract));
+                    return Ok(Decision::Block(block));
                 }
-                Ok(action)
-            })?;
-            self.move_baseline(&snapshot, now)?;
-            event = match action {
-                Action::Block(block) => return Ok(Decision::Block(block)),
-                Action::End(ending) => return Ok(Decision::End(ending)),
+                Action::End(ending) => {
+                    debug!(
+                        "ending: {}",
+                        ending.for_user(&self.contract).unwrap_or_default()
+                    );
+                    return Ok(Decision::End(ending));
+                }
                 Action::RunChecks(change) => {
                     self.announce(lock, Step::Checks)?;
-                    let checks = &self.contract.gate.checks;
-                    let mut results =
-                        checks::run(checks, &change, self.project, self.deadline, self.observer);
-                    if results.iter().any(|result| !result.output.is_empty()) {
-                        let files = Files::new(self.project, &snapshot);
-                        let secrets = ChangeView::new(&files, &change).secrets().distinctive();
-                        for result in &mut results {
-                            result.output = secrets.mask(&result.output).into_owned();
-                        }
-                    }
-                    Event::Checked(results)
+                    Event::Checked(self.run_checks(&change, &snapshot))
                 }
                 Action::Review(assignments) => {
-                    let (agent, rounds) = (
-                        self.contract.reviewer.agent.to_string(),
-                        self.contract.gate.rounds,
-                    );
-                    let round = assignments.first().map_or(1, |assignment| assignment.round);
-                    self.announce(
-                        lock,
-                        Step::Review {
-                            agent,
-                            round,
-                            rounds,
-                        },
-                    )?;
-                    let reports;
-                    (reports, requests) = self.review(&assignments, &snapshot)?;
-                    earlier = assignments
-                        .into_iter()
-                        .next()
-                        .map(|first| first.earlier)
-                        .unwrap_or_default();
+                    let step = Step::Review {
+                        agent: self.contract.reviewer.agent.to_string(),
+                        round: assignments.first().map_or(1, |assignment| assignment.round),
+                        rounds: self.contract.gate.rounds,
+                    };
+                    self.announce(lock, step)?;
+                    let (reports, round) = self.ask_reviewers(&assignments, &snapshot)?;
+                    last_round = Some(round);
                     Event::Reviewed(reports)
                 }
             };
         }
     }
 
-    fn decide(&mut self, snapshot: &Snapshot, now: Timestamp, event: Event) -> Result<Action> {
-        let files = Files::new(self.project, snapshot);
-        self.record(snapshot, now, |ledger, turn, contract| {
-            if matches!(event, Event::Checked(_)) {
-                ledger.refresh_request(turn.id, |path| snapshot.get(path));
-            }
-            let change = match &event {
-                Event::Requested(change) => change.clone(),
-                _ => ledger.under_review(turn.id),
-            };
-            let not_shown = ChangeView::new(&files, &change).not_shown();
-            ledger.decide(
-                contract,
-                &Turn {
+    /// Records the worker's new work and applies `then` to the ledger, in one update.
+    pub fn record_work<T>(
+        &mut self,
+        snapshot: &Snapshot,
+        then: impl FnOnce(&mut Ledger) -> T,
+    ) -> Result<T> {
+        let now = self.gate.environment.now();
+        let attribution = Attribution::new(self.checkout, &self.contract, snapshot)?;
+        let result = self.gate.update(self.checkout, |state| {
+            self.catch_up(&attribution, state)?;
+            Ok(then(&mut state.ledger))
+        })?;
+        self.move_baseline(snapshot, now)?;
+        Ok(result)
+    }
+
+    /// Has the ledger decide on `event`. `round` is what the reviewers were sent, if the event is their answer.
+    fn decide(
+        &mut self,
+        snapshot: &Snapshot,
+        event: Event,
+        round: Option<Round>,
+    ) -> Result<Action> {
+        let now = self.gate.environment.now();
+        let Round { requests, earlier } = round.unwrap_or_default();
+        let was_asked = !requests.is_empty();
+        let attribution = Attribution::new(self.checkout, &self.contract, snapshot)?;
+
+        let (action, review) = self
+            .gate
+            .update_after_round(self.checkout, requests, |state| {
+                self.catch_up(&attribution, state)?;
+                let ledger = &mut state.ledger;
+                if matches!(event, Event::Checked(_)) {
+                    ledger.refresh_request(self.facts.id, |path| snapshot.get(path));
+                }
+                let change = match &event {
+                    Event::Requested(change) => change.clone(),
+                    _ => ledger.under_review(self.facts.id),
+                };
+                let not_shown = ChangeView::new(&attribution.files, &change).not_shown();
+                let facts = Turn {
+                    snapshot: snapshot.generation(),
+                    now,
                     not_shown: &not_shown,
-                    ..*turn
-                },
-                event,
-            )
+                    ..self.facts
+                };
+                Ok(ledger.decide(&self.contract, &facts, event))
+            })?;
+        self.move_baseline(snapshot, now)?;
+
+        if was_asked && let Some(review) = review {
+            for extension in self.gate.extensions {
+                // The review is on record, and nothing that is learned from it changes its result.
+                if let Err(error) = extension.after_round(
+                    self.checkout,
+                    snapshot,
+                    &self.contract,
+                    &review,
+                    &earlier,
+                ) {
+                    self.notices.push(format!(
+                        "What this review found could not be noted for later ones: {error}"
+                    ));
+                }
+            }
+        }
+        Ok(action)
+    }
+
+    /// Adds the worker's new work to `state`, and brings its debt up to date with the files.
+    fn catch_up(&self, attribution: &Attribution<'_>, state: &mut WorktreeState) -> Result<()> {
+        if let Some(worker) = &self.worker {
+            let work = attribution.work(worker, state)?;
+            state.ledger.record(&worker.id, work);
+        }
+        attribution.observe(state);
+        attribution.forget_closed_turns(state, self.facts.id);
+        Ok(())
+    }
+
+    /// The baseline moves only once the work is stored, so a crash in between records the work again rather than never.
+    fn move_baseline(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
+        let Some(worker) = &mut self.worker else {
+            return Ok(());
+        };
+        if worker
+            .baseline(self.checkout)
+            .is_none_or(|old| old.is_at(snapshot))
+        {
+            return Ok(());
+        }
+        let root = self.checkout.root();
+        let baseline = Baseline::of(snapshot, now);
+        worker
+            .baselines
+            .insert(root.to_owned(), Ok(baseline.clone()));
+        Session::new(&self.gate.environment, &worker.session).update(|slot| {
+            if let Some(stored) = slot
+                && stored.id == worker.id
+            {
+                stored.baselines.insert(root.to_owned(), Ok(baseline));
+            }
         })
     }
 
-    /// Adds to the review that was just recorded what it was sent, and the links that it claims.
-    #[cfg_attr(not(feature = "scout"), expect(unused_variables))]
-    fn keep_round(
-        &self,
-        id: i64,
-        requests: Sent,
-        earlier: &[Finding],
-        snapshot: &Snapshot,
-    ) -> Result<()> {
-        #[cfg(feature = "scout")]
-        if self.contract.scout.enabled
-            && !requests.is_empty()
-            && let Some((_, review)) = self.store.last_review(self.project)?
-        {
-            self.store
-                .keep_links(self.project, &review, earlier, snapshot)?;
+    fn run_checks(&self, change: &Change, snapshot: &Snapshot) -> Vec<CheckResult> {
+        let mut results = checks::run(
+            &self.contract.gate.checks,
+            change,
+            self.checkout,
+            self.deadline,
+            self.observer,
+        );
+        // A check may print a value without the name that marks it as a secret.
+        if results.iter().any(|result| !result.output.is_empty()) {
+            let files = Files::new(self.checkout, snapshot);
+            let secrets = ChangeView::new(&files, change).secrets().distinctive();
+            for result in &mut results {
+                result.output = secrets.mask(&result.output).into_owned();
+            }
         }
-        self.store.keep_requests(id, &requests)
+        results
     }
 
     fn announce(&self, lock: &ReviewLock, step: Step) -> Result<()> {
         let phase = Phase {
             step,
-            since: self.project.bridge.now(),
+            since: self.gate.environment.now(),
         };
         self.observer.phase(&phase);
         lock.announce(&phase)
-    }
-
-    /// Records the worker's new work and runs `then` in the same transaction. Only once that is stored does the
-    /// baseline move, so a crash in between records the work again rather than never.
-    pub fn reckon<T>(
-        &mut self,
-        snapshot: &Snapshot,
-        then: impl FnOnce(&mut Ledger, &Turn<'_>, &Contract) -> T,
-    ) -> Result<T> {
-        let now = self.project.bridge.now();
-        let result = self.record(snapshot, now, then)?;
-        self.move_baseline(snapshot, now).map(|()| result)
-    }
-
-    fn record<T>(
-        &mut self,
-        snapshot: &Snapshot,
-        now: Timestamp,
-        then: impl FnOnce(&mut Ledger, &Turn<'_>, &Contract) -> T,
-    ) -> Result<T> {
-        let project = self.project;
-        let reckoning = Reckoning::new(project, &self.contract, snapshot)?;
-        self.store.update(project, |books| {
-            if let Some(worker) = &self.worker {
-                let work = reckoning.work(worker, books)?;
-                books.ledger.record(&worker.id, work);
-            }
-            reckoning.observe(books);
-            reckoning.forget_closed_turns(books, self.turn.id);
-            Ok(then(
-                &mut books.ledger,
-                &Turn {
-                    snapshot: snapshot.generation(),
-                    now,
-                    ..self.turn
-                },
-                &self.contract,
-            ))
-        })
-    }
-
-    fn move_baseline(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
-        let project = self.project;
-        if let Some(worker) = self.worker.as_mut().filter(|worker| {
-            worker
-                .baseline(project)
-                .is_some_and(|old| !old.is_at(snapshot))
-        }) {
-            let baseline = Ok(Baseline::of(snapshot, now));
-            worker
-                .baselines
-                .insert(project.root().to_owned(), baseline.clone());
-            project.bridge.session(&worker.session).update(|stored| {
-                stored
-                    .iter_mut()
-                    .filter(|stored| stored.id == worker.id)
-                    .for_each(|stored| {
-                        _ = stored
-                            .baselines
-                            .insert(project.root().to_owned(), baseline.clone())
-                    });
-            })?;
-        }
-        Ok(())
     }
 }

@@ -1,74 +1,157 @@
-//! The gate's effects. Hook input becomes facts, the contract crate decides, and what it asks for is done here.
+//! The gate. It gathers the facts of a turn, has the contract crate decide, and does what that asks for.
 
+mod baseline;
 mod checks;
-mod commands;
+mod contract_editor;
 mod driver;
-mod files;
-mod following;
-mod guard;
-mod hook;
-mod newly_ignored;
-mod phase;
-mod preview;
-mod reckoning;
+mod events;
+mod extension;
+mod link;
+mod prompt;
 mod reply;
-mod reviewer;
+mod review;
+mod review_lock;
+mod round;
 mod showing;
 mod stop;
-mod turn;
-mod uncommitted;
+mod store;
+mod tidy;
+mod tool;
+mod waiver;
 
-#[cfg(all(unix, feature = "panel"))]
-pub(crate) use self::guard::SHELLS;
+use std::{fmt, sync::Arc};
+
+use codex_peek_contract::{Alert, Member, Record, Request, Review};
+
+use crate::{
+    agent::{Agent, Agents, Call, Exchange},
+    attribution::{Checkout, OpenTurn, WorktreeState, all_turns},
+    sys::{Environment, Error, Result},
+};
+
 pub use self::{
-    commands::{ReviewOptions, ReviewResult, Waiver},
-    hook::HookAnswer,
-    phase::{Phase, Step},
-    preview::Preview,
+    contract_editor::{ContractEditor, Draft},
+    events::{Caller, Prompt, StopRequest, ToolUse},
+    link::Link,
+    reply::Reply,
+    review::{ReviewOptions, ReviewResult},
+    store::{NewHistory, Store, Update},
+    waiver::Waiver,
 };
 pub(crate) use self::{
-    files::Files,
-    reckoning::Reckoning,
+    extension::{Extension, SessionEvent},
+    reply::REPLY_LIMIT,
+    review_lock::ReviewFiles,
     showing::ChangeView,
-    turn::{OpenTurn, log_agent},
 };
 
-/// Hears how a long call is going, and can end it. `()` hears nothing.
-pub trait Observer: Sync {
-    /// A new step has begun.
-    fn phase(&self, _phase: &Phase) {}
+/// One user's review gate, over all their projects.
+///
+/// A harness tells it of each turn with [`begin_turn`](Self::begin_turn), [`before_tool`](Self::before_tool) and
+/// [`stop`](Self::stop), and passes each [`Reply`] on. A person uses [`review`](Self::review) and
+/// [`waive`](Self::waive). Contracts, open turns and snapshots are files below [`Environment::state`], and all else is in
+/// the [`Store`].
+#[derive(Clone)]
+pub struct Gate {
+    environment: Environment,
+    store: Arc<dyn Store>,
+    pub(crate) agents: Agents,
+    pub(crate) extensions: &'static [&'static dyn Extension],
+}
 
-    /// The agent has run this command or read this file.
-    fn activity(&self, _what: &str) {}
-
-    /// One of two peers has spoken.
-    fn said(&self, _speaker: &str, _message: &str) {}
-
-    /// The agent's thread now exists.
-    fn thread_started(&self, _id: &str) {}
-
-    /// Asked many times a second. `false` cancels the call and ends its processes.
-    fn keep_going(&self) -> bool {
-        true
+impl fmt::Debug for Gate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Gate")
+            .field("environment", &self.environment)
+            .finish_non_exhaustive()
     }
 }
 
-impl Observer for () {}
-
-/// Tells the activity of one of several agents from that of the others.
-#[cfg(feature = "handoff")]
-pub(crate) struct Labelled<'a> {
-    pub label: String,
-    pub observer: &'a dyn Observer,
-}
-
-#[cfg(feature = "handoff")]
-impl Observer for Labelled<'_> {
-    fn activity(&self, what: &str) {
-        self.observer.activity(&format!("{}{what}", self.label));
+impl Gate {
+    /// A gate that keeps its debt, findings, reviews and proofs in `store`.
+    pub fn new(environment: Environment, store: impl Store + 'static) -> Self {
+        Self {
+            environment,
+            store: Arc::new(store),
+            agents: Agents::default(),
+            extensions: &[],
+        }
     }
 
-    fn keep_going(&self) -> bool {
-        self.observer.keep_going()
+    /// Uses `agent` wherever a contract names an agent as a reviewer.
+    pub fn with_reviewer(mut self, agent: impl Agent + 'static) -> Self {
+        self.agents.replacement = Some(Arc::new(agent));
+        self
+    }
+
+    /// Its environment.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// Changes the contract of `checkout`'s project, as to turn the gate on there.
+    pub fn contract_editor<'a>(&'a self, checkout: &'a Checkout) -> ContractEditor<'a> {
+        ContractEditor {
+            gate: self,
+            checkout,
+        }
+    }
+
+    /// Calls an agent. It learns which sessions work in its folder, so that it can use their provider.
+    pub(crate) fn call(&self, call: &Call<'_>) -> Result<Exchange> {
+        let mut turns = all_turns(&self.environment)?;
+        turns.retain(|turn| turn.baselines.contains_key(call.folder));
+        let logs: Vec<_> = turns.iter().filter_map(OpenTurn::log).collect();
+        self.agents.call(
+            &self.environment,
+            &Call {
+                implementer_logs: &logs,
+                ..*call
+            },
+        )
+    }
+
+    /// Changes the stored state of a worktree, all or nothing.
+    fn update<T>(
+        &self,
+        checkout: &Checkout,
+        change: impl FnOnce(&mut WorktreeState) -> Result<T>,
+    ) -> Result<T> {
+        let (result, _) = self.update_after_round(checkout, Vec::new(), change)?;
+        Ok(result)
+    }
+
+    /// The same for a change that may put a review on record, which is then returned and stored with its `requests`.
+    fn update_after_round<T>(
+        &self,
+        checkout: &Checkout,
+        requests: Vec<(Member, Request)>,
+        change: impl FnOnce(&mut WorktreeState) -> Result<T>,
+    ) -> Result<(T, Option<Review>)> {
+        let mut result = None;
+        let mut review = None;
+        let update = |state: &mut WorktreeState| {
+            result = Some(change(state)?);
+            let records = state.ledger.take_records();
+            for record in &records {
+                if let Record::Review(recorded) = record {
+                    review = Some(recorded.clone());
+                }
+            }
+            Ok(NewHistory { records, requests })
+        };
+        self.store.update(checkout, Box::new(update))?;
+
+        let result =
+            result.ok_or_else(|| Error::Invalid("the store did not apply an update".into()))?;
+        Ok((result, review))
+    }
+
+    fn raise(&self, checkout: &Checkout, alert: Alert) -> Result<()> {
+        self.update(checkout, |state| {
+            state.ledger.raise(alert);
+            Ok(())
+        })
     }
 }

@@ -12,8 +12,11 @@ use gix::attrs::{
 };
 use similar::TextDiff;
 
-use super::Files;
-use crate::snapshot::{Blob, TEXT_LIMIT, child};
+use crate::{
+    attribution::Files,
+    git::{Blob, TEXT_LIMIT},
+    sys::child,
+};
 
 pub(super) const UNREAD: FileView = FileView::LeftOut("over 1 GiB");
 /// How near to a changed line a remark must point to be about it.

@@ -6,13 +6,13 @@ use codex_peek_contract::{Change, Content, Edit, RepoPath};
 use gix::ObjectId;
 
 use super::{
-    GitDirs, Marks, Repositories, Trees, ask,
+    GitDirs, Marks, Repositories, Repository, Trees, ask,
     authorship::is_later,
     commit,
     reflog::{Move, git_dirs},
     steps::{Kind, Step, Texts, past_imports, steps},
 };
-use crate::snapshot::{Repository, below};
+use crate::sys::below;
 
 /// Some work, and where it is.
 type Left = (String, Vec<(RepoPath, Edit)>);

@@ -6,16 +6,13 @@ use codex_peek_contract::{Change, Content, Edit, RepoPath};
 use gix::ObjectId;
 
 use super::{
-    Marks, Repositories, Trees,
+    Marks, Repositories, Repository, Trees,
     authorship::made_since,
     commit,
     reflog::{Move, git_dirs},
     steps::{Kind, Step, Texts, past_imports, steps},
 };
-use crate::{
-    error::Result,
-    snapshot::{Repository, below},
-};
+use crate::sys::{Result, below};
 
 /// What has happened in one repository since some marks.
 struct History<'a> {

@@ -1,9 +1,12 @@
 //! Reading repositories. gix does it all, but for references in the reftable format, which git is asked about.
 
 mod authorship;
+mod blob;
 mod displaced;
 mod imports;
+mod patterns;
 mod reflog;
+mod repositories;
 mod steps;
 mod trees;
 
@@ -14,19 +17,24 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use codex_peek_contract::{Change, Entry, FileMode, RepoPath};
+use codex_peek_contract::{Entry, FileMode};
 use gix::{
     ObjectId, index::entry::Flags, objs::tree::EntryKind,
     odb::pack::cache::lru::MemoryCappedHashmap,
 };
 
-pub(crate) use self::{
-    reflog::Marks,
-    steps::is_merge,
-    trees::{Repositories, Trees, as_one_path},
-};
-use crate::{Error, error::Result, process};
+use crate::sys::{Error, Result, process};
 
+#[cfg(feature = "scout")]
+pub(crate) use self::blob::is_binary;
+pub(crate) use self::{
+    blob::{Blob, LFS_POINTER, TEXT_LIMIT},
+    patterns::Patterns,
+    reflog::Marks,
+    repositories::{Repositories, Repository},
+    steps::is_merge,
+    trees::{Trees, as_one_path},
+};
 /// Where a work tree's repository is. Finding out costs a few system calls.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct GitDirs {
@@ -61,6 +69,15 @@ impl GitDirs {
                 .to_path_lossy(),
         );
         dunce::canonicalize(dot_git.parent()?).ok()
+    }
+
+    /// The top of the repository's main worktree, unless it is bare or keeps its git directory elsewhere.
+    pub fn main_worktree(&self) -> Option<&Path> {
+        if self.common.ends_with(".git") {
+            self.common.parent()
+        } else {
+            None
+        }
     }
 
     pub fn is_linked_worktree(&self) -> bool {
@@ -209,57 +226,4 @@ pub(crate) fn commit(repository: &gix::Repository, revision: &str) -> Option<Obj
             .ok()?
             .detach(),
     )
-}
-
-/// Gitignore patterns, as the contract has them.
-pub(crate) struct Patterns(gix::ignore::Search);
-
-impl Patterns {
-    pub fn new(patterns: &[String]) -> Self {
-        Self(gix::ignore::Search::from_overrides(
-            patterns,
-            Default::default(),
-        ))
-    }
-
-    /// Those of an ignore file.
-    pub fn of_file(text: &[u8]) -> Self {
-        let lines: Vec<_> = text
-            .to_str_lossy()
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::to_owned)
-            .collect();
-        Self::new(&lines)
-    }
-
-    /// What the last pattern that matches `path` in any case says, if one does.
-    pub fn ignores(&self, path: &[u8], is_folder: bool) -> Option<bool> {
-        let found = self.0.pattern_matching_relative_path(
-            path.as_bstr(),
-            Some(is_folder),
-            gix::glob::pattern::Case::Fold,
-        );
-        Some(!found?.pattern.is_negative())
-    }
-
-    /// Whether a check with these `patterns` applies to `change`.
-    pub fn any_or_none(patterns: &[String], change: &Change) -> bool {
-        let search = Self::new(patterns);
-        patterns.is_empty() || change.paths().any(|path| search.matches(path))
-    }
-
-    /// As in git, nothing below a matching folder can be taken out again.
-    pub fn matches(&self, path: &RepoPath) -> bool {
-        let path = path.as_bytes();
-        let folders = path.find_iter("/").map(|slash| (&path[..slash], true));
-        folders.chain([(path, false)]).any(|(path, is_folder)| {
-            let found = self.0.pattern_matching_relative_path(
-                path.as_bstr(),
-                Some(is_folder),
-                gix::glob::pattern::Case::Sensitive,
-            );
-            found.is_some_and(|found| !found.pattern.is_negative())
-        })
-    }
 }

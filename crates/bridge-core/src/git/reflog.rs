@@ -13,8 +13,8 @@ use gix::ObjectId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{GitDirs, Repositories, Trees, ask, commit};
-use crate::{Snapshot, files, snapshot::Repository};
+use super::{GitDirs, Repositories, Repository, Trees, ask, commit};
+use crate::sys::files;
 
 /// How long each HEAD's reflog was at one moment. Its own times are too coarse to tell what came after.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,8 +81,8 @@ impl Move {
 }
 
 impl Marks {
-    pub fn now(snapshot: &Snapshot, time: Timestamp) -> Self {
-        let logs = snapshot.repositories().iter().flat_map(|repository| {
+    pub fn now(repositories: &[Repository], time: Timestamp) -> Self {
+        let logs = repositories.iter().flat_map(|repository| {
             git_dirs(&repository.dirs).map(move |git| (git, &repository.dirs))
         });
         Self {
@@ -93,9 +93,9 @@ impl Marks {
         }
     }
 
-    /// The marks that the repositories in `snapshot` would have had when `self` was taken.
-    pub fn extended_to(&self, snapshot: &Snapshot) -> Self {
-        let mut marks = Self::now(snapshot, self.time);
+    /// The marks that `repositories` would have had when `self` was taken.
+    pub fn extended_to(&self, repositories: &[Repository]) -> Self {
+        let mut marks = Self::now(repositories, self.time);
         for (git, length) in &mut marks.lengths {
             *length = self
                 .lengths
@@ -107,10 +107,9 @@ impl Marks {
         marks
     }
 
-    /// Whether a worktree has been added to one of the repositories in `snapshot`.
-    pub fn misses_worktree(&self, snapshot: &Snapshot) -> bool {
-        snapshot
-            .repositories()
+    /// Whether a worktree has been added to one of `repositories`.
+    pub fn misses_worktree(&self, repositories: &[Repository]) -> bool {
+        repositories
             .iter()
             .flat_map(|repository| git_dirs(&repository.dirs))
             .any(|git| !self.knows(&git))

@@ -5,7 +5,7 @@ use gix::ObjectId;
 use similar::TextMerge;
 
 use super::{Trees, reflog::Move};
-use crate::error::Result;
+use crate::sys::Result;
 
 /// The text that a path held, if it was text.
 pub(crate) type Texts<'a> = &'a dyn Fn(&RepoPath, Content) -> Option<Vec<u8>>;

@@ -11,12 +11,8 @@ use bstr::ByteSlice;
 use codex_peek_contract::{BlobId, Change, Content, Edit, RepoPath};
 use gix::{ObjectId, objs::tree::EntryMode};
 
-use super::{commit, entry, failed, open};
-use crate::{
-    Snapshot,
-    error::Result,
-    snapshot::{Blob, Repository, TEXT_LIMIT, below, child, join},
-};
+use super::{Blob, TEXT_LIMIT, commit, entry, failed, open};
+use crate::sys::{Error, Result, child, join};
 
 type Tree = BTreeMap<Vec<u8>, (EntryMode, ObjectId)>;
 
@@ -54,7 +50,7 @@ impl Trees {
 
     pub fn commit(&self, revision: &str) -> Result<ObjectId> {
         commit(&self.repository, revision)
-            .ok_or_else(|| crate::Error::Invalid(format!("`{revision}` names no commit here")))
+            .ok_or_else(|| Error::Invalid(format!("`{revision}` names no commit here")))
     }
 
     /// The entries of a tree, or of a commit's tree. No id is the empty tree.
@@ -82,6 +78,16 @@ impl Trees {
 
     pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
         Some(self.repository.merge_base(one, other).ok()??.detach())
+    }
+
+    /// Where the revision `tip` forked from `other`.
+    pub fn fork_point(&self, other: &str, tip: &str) -> Result<ObjectId> {
+        let other_commit = self.commit(other)?;
+        self.merge_base(self.commit(tip)?, other_commit).ok_or_else(|| {
+            Error::Invalid(format!(
+                "`{tip}` shares no history with `{other}`; a shallow clone needs `git fetch --unshallow`"
+            ))
+        })
     }
 
     /// A commit counts as its own ancestor.
@@ -198,113 +204,5 @@ impl Trees {
             return Some(Blob::LongText);
         }
         Some(self.repository.find_blob(id).ok()?.take_data().into())
-    }
-}
-
-/// The repositories of a snapshot, each opened when a path in it is first asked about.
-pub(crate) struct Repositories<'a> {
-    root: &'a Path,
-    all: Vec<(&'a Repository, OnceCell<Option<Opened>>)>,
-}
-
-struct Opened {
-    trees: Trees,
-    #[cfg_attr(not(feature = "scout"), expect(dead_code))]
-    attributes: OnceCell<Option<RefCell<(gix::worktree::Stack, gix::attrs::search::Outcome)>>>,
-}
-
-impl<'a> Repositories<'a> {
-    pub fn new(root: &'a Path, snapshot: &'a Snapshot) -> Self {
-        Self {
-            root,
-            all: snapshot
-                .repositories()
-                .iter()
-                .map(|repository| (repository, OnceCell::new()))
-                .collect(),
-        }
-    }
-
-    pub fn each(&self) -> impl Iterator<Item = &'a Repository> {
-        self.all.iter().map(|(repository, _)| *repository)
-    }
-
-    /// The innermost repository around `path`, and `path` relative to it.
-    pub fn around<'p>(&self, path: &'p [u8]) -> Option<(&'a Repository, &'p [u8])> {
-        self.all
-            .iter()
-            .rev()
-            .find_map(|(repository, _)| Some((*repository, below(&repository.prefix, path)?)))
-    }
-
-    pub fn trees(&self, repository: &Repository) -> Option<&Trees> {
-        self.opened(repository).map(|opened| &opened.trees)
-    }
-
-    fn opened(&self, repository: &Repository) -> Option<&Opened> {
-        let (_, cell) = self
-            .all
-            .iter()
-            .find(|(known, _)| known.prefix == repository.prefix)?;
-        cell.get_or_init(|| {
-            Some(Opened {
-                trees: Trees::open(&join(self.root, &repository.prefix)).ok()?,
-                attributes: OnceCell::new(),
-            })
-        })
-        .as_ref()
-    }
-
-    pub fn blob(&self, path: &RepoPath, id: BlobId) -> Option<Blob> {
-        self.trees(self.around(path.as_bytes())?.0)?.blob(id)
-    }
-
-    /// Whether `.gitattributes` marks the path `linguist-generated`.
-    #[cfg(feature = "scout")]
-    pub fn is_generated(&self, path: &RepoPath) -> bool {
-        self.attribute(path, "linguist-generated")
-            .is_some_and(|value| value == "true")
-    }
-
-    /// Whether it gives the path a filter that encrypts.
-    #[cfg(feature = "scout")]
-    pub fn is_encrypted(&self, path: &RepoPath) -> bool {
-        self.attribute(path, "filter")
-            .is_some_and(|name| super::encrypts(name.as_bytes()))
-    }
-
-    #[cfg(feature = "scout")]
-    fn attribute(&self, path: &RepoPath, name: &str) -> Option<String> {
-        let (repository, path) = self.around(path.as_bytes())?;
-        let Opened {
-            trees: Trees { repository, .. },
-            attributes,
-        } = self.opened(repository)?;
-        let attributes = attributes.get_or_init(|| {
-            let stack = repository
-                .attributes_only(
-                    &gix::index::State::new(repository.object_hash()),
-                    gix::worktree::stack::state::attributes::Source::WorktreeThenIdMapping,
-                )
-                .ok()?
-                .detach();
-            let selected = stack.selected_attribute_matches(["linguist-generated", "filter"]);
-            Some(RefCell::new((stack, selected)))
-        });
-        let (stack, selected) = &mut *attributes.as_ref()?.borrow_mut();
-        stack
-            .at_entry(path.as_bstr(), None, &repository.objects)
-            .ok()?
-            .matching_attributes(selected);
-        let state = selected
-            .iter_selected()
-            .find(|found| found.assignment.name.as_str() == name)?
-            .assignment
-            .state;
-        if state == gix::attrs::StateRef::Set {
-            Some("true".into())
-        } else {
-            state.as_bstr().map(ToString::to_string)
-        }
     }
 }

@@ -8,15 +8,20 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use codex_peek_contract::{Mode, RepoPath};
+use codex_peek_contract::{Coverage, Mode, ProofIndex, RepoPath, Work};
+
+use super::{AllRuns, Run, RunStatus, merge::Merge, workspace::Git};
+use crate::{
+    attribution::Checkout,
+    git::Patterns,
+    store::Database,
+    sys::{Error, Result, files, join},
+};
+
 #[cfg(unix)]
 use fs_err::os::unix::fs::symlink;
 #[cfg(windows)]
 use fs_err::os::windows::fs::symlink_file as symlink;
-use rusqlite::params;
-
-use super::{Run, RunStatus, merge::Merge, workspace::Git};
-use crate::{Bridge, Error, Project, error::Result, files, snapshot::join};
 
 /// The patch's paths as they were before it.
 struct Saved {
@@ -33,7 +38,7 @@ enum Held {
     Link(PathBuf),
 }
 
-impl Bridge {
+impl AllRuns {
     /// Applies a run's patch to the files of the checkout that it came from: all of it or, on a conflict, none. A run
     /// that did not pass needs `force`. Nothing is staged or committed.
     pub fn apply_run(&self, id: &str, force: bool) -> Result<Run> {
@@ -55,7 +60,7 @@ impl Bridge {
         if patch.is_empty() {
             return refuse(format!("{id} changed nothing"));
         }
-        let Ok(git) = Git::at(self.environment(), &run.repository) else {
+        let Ok(git) = Git::at(self.gate.environment(), &run.repository) else {
             let (root, by_hand) = (run.repository.display(), by_hand("CHECKOUT".as_ref()));
             return refuse(format!(
                 "its checkout is no longer at {root}. With the place where it is now, run: {by_hand}"
@@ -65,7 +70,7 @@ impl Bridge {
         let gated = self.gated_checkout(&run.repository)?;
         let before = gated
             .as_ref()
-            .map(|project| project.worktree.snapshot())
+            .map(|checkout| checkout.worktree().snapshot())
             .transpose()?;
         let conflict = match saved.merge(&git, &patch) {
             Ok((merge, _)) if merge.patch.is_empty() => {
@@ -87,14 +92,11 @@ impl Bridge {
         }
         run.applied = true;
         // A sandboxed agent may change its own checkout, though not our record.
-        if !self.is_sandboxed() {
-            self.store()?.execute(
-                "UPDATE runs SET json = ? WHERE id = ?",
-                params![files::encode(&run)?, run.id],
-            )?;
+        if !self.gate.environment().is_sandboxed() {
+            Database::open(self.gate.environment())?.update_run(&run.id, &run)?;
         }
-        if let (Some(project), Some(before)) = (gated, before) {
-            let after = project.worktree.snapshot()?;
+        if let (Some(checkout), Some(before)) = (gated, before) {
+            let after = checkout.worktree().snapshot()?;
             let mut change = after.since(&before);
             change.retain(|path, _| {
                 saved
@@ -102,16 +104,36 @@ impl Bridge {
                     .binary_search_by_key(&path, |(saved, _)| saved)
                     .is_ok()
             });
-            project.owe(change, before.generation(), after.generation())?;
+            let work = Work {
+                change,
+                from: before.generation(),
+                to: after.generation(),
+                ..Work::default()
+            };
+            self.owe(&checkout, work)?;
         }
         Ok(run)
     }
 
+    /// Adds to the debt the part of `work` that has no proof.
+    fn owe(&self, checkout: &Checkout, mut work: Work) -> Result<()> {
+        let ignored = Patterns::new(&checkout.contract()?.gate.ignore);
+        let proofs = Database::read(self.gate.environment(), |database| {
+            database.proofs_touching(checkout, &work.change)
+        })?;
+        let proofs = ProofIndex::from_iter(&proofs);
+        work.change.retain(|path, edit| {
+            !ignored.matches(path) && proofs.coverage(path, edit) == Coverage::Uncovered
+        });
+        self.gate.add_debt(checkout, work)
+    }
+
     /// The project at `root` if its gate is on. In a sandbox there is none to tell: the agent's own turn sees the patch.
-    fn gated_checkout(&self, root: &Path) -> Result<Option<Project>> {
-        let project = self.project(root)?;
-        let is_gated = project.contract()?.verify != Mode::Off && !self.is_sandboxed();
-        Ok(is_gated.then_some(project))
+    fn gated_checkout(&self, root: &Path) -> Result<Option<Checkout>> {
+        let checkout = Checkout::find(self.gate.environment(), root)?;
+        let is_gated =
+            checkout.contract()?.verify != Mode::Off && !self.gate.environment().is_sandboxed();
+        Ok(is_gated.then_some(checkout))
     }
 }
 

@@ -14,10 +14,9 @@ use codex_peek_contract::RepoPath;
 use gix::worktree::stack::state::ignore::Source;
 
 use crate::{
-    Error,
-    error::Result,
     git,
-    snapshot::{Stamp, child, join},
+    snapshot::Stamp,
+    sys::{Error, Result, child, join},
 };
 
 type Listing = BTreeMap<Vec<u8>, Stamp>;

@@ -7,12 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::glob::Glob;
-use crate::{
-    Error,
-    error::Result,
-    project::real_path,
-    snapshot::{below, join},
-};
+use crate::sys::{Error, Result, below, join, real_path};
 
 /// The most names in a list that only informs.
 const LISTED: usize = 1000;

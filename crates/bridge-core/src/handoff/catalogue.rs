@@ -6,9 +6,12 @@ use codex_peek_contract::ReviewerKind;
 
 use super::{
     Route,
-    lane::{Lane, Program},
+    lane::{Lane, LaneProgram},
 };
-use crate::{Environment, Error, Model, agent::models::catalogue, error::Result};
+use crate::{
+    agent::{Model, codex_config, definition_of, run_quick_command},
+    sys::{Environment, Error, Result},
+};
 
 const EFFORTS: [&str; 8] = [
     "none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra",
@@ -27,13 +30,16 @@ pub(super) fn resolve(
     );
     let family = route.family.as_deref().filter(|_| route.model.is_none());
     let listed = match &lane.program {
-        Program::Codex if family.is_some() || effort.is_some() => {
-            catalogue(environment, ReviewerKind::Codex)
+        LaneProgram::BuiltIn(agent @ ReviewerKind::Codex)
+            if family.is_some() || effort.is_some() =>
+        {
+            definition_of(*agent).program(environment).models()
         }
-        Program::Agy if family.is_some() => environment
-            .ask("agy", folder, &["models"])
-            .map(|listing| parse(&listing)),
-        Program::Command { args, .. } => {
+        LaneProgram::Agy if family.is_some() => {
+            run_quick_command(environment, "agy", folder, &["models"])
+                .map(|listing| parse(&listing))
+        }
+        LaneProgram::Command { args, .. } => {
             let takes = |name: &str| args.iter().any(|argument| argument.contains(name));
             if named.is_some() && !takes("{model}") {
                 return Err(Error::Invalid(format!(
@@ -43,8 +49,11 @@ pub(super) fn resolve(
             }
             return Ok((named, effort.filter(|_| takes("{effort}"))));
         }
-        // Claude Code and Gemini CLI take a family's name for its newest model. The latter has no effort.
-        program => return Ok((named, effort.filter(|_| *program != Program::Gemini))),
+        // Claude Code and Gemini CLI take a family's name for its newest model.
+        LaneProgram::BuiltIn(agent) if !definition_of(*agent).takes_effort => {
+            return Ok((named, None));
+        }
+        LaneProgram::BuiltIn(_) | LaneProgram::Agy => return Ok((named, effort)),
     };
     let models = listed.clone().unwrap_or_default();
     let model = match family {
@@ -59,8 +68,7 @@ pub(super) fn resolve(
         })?),
         None => named,
     };
-    let configured = environment
-        .codex_config()
+    let configured = codex_config(environment)
         .get("model")
         .and_then(|name| name.as_str().map(str::to_owned));
     let offered = models

@@ -9,7 +9,7 @@ use codex_peek_contract::{secrets::mask, text::head};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Brief, Cause, Lineage, Retry, Route,
+    Brief, Cause, Handoff, Lineage, Retry, Route,
     boundary::Limits,
     execute::ShellCheck,
     pipeline::{Base, Pipeline, Plan},
@@ -19,7 +19,7 @@ use super::{
     skills,
     workspace::Git,
 };
-use crate::{Error, Observer, Project, agent::side_by_side, error::Result, gate::Labelled};
+use crate::sys::{Error, Labelled, Observer, Result, side_by_side};
 
 const BRIEF_LIMIT: usize = 1_000_000;
 const ATTEMPT_LIMIT: u32 = 50;
@@ -114,7 +114,7 @@ pub(crate) struct Prepared {
     plan: Plan,
 }
 
-impl Project {
+impl Handoff {
     /// Has another agent do a task in a worktree of its own. An error means that nothing was started.
     pub fn delegate(&self, task: &Delegation, observer: &dyn Observer) -> Result<Delegated> {
         self.pursue(self.prepare(task)?, observer)
@@ -161,7 +161,7 @@ impl Project {
 
     fn prepare(&self, task: &Delegation) -> Result<Prepared> {
         self.check_handoff()?;
-        let (environment, contract) = (self.bridge.environment(), self.contract()?);
+        let (environment, contract) = (self.gate.environment(), self.checkout.contract()?);
         let routing = Routing::load(environment)?;
         let (attempts, is_reviewed) = (
             task.attempts
@@ -205,14 +205,14 @@ impl Project {
         }
         let mut chain = Vec::new();
         for route in routes {
-            match routing.choose(&route, environment, self.root()) {
+            match routing.choose(&route, environment, self.checkout.root()) {
                 Err(Error::Refused(_)) if !chain.is_empty() => {}
                 lane => chain.push((lane?, route.suffix)),
             }
         }
-        let mut base = Base::of(self.root(), task.base.as_deref())?;
+        let mut base = Base::of(self.checkout.root(), task.base.as_deref())?;
         if task.base.is_none() {
-            base.tree = Git::at(environment, self.root())?.working_tree()?;
+            base.tree = Git::at(environment, self.checkout.root())?.working_tree()?;
         }
         let allowed = if task.allowed.is_empty() {
             vec!["**".into()]
@@ -235,7 +235,7 @@ impl Project {
             task_id: task_id(&brief.task),
             base,
             earlier: None,
-            limits: Limits::new(&allowed, &task.forbidden, self.root())?,
+            limits: Limits::new(&allowed, &task.forbidden, self.checkout.root())?,
             prompt: task
                 .skills
                 .iter()
@@ -262,11 +262,11 @@ impl Project {
     }
 
     fn skill(&self, name: &str) -> Result<String> {
-        let homes = [self.root(), self.bridge.environment().home()];
+        let homes = [self.checkout.root(), self.gate.environment().home()];
         let installed = homes.iter().flat_map(|home| {
             [".claude", ".agents", ".codex"].map(|host| home.join(host).join("skills").join(name))
         });
-        let places = [self.root().join(name)]
+        let places = [self.checkout.root().join(name)]
             .into_iter()
             .chain(installed)
             .flat_map(|place| [place.join("SKILL.md"), place]);

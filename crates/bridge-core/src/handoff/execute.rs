@@ -18,11 +18,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AcceptanceRun, CheckRun, sha256};
 use crate::{
-    Environment, Observer,
-    environment::INSIDE_AGENT,
-    files,
     git::Patterns,
-    process::{Exit, Finished, Process},
+    sys::{Environment, Exit, Finished, INSIDE_AGENT, Observer, Process, files},
 };
 
 /// How much of the end of each stream goes in a report.

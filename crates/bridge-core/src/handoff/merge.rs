@@ -7,7 +7,7 @@ use codex_peek_contract::RepoPath;
 use gix::ObjectId;
 
 use super::workspace::Git;
-use crate::{Error, error::Result};
+use crate::sys::{Error, Result};
 
 /// The checkout before and after a patch, as git would store it.
 pub(super) struct Merge<'a> {

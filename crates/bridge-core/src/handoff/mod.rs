@@ -30,6 +30,12 @@ use std::path::Path;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
+use crate::{
+    attribution::Checkout,
+    gate::Gate,
+    sys::{Error, Result, files, real_path},
+};
+
 pub use self::{
     boundary::{Boundary, Violation, ViolationReason},
     brief::Brief,
@@ -45,7 +51,25 @@ pub use self::{
     task::{Lineage, Repair, RepairFinding},
     verdict::{Resolution, Verdict, VerdictFinding, VerdictStatus},
 };
-use crate::{Error, error::Result};
+/// Hands off the tasks of one worktree.
+pub(crate) struct Handoff {
+    pub gate: Gate,
+    pub checkout: Checkout,
+}
+
+/// Works with the runs of any project, which are known by their id or their files.
+pub(crate) struct AllRuns {
+    pub gate: Gate,
+}
+
+impl AllRuns {
+    fn handoff_in(&self, checkout: Checkout) -> Handoff {
+        Handoff {
+            gate: self.gate.clone(),
+            checkout,
+        }
+    }
+}
 
 /// The JSON Schema of each file of a run, by name.
 pub fn schemas() -> [(&'static str, serde_json::Value); 4] {
@@ -67,7 +91,7 @@ fn invalid(path: &Path, fault: impl std::fmt::Display) -> Error {
 
 /// A task's files are part of the request, so a fault in one is the caller's.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    crate::files::read_text(path).map_err(|error| Error::Invalid(error.to_string()))
+    files::read_text(path).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
@@ -87,7 +111,7 @@ pub(crate) fn iso(time: jiff::Timestamp) -> String {
 
 /// Where `path` really is, as far as it exists, unless that lies in `forbidden`.
 pub(crate) fn outside(path: &Path, forbidden: &Path, what: &str) -> Result<std::path::PathBuf> {
-    let real = crate::project::real_path(path);
+    let real = real_path(path);
     if real.starts_with(forbidden) {
         return Err(invalid(
             path,

@@ -6,7 +6,8 @@ use codex_peek_contract::{Change, Contract, Outcome, RepoPath, secrets::mask, te
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, CheckRun, Lineage, Run, RunReport, RunStatus, SkillAudit, Violation, ViolationReason,
+    Cause, CheckRun, Handoff, Lineage, Run, RunReport, RunStatus, SkillAudit, Violation,
+    ViolationReason,
     audit::Auditor,
     boundary::{Limits, listed},
     execute::{Acceptance, Checker, ShellCheck},
@@ -18,11 +19,11 @@ use super::{
     workspace::{Git, difference},
 };
 use crate::{
-    Error, Observer, Project, ReviewResult, Worktree,
-    error::Result,
-    files::{self, Lock},
+    attribution::Checkout,
+    gate::ReviewResult,
     git::Trees,
-    project::canonical,
+    snapshot::Worktree,
+    sys::{Error, Folder, Lock, LockName, Observer, Result, canonical, files},
 };
 
 const PLANNING: &str = "Plan the task below: read the code, then answer with the steps and their risks. Change no file yet.";
@@ -80,12 +81,12 @@ pub(super) struct Pipeline {
     pub review: Option<ReviewResult>,
 }
 
-impl Project {
+impl Handoff {
     pub(super) fn check_handoff(&self) -> Result<()> {
-        self.bridge.require_outside_agent()?;
-        self.bridge.require_writable(Some("delegate"))?;
-        self.refuse_home()?;
-        Git::at(self.bridge.environment(), self.root()).map(drop)
+        self.gate.environment().require_outside_agent()?;
+        self.gate.environment().require_writable(Some("delegate"))?;
+        self.checkout.refuse_home()?;
+        Git::at(self.gate.environment(), self.checkout.root()).map(drop)
     }
 
     pub(super) fn carry_out(&self, plan: Plan, observer: &dyn Observer) -> Result<Pipeline> {
@@ -93,12 +94,14 @@ impl Project {
             .warnings
             .iter()
             .for_each(|warning| observer.activity(warning));
-        let folder = plan
-            .folder
-            .clone()
-            .unwrap_or_else(|| self.bridge.state().join("runs").join(&*self.key));
+        let folder = plan.folder.clone().unwrap_or_else(|| {
+            self.gate
+                .environment()
+                .state_dir()
+                .entry(Folder::Runs, self.checkout.project_key())
+        });
         files::make_folder(&folder.join(".artifacts"))?;
-        let (folder, mut started) = (canonical(&folder)?, self.bridge.now());
+        let (folder, mut started) = (canonical(&folder)?, self.gate.environment().now());
         let (id, artifacts) = loop {
             let id = format!("{}-{}", plan.task_id, started.strftime("%Y%m%d%H%M%S%3f"));
             match fs_err::create_dir(folder.join(".artifacts").join(&id)) {
@@ -111,7 +114,7 @@ impl Project {
         let report = RunReport {
             version: 1,
             task_id: plan.task_id.clone(),
-            repository: self.root().to_owned(),
+            repository: self.checkout.root().to_owned(),
             base_commit: plan.base.commit.clone(),
             branch: format!("deepseek-loop/{id}"),
             worktree: folder.join(&id),
@@ -177,15 +180,15 @@ impl Pipeline {
 
     fn go(
         &mut self,
-        project: &Project,
+        handoff: &Handoff,
         plan: &Plan,
         artifacts: &Path,
         observer: &dyn Observer,
     ) -> Result<()> {
-        let (environment, worktree) = (project.bridge.environment(), self.report.worktree.clone());
+        let (environment, worktree) = (handoff.gate.environment(), self.report.worktree.clone());
         observer.activity(&format!("preparing {}", worktree.display()));
         let git = &self
-            .add_worktree(project, &plan.base)?
+            .add_worktree(handoff, &plan.base)?
             .with_private_index(artifacts)?;
         let mut checker = Checker::new(environment, &worktree, observer);
         self.report.baseline_checks = checker.shell(&plan.baseline, &Change::default());
@@ -216,14 +219,14 @@ impl Pipeline {
             .map(|skills| skills.stage(artifacts))
             .transpose()?
             .unwrap_or_default();
-        let watch = Watch::start(project, git, artifacts, &self.run.id)?;
+        let watch = Watch::start(handoff, git, artifacts, &self.run.id)?;
         checker.extra = watch.variables();
         let Worked {
             run,
             failure,
             calls,
         } = work(
-            project,
+            handoff,
             plan,
             (&worktree, artifacts),
             (&watch, &skills),
@@ -251,7 +254,7 @@ impl Pipeline {
             let touched = auditor.touched(&worktree)?;
             let written = [touched.gone, touched.present].concat();
             self.report.boundary.written_by_checks = listed(&written);
-            self.refuse_rewrites(project, &change, &written)?;
+            self.refuse_rewrites(handoff, &change, &written)?;
         }
         let (skills, policy) = (
             skills.verify(),
@@ -286,7 +289,7 @@ impl Pipeline {
             .as_ref()
             .filter(|_| self.run.cause.is_none() && observer.keep_going())
         {
-            self.have_reviewed(project, contract, change, &plan.prompt, observer)?;
+            self.have_reviewed(handoff, contract, change, &plan.prompt, observer)?;
         }
         Ok(())
     }
@@ -294,7 +297,7 @@ impl Pipeline {
     /// Once a check has rewritten a file of the patch, the later ones have not seen the patch.
     fn refuse_rewrites(
         &mut self,
-        project: &Project,
+        handoff: &Handoff,
         change: &Change,
         written: &[RepoPath],
     ) -> Result<()> {
@@ -304,7 +307,7 @@ impl Pipeline {
             .collect();
         if self.report.checks.len() + self.report.acceptance_checks.len() > 1 && !touched.is_empty()
         {
-            let files = Worktree::new(&self.report.worktree, project.bridge.state())
+            let files = Worktree::new(&self.report.worktree, handoff.gate.environment().state())
                 .read_only()
                 .snapshot()?;
             let rewritten = touched
@@ -321,14 +324,14 @@ impl Pipeline {
         Ok(())
     }
 
-    fn add_worktree<'a>(&self, project: &'a Project, base: &Base) -> Result<Git<'a>> {
+    fn add_worktree<'a>(&self, handoff: &'a Handoff, base: &Base) -> Result<Git<'a>> {
         let (
             environment,
             RunReport {
                 branch, worktree, ..
             },
-        ) = (project.bridge.environment(), &self.report);
-        let checkout = Git::at(environment, project.root())?;
+        ) = (handoff.gate.environment(), &self.report);
+        let checkout = Git::at(environment, handoff.checkout.root())?;
         let mut add = checkout.command([
             "-c",
             "core.sparseCheckout=false",
@@ -341,8 +344,14 @@ impl Pipeline {
         ]);
         add.arg(worktree).arg(&base.commit);
         // Git trips over a worktree that another git has only half made.
-        Lock::acquire(&project.bridge.state().join("locks/worktrees"))
-            .map(|_lock| checkout.run(add, Vec::new()))??;
+        Lock::acquire(
+            &handoff
+                .gate
+                .environment()
+                .state_dir()
+                .lock(LockName::Worktrees),
+        )
+        .map(|_lock| checkout.run(add, Vec::new()))??;
         let git = Git::at(environment, worktree)?;
         git.text(&[
             "-c",
@@ -355,7 +364,7 @@ impl Pipeline {
             "-u",
             &base.tree,
         ])?;
-        git.copy_submodules(project.root(), &base.tree)?;
+        git.copy_submodules(handoff.checkout.root(), &base.tree)?;
         Ok(git)
     }
 
@@ -411,17 +420,18 @@ impl Pipeline {
 
     fn have_reviewed(
         &mut self,
-        project: &Project,
+        handoff: &Handoff,
         contract: &Contract,
         change: Change,
         task: &str,
         observer: &dyn Observer,
     ) -> Result<()> {
         observer.activity("reviewing");
-        let result = project
-            .bridge
-            .own_project(&self.report.worktree)?
-            .review_change(contract.clone(), change, task, observer)?;
+        let checkout = Checkout::innermost(handoff.gate.environment(), &self.report.worktree)?;
+        let result =
+            handoff
+                .gate
+                .review_change(&checkout, contract.clone(), change, task, observer)?;
         let findings = result
             .findings
             .iter()
@@ -444,26 +454,26 @@ impl Pipeline {
         Ok(())
     }
 
-    fn conclude(&mut self, project: &Project) -> Result<()> {
+    fn conclude(&mut self, handoff: &Handoff) -> Result<()> {
         let (run, report) = (&mut self.run, &mut self.report);
         report.status = match (run.cause, &report.harness) {
             (None, _) => RunStatus::Passed,
             (_, Some(_)) => RunStatus::Failed,
             (_, None) => RunStatus::Blocked,
         };
-        report.completed_at = iso(project.bridge.now());
+        report.completed_at = iso(handoff.gate.environment().now());
         files::replace(&report.report_path, &pretty(report)?)?;
         (run.status, run.agent) = (
             Some(report.status),
             report.harness.as_ref().map(|harness| harness.agent.clone()),
         );
-        project.keep_run(run)
+        handoff.keep_run(run)
     }
 }
 
 /// Has the agent plan, if that is wanted, and then do the task.
 fn work(
-    project: &Project,
+    handoff: &Handoff,
     plan: &Plan,
     (worktree, artifacts): (&Path, &Path),
     (watch, skills): (&Watch<'_>, &SkillAudit),
@@ -480,8 +490,7 @@ fn work(
     let ask = |prompt: &str, [prompt_file, log, doing]: [&str; 3]| {
         files::replace(&artifacts.join(prompt_file), mask(prompt).as_bytes())?;
         observer.activity(&format!("{} is {doing}", plan.lane.name));
-        let (environment, skill_patch) =
-            (project.bridge.environment(), skills.patch_path.as_deref());
+        let (environment, skill_patch) = (handoff.gate.environment(), skills.patch_path.as_deref());
         let log = &artifacts.join(log);
         Ok::<_, Error>(plan.lane.work(&Assignment {
             environment,

@@ -15,8 +15,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{sha256, workspace::Git};
-use crate::{Error, Project, Snapshot, error::Result, files, git::Trees};
+use super::{Handoff, sha256, workspace::Git};
+use crate::{
+    git::Trees,
+    snapshot::Snapshot,
+    sys::{Error, Result, files},
+};
 
 const WRAPPER: &str = include_str!("git-wrapper.sh");
 /// The made-up subcommand by which the wrapper gets a refusal into the trace.
@@ -83,7 +87,7 @@ pub struct RefChange {
 }
 
 pub(super) struct Watch<'a> {
-    project: &'a Project,
+    handoff: &'a Handoff,
     git: &'a Git<'a>,
     folder: PathBuf,
     address: String,
@@ -104,12 +108,12 @@ struct Traced {
 impl<'a> Watch<'a> {
     /// `git` is that of the run's worktree.
     pub fn start(
-        project: &'a Project,
+        handoff: &'a Handoff,
         git: &'a Git<'a>,
         artifacts: &Path,
         run_id: &str,
     ) -> Result<Self> {
-        let (folder, environment) = (artifacts.join("git-policy"), project.bridge.environment());
+        let (folder, environment) = (artifacts.join("git-policy"), handoff.gate.environment());
         let real = which::which_in("git", environment.get("PATH"), &git.root)
             .map_err(|error| Error::Unavailable(format!("git: {error}")))?;
         let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
@@ -126,12 +130,12 @@ impl<'a> Watch<'a> {
         )?;
         files::open_private(&folder.join("trace.jsonl"))?;
         let checkout = (
-            project.worktree.snapshot()?,
-            Trees::open(project.root())?.head(),
+            handoff.checkout.worktree().snapshot()?,
+            Trees::open(handoff.checkout.root())?.head(),
         );
         let (address, wrapper_hash) = (format!("{run_id}@codex-peek.invalid"), sha256(wrapper));
         Ok(Self {
-            project,
+            handoff,
             git,
             folder,
             address,
@@ -153,8 +157,8 @@ impl<'a> Watch<'a> {
     /// For the agent alone.
     pub fn path(&self) -> (&'static str, OsString) {
         let own = self
-            .project
-            .bridge
+            .handoff
+            .gate
             .environment()
             .get("PATH")
             .unwrap_or_default();
@@ -276,8 +280,8 @@ impl<'a> Watch<'a> {
     fn written_in_checkout(&self, calls: Option<&str>) -> Result<Vec<RepoPath>> {
         let (before, old_head) = &self.checkout;
         let (change, root) = (
-            self.project.worktree.snapshot()?.since(before),
-            self.project.root(),
+            self.handoff.checkout.worktree().snapshot()?.since(before),
+            self.handoff.checkout.root(),
         );
         if change.is_empty() || calls.is_some_and(|calls| !calls.contains(&*root.to_string_lossy()))
         {
@@ -322,7 +326,7 @@ impl<'a> Watch<'a> {
                 }
                 Some("cmd_name") => process.subcommand = text(&event["name"]),
                 Some("def_repo") => {
-                    process.is_here |= [&self.git.root, self.project.root()]
+                    process.is_here |= [&self.git.root, self.handoff.checkout.root()]
                         .contains(&Path::new(&text(&event["worktree"])))
                 }
                 _ => {}

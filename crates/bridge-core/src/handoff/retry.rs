@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-// The full crate has tables that every start of a hook would have to relocate.
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
 
+// The full crate has tables that every start of a hook would have to relocate.
 /// What follows a failed attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

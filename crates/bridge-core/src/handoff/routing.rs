@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     catalogue, invalid,
-    lane::{Lane, Program},
+    lane::{Lane, LaneProgram},
     read_text,
 };
-use crate::{Environment, Error, error::Result};
+use crate::{
+    agent::DEFINITIONS,
+    sys::{Environment, Error, Result},
+};
 
 const BUILT_IN: &str = include_str!("routes.toml");
 const TIMEOUT: Duration = Duration::from_secs(1800);
@@ -55,7 +58,7 @@ struct LaneSettings {
 impl Routing {
     /// The file is read for each task, so an edit counts at once.
     pub fn load(environment: &Environment) -> Result<Self> {
-        let path = environment.state().join("delegate.toml");
+        let path = environment.state_dir().routes();
         let parse = |text: &str| {
             toml_edit::de::from_str::<Self>(text).map_err(|error| invalid(&path, error))
         };
@@ -121,17 +124,20 @@ impl Routing {
     fn lane(&self, name: &str) -> Result<(Lane, bool)> {
         let settings = self.lanes.get(name).cloned().unwrap_or_default();
         let program = match (settings.command.split_first(), name) {
-            (Some((command, args)), _) => Program::Command {
+            (Some((command, args)), _) => LaneProgram::Command {
                 command: command.clone(),
                 args: args.to_vec(),
             },
-            (_, "codex") => Program::Codex,
-            (_, "claude") => Program::Claude,
-            (_, "gemini") => Program::Gemini,
-            (_, "agy") => Program::Agy,
-            (_, "dsh") => Program::Command {
+            _ if let Some(known) = DEFINITIONS
+                .iter()
+                .find(|known| known.kind.to_string() == name) =>
+            {
+                LaneProgram::BuiltIn(known.kind)
+            }
+            (_, "agy") => LaneProgram::Agy,
+            (_, "dsh") => LaneProgram::Command {
                 command: name.into(),
-                args: Program::dsh_arguments(),
+                args: LaneProgram::dsh_arguments(),
             },
             _ => {
                 return Err(Error::Invalid(format!(

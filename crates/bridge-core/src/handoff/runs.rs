@@ -7,21 +7,19 @@ use std::{
 
 use codex_peek_contract::ReviewerRun;
 use jiff::Timestamp;
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Lineage, RunReport, RunStatus, parse_json,
+    AllRuns, Cause, Handoff, Lineage, RunReport, RunStatus, parse_json,
     pipeline::{Base, Plan},
     read_text, sha256,
     workspace::{Git, difference},
 };
 use crate::{
-    Bridge, Error, Project, Worktree,
-    error::Result,
-    files::{self, Lock},
     git::Trees,
-    snapshot::{Stamp, below},
+    snapshot::{Stamp, Worktree},
+    store::{Database, RunRow},
+    sys::{Error, Lock, Result, below},
 };
 
 /// Our own record of a run. Unlike the evidence files, it is never where a contract could put it in an agent's reach.
@@ -155,38 +153,23 @@ impl Run {
     }
 }
 
-impl Project {
+impl Handoff {
     pub(super) fn keep_run(&self, run: &Run) -> Result<()> {
-        let store = self.bridge.store()?;
-        let [milliseconds, tokens] = run
-            .agent
-            .as_ref()
-            .map_or([0; 2], |agent| [agent.milliseconds, agent.usage.total()])
-            .map(|cost| cost as i64);
-        let row = params![
-            run.id,
-            &*self.key,
-            run.started.as_millisecond(),
-            run.lane,
-            run.outcome(),
-            milliseconds,
-            tokens,
-            files::encode(run)?
-        ];
-        store
-            .execute(
-                "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                row,
-            )
-            .map(drop)
+        let row = RunRow {
+            id: &run.id,
+            started: run.started,
+            lane: &run.lane,
+            outcome: run.outcome(),
+            agent: run.agent.as_ref(),
+        };
+        Database::open(self.gate.environment())?.keep_run(&self.checkout, &row, run)
     }
 
     /// The project's newest runs, up to `limit`.
     pub fn runs(&self, limit: u32) -> Result<Vec<Run>> {
-        let sql = "SELECT json FROM runs WHERE project = ? ORDER BY time DESC LIMIT ?";
-        let runs: Vec<Run> = self
-            .bridge
-            .read(|store| store.records(sql, params![&*self.key, limit]))?;
+        let runs: Vec<Run> = Database::read(self.gate.environment(), |database| {
+            database.runs(&self.checkout, limit)
+        })?;
         Ok(runs.into_iter().map(Run::noticing_death).collect())
     }
 
@@ -200,7 +183,7 @@ impl Project {
     /// Removes the worktrees and branches of ended runs whose patch holds all their work. The evidence stays.
     pub fn clean_runs(&self) -> Result<Vec<Cleaned>> {
         self.check_handoff()?;
-        let checkout = Git::at(self.bridge.environment(), self.root())?;
+        let checkout = Git::at(self.gate.environment(), self.checkout.root())?;
         let clean = |run: Run| {
             let kept = self.unsaved_work(&run).and_then(|unsaved| {
                 unsaved.map_or_else(
@@ -213,7 +196,7 @@ impl Project {
                 kept: kept.unwrap_or_else(|error| Some(error.to_string())),
             }
         };
-        let trees = Trees::open(self.root())?;
+        let trees = Trees::open(self.checkout.root())?;
         let is_left = |run: &Run| run.worktree.exists() || trees.commit(&run.branch).is_ok();
         Ok(self
             .runs(u32::MAX)?
@@ -235,15 +218,17 @@ impl Project {
             )
         };
         let exists = run.worktree.exists();
-        if has_moved(self.root(), &run.branch)? || (exists && has_moved(&run.worktree, "HEAD")?) {
+        if has_moved(self.checkout.root(), &run.branch)?
+            || (exists && has_moved(&run.worktree, "HEAD")?)
+        {
             return Ok(Some("it has commits of its own".into()));
         } else if !exists {
             return Ok(None);
         }
-        let git = Git::at(self.bridge.environment(), &run.worktree)?;
+        let git = Git::at(self.gate.environment(), &run.worktree)?;
         let (submodules, snapshot) = (
             git.submodules(&run.base.tree)?,
-            Worktree::new(&run.worktree, self.bridge.state())
+            Worktree::new(&run.worktree, self.gate.environment().state())
                 .read_only()
                 .snapshot()?,
         );
@@ -279,17 +264,16 @@ impl Project {
                 "{path} holds content that git does not store"
             )));
         }
-        let since = difference(self.root(), saved, &in_files)?;
-        let newly_staged = difference(self.root(), &run.base.commit.to_string(), &staged)?;
-        let not_in_base = difference(self.root(), &run.base.tree, &staged)?;
-        let only_staged =
-            difference(self.root(), saved, &staged)?
-                .into_iter()
-                .find(|(path, edit)| {
-                    edit.after.is_some()
-                        && newly_staged.get(path).is_some()
-                        && not_in_base.get(path).is_some()
-                });
+        let since = difference(self.checkout.root(), saved, &in_files)?;
+        let newly_staged = difference(self.checkout.root(), &run.base.commit.to_string(), &staged)?;
+        let not_in_base = difference(self.checkout.root(), &run.base.tree, &staged)?;
+        let only_staged = difference(self.checkout.root(), saved, &staged)?
+            .into_iter()
+            .find(|(path, edit)| {
+                edit.after.is_some()
+                    && newly_staged.get(path).is_some()
+                    && not_in_base.get(path).is_some()
+            });
         if let Some((path, _)) = only_staged {
             return Ok(Some(format!(
                 "what is staged for {path} is not in its patch"
@@ -349,11 +333,12 @@ fn remove(checkout: &Git<'_>, run: &Run) -> Result<()> {
         .map(drop)
 }
 
-impl Bridge {
+impl AllRuns {
     /// The run with this id, or the only one whose id starts so.
     pub fn run(&self, id: &str) -> Result<Run> {
-        let sql = "SELECT json FROM runs WHERE substr(id, 1, length(?1)) = ?1 ORDER BY id LIMIT 2";
-        let mut runs: Vec<Run> = self.read(|store| store.records(sql, [id]))?;
+        let mut runs: Vec<Run> = Database::read(self.gate.environment(), |database| {
+            database.runs_starting_with(id)
+        })?;
         match runs.len() {
             _ if id.is_empty() => Err(Error::Invalid("the run's id is empty".into())),
             0 => Err(Error::Invalid(format!(

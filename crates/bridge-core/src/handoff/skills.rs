@@ -11,7 +11,7 @@ use super::{
     invalid, outside, read_text, sha256,
     task::{are_unique, require},
 };
-use crate::{error::Result, files};
+use crate::sys::{Result, files};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

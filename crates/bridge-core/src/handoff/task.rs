@@ -11,17 +11,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Brief, RunReport,
+    AllRuns, Brief, RunReport,
     boundary::Limits,
     execute::{Acceptance, ShellCheck},
     invalid,
-    lane::{Lane, Program},
+    lane::{Lane, LaneProgram},
     outside, parse_json,
     pipeline::{Base, Plan},
     read_text, sha256,
     skills::{SkillSettings, Skills},
 };
-use crate::{Bridge, Error, Observer, error::Result, project::canonical};
+use crate::{
+    attribution::Checkout,
+    sys::{Error, Observer, Result, canonical},
+};
 
 const ID: &str = "^[a-z0-9][a-z0-9._-]{1,63}$";
 const REPAIR_LIMIT: u32 = 2;
@@ -363,7 +366,7 @@ fn load(path: &Path, expected: Option<u32>) -> Result<(TaskFile, Lineage)> {
     Ok((task, lineage))
 }
 
-impl Bridge {
+impl AllRuns {
     /// Runs a task contract or a repair overlay. `caller` is the folder that `execution.worktreeRoot` starts from.
     ///
     /// An error means that nothing was started. Every later ending, a cancellation too, is in the report.
@@ -376,12 +379,14 @@ impl Bridge {
         let (task, mut lineage) = load(&caller.join(file), None)?;
         let folder = lineage.root_contract_path.with_file_name("");
         let repository = folder.join(&task.repository);
-        let project = self.own_project(
+        let checkout = Checkout::innermost(
+            self.gate.environment(),
             &canonical(&repository)
                 .map_err(|_| invalid(&repository, "there is no such repository"))?,
         )?;
-        project.check_handoff()?;
-        let root = project.root();
+        let handoff = self.handoff_in(checkout);
+        handoff.check_handoff()?;
+        let root = handoff.checkout.root();
         let mut acceptance = Vec::new();
         for AcceptanceCheck {
             id,
@@ -415,7 +420,7 @@ impl Bridge {
         let parent = lineage
             .parent_contract_path
             .as_deref()
-            .map(|path| project.last_run_of(path))
+            .map(|path| handoff.last_run_of(path))
             .transpose()?
             .flatten();
         let base = match &parent {
@@ -460,7 +465,7 @@ impl Bridge {
             args,
             timeout_ms,
         } = task.harness;
-        let args = args.unwrap_or_else(Program::dsh_arguments);
+        let args = args.unwrap_or_else(LaneProgram::dsh_arguments);
         let shell = |lines: Vec<String>| lines.into_iter().map(ShellCheck::always).collect();
         let plan = Plan {
             task_id: task.task_id,
@@ -468,7 +473,7 @@ impl Bridge {
             limits: Limits::new(&task.allowed_paths, &task.forbidden_paths, root)?,
             prompt: skills.as_ref().map(Skills::invocations).unwrap_or_default() + &prompt,
             lane: Lane::new(
-                Program::Command {
+                LaneProgram::Command {
                     command: command.unwrap_or("dsh".into()),
                     args,
                 },
@@ -488,6 +493,6 @@ impl Bridge {
             lineage,
             earlier: parent,
         };
-        Ok(project.carry_out(plan, observer)?.report)
+        Ok(handoff.carry_out(plan, observer)?.report)
     }
 }

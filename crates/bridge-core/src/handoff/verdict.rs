@@ -7,11 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    RunStatus, outside, parse_json, pretty, read_text,
+    AllRuns, RunStatus, outside, parse_json, pretty, read_text,
     task::{are_unique, is_id, require},
     workspace::{Git, difference},
 };
-use crate::{Bridge, Error, Observer, error::Result, files, project::real_path};
+use crate::{
+    attribution::Checkout,
+    sys::{Error, Observer, Result, files, real_path},
+};
 
 /// A review of one run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -99,7 +102,7 @@ struct Evidence {
     verdict_path: PathBuf,
 }
 
-impl Bridge {
+impl AllRuns {
     fn evidence(&self, report: &Path) -> Result<Evidence> {
         let mut evidence: Evidence = parse_json(report, &read_text(report)?)?;
         evidence.worktree = real_path(&evidence.worktree);
@@ -150,8 +153,9 @@ impl Bridge {
         if evidence.status == RunStatus::Blocked {
             return evidence.record(verdict, report);
         }
-        let project = self.own_project(&evidence.worktree)?;
-        project.check_handoff()?;
+        let checkout = Checkout::innermost(self.gate.environment(), &evidence.worktree)?;
+        let handoff = self.handoff_in(checkout);
+        handoff.check_handoff()?;
         let [from, to] = match self
             .run(&evidence.run_id)
             .map(|run| (run.base.tree, run.tree))
@@ -159,10 +163,10 @@ impl Bridge {
             Ok((base, Some(tree))) => [base, tree],
             _ => [
                 evidence.base_commit.clone(),
-                Git::at(self.environment(), project.root())?.working_tree()?,
+                Git::at(self.gate.environment(), handoff.checkout.root())?.working_tree()?,
             ],
         };
-        let mut contract = project.contract()?;
+        let mut contract = handoff.checkout.contract()?;
         if contract
             .reviewer
             .agent
@@ -179,9 +183,10 @@ impl Bridge {
             read_text(&evidence.verdict_path.with_file_name("prompt.md")).unwrap_or_default(),
             contract.gate.block_on,
         );
-        let result = project.review_change(
+        let result = self.gate.review_change(
+            &handoff.checkout,
             contract,
-            difference(project.root(), &from, &to)?,
+            difference(handoff.checkout.root(), &from, &to)?,
             &task,
             observer,
         )?;

@@ -12,11 +12,8 @@ use bstr::ByteSlice;
 use codex_peek_contract::{Change, RepoPath};
 
 use crate::{
-    Environment, Error,
-    error::Result,
     git::{GitDirs, Trees},
-    process::{Exit, Process},
-    snapshot::join,
+    sys::{Environment, Error, Exit, Process, Result, files, join},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(900);
@@ -76,7 +73,7 @@ impl<'a> Git<'a> {
     /// The same with an empty index, and new objects, in `folder`. It works where `.git` cannot be written.
     pub fn with_private_store(&self, folder: &Path) -> Result<Self> {
         let (objects, own) = (folder.join("objects"), self.dirs.common.join("objects"));
-        crate::files::replace(
+        files::replace(
             &objects.join("info/alternates"),
             own.as_os_str().as_encoded_bytes(),
         )?;

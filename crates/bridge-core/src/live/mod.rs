@@ -1,20 +1,22 @@
 //! Running Claude Code and Codex sessions, as our hooks have seen them, and messages to them.
 
+mod extension;
 mod pane;
 mod send;
 
 use std::{cmp::Reverse, path::PathBuf};
 
-use codex_peek_hook_protocol::{Event, HookInput, Host};
+use codex_peek_hook_protocol::Host;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::sys::{Environment, Error, Folder, Result, SHELLS, files};
+
+pub(crate) use self::extension::LiveExtension;
 pub use self::{
     pane::Pane,
     send::{Delivery, Message, Way},
 };
-use crate::{Bridge, Error, error::Result, files};
-
 /// A session whose host is running.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -65,9 +67,7 @@ impl HostProcess {
         let mut id = std::os::unix::process::parent_id();
         loop {
             match stat(id) {
-                Some((name, parent, _)) if crate::gate::SHELLS.contains(&&*name) && parent > 1 => {
-                    id = parent
-                }
+                Some((name, parent, _)) if SHELLS.contains(&&*name) && parent > 1 => id = parent,
                 found => {
                     return Some(Self {
                         id,
@@ -114,54 +114,27 @@ impl LiveSession {
     }
 }
 
-impl Bridge {
-    /// Keeps the session's record. Most prompts only read it.
-    pub(crate) fn note_live(&self, host: Host, input: &HookInput) -> Result<()> {
-        let path = || {
-            self.state()
-                .join("live")
-                .join(files::key(&input.session_id, input.session_id.as_bytes()) + ".json")
-        };
-        match &input.event {
-            _ if input.agent_id.is_some() => Ok(()),
-            Event::SessionEnd(_) => Ok(files::remove(&path())?),
-            Event::SessionStart(_) | Event::UserPromptSubmit(_) => {
-                let (path, cwd) = (path(), input.cwd.as_std_path());
-                let log = input.transcript_path.as_ref().map(PathBuf::from);
-                // Only a start can bring another process.
-                let is_known = |known: LiveSession| known.cwd == cwd && known.log == log;
-                if matches!(input.event, Event::UserPromptSubmit(_))
-                    && files::load(&path).is_ok_and(|known| known.is_some_and(is_known))
-                {
-                    return Ok(());
-                }
-                let Some(process) = HostProcess::calling() else {
-                    return Ok(());
-                };
-                let (id, pane) = (input.session_id.clone(), Pane::of(self.environment()));
-                files::save(
-                    &path,
-                    &LiveSession {
-                        id,
-                        host,
-                        cwd: cwd.into(),
-                        log,
-                        process,
-                        pane,
-                    },
-                )
-            }
-            _ => Ok(()),
+/// The sessions that are running on this machine.
+pub(crate) struct LiveSessions {
+    environment: Environment,
+}
+
+impl LiveSessions {
+    pub fn new(environment: &Environment) -> Self {
+        Self {
+            environment: environment.clone(),
         }
     }
 
     /// The running sessions, the last active first. It forgets those whose host has died without a word.
     pub fn live_sessions(&self) -> Result<Vec<LiveSession>> {
         let mut sessions = Vec::new();
-        for path in crate::own_files::list(self.state(), "live")? {
+        for path in self.environment.state_dir().own_entries(Folder::Live)? {
             match files::load::<LiveSession>(&path) {
                 // A sandbox can hide every process but its own.
-                Ok(Some(session)) if session.process.is_alive() || self.is_sandboxed() => {
+                Ok(Some(session))
+                    if session.process.is_alive() || self.environment.is_sandboxed() =>
+                {
                     sessions.push(session)
                 }
                 Err(error @ Error::Newer(_)) => return Err(error),

@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::LiveSession;
-use crate::{Environment, Error, Observer, error::Result, process};
+use crate::sys::{Environment, Error, Observer, Result, process};
 
 /// Both hosts take an Enter that follows a paste at once as part of it.
 const SETTLE: Duration = Duration::from_millis(400);

@@ -10,16 +10,20 @@ use codex_peek_contract::{
     text::{one_line, printable},
 };
 use codex_peek_hook_protocol::Host;
-use codex_peek_rollout::{Entry, Event, Log, Update};
+use codex_peek_rollout::{Entry, Event, Update};
 use serde::Serialize;
 
-use super::{LiveSession, pane::Keyboard};
-use crate::{Bridge, Error, Observer, error::Result, files, gate::log_agent};
+use super::{LiveSession, LiveSessions, pane::Keyboard};
+use crate::{
+    agent::run_quick_command,
+    attribution::transcript_log,
+    sys::{Error, Observer, Result, files},
+};
 
 /// `codex queue` takes the message as one argument.
 const LIMIT: usize = 100_000;
 
-/// What [`Bridge::send`] delivers.
+/// What [`Bridge::send`](crate::Bridge::send) delivers.
 #[derive(Clone, Debug)]
 pub struct Message {
     /// The session's id, or the start of it.
@@ -56,17 +60,17 @@ pub struct Delivery {
     pub answer: Option<String>,
 }
 
-impl Bridge {
+impl LiveSessions {
     /// Delivers a message as a prompt that names its sender. It never answers a dialog.
     pub fn send(&self, message: &Message, observer: &dyn Observer) -> Result<Delivery> {
-        self.require_outside_agent()?;
-        self.require_writable(None)?;
+        self.environment.require_outside_agent()?;
+        self.environment.require_writable(None)?;
         if message.text.trim().is_empty() || message.text.len() > LIMIT {
             return Err(Error::Invalid(
                 "a message must have from 1 to 100,000 bytes".into(),
             ));
         }
-        let (session, environment) = (self.live_session(&message.to)?, self.environment());
+        let (session, environment) = (self.live_session(&message.to)?, &self.environment);
         let deadline = Instant::now() + message.timeout.min(Duration::from_secs(86_400));
         let sender = match (
             environment.calling_session(),
@@ -107,7 +111,7 @@ impl Bridge {
         deadline: Instant,
         observer: &dyn Observer,
     ) -> Result<Way> {
-        let environment = self.environment();
+        let environment = &self.environment;
         // A Codex that is itself in a pane has no daemon, and so no queue.
         if let Some(keyboard) = Keyboard::of(environment, session) {
             let text = if session.host == Host::Claude {
@@ -129,7 +133,12 @@ impl Bridge {
             format!("--thread={}", session.id),
             format!("--message={text}"),
         );
-        let queued = environment.ask("codex", environment.home(), &["queue", &thread, &message]);
+        let queued = run_quick_command(
+            environment,
+            "codex",
+            environment.home(),
+            &["queue", &thread, &message],
+        );
         let failed = |why: String| {
             Error::Refused(format!(
                 "{unreachable}, and `codex queue` failed: {}",
@@ -162,8 +171,11 @@ fn await_answer(
         .log
         .as_ref()
         .ok_or_else(|| without("the session keeps no log to read its answer from"))?;
-    let (mut follower, mut answer, mut ending) =
-        (Log::new(log_agent(session.host), path).follow(), None, None);
+    let log =
+        transcript_log(session.host, path).ok_or_else(|| without("its log cannot be read"))?;
+    let mut follower = log.follow();
+    let mut answer = None;
+    let mut ending = None;
     loop {
         let is_alive = session.process.is_alive();
         // Claude Code makes its log with the first prompt.

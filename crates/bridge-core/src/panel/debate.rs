@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Agenda, likeness::says_the_same, sitting::Sitting};
 use crate::{
     agent::answer::{list, object, typed},
-    error::Result,
+    sys::Result,
 };
 
 /// The most options, and the most criteria.

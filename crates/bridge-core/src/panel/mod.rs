@@ -15,19 +15,20 @@ use codex_peek_contract::{
 use serde::{Deserialize, Serialize};
 
 use self::sitting::Sitting;
+use crate::{
+    agent::{check_text, locate},
+    attribution::{Attribution, Checkout, Files},
+    gate::{ChangeView, Gate},
+    git::Trees,
+    handoff::routing::Routing,
+    sys::{Error, Observer, Result},
+};
+
 pub use self::{
     debate::{Criterion, Ranked, Score},
     peer::{Dialogue, Speech, Talk},
     votes::{Point, Support, Vote},
 };
-use crate::{
-    Error, Observer, Project,
-    ask::check_text,
-    error::Result,
-    gate::{ChangeView, Files, Reckoning},
-    handoff::routing::Routing,
-};
-
 /// How a panel works.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
@@ -44,7 +45,7 @@ pub enum Shape {
     Panel,
 }
 
-/// What [`Project::panel`] is asked.
+/// What [`Project::panel`](crate::Project::panel) is asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Agenda {
@@ -128,12 +129,18 @@ pub struct PanelResult {
     pub language: String,
 }
 
-impl Project {
+/// Puts the questions of one worktree to several agents.
+pub(crate) struct Panels {
+    pub gate: Gate,
+    pub checkout: Checkout,
+}
+
+impl Panels {
     /// Puts a question or the current change to several read-only agents at once.
     pub fn panel(&self, agenda: &Agenda, observer: &dyn Observer) -> Result<PanelResult> {
         let (contract, members) = self.check_agenda(agenda)?;
-        let snapshot = self.worktree.snapshot()?;
-        let files = Files::new(self, &snapshot);
+        let snapshot = self.checkout.worktree().snapshot()?;
+        let files = Files::new(&self.checkout, &snapshot);
         let (mut matter, mut change) = (
             section("The question", &quoted(&agenda.text, usize::MAX)),
             Change::default(),
@@ -143,9 +150,9 @@ impl Project {
             let base = agenda
                 .base
                 .as_deref()
-                .map(|revision| self.merge_base(revision, "HEAD"))
+                .map(|revision| Trees::open(self.checkout.root())?.fork_point(revision, "HEAD"))
                 .transpose()?;
-            change = Reckoning::new(self, &contract, &snapshot)?.since_commit(base)?;
+            change = Attribution::new(&self.checkout, &contract, &snapshot)?.since_commit(base)?;
             if change.is_empty() {
                 return Err(Error::Refused(
                     "nothing has changed; give the panel a question, or run `codex-peek panel --base REV`".into(),
@@ -193,15 +200,15 @@ impl Project {
         if !agenda.text.trim().is_empty() {
             check_text(&agenda.text, "a question")?;
         }
-        let (contract, environment) = (self.contract()?, self.bridge.environment());
+        let (contract, environment) = (self.checkout.contract()?, self.gate.environment());
         let is_enabled = |agent: &ReviewerKind| routing.is_enabled(&agent.to_string());
         let members = match [&agenda.with, &contract.reviewer.agent] {
             [chosen, _] if !chosen.is_empty() => chosen.clone(),
             [_, reviewers] if reviewers.len() > 1 => reviewers.clone(),
             _ => {
                 let enabled = ReviewerKind::ALL.into_iter().filter(is_enabled);
-                let installed =
-                    enabled.filter(|agent| environment.agent(agent, self.root()).is_ok());
+                let installed = enabled
+                    .filter(|agent| locate(environment, agent, self.checkout.root()).is_ok());
                 installed
                     .map(Member::from)
                     .collect::<Vec<_>>()
@@ -252,10 +259,10 @@ impl Project {
 
     /// Refuses a caller or a folder that agents cannot be started from.
     fn check_caller(&self, mcp_tool: Option<&str>) -> Result<Routing> {
-        self.bridge.require_outside_agent()?;
-        self.bridge.require_writable(mcp_tool)?;
-        self.refuse_home()?;
-        Routing::load(self.bridge.environment())
+        self.gate.environment().require_outside_agent()?;
+        self.gate.environment().require_writable(mcp_tool)?;
+        self.checkout.refuse_home()?;
+        Routing::load(self.gate.environment())
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     agent::answer::{list, object, typed},
-    error::Result,
+    sys::Result,
 };
 
 const VIEWPOINTS: [&str; 8] = [

@@ -14,7 +14,10 @@ use gix::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, error::Result, git};
+use crate::{
+    git,
+    sys::{Error, Result},
+};
 
 /// How many commits are read, merges aside.
 pub(super) const DEPTH: usize = 500;

@@ -5,11 +5,15 @@ use std::{collections::BTreeSet, fmt, path::Path};
 use codex_peek_contract::{
     Change, Finding, FindingId, RepoPath, Review, secrets::mask, text::one_line,
 };
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Related, RelatedFile, related::is_open};
-use crate::{Error, Project, Snapshot, error::Result, gate::Files, store::Store};
+use super::{Reason, Related, RelatedFile, Scout, related::is_open};
+use crate::{
+    attribution::{Checkout, Files},
+    snapshot::Snapshot,
+    store::{Database, JournalRow},
+    sys::{Error, Result},
+};
 
 /// A finding that names more files, or lies outside a larger change, says little about any one pair.
 const MOST_LINKS: usize = 4;
@@ -141,107 +145,74 @@ fn linked_files(
     (others.len() <= MOST_LINKS).then_some((own, others))
 }
 
-impl Store {
-    fn entry(&self, project: &Project, mut files: [String; 2]) -> Result<i64> {
-        files.sort();
-        let sql = "INSERT INTO journal (project, one, other) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET one = one RETURNING id";
-        Ok(
-            self.rows(sql, params![&*project.key, files[0], files[1]], |row| {
-                row.get(0)
-            })?[0],
-        )
-    }
-
-    /// Notes the links that the new findings of `review` claim. The `earlier` ones were about another change.
-    pub(crate) fn keep_links(
-        &self,
-        project: &Project,
-        review: &Review,
-        earlier: &[Finding],
-        snapshot: &Snapshot,
-    ) -> Result<()> {
-        for finding in review
-            .findings
-            .iter()
-            .filter(|finding| earlier.iter().all(|old| old.id != finding.id))
-        {
-            let Some((own, others)) = linked_files(finding, &review.change, snapshot) else {
-                continue;
-            };
-            for other in others {
-                let entry = self.entry(project, [own.to_string(), other.to_string()])?;
-                let row = params![
-                    entry,
-                    finding.id.0,
-                    review.time.as_millisecond(),
-                    one_line(&finding.remark.title, 300)
-                ];
-                self.execute("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?)", row)?;
-            }
+/// Notes the links that the new findings of `review` claim. The `earlier` ones were about another change.
+pub(super) fn keep_links(
+    checkout: &Checkout,
+    review: &Review,
+    earlier: &[Finding],
+    snapshot: &Snapshot,
+) -> Result<()> {
+    let mut claims = Vec::new();
+    for finding in &review.findings {
+        let is_new = earlier.iter().all(|old| old.id != finding.id);
+        if is_new && let Some((own, others)) = linked_files(finding, &review.change, snapshot) {
+            claims.extend(
+                others
+                    .iter()
+                    .map(|other| (finding, [own.to_string(), other.to_string()])),
+            );
         }
-        Ok(())
     }
+    if claims.is_empty() {
+        return Ok(());
+    }
+    let database = Database::open(checkout.environment())?;
+    for (finding, files) in claims {
+        database.add_claim(checkout, files, finding, review.time)?;
+    }
+    Ok(())
 }
 
-impl Project {
+/// The entry for the rows of one link, which come oldest claim first.
+fn entry_of(rows: &[JournalRow]) -> Option<JournalEntry> {
+    let newest = rows.last()?;
+    let claims: Vec<Claim> = rows.iter().filter_map(|row| row.claim.clone()).collect();
+    // A newer version may have marks that we do not know.
+    let mark = newest
+        .mark
+        .clone()
+        .and_then(|(name, after)| Some((serde_json::from_value(name.into()).ok()?, after)));
+    let trust = trust(mark, &claims);
+
+    // A person's note against a link no longer describes it once reviews have borne it out.
+    let is_overruled = trust.is_trusted() && matches!(mark, Some((Mark::Dispute, _)));
+    let note = if is_overruled {
+        None
+    } else {
+        newest.note.as_ref()
+    };
+    Some(JournalEntry {
+        id: format!("J{}", newest.id),
+        files: newest.files.clone(),
+        trust,
+        claim: note.or(newest.title.as_ref()).cloned().unwrap_or_default(),
+        findings: claims
+            .iter()
+            .map(|(number, ..)| FindingId(*number))
+            .collect(),
+    })
+}
+
+impl Scout {
     /// The project's links, the most trusted first.
     pub fn journal(&self) -> Result<Vec<JournalEntry>> {
-        let sql = "SELECT id, one, other, mark, marked_after, note, finding, claims.time, title, state FROM journal
-            LEFT JOIN claims ON entry = id LEFT JOIN findings ON findings.project = journal.project AND number = finding
-            WHERE journal.project = ? ORDER BY id, finding";
-        let rows = self.bridge.read(|store| {
-            store.rows(sql, [&*self.key], |row| {
-                let mark = row
-                    .get::<_, Option<String>>("mark")?
-                    .and_then(|name| serde_json::from_value(name.into()).ok());
-                let note: Option<String> = row.get("note")?;
-                let (id, files) = (
-                    format!("J{}", row.get::<_, i64>("id")?),
-                    [row.get("one")?, row.get("other")?],
-                );
-                let claim = row
-                    .get::<_, Option<u32>>("finding")?
-                    .zip(row.get("time")?)
-                    .zip(row.get("state")?);
-                let entry = JournalEntry {
-                    id,
-                    files,
-                    trust: Trust::Inferred,
-                    claim: row.get::<_, Option<_>>("title")?.unwrap_or_default(),
-                    findings: Vec::new(),
-                };
-                Ok((
-                    entry,
-                    (mark.zip(row.get("marked_after")?), note),
-                    claim.map(|((number, time), state)| (number, time, state)),
-                ))
-            })
+        let rows = Database::read(self.gate.environment(), |database| {
+            database.journal(&self.checkout)
         })?;
-        let entries = rows
-            .chunk_by(|one, other| one.0.id == other.0.id)
-            .filter_map(|rows| {
-                let ((entry, (mark, note), _), claims) = (
-                    rows.last()?,
-                    Vec::from_iter(rows.iter().filter_map(|row| row.2.clone())),
-                );
-                let findings = claims
-                    .iter()
-                    .map(|(number, ..)| FindingId(*number))
-                    .collect();
-                let trust = trust(*mark, &claims);
-                let is_overruled = trust.is_trusted() && matches!(mark, Some((Mark::Dispute, _)));
-                let claim = note
-                    .clone()
-                    .filter(|_| !is_overruled)
-                    .unwrap_or_else(|| entry.claim.clone());
-                Some(JournalEntry {
-                    trust,
-                    claim,
-                    findings,
-                    ..entry.clone()
-                })
-            });
-        let mut entries: Vec<_> = entries.collect();
+        let mut entries: Vec<_> = rows
+            .chunk_by(|one, other| one.id == other.id)
+            .filter_map(entry_of)
+            .collect();
         entries.sort_by_key(|entry| entry.trust);
         Ok(entries)
     }
@@ -266,8 +237,8 @@ impl Project {
         mark: Mark,
         note: Option<&str>,
     ) -> Result<JournalEntry> {
-        self.bridge.require_writable(None)?;
-        self.refuse_home()?;
+        self.gate.environment().require_writable(None)?;
+        self.checkout.refuse_home()?;
         let (mut files, journal) = (
             [
                 self.relative(files[0])?.to_string(),
@@ -278,22 +249,24 @@ impl Project {
         files.sort();
         let is_new = journal.iter().all(|entry| entry.files != files);
         if files[0] == files[1]
-            || (is_new && !files.iter().all(|file| self.root().join(file).is_file()))
+            || (is_new
+                && !files
+                    .iter()
+                    .all(|file| self.checkout.root().join(file).is_file()))
         {
             return Err(Error::Invalid(
                 "a link needs two different files of this project".into(),
             ));
         }
-        let store = self.bridge.store()?;
-        // A note against a link is no reason for it, nor the other way round.
-        let sql = "UPDATE journal SET mark = ?1,
-            note = coalesce(?2, iif((mark IN ('confirm', 'pin')) = (?1 IN ('confirm', 'pin')), note, NULL)),
-            marked_after = (SELECT coalesce(max(finding), 0) FROM claims WHERE entry = ?3) WHERE id = ?3";
-        let (id, note) = (
-            store.entry(self, files)?,
-            note.map(|note| one_line(&mask(note), 300)),
-        );
-        store.execute(sql, params![serde_json::json!(mark).as_str(), note, id])?;
+        let note = note.map(|note| one_line(&mask(note), 300));
+        let name = serde_json::json!(mark);
+        let database = Database::open(self.gate.environment())?;
+        let id = database.mark_link(
+            &self.checkout,
+            files,
+            name.as_str().unwrap_or_default(),
+            note.as_deref(),
+        )?;
         self.journal_entry(&format!("J{id}"))
     }
 
@@ -303,7 +276,7 @@ impl Project {
             && entry
                 .files
                 .iter()
-                .all(|file| self.root().join(file).symlink_metadata().is_ok())
+                .all(|file| self.checkout.root().join(file).symlink_metadata().is_ok())
     }
 
     /// Lifts the files that trusted links lead to, and drops the banned.
@@ -314,7 +287,7 @@ impl Project {
         snapshot: &Snapshot,
     ) -> Related {
         let (seeds, mut banned): (BTreeSet<_>, _) = (related.seeds.iter().collect(), Vec::new());
-        let files = Files::new(self, snapshot);
+        let files = Files::new(&self.checkout, snapshot);
         let may_name = |path: &RepoPath| snapshot.get(path).is_some() && is_open(&files, path);
         for JournalEntry {
             files: [one, other],

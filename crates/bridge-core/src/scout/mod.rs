@@ -1,7 +1,7 @@
 //! What else a change touches: related files with no model, an impact map with one, and a journal of the links
 //! that reviews have found.
 
-mod deepseek;
+mod extension;
 mod history;
 mod identifiers;
 mod journal;
@@ -13,6 +13,9 @@ mod related;
 mod replay;
 mod words;
 
+use crate::{attribution::Checkout, gate::Gate};
+
+pub(crate) use self::extension::ScoutExtension;
 pub use self::{
     journal::{JournalEntry, Mark, Trust},
     map::{Impact, ImpactMap, MapRequest, StoredMap},
@@ -21,3 +24,9 @@ pub use self::{
     related::Related,
     replay::Replay,
 };
+
+/// Looks around one worktree.
+pub(crate) struct Scout {
+    pub gate: Gate,
+    pub checkout: Checkout,
+}

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use codex_peek_contract::Contract;
 
-use super::journal::named_files;
-use crate::{Project, error::Result, files};
+use super::{Scout, journal::named_files};
+use crate::sys::{Result, files};
 
 /// How often a session's plans are refused for want of a map.
 const REFUSALS: u32 = 2;
 /// For so long after a scout has failed, no plan waits for one.
 const COOLDOWN: Duration = Duration::from_secs(3600);
 
-impl Project {
+impl Scout {
     /// Why the `plan` of `session` must wait for a map, if it must. `notices` hears when one goes on without.
     pub(crate) fn plan_objection(
         &self,
@@ -25,10 +25,10 @@ impl Project {
             return Ok(None);
         }
         let counter = self
-            .bridge
-            .state()
-            .join("sessions")
-            .join(files::key("plans", session.as_bytes()));
+            .gate
+            .environment()
+            .state_dir()
+            .session_note("plans", session.as_bytes());
         let lack = match self.checked_map() {
             Ok(Some((map, ..))) if !map.stale.is_empty() => "its impact map is stale",
             Ok(Some((_, sources, snapshot))) => {

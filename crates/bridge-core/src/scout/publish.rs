@@ -5,12 +5,12 @@ use std::{io::Write, path::PathBuf};
 use codex_peek_contract::text::one_line;
 use serde::Serialize;
 
-use super::JournalEntry;
-use crate::{Error, Project, error::Result, files, project::real_path};
+use super::{JournalEntry, Scout};
+use crate::sys::{Error, Result, files, real_path};
 
 pub(super) const MAP_FILE: &str = "docs/MAP.md";
 
-/// What [`Project::publish`] did.
+/// What [`Project::publish`](crate::Project::publish) did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Published {
@@ -38,13 +38,16 @@ fn literal(text: &str) -> String {
     format!("{ticks}{space}{text}{space}{ticks}")
 }
 
-impl Project {
+impl Scout {
     /// Adds the journal's entries `ids`, or without any all that are trusted, to `docs/MAP.md`.
     pub fn publish(&self, ids: &[String]) -> Result<Published> {
-        let (journal, path) = (self.journal()?, real_path(&self.root().join(MAP_FILE)));
+        let (journal, path) = (
+            self.journal()?,
+            real_path(&self.checkout.root().join(MAP_FILE)),
+        );
         // A clone can bring a link, and what is appended to a script or to git's settings would be obeyed.
         let inside = path
-            .strip_prefix(self.root())
+            .strip_prefix(self.checkout.root())
             .ok()
             .filter(|inside| inside.iter().all(|part| part != ".git"));
         if inside.is_none_or(|inside| inside.extension().is_none_or(|ending| ending != "md"))
@@ -110,7 +113,7 @@ impl Project {
             let text = [start, heading, &new]
                 .concat()
                 .replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" });
-            fs_err::create_dir_all(path.parent().unwrap_or(self.root()))?;
+            fs_err::create_dir_all(path.parent().unwrap_or(self.checkout.root()))?;
             fs_err::OpenOptions::new()
                 .create(true)
                 .append(true)

@@ -10,20 +10,17 @@ use codex_peek_contract::{Change, Contract, Edit, FileMode, RepoPath, secrets::m
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Scout,
     history::{self, Commit},
     identifiers::Wanted,
     rank::{Evidence, RelatedFile},
     words::FILE_LIMIT,
 };
 use crate::{
-    Error, Project, Snapshot,
-    agent::result_of,
-    error::Result,
-    files,
-    gate::{Files, Reckoning},
+    attribution::{Attribution, Files},
     git,
-    project::real_path,
-    snapshot::below,
+    snapshot::Snapshot,
+    sys::{Error, Result, below, files, real_path, result_of},
 };
 
 /// The most files that are ranked.
@@ -75,14 +72,14 @@ fn wanted_in<'a>(files: &Files<'_>, seeds: impl Iterator<Item = &'a (RepoPath, E
     wanted
 }
 
-impl Project {
+impl Scout {
     /// The files that are related to `paths`, or without any to all that is uncommitted. A folder stands for its
     /// files. It calls no model, and works with scouting off.
     pub fn related(&self, paths: &[PathBuf]) -> Result<Related> {
-        self.refuse_home()?;
+        self.checkout.refuse_home()?;
         let (contract, cache, tip) = (
-            self.contract()?,
-            self.worktree.folder().join("related.json"),
+            self.checkout.contract()?,
+            self.checkout.worktree().folder().join("related.json"),
             self.history_key(),
         );
         let known = files::load::<(String, String, Related)>(&cache)
@@ -92,7 +89,7 @@ impl Project {
         thread::scope(|scope| {
             // New commits have to be read in any case, and the snapshot leaves a core idle.
             let early = known.is_none().then(|| scope.spawn(|| self.history()));
-            let snapshot = self.snapshot_for_reading()?;
+            let snapshot = self.checkout.snapshot_for_reading()?;
             let key = files::encode(&(snapshot.generation(), paths, &contract.gate.ignore))?;
             let related = match known {
                 Some((_, known, related)) if known == key => related,
@@ -149,7 +146,7 @@ impl Project {
         snapshot: &Snapshot,
         paths: &[PathBuf],
     ) -> Result<Vec<(RepoPath, Edit)>> {
-        let change = Reckoning::new(self, contract, snapshot)?.since_commit(None)?;
+        let change = Attribution::new(&self.checkout, contract, snapshot)?.since_commit(None)?;
         let changed = || change.iter().map(|(path, edit)| (path.clone(), *edit));
         if paths.is_empty() {
             return Ok(changed().collect());
@@ -183,17 +180,17 @@ impl Project {
 
     /// A path that is absolute, or from the worktree's top, as the snapshots spell it.
     pub(super) fn relative(&self, path: &Path) -> Result<RepoPath> {
-        let whole = self.root().join(path);
+        let whole = self.checkout.root().join(path);
         // The file itself may be a link.
         let real = whole.file_name().zip(whole.parent()).map_or_else(
             || real_path(&whole),
             |(name, folder)| real_path(folder).join(name),
         );
-        self.repo_path(&real).ok_or_else(|| {
+        self.checkout.repo_path(&real).ok_or_else(|| {
             Error::Invalid(format!(
                 "{} lies outside {}",
                 path.display(),
-                self.root().display()
+                self.checkout.root().display()
             ))
         })
     }
@@ -215,7 +212,7 @@ impl Project {
         if seeds.is_empty() {
             return Ok(Related::default());
         }
-        let files = Files::new(self, snapshot);
+        let files = Files::new(&self.checkout, snapshot);
         let readable = seeds
             .iter()
             .filter(|(path, _)| is_open(&files, path))
@@ -273,25 +270,25 @@ impl Project {
     }
 
     fn history(&self) -> Result<Vec<Commit>> {
-        let Some(head) = git::head(self.root()) else {
+        let Some(head) = git::head(self.checkout.root()) else {
             return Ok(Vec::new());
         };
-        let cache = self.worktree.folder().join("commits.json");
+        let cache = self.checkout.worktree().folder().join("commits.json");
         let (at, known): (String, Vec<Commit>) =
             files::load(&cache).ok().flatten().unwrap_or_default();
         let now = self.history_key();
         if at == now {
             return Ok(known);
         }
-        let commits = history::read(self.root(), head, history::DEPTH, known)?;
+        let commits = history::read(self.checkout.root(), head, history::DEPTH, known)?;
         let _is_only_a_cache = files::save(&cache, &(now, &commits));
         Ok(commits)
     }
 
     /// HEAD, and where a shallow clone ends, since that can be deepened with HEAD where it is.
     fn history_key(&self) -> String {
-        let edge = git::GitDirs::at(self.root())
+        let edge = git::GitDirs::at(self.checkout.root())
             .and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok());
-        format!("{:?} {edge:?}", git::head(self.root()))
+        format!("{:?} {edge:?}", git::head(self.checkout.root()))
     }
 }

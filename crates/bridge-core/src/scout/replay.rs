@@ -9,13 +9,17 @@ use codex_peek_contract::{Content, RepoPath};
 use serde::Serialize;
 
 use super::{
+    Scout,
     history::{self, Commit},
     identifiers::Wanted,
     rank::{Evidence, folder},
     related::is_worth_reading,
     words::{FILE_LIMIT, Word, words_in},
 };
-use crate::{Error, Observer, Project, error::Result, git::Trees, snapshot::Blob};
+use crate::{
+    git::{Blob, Trees},
+    sys::{Error, Observer, Result},
+};
 
 const TOP: usize = 5;
 
@@ -25,7 +29,7 @@ const TOP: usize = 5;
 pub struct Replay {
     /// How many commits had a file to hide.
     pub commits: usize,
-    /// With the ranking of [`Project::related`].
+    /// With the ranking of [`Project::related`](crate::Project::related).
     pub related: usize,
     /// With the files in the changed files' folders, the most often changed first.
     pub same_folder: usize,
@@ -33,12 +37,12 @@ pub struct Replay {
     pub most_changed: usize,
 }
 
-impl Project {
+impl Scout {
     /// Replays the newest `commits`. Each is ranked from its parent's files and from older commits alone.
     pub fn replay_history(&self, commits: usize, observer: &dyn Observer) -> Result<Replay> {
-        let trees = Trees::open(self.root())?;
+        let trees = Trees::open(self.checkout.root())?;
         let all = history::read(
-            self.root(),
+            self.checkout.root(),
             trees.commit("HEAD")?,
             commits.saturating_add(history::DEPTH),
             Vec::new(),

@@ -8,10 +8,11 @@ use codex_peek_contract::{BlobId, RepoPath};
 use codex_peek_rollout::map_in_parallel;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::related::is_worth_reading;
+use super::{Scout, related::is_worth_reading};
 use crate::{
-    Project, files,
-    snapshot::{Reader, Writer, is_binary, join},
+    git::is_binary,
+    snapshot::{Reader, Writer},
+    sys::{files, join},
 };
 
 /// A longer file is data or generated.
@@ -55,7 +56,7 @@ pub(super) fn words_in(content: &[u8]) -> Vec<Word> {
         .collect()
 }
 
-impl Project {
+impl Scout {
     /// What `look` makes of the words of each of `files` that is worth reading, in no order. An unreadable one has none.
     pub(super) fn map_words<T: Send>(
         &self,
@@ -65,7 +66,7 @@ impl Project {
         let mut parts: Vec<_> = (0..(files.len() / PART).next_power_of_two())
             .map(|at| (at, Vec::new()))
             .collect();
-        let encrypted = self.worktree.encrypted_contents();
+        let encrypted = self.checkout.worktree().encrypted_contents();
         for file @ (_, id) in files.iter().filter(|(_, id)| !encrypted.contains(id)) {
             let at = id
                 .as_bytes()
@@ -74,7 +75,7 @@ impl Project {
                 % parts.len();
             parts[at].1.push(file);
         }
-        let folder = self.worktree.folder().join("words");
+        let folder = self.checkout.worktree().folder().join("words");
         let looked = map_in_parallel(&parts, |(at, files)| {
             self.map_part(&folder.join(at.to_string()), files, &look)
         });
@@ -119,7 +120,7 @@ impl Project {
 
     fn read_words(&self, path: &RepoPath) -> Option<Vec<Word>> {
         let (file, mut content) = (
-            std::fs::File::open(join(self.root(), path.as_bytes())).ok()?,
+            std::fs::File::open(join(self.checkout.root(), path.as_bytes())).ok()?,
             Vec::with_capacity(16 << 10),
         );
         file.take(FILE_LIMIT + 1)

@@ -13,12 +13,11 @@ use gix::{
 };
 use sha2::{Digest, Sha256};
 
-use super::{
-    disk::{Stamp, join},
-    objects::{Blob, LFS_POINTER, Objects, TEXT_LIMIT, is_binary},
-    rules::Rules,
+use super::{disk::Stamp, objects::Objects, rules::Rules};
+use crate::{
+    git::{Blob, LFS_POINTER, TEXT_LIMIT, is_binary},
+    sys::{Error, Result, join},
 };
-use crate::{Error, error::Result};
 
 /// A larger file is not read. Its id comes from its size and time, and a review that it is part of is partial.
 pub(super) const FILE_LIMIT: u64 = 1 << 30;

@@ -1,11 +1,6 @@
 //! Looking at files as cheaply as the system allows.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
-
-use bstr::ByteSlice;
+use std::{io, path::Path};
 
 /// File times come from a clock that ticks about this coarsely, or in whole seconds on old file systems.
 const TICK_NANOSECONDS: i64 = 20_000_000;
@@ -73,14 +68,6 @@ pub(super) enum Kind {
 pub(super) struct Stat {
     pub stamp: Stamp,
     pub kind: Kind,
-}
-
-pub(crate) fn join(root: &Path, relative: &[u8]) -> PathBuf {
-    if relative.is_empty() {
-        root.to_owned()
-    } else {
-        root.join(relative.to_path_lossy())
-    }
 }
 
 pub(super) fn nanoseconds(seconds: i64, fraction: i64) -> i64 {

@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 use codex_peek_contract::{Entry, FileMode};
 
 use super::disk::Stamp;
-use crate::git::GitDirs;
+use crate::git::{GitDirs, Repository};
 
 const MAGIC: &[u8] = b"codex-peek snapshot 1\n";
 const MODES: [FileMode; 3] = [FileMode::File, FileMode::Executable, FileMode::Symlink];
@@ -24,14 +24,6 @@ const ROLES: [Role; 3] = [Role::Ordinary, Role::Repository, Role::LeftOut];
 
 /// A file outside the snapshot that it depends on, such as an index or a global ignore file.
 pub(super) type Watched = (PathBuf, Stamp);
-
-/// A repository in the tree: the root's own, a submodule or a nested one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Repository {
-    /// Its work tree, relative to the root.
-    pub prefix: Vec<u8>,
-    pub dirs: GitDirs,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {

@@ -18,16 +18,12 @@ use bstr::ByteSlice;
 use codex_peek_contract::{Change, Content, Edit, Entry, RepoPath};
 
 use self::layout::{FolderView, Parsed, Role};
-pub use self::worktree::Worktree;
-pub(crate) use self::{
-    disk::{Stamp, join},
-    layout::{Reader, Repository},
-    objects::{Blob, TEXT_LIMIT},
-    rules::PLAIN_IGNORES,
-};
+use crate::{git::Repository, sys::child};
 
 #[cfg(feature = "scout")]
-pub(crate) use self::{layout::Writer, objects::is_binary};
+pub(crate) use self::layout::Writer;
+pub use self::worktree::Worktree;
+pub(crate) use self::{disk::Stamp, layout::Reader, rules::PLAIN_IGNORES};
 
 /// The files of a worktree at one moment. Those of submodules and nested repositories are ordinary paths.
 pub struct Snapshot {
@@ -179,21 +175,5 @@ impl Snapshot {
 impl fmt::Debug for Snapshot {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_map().entries(self.files()).finish()
-    }
-}
-
-pub(crate) fn child(folder: &[u8], name: &[u8]) -> Vec<u8> {
-    if folder.is_empty() {
-        name.to_vec()
-    } else {
-        [folder, b"/", name].concat()
-    }
-}
-
-/// `path` relative to the folder `prefix`, if it lies there.
-pub(crate) fn below<'a>(prefix: &[u8], path: &'a [u8]) -> Option<&'a [u8]> {
-    match path.strip_prefix(prefix)? {
-        rest if prefix.is_empty() || rest.is_empty() => Some(rest),
-        rest => rest.strip_prefix(b"/"),
     }
 }

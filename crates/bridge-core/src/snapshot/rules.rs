@@ -13,14 +13,10 @@ use gix::{
     worktree::stack::state::{Ignore, ignore},
 };
 
-use super::{
-    child,
-    disk::{Stamp, nanoseconds},
-};
+use super::disk::{Stamp, nanoseconds};
 use crate::{
-    Error,
-    error::Result,
     git::{self, GitDirs},
+    sys::{Error, Result, child},
 };
 
 /// What a folder without git leaves out, beside what its own `.gitignore` files name.

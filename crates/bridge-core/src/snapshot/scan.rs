@@ -9,14 +9,17 @@ use std::{
 use codex_peek_contract::{BlobId, Entry, FileMode, RepoPath};
 
 use super::{
-    Snapshot, below, child,
+    Snapshot,
     content::{self, Converter, FILE_LIMIT, Filter},
-    disk::{Folder, Kind, Stamp, join},
-    layout::{self, Facts, FolderView, Reader, Repository, Role, Watched, Writer},
+    disk::{Folder, Kind, Stamp},
+    layout::{self, Facts, FolderView, Reader, Role, Watched, Writer},
     objects::Objects,
     rules::{Rules, Tracked, key},
 };
-use crate::{Error, error::Result, git::GitDirs};
+use crate::{
+    git::{GitDirs, Repository},
+    sys::{Error, Result, below, child, join},
+};
 
 const FILE_COUNT_LIMIT: usize = 1_000_000;
 /// The most that one snapshot reads of files for which neither we nor git have an id.

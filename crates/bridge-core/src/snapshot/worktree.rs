@@ -7,16 +7,15 @@ use std::{
 use codex_peek_contract::{BlobId, RepoPath};
 
 use super::{
-    Blob, Snapshot,
+    Snapshot,
     disk::{Folder, Stamp},
     objects::Objects,
     scan::Scan,
     verify::stale_folders,
 };
 use crate::{
-    Error,
-    error::Result,
-    files::{self, Lock},
+    git::Blob,
+    sys::{Error, Lock, Result, StateDir, files},
 };
 
 /// How long a snapshot or object is kept that no one refers to yet. Whoever took it may be about to.
@@ -41,7 +40,7 @@ const GRACED: usize = 32;
 #[derive(Clone, Debug)]
 pub struct Worktree {
     root: PathBuf,
-    state: PathBuf,
+    state: StateDir,
     key: String,
     read_only: bool,
 }
@@ -55,7 +54,7 @@ impl Worktree {
         );
         Self {
             root: root.to_owned(),
-            state: state.to_owned(),
+            state: StateDir::new(state.to_owned()),
             key,
             read_only: false,
         }
@@ -72,7 +71,7 @@ impl Worktree {
 
     /// Our state for it.
     pub(crate) fn folder(&self) -> PathBuf {
-        self.state.join("worktrees").join(&self.key)
+        self.state.entry(crate::sys::Folder::Worktrees, &self.key)
     }
 
     /// The same worktree for a caller that cannot write our state. Its snapshots are not kept.
@@ -115,7 +114,7 @@ impl Worktree {
         if last.as_ref().is_some_and(is_current) {
             return Ok(last.expect("it is current"));
         }
-        let state = dunce::canonicalize(&self.state).unwrap_or_default();
+        let state = dunce::canonicalize(self.state.root()).unwrap_or_default();
         let (objects, last) = (self.objects(), last.as_ref().map(|last| (last, stale)));
         let generation = start.max(newest.map_or(0, |generation| generation + 1));
         let list = self.revealed_list();

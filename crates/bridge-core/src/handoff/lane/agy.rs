@@ -6,7 +6,7 @@ use codex_peek_contract::Tokens;
 use serde_json::Value;
 
 use super::Lane;
-use crate::{Call, agent::Stream};
+use crate::agent::{Call, Stream};
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -38,7 +38,7 @@ pub(super) fn command(mut command: Command, lane: &Lane) -> Command {
 }
 
 /// Each event has its data under its own name.
-pub(super) fn hear(stream: &mut Stream, event: &Value, call: &Call<'_>) {
+pub(super) fn read_event(stream: &mut Stream, event: &Value, call: &Call<'_>) {
     let kind = text(&event["event"]);
     let data = &event[kind];
     match kind {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::CALLS_LIMIT;
 use crate::{
-    Environment,
     agent::{Stream, tokens},
+    sys::Environment,
 };
 
 /// Fills `stream` from the log of the session that ran in `worktree`, if there is one, and returns its tool calls.

@@ -17,18 +17,17 @@ use serde_json::{Value, json};
 
 use super::{Cause, Execution, execute::Launch, workspace::REPOSITORY_VARIABLES};
 use crate::{
-    AgentError, Call, Environment, Observer, Thread,
-    agent::{Access, Claude, Codex, Gemini, Stream, as_text, claude, codex, gemini},
+    agent::{Access, AgentError, Call, Stream, Thread, as_text, definition_of, locate},
+    sys::{Environment, Observer},
 };
 
 /// How much of an agent's tool calls and their results the audit keeps.
 const CALLS_LIMIT: usize = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Program {
-    Codex,
-    Claude,
-    Gemini,
+pub(super) enum LaneProgram {
+    /// An agent that can also review.
+    BuiltIn(ReviewerKind),
     Agy,
     /// DSH too.
     Command {
@@ -37,31 +36,29 @@ pub(super) enum Program {
     },
 }
 
-impl Program {
+impl LaneProgram {
     pub fn dsh_arguments() -> Vec<String> {
         ["--profile", "headless", "{prompt}"].map(Into::into).into()
     }
 
-    pub fn name(&self) -> &str {
+    pub fn name(&self) -> String {
         match self {
-            Self::Codex => "codex",
-            Self::Claude => "claude",
-            Self::Gemini => "gemini",
-            Self::Agy => "agy",
-            Self::Command { command, .. } => command,
+            Self::BuiltIn(agent) => agent.to_string(),
+            Self::Agy => "agy".into(),
+            Self::Command { command, .. } => command.clone(),
         }
     }
 
     /// A command for it, with no arguments yet.
     pub fn locate(&self, environment: &Environment, folder: &Path) -> Result<Command, AgentError> {
-        environment.agent(self.name(), folder)
+        locate(environment, self.name(), folder)
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Lane {
     pub name: String,
-    pub program: Program,
+    pub program: LaneProgram,
     pub model: Option<String>,
     pub effort: Option<String>,
     /// Whether an agent without a sandbox may run commands.
@@ -114,8 +111,8 @@ impl From<&AgentError> for Cause {
 }
 
 impl Lane {
-    pub fn new(program: Program, timeout: Duration) -> Self {
-        let name = Path::new(program.name())
+    pub fn new(program: LaneProgram, timeout: Duration) -> Self {
+        let name = Path::new(&program.name())
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
@@ -153,11 +150,11 @@ impl Lane {
         let mut on_line = |line: &str| {
             let event: Value = serde_json::from_str(line).unwrap_or_default();
             match self.program {
-                Program::Codex => codex::hear(&mut stream, &event, Default::default(), call),
-                Program::Claude => claude::hear(&mut stream, &event, call),
-                Program::Gemini => gemini::hear(&mut stream, &event, call),
-                Program::Agy => agy::hear(&mut stream, &event, call),
-                Program::Command { .. } => return observer.activity(&mask(line)),
+                LaneProgram::BuiltIn(agent) => definition_of(agent)
+                    .program(environment)
+                    .read_event(&mut stream, &event, call),
+                LaneProgram::Agy => agy::read_event(&mut stream, &event, call),
+                LaneProgram::Command { .. } => return observer.activity(&mask(line)),
             }
             calls.extend((calls.len() < CALLS_LIMIT).then_some(line));
         };
@@ -184,7 +181,7 @@ impl Lane {
             }
             Err(error) => (
                 Execution {
-                    command: self.program.name().into(),
+                    command: self.program.name(),
                     cwd: worktree.into(),
                     ..Execution::default()
                 },
@@ -192,7 +189,7 @@ impl Lane {
             ),
         };
         let mut calls = Some(calls);
-        if let Program::Command { .. } = self.program {
+        if let LaneProgram::Command { .. } = self.program {
             stream.answer = execution.stdout.trim().to_owned();
             calls = dsh::read_log(environment, worktree, started, &mut stream);
             // All that we know of any other command is its exit code, and then what the audit and the checks say.
@@ -208,14 +205,10 @@ impl Lane {
                     Err(why.trim_end_matches([':', ' ']).into())
                 });
             }
-        } else if let Some(turn) = stream
-            .run
-            .thread
-            .as_deref()
-            .filter(|_| self.program == Program::Codex)
-            .and_then(|id| Codex(environment).last_turn(id))
-        {
-            (stream.run.model, stream.run.effort) = (turn.model, turn.effort);
+        } else if let LaneProgram::BuiltIn(agent) = self.program {
+            definition_of(agent)
+                .program(environment)
+                .complete_from_log(&mut stream.run);
         }
         let answer = both_ends(&mask(&stream.answer), 16_000).into_owned();
         let failure = finished
@@ -262,20 +255,18 @@ impl Lane {
             as_text(call.prompt).into_owned(),
         );
         Ok(match &self.program {
-            Program::Codex => (Codex(environment).command(call, access)?, prompt),
-            Program::Claude => (Claude(environment).command(call, access)?, prompt),
-            Program::Gemini => (
-                Gemini(environment).command(call, access)?,
-                gemini::literal(&prompt),
-            ),
-            Program::Agy => (
+            LaneProgram::BuiltIn(agent) => {
+                let program = definition_of(*agent).program(environment);
+                (program.command(call, access)?, program.escape(call.prompt))
+            }
+            LaneProgram::Agy => (
                 agy::command(locate()?, self),
                 format!(
                     "{}\n",
                     json!({"event": "user", "message": {"content": prompt}})
                 ),
             ),
-            Program::Command { args, .. } => {
+            LaneProgram::Command { args, .. } => {
                 let (worktree, patch) = (
                     call.folder.to_string_lossy(),
                     assignment

@@ -1,0 +1,241 @@
+//! `claude -p`, with only the tools that its access needs.
+
+mod settings;
+
+use std::process::Command;
+
+use codex_peek_contract::ReviewerKind;
+use codex_peek_rollout::{self as rollout, claude::Usage};
+use serde::Deserialize as _;
+use serde_json::Value;
+
+use self::settings::UserSettings;
+use super::{
+    Access, Agent, AgentError, Call, Definition, Exchange, Model, Program, Stream, Thread, locate,
+    models::{ask_for_models, items},
+    off_limits,
+    program::{TOPIC, diagnose_billing, key_in},
+    stream::{run_turn, text_of},
+    tokens, variable,
+};
+use crate::sys::{Diagnosis, Environment};
+
+pub(super) const DEFINITION: Definition = Definition {
+    kind: ReviewerKind::Claude,
+    log: Some(rollout::Agent::Claude),
+    takes_effort: true,
+    login_remedy: "Run `claude auth login`",
+    new: |environment| Box::new(Claude { environment }),
+};
+
+/// The variables that can hold its API key.
+const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+
+struct Claude<'a> {
+    environment: &'a Environment,
+}
+
+impl Agent for Claude<'_> {
+    fn call(&self, call: &Call<'_>) -> Exchange {
+        let command = self.command(call, Access::Read);
+        let mut exchange = run_turn(DEFINITION.kind, command, call, |stream, event| {
+            self.read_event(stream, event, call)
+        });
+        if call.effort.is_some()
+            && let Some(thread) = &exchange.run.thread
+        {
+            exchange.run.effort = self.effort_used(thread);
+        }
+        exchange
+    }
+}
+
+impl Program for Claude<'_> {
+    fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
+        let mut command = self.with_settings(call, access)?;
+        // By default it retries a refused login for three minutes.
+        command.env("CLAUDE_CODE_MAX_RETRIES", "2");
+        // Else an `@.env` in a diff or a message would attach that file to the prompt.
+        command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+        command.args(["-p", "--strict-mcp-config", "--permission-mode"]);
+        command.arg(if access == Access::Read {
+            "dontAsk"
+        } else {
+            "acceptEdits"
+        });
+        command.args(["--output-format", "stream-json", "--verbose"]);
+        let tools: &[&str] = match access {
+            Access::Read if call.network => {
+                &["--tools=Read,Grep,Glob,WebFetch", "--allowedTools=WebFetch"]
+            }
+            Access::Read => &["--tools=Read,Grep,Glob"],
+            Access::Write => &["--tools=Read,Grep,Glob,Edit,Write"],
+            Access::Shell => &[
+                "--tools=Read,Grep,Glob,Edit,Write,Bash",
+                "--allowedTools=Bash",
+            ],
+        };
+        command.args(tools);
+        command.args(call.model.map(|model| format!("--model={model}")));
+        command.args(call.effort.map(|effort| format!("--effort={effort}")));
+        // On one line, since Windows' shims cut an argument at its first line end.
+        command.args(
+            call.schema
+                .map(|schema| format!("--json-schema={}", schema.replace(['\r', '\n'], ""))),
+        );
+        match call.thread {
+            Thread::New => &mut command,
+            Thread::Resume(id) => command.args(["--resume", id]),
+            Thread::Fork(id) => command.args(["--fork-session", "--resume", id]),
+        };
+        Ok(command)
+    }
+
+    fn read_event(&self, stream: &mut Stream, event: &Value, call: &Call<'_>) {
+        match event["type"].as_str().unwrap_or_default() {
+            "system" if event["subtype"] == "init" => {
+                stream.start(&text_of(&event["session_id"]), call)
+            }
+            "assistant" => read_assistant_message(stream, &event["message"]),
+            "user" => {
+                for result in items(&event["message"]["content"]) {
+                    if result["is_error"] != true {
+                        stream.succeeded(&text_of(&result["tool_use_id"]), call);
+                    }
+                }
+            }
+            "result" => read_result(stream, event),
+            _ => {}
+        }
+    }
+
+    fn variables(&self) -> Vec<String> {
+        let names = ["CLAUDE_BIN", "CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL"];
+        names.into_iter().chain(KEYS).map(str::to_owned).collect()
+    }
+
+    fn models(&self) -> Result<Vec<Model>, String> {
+        const ARGUMENTS: &[&str] = &[
+            "-p",
+            "--safe-mode",
+            "--restricted",
+            "--strict-mcp-config",
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+        ];
+        const REQUEST: &str = r#"{"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}"#;
+
+        let mut models = Vec::new();
+        for reply in ask_for_models(
+            self.environment,
+            DEFINITION.kind,
+            ARGUMENTS,
+            &format!("{REQUEST}\n"),
+        )? {
+            for model in items(&reply["response"]["response"]["models"]) {
+                let Some(name) = model["value"].as_str() else {
+                    continue;
+                };
+                let efforts = items(&model["supportedEffortLevels"])
+                    .map(text_of)
+                    .collect();
+                models.push(Model {
+                    name: name.into(),
+                    is_listed: true,
+                    efforts,
+                });
+            }
+        }
+        Ok(models)
+    }
+
+    fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {
+        let mut command = self.with_settings(call, Access::Read)?;
+        if let Some(key) = key_in(&command, &KEYS)
+            && variable(&command, "ANTHROPIC_BASE_URL").is_some()
+        {
+            let message = format!("claude, through ANTHROPIC_BASE_URL with the key in {key}");
+            return Ok(vec![Diagnosis::ok(TOPIC, message)]);
+        }
+        command.args(["auth", "status"]);
+        Ok(vec![diagnose_billing(call, command, &KEYS)])
+    }
+}
+
+impl Claude<'_> {
+    /// The program with the user's login, endpoint, model and denials, and with none of their other settings.
+    fn with_settings(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
+        let mut command = locate(self.environment, rollout::Agent::Claude, call.folder)?;
+        let mut settings = UserSettings::read(self.environment, call)?;
+        for name in &settings.unwanted_variables {
+            command.env_remove(name);
+        }
+        command.envs(settings.variables.iter().cloned());
+        let endpoint = variable(&command, "ANTHROPIC_BASE_URL");
+        let has_gateway = endpoint.is_some_and(|url| {
+            url.to_string_lossy().trim_end_matches('/') != "https://api.anthropic.com"
+        });
+        if call.apply_billing(&mut command, &KEYS, has_gateway) {
+            settings.forget_api_key_helper();
+        }
+        if access == Access::Read {
+            // Its tools reach nothing outside the project.
+            settings.deny_reading(&off_limits::in_project(self.environment, call.folder));
+        }
+        command
+            .args(["--safe-mode", "--restricted", "--settings"])
+            .arg(settings.save(self.environment)?);
+        Ok(command)
+    }
+
+    /// Only the transcript says which effort was really used.
+    fn effort_used(&self, thread: &str) -> Option<String> {
+        let home = self.environment.agent_home(rollout::Agent::Claude);
+        rollout::find(rollout::Agent::Claude, &home, thread)?
+            .last_turn()
+            .ok()?
+            .effort
+    }
+}
+
+fn read_assistant_message(stream: &mut Stream, message: &Value) {
+    // On a 404 Claude Code falls back to another model, so the one that answered counts.
+    let model = text_of(&message["model"]);
+    if model != "<synthetic>" {
+        stream.run.model = Some(model);
+    }
+    for block in items(&message["content"]) {
+        if block["type"] != "tool_use" || block["name"] == "StructuredOutput" {
+            continue;
+        }
+        let target = ["file_path", "pattern", "url"]
+            .iter()
+            .find_map(|key| block["input"][key].as_str());
+        let what = format!("{} {}", text_of(&block["name"]), target.unwrap_or_default());
+        stream.open_calls.insert(text_of(&block["id"]), what);
+    }
+}
+
+fn read_result(stream: &mut Stream, event: &Value) {
+    let usage = Usage::deserialize(&event["usage"]).unwrap_or_default();
+    stream.run.usage = tokens((&usage).into());
+
+    let structured = &event["structured_output"];
+    stream.answer = if structured.is_object() {
+        structured.to_string()
+    } else {
+        text_of(&event["result"])
+    };
+
+    // An API error still has the subtype `success`.
+    stream.ending = Some(if event["is_error"] == false {
+        Ok(())
+    } else if let Some(error) = event["errors"][0].as_str() {
+        Err(error.to_owned())
+    } else {
+        Err(text_of(&event["result"]))
+    });
+}

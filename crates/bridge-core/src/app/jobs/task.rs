@@ -1,0 +1,148 @@
+//! What a job can do.
+
+use codex_peek_contract::{secrets::mask, text::one_line};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Answer, Question,
+    app::Project,
+    gate::{ReviewOptions, ReviewResult},
+    sys::{Observer, Result},
+};
+
+/// What a job does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Task {
+    /// [`Project::ask`].
+    Ask(Question),
+    /// [`Project::review`].
+    Review(ReviewOptions),
+    /// [`Project::delegate_all`].
+    #[cfg(feature = "handoff")]
+    Delegate(crate::handoff::Batch),
+    /// [`Project::panel`].
+    #[cfg(feature = "panel")]
+    Panel(crate::panel::Agenda),
+    /// [`Project::peer`].
+    #[cfg(feature = "panel")]
+    Peer(crate::panel::Talk),
+}
+
+/// How a job ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum JobResult {
+    /// The question was answered.
+    Answer(Answer),
+    /// The review came to an outcome.
+    Review(ReviewResult),
+    /// Each task came to an end.
+    #[cfg(feature = "handoff")]
+    Delegated(Vec<crate::handoff::Delegated>),
+    /// The panel has sat.
+    #[cfg(feature = "panel")]
+    Panel(crate::panel::PanelResult),
+    /// The peers have talked.
+    #[cfg(feature = "panel")]
+    Dialogue(crate::panel::Dialogue),
+    /// It was refused, for this reason.
+    Refused(String),
+    /// It could not be done, for this reason.
+    Failed(String),
+    /// It was cancelled.
+    Cancelled,
+}
+
+impl Task {
+    /// Makes it fit to be stored and sent.
+    pub(super) fn mask(&mut self) {
+        let texts: Vec<_> = match self {
+            Self::Ask(question) => vec![&mut question.text],
+            Self::Review(options) => vec![&mut options.notes],
+            #[cfg(feature = "handoff")]
+            Self::Delegate(batch) => batch
+                .tasks
+                .iter_mut()
+                .flat_map(|task| task.brief.texts())
+                .collect(),
+            #[cfg(feature = "panel")]
+            Self::Panel(agenda) => {
+                let criteria = agenda
+                    .criteria
+                    .iter_mut()
+                    .map(|criterion| &mut criterion.name);
+                criteria
+                    .chain(&mut agenda.options)
+                    .chain(&mut agenda.viewpoints)
+                    .chain([&mut agenda.text])
+                    .collect()
+            }
+            #[cfg(feature = "panel")]
+            Self::Peer(talk) => vec![&mut talk.text],
+        };
+        texts
+            .into_iter()
+            .for_each(|text| *text = mask(text).into_owned());
+    }
+
+    /// The task in a few words.
+    pub fn title(&self) -> String {
+        match self {
+            Self::Ask(question) => format!("ask: {}", one_line(&question.text, 60)),
+            Self::Review(ReviewOptions {
+                base: Some(base), ..
+            }) => format!("review since {}", one_line(base, 60)),
+            Self::Review(_) => "review".into(),
+            #[cfg(feature = "panel")]
+            Self::Panel(agenda) => format!("panel: {}", one_line(&agenda.text, 60))
+                .trim_end_matches([':', ' '])
+                .into(),
+            #[cfg(feature = "panel")]
+            Self::Peer(talk) => format!("peer: {}", one_line(&talk.text, 60)),
+            #[cfg(feature = "handoff")]
+            Self::Delegate(batch) => {
+                format!(
+                    "delegate: {}",
+                    one_line(batch.tasks.first().map_or("", |task| &task.brief.task), 60)
+                )
+            }
+        }
+    }
+}
+
+impl Project {
+    /// Does `task` here and now.
+    pub fn perform(&self, task: &Task, observer: &dyn Observer) -> Result<JobResult> {
+        match task {
+            Task::Ask(question) => self.ask(question, observer).map(JobResult::Answer),
+            Task::Review(options) => self.review(options, observer).map(JobResult::Review),
+            #[cfg(feature = "handoff")]
+            Task::Delegate(batch) => self.delegate_all(batch, observer).map(JobResult::Delegated),
+            #[cfg(feature = "panel")]
+            Task::Panel(agenda) => self.panel(agenda, observer).map(JobResult::Panel),
+            #[cfg(feature = "panel")]
+            Task::Peer(talk) => self.peer(talk, observer).map(JobResult::Dialogue),
+        }
+    }
+
+    /// Refuses what `perform` would, before anything is started.
+    pub(super) fn check_task(&self, task: &Task) -> Result<()> {
+        match task {
+            Task::Ask(question) => self.check_question(question).map(drop),
+            Task::Review(options) => self
+                .bridge
+                .gate()
+                .check_review(&self.checkout, options)
+                .map(drop),
+            #[cfg(feature = "handoff")]
+            Task::Delegate(batch) => self.handoff().prepare_all(batch).map(drop),
+            #[cfg(feature = "panel")]
+            Task::Panel(agenda) => self.panels().check_agenda(agenda).map(drop),
+            #[cfg(feature = "panel")]
+            Task::Peer(talk) => self.panels().check_talk(talk).map(drop),
+        }
+    }
+}

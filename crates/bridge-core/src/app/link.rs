@@ -1,0 +1,103 @@
+//! Choosing the reviewer session that a project's reviews and questions go to.
+
+use codex_peek_contract::ReviewerKind;
+use codex_peek_rollout::{Log, find};
+
+use super::Project;
+use crate::{
+    agent::definition_of,
+    attribution::Session,
+    gate::Link,
+    sys::{Error, Result},
+};
+
+impl Project {
+    /// The linked session.
+    pub fn link(&self) -> Result<Option<Link>> {
+        Link::load(&self.checkout)
+    }
+
+    /// Links the reviewer's session whose id is, or starts with, `id`. An implementer's own is refused.
+    pub fn link_to(&self, id: &str) -> Result<Link> {
+        self.bridge.environment().require_writable(None)?;
+        let agent = self.session_agent()?;
+        let log = self.bridge.find_log(id, definition_of(agent).log)?;
+        if self.is_implementer(log.id()) {
+            return Err(Error::Refused(format!(
+                "{} is an implementer's own session, and no one may review their own work",
+                log.id()
+            )));
+        }
+        if log.is_archived() {
+            return Err(Error::Refused(format!(
+                "{0} is archived; `codex unarchive {0}` brings it back",
+                log.id()
+            )));
+        }
+        Link::save(&self.checkout, agent, log.id())
+    }
+
+    /// Links the reviewer's newest session in this worktree that is not an implementer's.
+    pub fn link_last(&self) -> Result<Link> {
+        let agent = self.session_agent()?;
+        let query = super::SessionQuery {
+            agent: definition_of(agent).log,
+            limit: 50,
+            ..Default::default()
+        };
+        let last = self
+            .bridge
+            .sessions(self.root(), &query)
+            .into_iter()
+            .find(|session| {
+                session.in_project
+                    && !self.is_implementer(&session.summary.header.id)
+                    && !session.log.is_archived()
+            });
+        let none = || {
+            Error::Refused(format!(
+                "{agent} has no session of its own in this project; start one with `codex-peek ask --allow-new`"
+            ))
+        };
+        self.link_to(&last.ok_or_else(none)?.summary.header.id)
+    }
+
+    /// Removes the link and returns it. The session itself stays.
+    pub fn unlink(&self) -> Result<Option<Link>> {
+        self.bridge.environment().require_writable(None)?;
+        let link = self.link().unwrap_or_default();
+        Link::remove(&self.checkout)?;
+        Ok(link)
+    }
+
+    /// The log of the linked session.
+    pub fn linked_log(&self) -> Option<Log> {
+        // `status` reports a link that cannot be read.
+        let link = self.link().ok()??;
+        let agent = definition_of(link.agent).log?;
+        find(
+            agent,
+            &self.bridge.environment().agent_home(agent),
+            &link.thread,
+        )
+    }
+
+    /// The first of the contract's reviewers that can keep a session.
+    pub(super) fn session_agent(&self) -> Result<ReviewerKind> {
+        let members = self.contract()?.reviewer.agent;
+        match members
+            .iter()
+            .find(|member| definition_of(member.agent).log.is_some())
+        {
+            Some(member) => Ok(member.agent),
+            None => Err(Error::Refused(format!(
+                "`reviewer.agent` is \"{members}\", and only codex or claude can keep a session"
+            ))),
+        }
+    }
+
+    fn is_implementer(&self, id: &str) -> bool {
+        Session::new(self.bridge.environment(), id).is_known()
+            || self.bridge.environment().calling_session() == Some(id)
+    }
+}

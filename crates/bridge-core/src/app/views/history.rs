@@ -1,0 +1,180 @@
+//! Past reviews, as they went.
+
+use std::collections::BTreeMap;
+
+use codex_peek_contract::{
+    Finding, FindingId, FindingState, Outcome, Proof, RepoPath, Review, Subject, text::one_line,
+};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{
+    app::Project,
+    store::{Database, ReviewQuery, SentRequest},
+    sys::{Error, Result},
+};
+
+/// A review in one line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ReviewRow {
+    /// Its place in the history.
+    pub id: i64,
+    /// When it ended.
+    pub time: Timestamp,
+    /// What it looked at.
+    pub subject: Subject,
+    /// Its round.
+    pub round: u32,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The start of its summary.
+    pub summary: String,
+    /// How many files it looked at.
+    pub files: usize,
+    /// The first three of them.
+    pub paths: Vec<RepoPath>,
+}
+
+/// All that is kept of one round.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ReviewRecord {
+    /// Its place in the history.
+    pub id: i64,
+    /// The round, as it was when it ended.
+    pub review: Review,
+    /// Its findings as it left them, each with the implementer's answer to it.
+    pub findings: Vec<Finding>,
+    /// How each of those stands now.
+    pub states: BTreeMap<FindingId, FindingState>,
+    /// One for each reviewer, unless it is so old that they were removed.
+    pub requests: Vec<SentRequest>,
+    /// Every round on the same work, this one included.
+    pub rounds: Vec<ReviewRow>,
+    /// Its proof.
+    pub proof: Option<Proof>,
+}
+
+fn row((id, review): (i64, Review)) -> ReviewRow {
+    let Review {
+        time,
+        subject,
+        round,
+        outcome,
+        summary,
+        change,
+        ..
+    } = review;
+    let paths = change.paths().take(3).cloned().collect();
+    ReviewRow {
+        id,
+        time,
+        subject,
+        round,
+        outcome,
+        summary: one_line(&summary, 300),
+        files: change.len(),
+        paths,
+    }
+}
+
+impl Project {
+    /// The project's reviews, newest first.
+    pub fn reviews(&self, query: &ReviewQuery) -> Result<Vec<ReviewRow>> {
+        let reviews = self
+            .bridge
+            .read(|database| database.reviews(&self.checkout, query))?;
+        Ok(reviews.into_iter().map(row).collect())
+    }
+
+    /// The proofs of the newest waivers after `since`, up to `limit`.
+    pub fn waivers(&self, since: Option<Timestamp>, limit: u32) -> Result<Vec<Proof>> {
+        self.bridge
+            .read(|database| database.waivers(&self.checkout, since, limit))
+    }
+
+    /// The project's proofs, newest first, up to `limit`.
+    pub fn proofs(&self, limit: Option<u32>) -> Result<Vec<Proof>> {
+        self.bridge
+            .read(|database| database.proofs(&self.checkout, limit))
+    }
+
+    /// The worktree's findings that have not ended, then the notes of its last review.
+    pub fn findings(&self) -> Result<Vec<Finding>> {
+        self.bridge.read(|database| {
+            let mut findings: Vec<_> = database
+                .state(&self.checkout)?
+                .ledger
+                .findings()
+                .cloned()
+                .collect();
+            let Some((_, last)) = database.last_review(&self.checkout)? else {
+                return Ok(findings);
+            };
+            for then in last.findings {
+                if let Some(now) = database.finding(&self.checkout, then.id)?
+                    && now.state == FindingState::Noted
+                {
+                    findings.push(now);
+                }
+            }
+            Ok(findings)
+        })
+    }
+
+    /// Every finding that is kept of the project, oldest first.
+    pub fn all_findings(&self) -> Result<Vec<Finding>> {
+        self.bridge
+            .read(|database| database.all_findings(&self.checkout))
+    }
+
+    /// One review in full.
+    pub fn review_record(&self, id: i64) -> Result<ReviewRecord> {
+        let unknown = || Error::Invalid(format!("this project has no review {id}"));
+        let database = Database::existing(self.bridge.environment())?.ok_or_else(unknown)?;
+        let rounds = database.rounds_around(&self.checkout, id)?;
+        let at = rounds
+            .iter()
+            .position(|(each, _)| *each == id)
+            .ok_or_else(unknown)?;
+        let (_, review) = rounds[at].clone();
+        let next_round = rounds.get(at + 1).map(|(_, next)| next);
+
+        let mut findings = review.findings.clone();
+        let mut states = BTreeMap::new();
+        for then in &mut findings {
+            let now = database
+                .finding(&self.checkout, then.id)?
+                .unwrap_or_else(|| then.clone());
+            states.insert(then.id, now.state);
+            if !then.state.is_closed() {
+                add_answers(then, now, next_round);
+            }
+        }
+        let proof = match &review.proof {
+            Some(proof) => database.proof(&self.checkout, proof)?,
+            None => None,
+        };
+        Ok(ReviewRecord {
+            id,
+            review,
+            findings,
+            states,
+            requests: database.requests(id)?,
+            rounds: rounds.into_iter().map(row).collect(),
+            proof,
+        })
+    }
+}
+
+/// Adds to a finding, as a round left it, what the implementer and the user then said about it.
+fn add_answers(then: &mut Finding, now: Finding, next_round: Option<&Review>) {
+    then.reply = match next_round {
+        Some(next) => next.replies.get(&then.id).cloned(),
+        None => now.reply,
+    };
+    if now.state == FindingState::Waived && now.resolution.is_some() {
+        then.resolution = now.resolution;
+    }
+}

@@ -1,0 +1,180 @@
+use std::{fmt, path::PathBuf};
+
+use codex_peek_contract::{
+    Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject, text::one_line,
+};
+use codex_peek_hook_protocol::Host;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{
+    app::Project,
+    attribution::Attribution,
+    gate::{Link, ReviewFiles},
+    sys::{Phase, Result},
+};
+
+/// A worktree in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// The gate is off.
+    Off,
+    /// Nothing is owed.
+    Clean,
+    /// A review is running.
+    Reviewing,
+    /// Nothing is owed, and what last passed is still in place.
+    Verified,
+    /// Some work has no pass.
+    Unverified,
+}
+
+impl State {
+    /// Whether the gate is on and nothing is owed.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Clean | Self::Verified)
+    }
+
+    pub(crate) fn of(mode: Mode, phase: Option<&Phase>, standing: Standing) -> Self {
+        match standing {
+            _ if phase.is_some() => Self::Reviewing,
+            _ if mode == Mode::Off => Self::Off,
+            Standing::Clean => Self::Clean,
+            Standing::Verified => Self::Verified,
+            Standing::Unverified => Self::Unverified,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Where a worktree stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// In one word.
+    pub state: State,
+    /// The worktree's top.
+    pub root: PathBuf,
+    /// What the gate reviews.
+    pub mode: Mode,
+    /// Who reviews.
+    pub reviewer: Members,
+    /// The language of labels.
+    pub language: String,
+    /// The linked session.
+    pub link: Option<Link>,
+    /// What the running review is doing.
+    pub phase: Option<Phase>,
+    /// How many sessions have a turn open here.
+    pub open_turns: usize,
+    /// The changed paths that no pass covers, those of open turns and of a failed `review` included.
+    pub debt: Vec<RepoPath>,
+    /// Stands for that debt and the findings, in [`Project::waive_as_seen`].
+    pub stamp: String,
+    /// The findings that have not ended.
+    pub findings: Vec<Finding>,
+    /// The alerts, red before yellow.
+    pub alerts: Vec<Alert>,
+    /// The newest review.
+    pub last_review: Option<LastReview>,
+}
+
+/// The newest review in brief.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LastReview {
+    /// When it ended.
+    pub time: Timestamp,
+    /// What it looked at.
+    pub subject: Subject,
+    /// Its round.
+    pub round: u32,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The reviewer's summary.
+    pub summary: String,
+}
+
+/// An implementer's open turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TurnInfo {
+    /// Its host. A harness that embeds the gate is none.
+    pub host: Option<Host>,
+    /// Its session.
+    pub session: String,
+    /// The start of its last prompt.
+    pub prompt: Option<String>,
+    /// When it last got a prompt or began to edit.
+    pub active: Timestamp,
+}
+
+impl Project {
+    /// The turns that are open in this worktree.
+    pub fn open_turns(&self) -> Result<Vec<TurnInfo>> {
+        let open = self
+            .checkout
+            .turns()?
+            .into_iter()
+            .filter(|turn| !turn.dormant)
+            .map(|turn| {
+                let prompt = turn.prompts.last().map(|prompt| one_line(prompt, 300));
+                TurnInfo {
+                    host: turn.host,
+                    session: turn.session,
+                    prompt,
+                    active: turn.active,
+                }
+            });
+        Ok(open.collect())
+    }
+
+    /// Where the worktree stands, as its files are now.
+    pub fn status(&self) -> Result<Status> {
+        let contract = self.contract()?;
+        let (mut state, last) = self.bridge.read(|database| {
+            Ok((
+                database.state(&self.checkout)?,
+                database.last_review(&self.checkout)?,
+            ))
+        })?;
+        let open_turns = self.open_turns()?.len();
+        let mut snapshot = None;
+        if open_turns > 0 || last.is_some() || state.ledger.contents().next().is_some() {
+            let snapshot = snapshot.insert(self.checkout.snapshot_for_reading()?);
+            Attribution::new(&self.checkout, &contract, snapshot)?.record_all(&mut state)?;
+        }
+        if let Some(alert) = ReviewFiles::of(&self.checkout).dead_review() {
+            state.ledger.raise(alert);
+        }
+        let standing = state.ledger.standing(|path| snapshot.as_ref()?.get(path));
+        let phase = self.phase();
+        Ok(Status {
+            state: State::of(contract.verify, phase.as_ref(), standing),
+            root: self.root().to_owned(),
+            mode: contract.verify,
+            reviewer: contract.reviewer.agent,
+            language: contract.language,
+            link: self.link()?,
+            phase,
+            open_turns,
+            debt: state.ledger.without_pass().paths().cloned().collect(),
+            stamp: state.ledger.stamp(),
+            findings: state.ledger.findings().cloned().collect(),
+            alerts: state.ledger.alerts().to_vec(),
+            last_review: last.map(|(_, review)| LastReview {
+                time: review.time,
+                subject: review.subject,
+                round: review.round,
+                outcome: review.outcome,
+                summary: review.summary,
+            }),
+        })
+    }
+}

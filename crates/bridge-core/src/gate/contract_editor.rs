@@ -1,0 +1,207 @@
+//! Changing a project's contract.
+
+use std::path::{Path, PathBuf};
+
+use codex_peek_contract::{Alert, AlertKind, Contract, ContractFile, Mode};
+
+use super::Gate;
+use crate::{
+    attribution::{Checkout, read_contract, settings_in},
+    sys::{Error, Folder, Lock, LockName, Result, files},
+};
+
+const UNPINNED: &str = "Findings at P2 now hold a turn too: the contract had the old default, `block_on = \"P1\"`. \
+    To go back, run `codex-peek config set gate.block_on P1`.";
+const STILL_PINNED: &str = "Findings at P2 now hold a turn by default, but the contract is read-only and still has the \
+    old default. Remove its line `block_on = \"P1\"` to get the new one.";
+
+/// A copy of the contract for a person to edit. See [`ContractEditor::save_draft`].
+#[derive(Debug)]
+pub struct Draft {
+    path: PathBuf,
+    /// The contract when the copy was made.
+    original: Vec<u8>,
+}
+
+impl Draft {
+    /// The file to edit.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+/// Changes the contract of one project. It comes from [`Gate::contract_editor`].
+#[derive(Clone, Copy, Debug)]
+pub struct ContractEditor<'a> {
+    pub(super) gate: &'a Gate,
+    pub(super) checkout: &'a Checkout,
+}
+
+impl ContractEditor<'_> {
+    /// Edits the contract under a lock, creating it first if need be.
+    pub fn edit<T>(&self, edit: impl FnOnce(&mut ContractFile) -> Result<T>) -> Result<T> {
+        self.upgrade()?;
+        let _lock = self.lock()?;
+        self.edit_locked(self.checkout.contract_file()?, edit)
+    }
+
+    fn edit_locked<T>(
+        &self,
+        mut file: ContractFile,
+        edit: impl FnOnce(&mut ContractFile) -> Result<T>,
+    ) -> Result<T> {
+        // A fault elsewhere in the file is reported with the file's name.
+        let result = edit(&mut file).map_err(|error| {
+            settings_in(&self.checkout.contract_path(), &file)
+                .err()
+                .unwrap_or(error)
+        })?;
+        self.save(file)?;
+        Ok(result)
+    }
+
+    /// Replaces the contract with the one in `source`, even if the old one is damaged.
+    pub fn import(&self, source: &Path) -> Result<Contract> {
+        let file = read_contract(source)?;
+        let contract = settings_in(source, &file)?;
+        let _lock = self.lock()?;
+        self.save(file)?;
+        Ok(contract)
+    }
+
+    /// Sets `verify`. Turning the gate on takes a first snapshot, so that the next prompt does not wait for it.
+    pub fn set_mode(&self, mode: Mode) -> Result<()> {
+        self.checkout.refuse_home()?;
+        if mode != Mode::Off {
+            self.gate.environment.require_writable(None)?;
+            self.checkout.worktree().snapshot()?;
+        }
+        self.upgrade()?;
+        let _lock = self.lock()?;
+        let file = self.checkout.stored_contract()?.unwrap_or_default();
+        self.edit_locked(file, |file| Ok(file.set("verify", &mode.to_string())?))
+    }
+
+    /// Copies the contract for an editor, even if it is damaged.
+    pub fn draft(&self) -> Result<Draft> {
+        let _lock = self.lock()?;
+        let original = self.bytes()?;
+        let path = self
+            .gate
+            .environment
+            .state_dir()
+            .folder(Folder::Drafts)
+            .join(format!("contract-{}.toml", files::unique_id()));
+        let template = ContractFile::default().to_string();
+        files::replace(
+            &path,
+            if original.is_empty() {
+                template.as_bytes()
+            } else {
+                &original
+            },
+        )?;
+        Ok(Draft { path, original })
+    }
+
+    /// Makes the draft the contract, and returns whether it was edited. It is refused if it has a mistake, or if the
+    /// contract has changed meanwhile. Unless it is saved, the draft's file stays, for [`ContractEditor::import`].
+    pub fn save_draft(&self, draft: &Draft) -> Result<bool> {
+        if fs_err::read(&draft.path)? == draft.original {
+            return Ok(false);
+        }
+        let file = read_contract(&draft.path)?;
+        settings_in(&draft.path, &file)?;
+        let _lock = self.lock()?;
+        if self.bytes()? != draft.original {
+            return Err(Error::Refused(
+                "the contract was changed elsewhere while you edited it".into(),
+            ));
+        }
+        self.save(file)?;
+        files::remove(&draft.path)?;
+        Ok(true)
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        Ok(files::if_exists(fs_err::read(self.checkout.contract_path()))?.unwrap_or_default())
+    }
+
+    /// Takes out of the contract the default that an earlier template pinned, once. Returns what to tell the user.
+    pub(crate) fn upgrade(&self) -> Result<Option<String>> {
+        if self.block_on_marker().exists() || !self.mentions_p1() {
+            return Ok(None);
+        }
+        if self.with_old_default().is_none() || self.gate.environment.is_read_only() {
+            return Ok(None);
+        }
+        let _lock = self.lock()?;
+        let Some(mut file) = self.with_old_default() else {
+            return Ok(None);
+        };
+        let notice = if self.is_read_only() {
+            STILL_PINNED
+        } else {
+            file.unpin_old_block_on()?;
+            self.save(file)?;
+            UNPINNED
+        };
+        files::replace(&self.block_on_marker(), b"")?;
+        self.gate
+            .raise(self.checkout, Alert::new(AlertKind::Contract, notice))?;
+        Ok(Some(notice.into()))
+    }
+
+    /// The contract, if it pins the old default.
+    fn with_old_default(&self) -> Option<ContractFile> {
+        // A contract that cannot be read is reported by whoever needs it.
+        let file = self.checkout.stored_contract().ok()??;
+        file.pins_old_block_on().then_some(file)
+    }
+
+    fn block_on_marker(&self) -> PathBuf {
+        self.gate
+            .environment
+            .state_dir()
+            .block_on_marker(self.checkout.project_key())
+    }
+
+    /// Spares nearly every prompt the parsing of the contract for an upgrade.
+    fn mentions_p1(&self) -> bool {
+        self.bytes()
+            .is_ok_and(|text| bstr::ByteSlice::contains_str(&text[..], "\"P1\""))
+    }
+
+    fn lock(&self) -> Result<Lock> {
+        self.checkout.refuse_home()?;
+        self.gate.environment.require_writable(None)?;
+        Ok(Lock::acquire(
+            &self.gate.environment.state_dir().lock(LockName::Contracts),
+        )?)
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.checkout
+            .contract_path()
+            .metadata()
+            .is_ok_and(|file| file.permissions().readonly())
+    }
+
+    fn save(&self, mut file: ContractFile) -> Result<()> {
+        let path = self.checkout.contract_path();
+        if self.is_read_only() {
+            return Err(Error::Refused(format!(
+                "{} is read-only, so nothing was changed",
+                path.display()
+            )));
+        }
+        if file.is_empty() {
+            file.set("verify", "off")?;
+        }
+        files::replace_users_file(&path, file.to_string().as_bytes())?;
+        if file.pins_old_block_on() {
+            files::replace(&self.block_on_marker(), b"")?;
+        }
+        self.checkout.note_root()
+    }
+}

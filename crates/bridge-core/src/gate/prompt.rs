@@ -1,0 +1,98 @@
+//! A prompt opens a turn, and brings the implementer the project's rules.
+
+use codex_peek_contract::{Contract, Mode, text::count};
+use jiff::Timestamp;
+
+use super::{Caller, Prompt, REPLY_LIMIT, events::EventHandler};
+use crate::{attribution::OpenTurn, sys::Result};
+
+impl EventHandler<'_> {
+    pub fn begin_turn(&mut self, prompt: Prompt<'_>) -> Result<()> {
+        let mut gated = None;
+        if let Some(checkout) = self.checkout_here() {
+            self.reply
+                .for_user
+                .extend(self.gate.contract_editor(&checkout).upgrade()?);
+            let contract = checkout.contract()?;
+            if prompt != Prompt::TaskEnded {
+                self.give_rules(&contract, self.caller.in_plan_mode.unwrap_or(false));
+            }
+            if contract.verify != Mode::Off {
+                gated = Some(checkout);
+            }
+        }
+        if gated.is_none() && matches!(self.session.read(), Ok(None)) {
+            return Ok(());
+        }
+
+        let Self { gate, caller, .. } = *self;
+        let now = gate.environment.now();
+        self.update_turn(|slot| {
+            let turn = turn_for_prompt(slot, caller, prompt, now);
+            gate.watch(turn, &gated)
+        })?;
+        if let Some(checkout) = &gated {
+            self.reply
+                .for_user
+                .extend(gate.notice_dead_review(checkout)?);
+        }
+        Ok(())
+    }
+
+    pub fn repeat_rules(&mut self) -> Result<()> {
+        if let Some((_, contract)) = self.contract_here()? {
+            let was_planning = matches!(self.session.read(), Ok(Some(turn)) if turn.in_plan_mode);
+            self.give_rules(&contract, self.caller.in_plan_mode.unwrap_or(was_planning));
+        }
+        Ok(())
+    }
+
+    fn give_rules(&mut self, contract: &Contract, in_plan_mode: bool) {
+        let Some(injection) = contract.injection(in_plan_mode, REPLY_LIMIT) else {
+            return;
+        };
+        if injection.left_out > 0 {
+            let rules = count(injection.left_out, "rule");
+            let notice =
+                format!("the last {rules} did not fit in {REPLY_LIMIT} bytes and reached no one.");
+            self.reply.for_user.push(notice);
+        }
+        self.reply.for_implementer.push(injection.text);
+    }
+}
+
+/// The turn that `prompt` belongs to, with the prompt added.
+fn turn_for_prompt<'a>(
+    slot: &'a mut Option<OpenTurn>,
+    caller: &Caller<'_>,
+    prompt: Prompt<'_>,
+    now: Timestamp,
+) -> &'a mut OpenTurn {
+    let from_person = match prompt {
+        Prompt::Text(text) if !caller.is_subagent => Some(text),
+        _ => None,
+    };
+    let is_over = |turn: &mut OpenTurn| {
+        // A turn that never got its stop, and could not have changed anything, need not go on.
+        let is_idle = || turn.host_turn.as_deref() != caller.turn && !turn.can_write();
+        from_person.is_some() && (turn.dormant || is_idle())
+    };
+    let turn = OpenTurn::continue_or_start(slot, is_over, || caller.new_turn(now));
+
+    // What a background task wrote is measured from the baselines of the turn that started it.
+    if prompt == Prompt::TaskEnded && !turn.before_tasks.is_empty() {
+        turn.baselines.append(&mut turn.before_tasks);
+        turn.used_writing_tool = true;
+    }
+    if turn.dormant {
+        turn.dormant = false;
+        turn.used_writing_tool = true;
+    }
+    turn.active = now;
+    if let Some(text) = from_person {
+        turn.host_turn = caller.turn.map(str::to_owned);
+        turn.in_plan_mode = caller.in_plan_mode.unwrap_or(false);
+        turn.add_prompt(text);
+    }
+    turn
+}

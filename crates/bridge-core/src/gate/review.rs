@@ -1,0 +1,263 @@
+//! A review that a person, or an agent outside a hook, asks for.
+
+use std::{path::PathBuf, time::Instant};
+
+use codex_peek_contract::{
+    Block, Change, CheckResult, Contract, Ending, Event, Finding, Outcome, Review, Turn,
+    Unverified, text::count,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Gate,
+    driver::{Decision, Driver},
+    review_lock::ReviewLock,
+};
+use crate::{
+    attribution::{Attribution, Checkout},
+    git::Trees,
+    sys::{Error, ErrorKind, Observer, Result},
+};
+
+/// What a requested review looks at.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewOptions {
+    /// All since the merge base with this revision. Without it: the open turns and the debt, or else all that is
+    /// uncommitted.
+    pub base: Option<String>,
+    /// A contract file to use in place of the project's.
+    pub contract: Option<PathBuf>,
+    /// What the reviewer should look at.
+    pub notes: String,
+}
+
+/// How a requested review went.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReviewResult {
+    /// The outcome, or none if there was nothing to review.
+    pub outcome: Option<Outcome>,
+    /// One line that says what happened and what to do next.
+    pub message: String,
+    /// The reviewer's own summary.
+    pub summary: String,
+    /// The files that were reviewed.
+    pub change: Change,
+    /// The findings that stand.
+    pub findings: Vec<Finding>,
+    /// The checks that ran, or only those that failed if that ended the review.
+    pub checks: Vec<CheckResult>,
+    /// The proof's id, after a pass.
+    pub proof: Option<String>,
+    /// The contract's language, for labels.
+    pub language: String,
+    /// Anything else that the user should hear.
+    pub notices: Vec<String>,
+}
+
+impl Gate {
+    /// Reviews now, whatever the mode and any cooldown. A pass counts for the gate.
+    pub fn review(
+        &self,
+        checkout: &Checkout,
+        options: &ReviewOptions,
+        observer: &dyn Observer,
+    ) -> Result<ReviewResult> {
+        let upgrade_notice = self.contract_editor(checkout).upgrade()?;
+        let (contract, base) = self.check_review(checkout, options)?;
+        let before_waiting = self.last_review_number(checkout)?;
+        let (mut driver, lock) = self.start_review(checkout, contract, observer)?;
+        driver.notes = &options.notes;
+        driver.notices.extend(upgrade_notice);
+
+        let snapshot = checkout.worktree().snapshot()?;
+        let attribution = Attribution::new(checkout, &driver.contract, &snapshot)?;
+        driver.prompts = attribution.prompts();
+        let (debt, without_pass) = self.update(checkout, |state| {
+            attribution.record_all(state)?;
+            Ok((state.ledger.debt(), state.ledger.without_pass()))
+        })?;
+        let has_no_target = base.is_none() && debt.is_empty();
+        let change = match base {
+            Some(_) => attribution.since_commit(base)?,
+            None if !debt.is_empty() => debt,
+            // Edits that an earlier review did not pass may have been committed since.
+            None => attribution
+                .since_commit(None)?
+                .into_iter()
+                .chain(without_pass)
+                .collect(),
+        };
+        let mut result = ReviewResult::new(&driver.contract, change);
+
+        // The review that we waited for may have done the job.
+        if let Some(review) = self.review_after(checkout, before_waiting)? {
+            let has_ended_the_debt =
+                has_no_target && review.outcome.is_pass() && !review.change.is_empty();
+            if review.contract == driver.contract.hash()
+                && (review.change == result.change || has_ended_the_debt)
+            {
+                result.message = format!(
+                    "the review that was already running ended with: {}.",
+                    review.outcome
+                );
+                return Ok(result.with(review));
+            }
+        }
+        if has_no_target && !checkout.is_git() {
+            result.change = Change::default();
+            result.message = "nothing to review: no turn has changed this folder.".into();
+            return Ok(result);
+        }
+        self.finish_review(driver, &lock, result)
+    }
+
+    /// Reviews exactly `change`, which was made for `task`. Its checks have run already.
+    #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+    pub(crate) fn review_change(
+        &self,
+        checkout: &Checkout,
+        mut contract: Contract,
+        change: Change,
+        task: &str,
+        observer: &dyn Observer,
+    ) -> Result<ReviewResult> {
+        contract.gate.checks.clear();
+        let result = ReviewResult::new(&contract, change);
+        let (mut driver, lock) = self.start_review(checkout, contract, observer)?;
+        driver.prompts.push(task.to_owned());
+        self.finish_review(driver, &lock, result)
+    }
+
+    /// Refuses a review that cannot be run, and otherwise returns its contract and the commit that it starts from.
+    pub(crate) fn check_review(
+        &self,
+        checkout: &Checkout,
+        options: &ReviewOptions,
+    ) -> Result<(Contract, Option<gix::ObjectId>)> {
+        self.environment.require_outside_agent()?;
+        self.environment.require_writable(Some("review"))?;
+        checkout.refuse_home()?;
+        let base = match &options.base {
+            Some(revision) => Some(Trees::open(checkout.root())?.fork_point(revision, "HEAD")?),
+            None => None,
+        };
+        Ok((checkout.contract_or(options.contract.as_deref())?, base))
+    }
+
+    fn start_review<'a>(
+        &'a self,
+        checkout: &'a Checkout,
+        contract: Contract,
+        observer: &'a dyn Observer,
+    ) -> Result<(Driver<'a>, ReviewLock)> {
+        let facts = Turn {
+            id: "requested",
+            ..Turn::default()
+        };
+        let mut driver = Driver::new(self, checkout, contract, facts, Instant::now(), observer);
+        match driver.lock()? {
+            Some(lock) => Ok((driver, lock)),
+            None => Err(Error::known(
+                ErrorKind::Busy,
+                "another review of this worktree is still running",
+            )),
+        }
+    }
+
+    fn finish_review(
+        &self,
+        mut driver: Driver<'_>,
+        lock: &ReviewLock,
+        mut result: ReviewResult,
+    ) -> Result<ReviewResult> {
+        let before = self.last_review_number(driver.checkout)?;
+        let decision = driver.run_locked(lock, Event::Requested(result.change.clone()))?;
+        if let Some(review) = self.review_after(driver.checkout, before)? {
+            result = result.with(review);
+        }
+        result.conclude(decision, &driver.contract)?;
+        result.notices = driver.notices;
+        result.notices.extend(self.tidy(driver.checkout));
+        Ok(result)
+    }
+
+    fn last_review_number(&self, checkout: &Checkout) -> Result<Option<i64>> {
+        Ok(self.store.last_review(checkout)?.map(|(number, _)| number))
+    }
+
+    /// The newest review, unless it is still the one with the number `known`.
+    fn review_after(&self, checkout: &Checkout, known: Option<i64>) -> Result<Option<Review>> {
+        match self.store.last_review(checkout)? {
+            Some((number, review)) if Some(number) != known => Ok(Some(review)),
+            _ => Ok(None),
+        }
+    }
+}
+
+impl ReviewResult {
+    fn new(contract: &Contract, change: Change) -> Self {
+        Self {
+            change,
+            language: contract.language.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn with(self, review: Review) -> Self {
+        let findings = review
+            .findings
+            .into_iter()
+            .filter(|finding| !finding.state.is_closed())
+            .collect();
+        Self {
+            outcome: Some(review.outcome),
+            summary: review.summary,
+            change: review.change,
+            findings,
+            checks: review.checks,
+            proof: review.proof,
+            ..self
+        }
+    }
+
+    fn conclude(&mut self, decision: Decision, contract: &Contract) -> Result<()> {
+        self.message = match decision {
+            Decision::Cancelled => {
+                return Err(Error::known(
+                    ErrorKind::Cancelled,
+                    "the review was cancelled",
+                ));
+            }
+            Decision::Block(Block::Checks(failed)) => {
+                self.outcome = Some(Outcome::Fail);
+                self.checks = failed;
+                format!(
+                    "NOT verified: {} failed, so no reviewer was asked.",
+                    count(self.checks.len(), "check")
+                )
+            }
+            Decision::Block(_) => {
+                format!(
+                    "NOT verified: the review failed with {}.",
+                    count(self.findings.len(), "finding")
+                )
+            }
+            Decision::End(ending) => {
+                match ending {
+                    Ending::Unverified(Unverified::NothingChecked | Unverified::KeptChanging) => {
+                        self.outcome = Some(Outcome::Inconclusive);
+                    }
+                    Ending::Unverified(Unverified::CheckFails(_)) => {
+                        self.outcome = Some(Outcome::Fail)
+                    }
+                    _ => {}
+                }
+                ending
+                    .for_user(contract)
+                    .unwrap_or_else(|| "nothing to review.".into())
+            }
+        };
+        Ok(())
+    }
+}

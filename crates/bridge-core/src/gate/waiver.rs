@@ -1,0 +1,80 @@
+//! What changes the ledger without a review: waivers, acknowledged alerts, and work from outside any turn.
+
+use codex_peek_contract::{Alert, Finding, FindingId, Proof, Work};
+use serde::Serialize;
+
+use super::Gate;
+use crate::{
+    attribution::{Attribution, Checkout},
+    sys::{Error, Result},
+};
+
+/// What a waiver has closed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Waiver {
+    /// The findings.
+    pub findings: Vec<Finding>,
+    /// The record of the debt that has ended, if any has.
+    pub proof: Option<Proof>,
+}
+
+impl Gate {
+    /// Closes the findings `ids`, or with none every finding and the whole debt, and keeps the reason on record.
+    pub fn waive(&self, checkout: &Checkout, ids: &[FindingId], reason: &str) -> Result<Waiver> {
+        self.waive_as_seen(checkout, None, ids, reason)
+    }
+
+    /// The same, but refused unless the ledger still has the [`stamp`](Ledger::stamp) that the user saw.
+    pub(crate) fn waive_as_seen(
+        &self,
+        checkout: &Checkout,
+        stamp: Option<&str>,
+        ids: &[FindingId],
+        reason: &str,
+    ) -> Result<Waiver> {
+        if reason.trim().is_empty() {
+            return Err(Error::Invalid("a waiver needs a reason".into()));
+        }
+        let contract = checkout.contract()?;
+        self.environment.require_writable(None)?;
+        checkout.refuse_home()?;
+        self.notice_dead_review(checkout)?;
+
+        let snapshot = checkout.worktree().snapshot()?;
+        let attribution = Attribution::new(checkout, &contract, &snapshot)?;
+        self.update(checkout, |state| {
+            attribution.record_all(state)?;
+            if stamp.is_some_and(|seen| seen != state.ledger.stamp()) {
+                return Err(Error::Refused(
+                    "The debt has changed meanwhile, so nothing was waived. Look at it again."
+                        .into(),
+                ));
+            }
+            let now = self.environment.now();
+            let (findings, proof) =
+                state
+                    .ledger
+                    .waive(&contract, ids, reason, snapshot.generation(), now)?;
+            Ok(Waiver { findings, proof })
+        })
+    }
+
+    /// Clears the alerts and returns them.
+    pub(crate) fn acknowledge(&self, checkout: &Checkout) -> Result<Vec<Alert>> {
+        self.environment.require_writable(None)?;
+        self.notice_dead_review(checkout)?;
+        self.update(checkout, |state| Ok(state.ledger.acknowledge()))
+    }
+
+    /// Adds `work` that no turn made to the debt. It goes with the next turn that can write.
+    #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+    pub(crate) fn add_debt(&self, checkout: &Checkout, work: Work) -> Result<()> {
+        const TURN: &str = "applied";
+        self.update(checkout, |state| {
+            state.ledger.record(TURN, work);
+            state.ledger.interrupt(TURN);
+            Ok(())
+        })
+    }
+}

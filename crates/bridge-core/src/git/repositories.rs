@@ -1,0 +1,128 @@
+//! The repositories in a worktree: its own, its submodules and nested ones.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    path::Path,
+};
+
+use codex_peek_contract::{BlobId, RepoPath};
+
+use super::{Blob, GitDirs, Trees};
+use crate::sys::{below, join};
+
+#[cfg(feature = "scout")]
+use bstr::ByteSlice;
+/// A repository in the tree: the root's own, a submodule or a nested one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Repository {
+    /// Its work tree, relative to the root.
+    pub prefix: Vec<u8>,
+    pub dirs: GitDirs,
+}
+
+/// The repositories of a snapshot, each opened when a path in it is first asked about.
+pub(crate) struct Repositories<'a> {
+    root: &'a Path,
+    all: Vec<(&'a Repository, OnceCell<Option<Opened>>)>,
+}
+
+struct Opened {
+    trees: Trees,
+    #[cfg_attr(not(feature = "scout"), expect(dead_code))]
+    attributes: OnceCell<Option<RefCell<(gix::worktree::Stack, gix::attrs::search::Outcome)>>>,
+}
+
+impl<'a> Repositories<'a> {
+    pub fn new(root: &'a Path, repositories: &'a [Repository]) -> Self {
+        Self {
+            root,
+            all: repositories
+                .iter()
+                .map(|repository| (repository, OnceCell::new()))
+                .collect(),
+        }
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = &'a Repository> {
+        self.all.iter().map(|(repository, _)| *repository)
+    }
+
+    /// The innermost repository around `path`, and `path` relative to it.
+    pub fn around<'p>(&self, path: &'p [u8]) -> Option<(&'a Repository, &'p [u8])> {
+        self.all
+            .iter()
+            .rev()
+            .find_map(|(repository, _)| Some((*repository, below(&repository.prefix, path)?)))
+    }
+
+    pub fn trees(&self, repository: &Repository) -> Option<&Trees> {
+        self.opened(repository).map(|opened| &opened.trees)
+    }
+
+    fn opened(&self, repository: &Repository) -> Option<&Opened> {
+        let (_, cell) = self
+            .all
+            .iter()
+            .find(|(known, _)| known.prefix == repository.prefix)?;
+        cell.get_or_init(|| {
+            Some(Opened {
+                trees: Trees::open(&join(self.root, &repository.prefix)).ok()?,
+                attributes: OnceCell::new(),
+            })
+        })
+        .as_ref()
+    }
+
+    pub fn blob(&self, path: &RepoPath, id: BlobId) -> Option<Blob> {
+        self.trees(self.around(path.as_bytes())?.0)?.blob(id)
+    }
+
+    /// Whether `.gitattributes` marks the path `linguist-generated`.
+    #[cfg(feature = "scout")]
+    pub fn is_generated(&self, path: &RepoPath) -> bool {
+        self.attribute(path, "linguist-generated")
+            .is_some_and(|value| value == "true")
+    }
+
+    /// Whether it gives the path a filter that encrypts.
+    #[cfg(feature = "scout")]
+    pub fn is_encrypted(&self, path: &RepoPath) -> bool {
+        self.attribute(path, "filter")
+            .is_some_and(|name| super::encrypts(name.as_bytes()))
+    }
+
+    #[cfg(feature = "scout")]
+    fn attribute(&self, path: &RepoPath, name: &str) -> Option<String> {
+        let (repository, path) = self.around(path.as_bytes())?;
+        let Opened {
+            trees: Trees { repository, .. },
+            attributes,
+        } = self.opened(repository)?;
+        let attributes = attributes.get_or_init(|| {
+            let stack = repository
+                .attributes_only(
+                    &gix::index::State::new(repository.object_hash()),
+                    gix::worktree::stack::state::attributes::Source::WorktreeThenIdMapping,
+                )
+                .ok()?
+                .detach();
+            let selected = stack.selected_attribute_matches(["linguist-generated", "filter"]);
+            Some(RefCell::new((stack, selected)))
+        });
+        let (stack, selected) = &mut *attributes.as_ref()?.borrow_mut();
+        stack
+            .at_entry(path.as_bstr(), None, &repository.objects)
+            .ok()?
+            .matching_attributes(selected);
+        let state = selected
+            .iter_selected()
+            .find(|found| found.assignment.name.as_str() == name)?
+            .assignment
+            .state;
+        if state == gix::attrs::StateRef::Set {
+            Some("true".into())
+        } else {
+            state.as_bstr().map(ToString::to_string)
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Whether the gate can work, found out without a model call.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use codex_peek_contract::{Contract, Mode, text::joined};
+use codex_peek_hook_protocol::{EventKind, Host, Version};
+use codex_peek_installer::{Entry, EntryState};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{HOSTS, HostInfo, Setup, SetupOptions, support_for};
+use crate::{
+    agent::{Call, DEFINITIONS},
+    attribution::{Checkout, OpenTurn},
+    gate::Link,
+    store::Database,
+    sys::{Diagnosis, Error, Folder, Health, Result, files},
+};
+
+const FIX: &str = "Run `codex-peek doctor --fix`.";
+
+impl Setup {
+    /// Looks at the hosts, their hooks, the reviewer's login and our state, for work in `project` from `cwd`.
+    pub fn diagnose(&self, project: &impl AsRef<Checkout>, cwd: &Path) -> Vec<Diagnosis> {
+        let checkout = project.as_ref();
+        let mut found = Vec::new();
+        if let Err(error) = self.check_hooks(&mut found) {
+            found.push(Diagnosis::problem(
+                "Hooks",
+                error,
+                "Mend that file, then run `codex-peek setup`.",
+            ));
+        }
+        found.extend(check_project_settings(checkout, cwd));
+        match checkout.contract() {
+            Ok(contract) => {
+                found.push(check_mode(checkout, contract.verify));
+                found.extend(check_reviewers(checkout, &contract));
+            }
+            Err(error) => found.push(Diagnosis::problem(
+                "Contract",
+                error,
+                "Mend it with `codex-peek config edit`.",
+            )),
+        }
+        found.extend(check_state(checkout));
+        found
+    }
+
+    /// Puts back our own entries as `setup` made them, and makes the state private. Returns what it did.
+    pub fn repair(&self) -> Result<Vec<String>> {
+        let mut done = Vec::new();
+        if let Some(choices) = self.stored_choices()? {
+            for change in self.install(choices)? {
+                done.push(format!("Repaired our entries in {}", change.path));
+            }
+        }
+        #[cfg(unix)]
+        {
+            let state = self.environment.state();
+            if is_shared(state) {
+                fs_err::set_permissions(
+                    state,
+                    std::os::unix::fs::PermissionsExt::from_mode(0o700),
+                )?;
+                done.push(format!("Made {} private", state.display()));
+            }
+        }
+        Ok(done)
+    }
+
+    fn stored_choices(&self) -> Result<Option<SetupOptions>> {
+        files::load(&self.environment.state_dir().setup_choices())
+    }
+
+    fn check_hooks(&self, found: &mut Vec<Diagnosis>) -> Result<()> {
+        if self.hosts.is_empty() {
+            let remedy = "Install one, or set CLAUDE_BIN or CODEX_BIN.";
+            found.push(Diagnosis::problem(
+                "Hosts",
+                "neither Claude Code nor Codex was found",
+                remedy,
+            ));
+        }
+        let choices = self.stored_choices()?;
+        let entries = self
+            .installer(choices.unwrap_or_default())?
+            .status()?
+            .entries;
+        for info in &self.hosts {
+            let program = check_program(info);
+            let gets_hooks = program.health != Health::Problem;
+            found.push(program);
+            if gets_hooks {
+                let own: Vec<_> = entries
+                    .iter()
+                    .filter(|entry| entry.host == info.host)
+                    .collect();
+                found.extend(self.check_entries(info.host, &own, choices));
+            }
+        }
+        if !self.node_tool_hooks()?.is_empty() {
+            let remedy = "Run `codex-peek setup` to replace them.";
+            found.push(Diagnosis::warning(
+                "Hooks",
+                "those of Codex Peek for Node run too",
+                remedy,
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether our `entries` in the settings of `host` are as `setup` made them.
+    fn check_entries(
+        &self,
+        host: Host,
+        entries: &[&Entry],
+        choices: Option<SetupOptions>,
+    ) -> Vec<Diagnosis> {
+        let topic = format!("{host} hooks");
+        let mut faults = BTreeMap::<_, Vec<_>>::new();
+        for entry in entries {
+            if !matches!(entry.state, EntryState::Installed | EntryState::Taken) {
+                faults.entry(entry.state).or_default().push(entry);
+            }
+        }
+        if faults.is_empty() {
+            let state = if support_for(host).needs_trust {
+                "installed and trusted"
+            } else {
+                "installed"
+            };
+            return vec![Diagnosis::ok(
+                topic,
+                format!("{state}; {}", self.last_fired(host, entries)),
+            )];
+        }
+
+        let mut found = Vec::new();
+        for (state, affected) in faults {
+            let names = joined(
+                affected
+                    .iter()
+                    .map(|entry| entry.what.trim_end_matches(" hook")),
+            );
+            let message = format!("{state}: {names} ({})", affected[0].file);
+            found.push(Diagnosis::problem(
+                &topic,
+                message,
+                remedy_for(host, state, choices),
+            ));
+        }
+        found
+    }
+
+    fn last_fired(&self, host: Host, entries: &[&Entry]) -> String {
+        let mut fired = Vec::new();
+        for event in entries
+            .iter()
+            .filter_map(|entry| entry.what.strip_suffix(" hook"))
+        {
+            let marker = self
+                .environment
+                .state_dir()
+                .fired_marker(host.name(), event);
+            let modified = marker.metadata().and_then(|metadata| metadata.modified());
+            if let Ok(Ok(time)) = modified.map(Timestamp::try_from) {
+                let seconds = self.environment.now().duration_since(time).as_secs().max(0);
+                fired.push(format!(
+                    "{event} {:#} ago",
+                    SignedDuration::from_secs(seconds)
+                ));
+            }
+        }
+        if fired.is_empty() {
+            "none has fired yet".into()
+        } else {
+            format!("last fired: {}", fired.join(", "))
+        }
+    }
+}
+
+fn check_program(info: &HostInfo) -> Diagnosis {
+    let host = info.host;
+    let oldest = EventKind::Stop.since(host).unwrap_or(Version::new(0, 0, 0));
+    match (&info.program, info.version) {
+        (Some(_), Some(version)) if version < oldest => {
+            let message = format!("version {version} is older than {oldest}, so it gets no hooks");
+            Diagnosis::problem(host, message, "Upgrade it.")
+        }
+        (Some(program), Some(version)) => {
+            Diagnosis::ok(host, format!("{version} at {}", program.display()))
+        }
+        (Some(program), None) => Diagnosis::warning(
+            host,
+            format!("{} gives no version", program.display()),
+            "Reinstall it.",
+        ),
+        (None, _) => Diagnosis::ok(host, "has settings here, but no program on PATH"),
+    }
+}
+
+fn remedy_for(host: Host, state: EntryState, choices: Option<SetupOptions>) -> &'static str {
+    match (state, choices) {
+        (EntryState::Disabled, _) => support_for(host).enable_hooks,
+        (_, None) => "Run `codex-peek setup`.",
+        (EntryState::Untrusted | EntryState::Modified, Some(SetupOptions { trust: false, .. })) => {
+            "Start `codex` and trust them, or run `codex-peek setup`."
+        }
+        _ => FIX,
+    }
+}
+
+/// Looks for settings that turn hooks off, in each folder from `cwd` up to the top of the project.
+fn check_project_settings(checkout: &Checkout, cwd: &Path) -> Vec<Diagnosis> {
+    let environment = checkout.environment();
+    let is_in_project =
+        |folder: &&Path| folder.starts_with(checkout.root()) && *folder != environment.home();
+    let mut found = Vec::new();
+    for folder in cwd.ancestors().take_while(is_in_project) {
+        for support in HOSTS {
+            found.extend((support.check_project_settings)(environment, folder));
+        }
+    }
+    found
+}
+
+fn check_mode(checkout: &Checkout, mode: Mode) -> Diagnosis {
+    let message = format!("{mode} in {}", checkout.root().display());
+    if mode == Mode::Off {
+        Diagnosis::warning("Gate", message, "Run `codex-peek on`.")
+    } else {
+        Diagnosis::ok("Gate", message)
+    }
+}
+
+fn check_reviewers(checkout: &Checkout, contract: &Contract) -> Vec<Diagnosis> {
+    const TOPIC: &str = "Reviewer";
+    let members = &contract.reviewer.agent;
+    if members.is_empty() && contract.gate.checks.is_empty() {
+        return vec![Diagnosis::problem(
+            TOPIC,
+            "none, and no checks",
+            "Set `gate.checks` or `reviewer.agent`.",
+        )];
+    }
+    if members.is_empty() {
+        return vec![Diagnosis::ok(TOPIC, "none: the checks alone decide")];
+    }
+
+    let mut found = Vec::new();
+    for definition in DEFINITIONS {
+        if members.iter().all(|member| member.agent != definition.kind) {
+            continue;
+        }
+        let member = definition.kind.into();
+        let call = Call {
+            deadline: Instant::now() + Duration::from_secs(20),
+            ..Call::to(&member, &contract.reviewer, checkout.root(), &())
+        };
+        match definition.program(checkout.environment()).diagnose(&call) {
+            Ok(diagnoses) => found.extend(diagnoses),
+            Err(error) => {
+                let name = definition.kind.to_string();
+                found.push(Diagnosis::problem(
+                    TOPIC,
+                    format!("{name} {error}"),
+                    &format!("{}.", error.remedy(&name)),
+                ));
+            }
+        }
+    }
+    found
+}
+
+fn check_state(checkout: &Checkout) -> Vec<Diagnosis> {
+    const TOPIC: &str = "State";
+    let remedy = "Upgrade codex-peek if the file is newer; otherwise move it away.";
+    let unreadable = unreadable_state(checkout);
+    let mut found: Vec<_> = unreadable
+        .iter()
+        .map(|error| Diagnosis::problem(TOPIC, error, remedy))
+        .collect();
+
+    let state = checkout.environment().state();
+    if state.exists() && tempfile::tempfile_in(state).is_err() {
+        let remedy = "Run this outside any sandbox, and check the folder's owner.";
+        found.push(Diagnosis::problem(
+            TOPIC,
+            format!("{} cannot be written", state.display()),
+            remedy,
+        ));
+    } else if is_shared(state) {
+        found.push(Diagnosis::warning(
+            TOPIC,
+            format!("other users can look into {}", state.display()),
+            FIX,
+        ));
+    } else if found.is_empty() {
+        found.push(Diagnosis::ok(TOPIC, state.display()));
+    }
+    found
+}
+
+/// Why any of the open turns, the history or the link cannot be read.
+fn unreadable_state(checkout: &Checkout) -> Vec<Error> {
+    let environment = checkout.environment();
+    let mut errors = Vec::new();
+    for path in files::list(&environment.state_dir().folder(Folder::Turns)).unwrap_or_default() {
+        if path.extension().is_some() {
+            errors.extend(files::load::<OpenTurn>(&path).err());
+        }
+    }
+    let history = Database::read(environment, |database| {
+        database.check()?;
+        database.state(checkout)
+    });
+    errors.extend(history.err());
+    errors.extend(Link::load(checkout).err());
+    errors
+}
+
+fn is_shared(folder: &Path) -> bool {
+    #[cfg(unix)]
+    return folder
+        .metadata()
+        .is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0);
+    #[cfg(not(unix))]
+    folder.as_os_str().is_empty()
+}

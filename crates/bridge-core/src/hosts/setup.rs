@@ -1,0 +1,325 @@
+//! Installing and removing our hooks.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use camino::Utf8PathBuf;
+use codex_peek_contract::{Mode, ReviewerKind, Timeout};
+use codex_peek_hook_protocol::{EventKind, Host, Version};
+use codex_peek_installer::{
+    EntryState, FileChange, Hook, Installer, Manifest, McpServer, StatusLine, Target,
+    stable_program,
+};
+use serde::{Deserialize, Serialize};
+
+use super::support_for;
+use crate::{
+    agent::{DEFINITIONS, locate},
+    attribution::Checkout,
+    gate::Gate,
+    store::{Database, SqliteStore},
+    sys::{
+        Environment, Error, Folder, Lock, Result, StateDir, canonical, files, process, side_by_side,
+    },
+};
+
+const NAME: &str = "codex-peek";
+/// Above any `reviewer.timeout`, so that we can always explain a timeout before the host kills us.
+const REVIEW_HOOK_SECONDS: u32 = Timeout::MAX.as_secs() as u32 + 300;
+/// Enough for the first snapshot of a tree at the limits.
+const SNAPSHOT_HOOK_SECONDS: u32 = 120;
+/// What the MCP server needs of the user's environment, beside what each reviewer does.
+const SERVER_VARIABLES: &[&str] = &[
+    "CODEX_PEEK_HOME",
+    "XDG_CONFIG_HOME",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+];
+
+/// What the user has chosen. It is remembered, so that a repair installs the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SetupOptions {
+    /// Have Codex trust our hooks and start our MCP server. Both run outside its sandbox.
+    pub trust: bool,
+    /// Add our status line to Claude Code, unless it has one.
+    pub status_line: bool,
+    /// Remove the hooks of Codex Peek for Node.
+    pub replace_node_tool: bool,
+}
+
+/// A host on this machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HostInfo {
+    /// Which.
+    pub host: Host,
+    /// Its program. A host that lives in an editor has settings but no program on `PATH`.
+    pub program: Option<PathBuf>,
+    /// Its version, if the program said.
+    pub version: Option<Version>,
+}
+
+/// Installs or removes our entries in every host that was found.
+#[derive(Debug)]
+pub struct Setup {
+    pub(super) environment: Environment,
+    program: Utf8PathBuf,
+    pub(super) hosts: Vec<HostInfo>,
+}
+
+impl HostInfo {
+    /// What there is of `host` on this machine, if anything.
+    fn find(environment: &Environment, host: Host, cwd: &Path) -> Option<Self> {
+        let agent = support_for(host).agent;
+        let Ok(mut command) = locate(environment, agent, cwd) else {
+            let has_settings = environment.agent_home(agent).is_dir();
+            return has_settings.then_some(Self {
+                host,
+                program: None,
+                version: None,
+            });
+        };
+        let program = command.get_program().into();
+        command.arg("--version");
+        // `doctor` reports a program that gives no version.
+        let printed = process::output(command, Duration::from_secs(20)).unwrap_or_default();
+        Some(Self {
+            host,
+            program: Some(program),
+            version: Version::find_in(&printed),
+        })
+    }
+}
+
+fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
+    path.try_into().map_err(|error: camino::FromPathBufError| {
+        Error::Invalid(format!("{} is not UTF-8", error.as_path().display()))
+    })
+}
+
+impl Setup {
+    /// Looks for the hosts. `program` is the name or path by which codex-peek was started in `cwd`.
+    pub(crate) fn new(environment: &Environment, program: &Path, cwd: &Path) -> Result<Self> {
+        let Some(program) = stable_program(program.as_os_str(), environment.get("PATH"), cwd)
+        else {
+            let program = program.display();
+            return Err(Error::Invalid(format!(
+                "the hooks need the full UTF-8 path of {program}, which cannot be found"
+            )));
+        };
+        let hosts = side_by_side(&Host::ALL, |host| HostInfo::find(environment, *host, cwd));
+        Ok(Self {
+            environment: environment.clone(),
+            program,
+            hosts: hosts.into_iter().flatten().collect(),
+        })
+    }
+
+    /// The hosts that were found.
+    pub fn hosts(&self) -> &[HostInfo] {
+        &self.hosts
+    }
+
+    /// Whether Claude Code is here and has no status line, so that ours is worth offering.
+    pub fn can_add_status_line(&self) -> Result<bool> {
+        Ok(self.status_line()? == Some(EntryState::Missing))
+    }
+
+    fn status_line(&self) -> Result<Option<EntryState>> {
+        let everything = self.manifest(SetupOptions {
+            status_line: true,
+            ..SetupOptions::default()
+        });
+        let status = self.installer_of(everything)?.status()?;
+        Ok(status
+            .entries
+            .into_iter()
+            .find(|entry| entry.what == "status line")
+            .map(|entry| entry.state))
+    }
+
+    /// What [`Setup::install`] would change.
+    pub fn plan_install(&self, options: SetupOptions) -> Result<Vec<FileChange>> {
+        if self.hosts.is_empty() {
+            return Err(Error::Refused(
+                "neither Claude Code nor Codex was found; install one, or set CLAUDE_BIN or CODEX_BIN".into(),
+            ));
+        }
+        Ok(self.installer(options)?.plan_install()?.changes().to_vec())
+    }
+
+    /// Installs or upgrades our entries, and returns the files that changed.
+    pub fn install(&self, options: SetupOptions) -> Result<Vec<FileChange>> {
+        self.environment.require_writable(None)?;
+        files::make_folder(&self.environment.state_dir().folder(Folder::Fired))?;
+        let changes = self.installer(options)?.plan_install()?.apply()?;
+        files::save(
+            &self.environment.state_dir().setup_choices(),
+            &SetupOptions {
+                replace_node_tool: false,
+                ..options
+            },
+        )?;
+        Ok(changes)
+    }
+
+    /// What [`Setup::uninstall`] would change.
+    pub fn plan_uninstall(&self) -> Result<Vec<FileChange>> {
+        Ok(self.uninstaller()?.plan_uninstall()?.changes().to_vec())
+    }
+
+    /// Removes our entries. `purge` also deletes all our state: contracts, proofs and history.
+    pub fn uninstall(&self, purge: bool) -> Result<Vec<FileChange>> {
+        self.environment.require_writable(None)?;
+        let changes = self.uninstaller()?.plan_uninstall()?.apply()?;
+        StateDir::remove_own_json(&self.environment.state_dir().setup_choices())?;
+        if purge {
+            self.purge()?;
+        }
+        Ok(changes)
+    }
+
+    /// Turns the gate on in `project`, if it is a git work tree, and returns its mode. A project without a contract
+    /// is reviewed by Claude Code where there is no Codex.
+    pub fn turn_on(&self, project: &impl AsRef<Checkout>, is_new: bool) -> Result<Option<Mode>> {
+        let checkout = project.as_ref();
+        if !checkout.is_git() || checkout.refuse_home().is_err() {
+            return Ok(None);
+        }
+        let gate = Gate::new(
+            self.environment.clone(),
+            SqliteStore::new(&self.environment),
+        );
+        let editor = gate.contract_editor(checkout);
+        let has = |host| {
+            self.hosts
+                .iter()
+                .any(|found| found.host == host && found.program.is_some())
+        };
+        if is_new && !has(Host::Codex) && has(Host::Claude) {
+            editor
+                .edit(|file| Ok(file.set("reviewer.agent", &ReviewerKind::Claude.to_string())?))?;
+        }
+        let mode = checkout.contract()?.verify.max(Mode::Code);
+        editor.set_mode(mode)?;
+        Ok(Some(mode))
+    }
+
+    pub(super) fn installer(&self, mut options: SetupOptions) -> Result<Installer> {
+        options.status_line |= matches!(
+            self.status_line()?,
+            Some(EntryState::Installed | EntryState::Outdated)
+        );
+        let replaced = if options.replace_node_tool {
+            self.node_tool_hooks()?
+        } else {
+            Vec::new()
+        };
+        Ok(self
+            .installer_of(self.manifest(options))?
+            .trust(options.trust)
+            .replacing(replaced))
+    }
+
+    fn uninstaller(&self) -> Result<Installer> {
+        self.installer_of(self.manifest(SetupOptions {
+            trust: true,
+            status_line: true,
+            replace_node_tool: false,
+        }))
+    }
+
+    pub(super) fn installer_of(&self, manifest: Manifest) -> Result<Installer> {
+        let environment = &self.environment;
+        let home = utf8(environment.home().to_owned())?;
+        let backups = utf8(environment.state_dir().folder(Folder::Backups))?;
+        let mut installer = Installer::new(manifest, backups);
+        for &HostInfo { host, version, .. } in &self.hosts {
+            let folder = environment
+                .chosen_home(support_for(host).agent)
+                .map(utf8)
+                .transpose()?;
+            // A host that does not say its version gets the events that every supported one has.
+            installer = installer.target(
+                Target::user(host, &home, folder.as_deref())
+                    .version(version.or(EventKind::Stop.since(host))),
+            );
+        }
+        Ok(installer)
+    }
+
+    pub(super) fn manifest(&self, options: SetupOptions) -> Manifest {
+        let hook = |event| Hook::new(event, ["hook", "{host}"]).timeout(SNAPSHOT_HOOK_SECONDS);
+        let mut manifest = Manifest::new(NAME, &self.program);
+        manifest.hooks = vec![
+            hook(EventKind::SessionStart),
+            hook(EventKind::UserPromptSubmit),
+            hook(EventKind::PreToolUse).timeout(REVIEW_HOOK_SECONDS),
+            hook(EventKind::PreSkillShellCommand),
+            hook(EventKind::Stop)
+                .timeout(REVIEW_HOOK_SECONDS)
+                .status_message("codex-peek is reviewing this turn"),
+            hook(EventKind::StopFailure),
+            hook(EventKind::Interrupt),
+            hook(EventKind::SessionEnd).timeout(10),
+        ];
+        manifest.status_line = options.status_line.then(|| StatusLine {
+            args: vec!["statusline".into()],
+            refresh_interval: Some(2),
+        });
+        // Claude Code's shell can run our commands itself, and the plugin brings the server to those who want it.
+        manifest
+            .mcp_servers
+            .extend(options.trust.then(|| McpServer {
+                name: NAME.into(),
+                args: vec!["mcp".into()],
+                host: Some(Host::Codex),
+                timeout: Some(REVIEW_HOOK_SECONDS),
+                env_vars: self.server_variables(),
+            }));
+        manifest
+    }
+
+    fn server_variables(&self) -> Vec<String> {
+        let mut names: BTreeSet<_> = SERVER_VARIABLES
+            .iter()
+            .copied()
+            .map(str::to_owned)
+            .collect();
+        for definition in DEFINITIONS {
+            names.extend(definition.program(&self.environment).variables());
+        }
+        names.into_iter().collect()
+    }
+
+    /// Deletes what we made in the state folder and nothing else, since `CODEX_PEEK_HOME` may name any folder.
+    fn purge(&self) -> Result<()> {
+        let state = self.environment.state_dir();
+        let root = state.root();
+        if canonical(root).is_ok_and(|root| self.environment.home().starts_with(root)) {
+            return Err(Error::Refused(format!(
+                "{} is your home folder; remove codex-peek's files from it by hand",
+                root.display()
+            )));
+        }
+        if files::list(&state.folder(Folder::Jobs))?
+            .iter()
+            .any(|path| Lock::is_held(path))
+        {
+            return Err(Error::Refused(
+                "the hooks are removed, but a job is running, so the state is kept; see `codex-peek job list`".into(),
+            ));
+        }
+        state.remove_own_files()?;
+        StateDir::remove_own_json(&state.hidden_sessions())?;
+        Database::remove_if_ours(state)?;
+        // It fails, as it should, if the folder holds anything else.
+        let _ = std::fs::remove_dir(root);
+        Ok(())
+    }
+}

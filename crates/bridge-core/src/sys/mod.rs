@@ -1,0 +1,33 @@
+//! What the operating system gives us: variables, the clock, files, locks and processes.
+
+mod days;
+mod diagnosis;
+mod environment;
+mod error;
+pub(crate) mod files;
+mod own_files;
+mod paths;
+mod permissions;
+pub(crate) mod process;
+mod progress;
+mod state_dir;
+mod threads;
+
+#[cfg(feature = "handoff")]
+pub(crate) use self::progress::Labelled;
+pub(crate) use self::{
+    days::Days,
+    environment::{INSIDE_AGENT, SHELLS},
+    error::Result,
+    files::{Lock, read_toml},
+    paths::{below, canonical, child, join, real_path},
+    process::{Exit, Finished, Process},
+    state_dir::{Folder, LockName, StateDir},
+    threads::{result_of, side_by_side},
+};
+pub use self::{
+    diagnosis::{Diagnosis, Health},
+    environment::Environment,
+    error::{Error, ErrorKind},
+    progress::{Observer, Phase, Step},
+};
