@@ -34,28 +34,33 @@ const EXAMPLES: &str = "  codex-peek setup
   codex-peek rule add --reviewer \"Every new option is documented.\"
   codex-peek proof verify origin/main...HEAD";
 
+/// The whole command line, with our front page in place of clap's flat list of commands.
 pub fn command() -> Command {
-    let (command, styles) = (Arguments::command(), Styles::default());
-    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let command = Arguments::command();
+    let template = front_page(&command);
+    command.help_template(template)
+}
+
+fn front_page(command: &Command) -> String {
+    let styles = Styles::default();
+    let header = styles.get_header();
+    let literal = styles.get_literal();
+
     let mut page = "{about}\n\n{usage-heading} {usage}\n".to_owned();
     for (title, names) in GROUPS {
         page += &format!("\n{header}{title}:{header:#}\n");
-        for found in names
-            .iter()
-            .filter_map(|name| command.find_subcommand(name))
-        {
-            page += &format!(
-                "  {literal}{:<12}{literal:#} {}\n",
-                found.get_name(),
-                found.get_about().unwrap_or_default()
-            );
+        for name in *names {
+            if let Some(subcommand) = command.find_subcommand(name) {
+                let about = subcommand.get_about().unwrap_or_default();
+                page += &format!("  {literal}{name:<12}{literal:#} {about}\n");
+            }
         }
     }
-    page += &format!(
-        "\n{header}Options:{header:#}\n{{options}}\n\n{header}Examples:{header:#}\n{EXAMPLES}\n"
-    );
-    command
-        .help_template(page + "\nExit codes: 0 yes, 1 no, 2 usage, 3 refused, 4 could not tell.\n")
+
+    page += &format!("\n{header}Options:{header:#}\n{{options}}\n");
+    page += &format!("\n{header}Examples:{header:#}\n{EXAMPLES}\n");
+    page += "\nExit codes: 0 yes, 1 no, 2 usage, 3 refused, 4 could not tell.\n";
+    page
 }
 
 #[test]
@@ -69,6 +74,7 @@ fn every_command_is_in_a_group() {
         .iter()
         .flat_map(|(_, names)| names.iter().copied())
         .collect();
+
     visible.sort();
     grouped.sort();
     assert_eq!(visible, grouped);

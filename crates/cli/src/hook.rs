@@ -1,4 +1,6 @@
-//! `codex-peek hook`. It prints nothing or one JSON value, and exits 0 unless it ends a headless run with a warning.
+//! `codex-peek hook`, which a host runs for each event.
+//!
+//! It prints nothing or one JSON value. It exits 0, unless it ends a headless run with a warning.
 
 use std::{
     env,
@@ -17,28 +19,33 @@ use crate::input::TimedStdin;
 const INPUT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub fn run(host: Host) -> ExitCode {
-    let answer = panic::catch_unwind(|| answer(host)).unwrap_or_else(|_| Err("it crashed".into()));
-    let (output, warning) = match answer {
-        Ok(answer) => (answer.output, answer.warning),
-        Err(reason) => {
-            let reason = one_line(&reason, 1000);
-            (
-                notice(&format!(
-                    "codex-peek: the gate cannot do its job, so this work is NOT verified: {reason}"
-                )),
-                None,
-            )
-        }
+    let (output, warning) = match panic::catch_unwind(|| answer(host)) {
+        Ok(Ok(answer)) => (answer.output, answer.warning),
+        Ok(Err(reason)) => (failure_notice(&reason), None),
+        Err(_) => (failure_notice("it crashed"), None),
     };
-    // A host that has closed our pipes no longer waits for an answer.
-    let _ = io::stdout()
-        .write_all(output.as_bytes())
-        .and_then(|()| io::stdout().flush());
+
+    // Both writes may fail unnoticed: a host that has closed our pipes no longer wants an answer.
+    let _ = write_answer(&output);
     let Some(warning) = warning else {
         return ExitCode::SUCCESS;
     };
     let _ = write!(io::stderr(), "{warning}");
     ExitCode::FAILURE
+}
+
+fn write_answer(output: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(output.as_bytes())?;
+    stdout.flush()
+}
+
+/// The answer that tells the user of our own failure, so that it is not mistaken for a pass.
+fn failure_notice(reason: &str) -> String {
+    let reason = one_line(reason, 1000);
+    notice(&format!(
+        "codex-peek: the gate cannot do its job, so this work is NOT verified: {reason}"
+    ))
 }
 
 fn answer(host: Host) -> Result<HookAnswer, String> {

@@ -14,19 +14,22 @@ use std::{env, process::ExitCode};
 
 use clap::FromArgMatches;
 
+use crate::arguments::Arguments;
+
 fn main() -> ExitCode {
-    // Hooks run on every tool call, so they do not wait for the argument tree to be built.
+    // Hooks run on every tool call, so they skip the cost of building clap's argument tree.
     let words: Vec<_> = env::args_os().skip(1).collect();
     if let [command, host] = &words[..]
         && command == "hook"
-        && let Some(host) = host.to_str().and_then(|name| name.parse().ok())
+        && let Some(name) = host.to_str()
+        && let Ok(host) = name.parse()
     {
         return hook::run(host);
     }
-    let arguments = arguments::Arguments::from_arg_matches(&help::command().get_matches())
-        .unwrap_or_else(|error| error.exit());
-    output::finish(
-        commands::run(arguments.command, arguments.json),
-        arguments.json,
-    )
+
+    let matches = help::command().get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+
+    let result = commands::run(arguments.command, arguments.json);
+    output::finish(result, arguments.json)
 }
