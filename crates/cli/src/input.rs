@@ -1,11 +1,29 @@
-//! Stdin from a host that may leave it open.
+//! Reading from stdin.
 
 use std::{
-    io::{self, Read},
+    io::{self, IsTerminal, Read},
     time::{Duration, Instant},
 };
 
-/// Fails at a deadline instead of waiting for ever. On Windows, which cannot poll a pipe, it waits.
+/// One byte more than the library accepts, so that a longer text is refused and not silently cut.
+const STDIN_LIMIT: u64 = 1_000_001;
+
+/// Joins the words of an argument. Reads stdin instead if they are a lone `-`, or if there are
+/// none and stdin is not a terminal.
+pub fn words_or_stdin(words: &[String]) -> io::Result<String> {
+    let use_stdin = words == ["-"] || (words.is_empty() && !io::stdin().is_terminal());
+    if !use_stdin {
+        return Ok(words.join(" "));
+    }
+
+    let mut bytes = Vec::new();
+    io::stdin().take(STDIN_LIMIT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Stdin that fails at a deadline, because a host may leave it open for ever.
+///
+/// Windows cannot poll a pipe, so there a read that has begun is not interrupted.
 pub struct TimedStdin {
     deadline: Instant,
 }
@@ -22,17 +40,17 @@ impl Read for TimedStdin {
     #[cfg(unix)]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         use rustix::event::{PollFd, PollFlags, poll};
-        let (stdin, left) = (
-            io::stdin(),
-            self.deadline.saturating_duration_since(Instant::now()),
-        );
-        match poll(
-            &mut [PollFd::new(&stdin, PollFlags::IN)],
-            left.try_into().ok().as_ref(),
-        )? {
-            0 => Err(io::ErrorKind::TimedOut.into()),
-            _ => Ok(rustix::io::read(&stdin, buffer)?),
+
+        let stdin = io::stdin();
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        // A time that is too long for `poll` to represent is as good as no timeout.
+        let timeout = time_left.try_into().ok();
+
+        let ready = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], timeout.as_ref())?;
+        if ready == 0 {
+            return Err(io::ErrorKind::TimedOut.into());
         }
+        Ok(rustix::io::read(&stdin, buffer)?)
     }
 
     #[cfg(not(unix))]

@@ -1,7 +1,7 @@
-//! Signs of life on stderr. Bars and spinners are shown only on a terminal.
+//! Progress on stderr. Bars and spinners are shown only on a terminal.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -12,10 +12,13 @@ use std::{
 use codex_peek_bridge_core::{Observer, Phase};
 use codex_peek_contract::text::one_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::{Timestamp, tz::TimeZone};
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
     flag,
 };
+
+use crate::output::print_to_stderr;
 
 fn with_template(template: &str) -> ProgressBar {
     if !io::stderr().is_terminal() {
@@ -32,6 +35,7 @@ pub fn scan_bar() -> ProgressBar {
     with_template("reading logs {bar:30} {pos}/{len}")
 }
 
+/// One line that shows the current step and how long the work has taken.
 pub struct Spinner(ProgressBar);
 
 impl Spinner {
@@ -45,7 +49,7 @@ impl Spinner {
     }
 
     /// Takes the spinner off the screen while `print` runs.
-    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
         self.0.suspend(print)
     }
 }
@@ -61,12 +65,14 @@ impl Observer for Spinner {
     }
 }
 
-/// A line for each step of a long run. Ctrl-C cancels that run, so that its report is still written.
-pub struct Journal {
+/// Prints a line for each step of a long run.
+///
+/// It turns Ctrl-C into a request to cancel, so that the run still writes its report.
+pub struct ProgressLog {
     interrupted: Arc<AtomicBool>,
 }
 
-impl Journal {
+impl ProgressLog {
     pub fn new() -> io::Result<Self> {
         let interrupted = Arc::<AtomicBool>::default();
         #[cfg(unix)]
@@ -78,16 +84,10 @@ impl Journal {
     }
 }
 
-impl Observer for Journal {
+impl Observer for ProgressLog {
     fn activity(&self, what: &str) {
-        let _ = writeln!(
-            io::stderr(),
-            "[{}] {}",
-            jiff::tz::TimeZone::system()
-                .to_datetime(jiff::Timestamp::now())
-                .strftime("%T"),
-            one_line(what, 300)
-        );
+        let now = TimeZone::system().to_datetime(Timestamp::now());
+        print_to_stderr(&format!("[{}] {}", now.strftime("%T"), one_line(what, 300)));
     }
 
     fn keep_going(&self) -> bool {

@@ -202,7 +202,10 @@ pub struct WebRuns {
     pub limit: u16,
 }
 
+/// Parses a timestamp. A bare date counts as the start of that day in UTC.
 fn time(text: &str) -> Result<Timestamp, jiff::Error> {
+    if let Ok(midnight) = format!("{text}T00:00:00Z").parse() {
+        return Ok(midnight);
+    }
     text.parse()
-        .or_else(|error| format!("{text}T00:00:00Z").parse().map_err(|_| error))
 }

@@ -4,7 +4,7 @@ mod handoff;
 mod panel;
 mod scout;
 
-use std::path::PathBuf;
+use std::{num::ParseIntError, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::TypedValueParser};
 use codex_peek_bridge_core::Remote;
@@ -14,7 +14,7 @@ use codex_peek_rollout::Agent;
 use jiff::{SignedDuration, civil::Date};
 
 pub use self::{
-    handoff::{Delegate, Dsh, Run, RunAction, WebRuns},
+    handoff::{Delegate, Dsh, Run, RunAction, WebHost, WebRuns},
     panel::{Live, Panel, Peer},
     scout::{LinkName, Scout},
 };
@@ -315,7 +315,7 @@ pub enum Rule {
         #[arg(long)]
         reviewer: bool,
         /// Its number
-        #[arg(value_name = "N", value_parser = |text: &str| text.trim_start_matches(['R', 'r']).parse::<usize>())]
+        #[arg(value_name = "N", value_parser = rule_number)]
         number: usize,
     },
 }
@@ -459,7 +459,7 @@ pub enum By {
     Session,
 }
 
-/// One of `names`, as the value that serde gives that name.
+/// A parser that accepts only `names`, and turns the name into a `T` through serde.
 fn named<T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
@@ -467,12 +467,18 @@ fn named<T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static>(
         .try_map(|name| serde_json::from_value(name.into()))
 }
 
+/// Parses a rule's number, with or without an `R` before it.
+fn rule_number(text: &str) -> Result<usize, ParseIntError> {
+    text.trim_start_matches(['R', 'r']).parse()
+}
+
+/// Parses a duration such as `5m`. A bare number counts as seconds.
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     let parsed = text
-        .parse()
-        .or_else(|_| format!("{text}s").parse::<SignedDuration>());
-    parsed
-        .ok()
-        .filter(|limit| !limit.is_negative())
-        .ok_or("expected a time such as 30s or 5m")
+        .parse::<SignedDuration>()
+        .or_else(|_| format!("{text}s").parse());
+    match parsed {
+        Ok(duration) if !duration.is_negative() => Ok(duration),
+        _ => Err("expected a time such as 30s or 5m"),
+    }
 }

@@ -9,23 +9,26 @@ use serde_json::{Value, json};
 
 use crate::output::capitalized;
 
+/// The id and description of each SARIF rule.
+const RULES: [(&str, &str); 5] = [
+    ("P0", "Loses data, opens a hole or breaks everything"),
+    ("P1", "Gives a wrong result in ordinary use"),
+    ("P2", "Goes wrong in a rare case"),
+    ("P3", "A matter of taste"),
+    ("check", "A check of the project fails"),
+];
+
 pub fn sarif(result: &ReviewResult) -> Value {
-    let failed = result.checks.iter().filter(|check| !check.passed);
-    let failed = failed.map(|check| json!({ "ruleId": "check", "level": "error", "message": plain(&format!("{}\n{}", check.command, check.output)) }));
-    let results: Vec<_> = result
-        .findings
-        .iter()
-        .map(|finding| sarif_result(finding, &result.language))
-        .chain(failed)
-        .collect();
-    let rules = [
-        ("P0", "Loses data, opens a hole or breaks everything"),
-        ("P1", "Gives a wrong result in ordinary use"),
-        ("P2", "Goes wrong in a rare case"),
-        ("P3", "A matter of taste"),
-        ("check", "A check of the project fails"),
-    ];
-    let rules = rules.map(|(id, text)| json!({ "id": id, "shortDescription": { "text": text } }));
+    let mut results = Vec::new();
+    for finding in &result.findings {
+        results.push(sarif_result(finding, &result.language));
+    }
+    for check in result.checks.iter().filter(|check| !check.passed) {
+        let message = sarif_message(&format!("{}\n{}", check.command, check.output));
+        results.push(json!({ "ruleId": "check", "level": "error", "message": message }));
+    }
+
+    let rules = RULES.map(|(id, text)| json!({ "id": id, "shortDescription": { "text": text } }));
     let completed = !matches!(
         result.outcome,
         Some(Outcome::Inconclusive | Outcome::Unavailable)
@@ -33,16 +36,30 @@ pub fn sarif(result: &ReviewResult) -> Value {
     json!({
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "codex-peek", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
-            "invocations": [{ "executionSuccessful": completed, "toolExecutionNotifications": [{ "message": plain(&result.message) }] }],
+            "tool": {
+                "driver": {
+                    "name": "codex-peek",
+                    "version": env!("CARGO_PKG_VERSION"),
+                    "rules": rules,
+                },
+            },
+            "invocations": [{
+                "executionSuccessful": completed,
+                "toolExecutionNotifications": [{ "message": sarif_message(&result.message) }],
+            }],
             "results": results,
         }],
     })
 }
 
-/// In SARIF's plain text, brackets make links and braces placeholders.
-fn plain(text: &str) -> Value {
-    json!({ "text": printable(text).replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}") })
+/// Escapes brackets and braces, which SARIF would read as links and placeholders.
+fn sarif_message(text: &str) -> Value {
+    let escaped = printable(text)
+        .replace('[', "\\[")
+        .replace(']', "\\]")
+        .replace('{', "{{")
+        .replace('}', "}}");
+    json!({ "text": escaped })
 }
 
 fn sarif_result(finding: &Finding, language: &str) -> Value {
@@ -52,55 +69,62 @@ fn sarif_result(finding: &Finding, language: &str) -> Value {
         Severity::P2 => "warning",
         Severity::P3 => "note",
     };
-    let mut result = json!({ "ruleId": remark.severity, "level": level, "message": plain(&finding.describe(language, 4000)) });
+    let message = sarif_message(&finding.describe(language, 4000));
+
+    let mut result = json!({ "ruleId": remark.severity, "level": level, "message": message });
     if let Some(file) = &remark.file {
-        let escape = |&byte: &u8| {
-            if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        };
-        let uri: String = RepoPath::from(file.trim_start_matches('/'))
-            .as_bytes()
-            .iter()
-            .map(escape)
-            .collect();
-        result["locations"] = json!([{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": remark.line.unwrap_or(1) } } }]);
+        result["locations"] = json!([{
+            "physicalLocation": {
+                "artifactLocation": { "uri": relative_uri(file) },
+                "region": { "startLine": remark.line.unwrap_or(1) },
+            },
+        }]);
     }
     result
 }
 
-/// All that a model or a check wrote stays inside fences, where it can be no link, image, mention or HTML.
+/// Percent-encodes a file's path as a URI that is relative to the repository.
+fn relative_uri(file: &str) -> String {
+    let path = RepoPath::from(file.trim_start_matches('/'));
+    let mut uri = String::new();
+    for &byte in path.as_bytes() {
+        if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
+            uri.push(char::from(byte));
+        } else {
+            uri += &format!("%{byte:02X}");
+        }
+    }
+    uri
+}
+
 pub fn markdown(result: &ReviewResult) -> String {
-    let outcome = result
-        .outcome
-        .map_or("nothing to review".into(), |outcome| {
-            outcome.to_string().replace('-', " ")
-        });
-    let mut text = format!("## codex-peek: {outcome}\n\n");
-    let mut quote = |heading: &str, body: &str| {
-        text += &format!("{heading}{}\n", fenced(&printable(body.trim())))
+    let outcome = match result.outcome {
+        Some(outcome) => outcome.to_string().replace('-', " "),
+        None => "nothing to review".into(),
     };
-    quote(
-        "",
-        &format!("{}\n{}", capitalized(&result.message), result.summary),
-    );
+    let mut text = format!("## codex-peek: {outcome}\n\n");
+    text += &code_block(&format!(
+        "{}\n{}",
+        capitalized(&result.message),
+        result.summary
+    ));
+
     for finding in &result.findings {
-        quote(
-            &format!("### {} ({})\n\n", finding.id, finding.remark.severity),
-            &finding.describe(&result.language, 4000),
-        );
+        text += &format!("### {} ({})\n\n", finding.id, finding.remark.severity);
+        text += &code_block(&finding.describe(&result.language, 4000));
     }
     for check in result.checks.iter().filter(|check| !check.passed) {
-        quote(
-            "### A check fails\n\n",
-            &format!("$ {}\n{}", check.command, check.output),
-        );
+        text += "### A check fails\n\n";
+        text += &code_block(&format!("$ {}\n{}", check.command, check.output));
     }
-    text + &result
-        .proof
-        .as_ref()
-        .map(|id| format!("Proof `{id}`.\n"))
-        .unwrap_or_default()
+
+    if let Some(id) = &result.proof {
+        text += &format!("Proof `{id}`.\n");
+    }
+    text
+}
+
+/// Fences what a model or a check wrote, so that it cannot become a link, image, mention or HTML.
+fn code_block(text: &str) -> String {
+    fenced(&printable(text.trim())) + "\n"
 }

@@ -13,33 +13,32 @@ use crate::{
 };
 
 pub fn review(context: &Context, arguments: arguments::Review) -> Result {
-    let contract = arguments.contract.map(|path| {
-        if arguments.place.host.is_some() {
-            path
-        } else {
-            context.cwd.join(path)
-        }
-    });
-    let options = ReviewOptions {
+    let contract = match arguments.contract {
+        // With `--host` the path is for the other machine, so our folder does not apply.
+        Some(path) if arguments.place.host.is_none() => Some(context.absolute(path)),
+        as_given => as_given,
+    };
+    let task = Task::Review(ReviewOptions {
         base: arguments.base,
         contract,
         notes: arguments.notes.join(" "),
+    });
+
+    let report_and_export = |result: JobResult| {
+        let JobResult::Review(result) = result else {
+            return jobs::result_report(result);
+        };
+        let mut report = report(&result);
+        if let Some(path) = &arguments.sarif {
+            report.also_write(path, &format!("{:#}\n", export::sarif(&result)));
+        }
+        if let Some(path) = &arguments.markdown {
+            report.also_write(path, &export::markdown(&result));
+        }
+        Ok(report)
     };
-    let export = |result: JobResult| match result {
-        JobResult::Review(result) => Ok(report(&result)
-            .and_write(arguments.sarif.as_deref(), || {
-                format!("{:#}\n", export::sarif(&result))
-            })
-            .and_write(arguments.markdown.as_deref(), || export::markdown(&result))),
-        other => jobs::result_report(other),
-    };
-    jobs::perform(
-        context,
-        Task::Review(options),
-        &arguments.place,
-        || Ok(Spinner::new("starting")),
-        export,
-    )
+    let spinner = || Ok(Spinner::new("starting"));
+    jobs::perform(context, task, &arguments.place, spinner, report_and_export)
 }
 
 pub fn report(result: &ReviewResult) -> Report {
@@ -52,56 +51,59 @@ pub fn report(result: &ReviewResult) -> Report {
             (Exit::CouldNotTell, message.yellow())
         }
     };
-    let failed = result.checks.iter().filter(|check| !check.passed);
-    let mut text = lines(failed.map(|check| {
-        format!(
-            "$ {}\n{}",
-            safe(&check.command),
-            indented(&safe(&check.output), "  ")
-        )
-    }));
-    text += &describe(&result.findings, &result.language);
-    text.extend(
-        (exit != Exit::CouldNotTell && !result.summary.trim().is_empty())
-            .then(|| format!("{}\n", safe(result.summary.trim()))),
-    );
+
+    let mut text = String::new();
+    for check in result.checks.iter().filter(|check| !check.passed) {
+        let output = indented(&safe(&check.output), "  ");
+        text += &format!("$ {}\n{output}\n", safe(&check.command));
+    }
+    text += &describe_findings(&result.findings, &result.language);
+
+    let summary = result.summary.trim();
+    if exit != Exit::CouldNotTell && !summary.is_empty() {
+        text += &format!("{}\n", safe(summary));
+    }
     text += &lines(result.notices.iter().map(safe));
-    let proof = result
-        .proof
-        .as_ref()
-        .map(|id| format!(" Proof {id}."))
-        .unwrap_or_default();
-    Report::new(format!("{text}{message}{proof}"), result).exit(exit)
+
+    text += &message.to_string();
+    if let Some(id) = &result.proof {
+        text += &format!(" Proof {id}.");
+    }
+    Report::new(text, result).with_exit(exit)
 }
 
-pub fn describe(findings: &[Finding], language: &str) -> String {
-    lines(findings.iter().map(|finding| {
-        let whole = finding.describe(language, 4000);
-        let (headline, details) = whole.split_once('\n').unwrap_or((&whole, ""));
-        let state = if finding.state == FindingState::Open {
-            String::new()
-        } else {
-            format!(" ({})", finding.state)
-        };
-        format!(
-            "{}{state}\n{}",
-            style(headline).bold(),
-            lines(details.lines())
-        )
-    }))
+pub fn describe_findings(findings: &[Finding], language: &str) -> String {
+    lines(
+        findings
+            .iter()
+            .map(|finding| describe_finding(finding, language)),
+    )
+}
+
+fn describe_finding(finding: &Finding, language: &str) -> String {
+    let description = finding.describe(language, 4000);
+    let (headline, details) = description.split_once('\n').unwrap_or((&description, ""));
+
+    let mut text = style(headline).bold().to_string();
+    if finding.state != FindingState::Open {
+        text += &format!(" ({})", finding.state);
+    }
+    text.push('\n');
+    text + &lines(details.lines())
 }
 
 pub fn findings(context: &Context, all: bool) -> Result {
     let project = context.project()?;
     let findings = if all {
-        project.all_findings()
+        project.all_findings()?
     } else {
-        project.findings()
-    }?;
+        project.findings()?
+    };
+
     let text = if findings.is_empty() {
         "No findings.".into()
     } else {
-        describe(&findings, &project.contract()?.language)
+        describe_findings(&findings, &project.contract()?.language)
     };
     Ok(Report::new(
         text.trim_end(),
@@ -110,23 +112,22 @@ pub fn findings(context: &Context, all: bool) -> Result {
 }
 
 pub fn waive(context: &Context, words: &[String]) -> Result {
-    let text: WaiverText = words.join(" ").parse()?;
-    let waiver = context.project()?.waive(&text.ids, &text.reason)?;
-    let findings = waiver.findings.iter().map(|finding| finding.id.to_string());
-    let files = waiver.proof.iter().map(|proof| {
-        format!(
-            "{} (record {})",
-            count(proof.change.len(), "file"),
-            proof.id
-        )
-    });
-    let waived = findings.chain(files).collect::<Vec<_>>().join(", ");
-    Ok(Report::new(
-        if waived.is_empty() {
-            "Nothing was owed.".into()
-        } else {
-            format!("Waived {waived}.")
-        },
-        waiver,
-    ))
+    let request: WaiverText = words.join(" ").parse()?;
+    let waiver = context.project()?.waive(&request.ids, &request.reason)?;
+
+    let mut waived = Vec::new();
+    for finding in &waiver.findings {
+        waived.push(finding.id.to_string());
+    }
+    if let Some(proof) = &waiver.proof {
+        let files = count(proof.change.len(), "file");
+        waived.push(format!("{files} (record {})", proof.id));
+    }
+
+    let text = if waived.is_empty() {
+        "Nothing was owed.".into()
+    } else {
+        format!("Waived {}.", waived.join(", "))
+    };
+    Ok(Report::new(text, waiver))
 }

@@ -18,120 +18,164 @@ use serde_json::json;
 use super::Context;
 use crate::{
     input::TimedStdin,
-    output::{Report, age},
+    output::{Report, age, error_json},
 };
 
+const INPUT_DEADLINE: Duration = Duration::from_millis(200);
+
+/// The part that we use of what Claude Code sends to its status line command.
 #[derive(Deserialize)]
-struct FromClaude {
+struct ClaudeInput {
     cwd: PathBuf,
 }
 
-/// It always prints a line, since a host shows nothing for a command that fails.
+/// One piece of the line, between two separators.
+struct Segment {
+    text: String,
+    colour: Option<Color>,
+}
+
+impl Segment {
+    fn plain(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            colour: None,
+        }
+    }
+
+    fn coloured(colour: Color, text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            colour: Some(colour),
+        }
+    }
+
+    fn render(self, tmux: bool, use_colour: bool) -> String {
+        let mut text = self.text;
+        if tmux {
+            // Without this, tmux would run a `#(command)` in a path.
+            text = text.replace('#', "##");
+        }
+
+        match self.colour {
+            Some(colour) if use_colour && tmux => {
+                let name = format!("{colour:?}").to_lowercase();
+                format!("#[fg={name}]{text}#[default]")
+            }
+            Some(colour) if use_colour => style(text).fg(colour).force_styling(true).to_string(),
+            _ => text,
+        }
+    }
+}
+
+/// Puts even an error in the line, because a host shows nothing for a command that fails.
 pub fn statusline(context: &Context, folder: Option<PathBuf>, tmux: bool) -> Report {
-    let read = || {
-        FromClaude::deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(
-            TimedStdin::new(Duration::from_millis(200)),
-        )))
-        .ok()
+    let may_be_claude = folder.is_none() && !tmux && !io::stdin().is_terminal();
+    let claude_folder = if may_be_claude {
+        read_claude_folder()
+    } else {
+        None
     };
-    let from_claude = (folder.is_none() && !tmux && !io::stdin().is_terminal())
-        .then(read)
-        .flatten();
-    // Claude Code renders colour although it reads from a pipe.
-    let coloured = context.bridge.environment().get("NO_COLOR").is_none()
-        && (tmux || from_claude.is_some() || console::colors_enabled());
+
+    // Claude Code and tmux render colour, although they read from a pipe.
+    let shows_colour = tmux || claude_folder.is_some() || console::colors_enabled();
+    let use_colour = shows_colour && context.bridge.environment().get("NO_COLOR").is_none();
+
     let folder = folder
-        .or(from_claude.map(|input| input.cwd))
+        .or(claude_folder)
         .unwrap_or_else(|| context.cwd.clone());
-    let (parts, json) = match context
-        .bridge
-        .project(&folder)
-        .and_then(|project| project.glance())
-    {
-        Ok(glance) => (parts(&glance), json!(glance)),
-        Err(error) => (
-            vec![(Some(Color::Red), one_line(&error.to_string(), 120))],
-            json!({ "error": error.to_string() }),
-        ),
+    let project = context.bridge.project(&folder);
+    let (segments, json) = match project.and_then(|project| project.glance()) {
+        Ok(glance) => (segments(&glance), json!(glance)),
+        Err(error) => {
+            let segment = Segment::coloured(Color::Red, one_line(&error.to_string(), 120));
+            (vec![segment], error_json(&error))
+        }
     };
-    let painted = parts.into_iter().map(|(colour, text)| {
-        // tmux would run a `#(command)` in a path.
-        let text = if tmux { text.replace('#', "##") } else { text };
-        match colour.filter(|_| coloured) {
-            Some(colour) if tmux => format!(
-                "#[fg={}]{text}#[default]",
-                format!("{colour:?}").to_lowercase()
-            ),
-            Some(colour) => style(text).fg(colour).force_styling(true).to_string(),
-            None => text,
-        }
-    });
-    Report::new(
-        format!("peek: {}", painted.collect::<Vec<_>>().join(" · ")),
-        json,
-    )
+
+    let rendered: Vec<_> = segments
+        .into_iter()
+        .map(|segment| segment.render(tmux, use_colour))
+        .collect();
+    Report::new(format!("peek: {}", rendered.join(" · ")), json)
 }
 
-fn parts(glance: &Glance) -> Vec<(Option<Color>, String)> {
-    let mut parts = vec![match (&glance.phase, glance.last_outcome) {
-        (Some(phase), _) => (
-            Some(Color::Cyan),
-            format!("{} ({})", phase.step, age(phase.since)),
-        ),
-        _ if glance.mode == Mode::Off => return vec![(None, "off".into())],
-        _ if glance.debt > 0 => (
-            Some(Color::Red),
-            format!("{} unverified", count(glance.debt, "file")),
-        ),
-        _ if glance.red > 0 => (Some(Color::Red), "unverified".into()),
-        _ if glance.working => (None, "review pending".into()),
-        (_, Some(outcome)) if outcome.is_pass() => {
-            (Some(Color::Green), "last review passed".into())
-        }
-        _ => (None, "on".into()),
-    }];
-    let counts = [
-        (glance.findings, "finding", None),
-        (glance.red, "red alert", Some(Color::Red)),
-        (glance.yellow, "yellow alert", Some(Color::Yellow)),
-    ];
-    parts.extend(
-        counts
-            .into_iter()
-            .filter(|(number, ..)| *number > 0)
-            .map(|(number, noun, colour)| (colour, count(number, noun))),
-    );
-    parts.extend(
-        glance
-            .reviewer
-            .iter()
-            .flat_map(gauge)
-            .map(|text| (None, text)),
-    );
-    parts
+fn read_claude_folder() -> Option<PathBuf> {
+    let stdin = BufReader::new(TimedStdin::new(INPUT_DEADLINE));
+    // Unlike `serde_json::from_reader`, this does not wait for stdin to close after the value.
+    let mut deserializer = serde_json::Deserializer::from_reader(stdin);
+    // Missing or different input only means that the caller is not Claude Code.
+    let input = ClaudeInput::deserialize(&mut deserializer).ok()?;
+    Some(input.cwd)
 }
 
-fn gauge(gauge: &Gauge) -> [String; 2] {
-    let limits = gauge.limits.iter().map(|limit| {
-        let window = limit.window_minutes.map(|minutes| match minutes {
-            1440.. => format!("{}d ", minutes / 1440),
-            60.. => format!("{}h ", minutes / 60),
-            _ => format!("{minutes}m "),
-        });
-        format!(
-            "{}{:.0}% used",
-            window.unwrap_or_default(),
-            limit.used_percent
-        )
-    });
-    [
-        gauge
-            .context_left
-            .map_or("reviewer context unknown".into(), |left| {
-                format!("reviewer context {left}% left")
-            }),
-        Some(limits.collect::<Vec<_>>().join(", "))
-            .filter(|known| !known.is_empty())
-            .unwrap_or_else(|| "limits unknown".into()),
-    ]
+fn segments(glance: &Glance) -> Vec<Segment> {
+    if glance.mode == Mode::Off && glance.phase.is_none() {
+        return vec![Segment::plain("off")];
+    }
+
+    let mut segments = vec![state(glance)];
+    if glance.findings > 0 {
+        segments.push(Segment::plain(count(glance.findings, "finding")));
+    }
+    if glance.red > 0 {
+        let alerts = count(glance.red, "red alert");
+        segments.push(Segment::coloured(Color::Red, alerts));
+    }
+    if glance.yellow > 0 {
+        let alerts = count(glance.yellow, "yellow alert");
+        segments.push(Segment::coloured(Color::Yellow, alerts));
+    }
+    if let Some(gauge) = &glance.reviewer {
+        segments.push(Segment::plain(context_left(gauge)));
+        segments.push(Segment::plain(rate_limits(gauge)));
+    }
+    segments
+}
+
+/// The most pressing thing to say about the gate.
+fn state(glance: &Glance) -> Segment {
+    if let Some(phase) = &glance.phase {
+        let step = format!("{} ({})", phase.step, age(phase.since));
+        return Segment::coloured(Color::Cyan, step);
+    }
+    if glance.debt > 0 {
+        let files = count(glance.debt, "file");
+        return Segment::coloured(Color::Red, format!("{files} unverified"));
+    }
+    if glance.red > 0 {
+        return Segment::coloured(Color::Red, "unverified");
+    }
+    if glance.working {
+        return Segment::plain("review pending");
+    }
+    if glance.last_outcome.is_some_and(|outcome| outcome.is_pass()) {
+        return Segment::coloured(Color::Green, "last review passed");
+    }
+    Segment::plain("on")
+}
+
+fn context_left(gauge: &Gauge) -> String {
+    match gauge.context_left {
+        Some(percent) => format!("reviewer context {percent}% left"),
+        None => "reviewer context unknown".into(),
+    }
+}
+
+fn rate_limits(gauge: &Gauge) -> String {
+    if gauge.limits.is_empty() {
+        return "limits unknown".into();
+    }
+
+    let mut limits = Vec::new();
+    for limit in &gauge.limits {
+        let window = match limit.window_minutes {
+            Some(minutes @ 1440..) => format!("{}d ", minutes / 1440),
+            Some(minutes @ 60..) => format!("{}h ", minutes / 60),
+            Some(minutes) => format!("{minutes}m "),
+            None => String::new(),
+        };
+        limits.push(format!("{window}{:.0}% used", limit.used_percent));
+    }
+    limits.join(", ")
 }
