@@ -7,24 +7,27 @@ use codex_peek_bridge_core::{
     handoff::{Brief, Delegation},
 };
 
-const SETUP: &str = "git init -q && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m start";
+const CREATE_REPOSITORY: &str = "git init -q && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m start";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (repository, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    assert!(
-        Command::new("sh")
-            .args(["-c", SETUP])
-            .current_dir(&repository)
-            .status()?
-            .success()
-    );
+    let repository = tempfile::tempdir()?;
+    let state = tempfile::tempdir()?;
+    let created = Command::new("sh")
+        .args(["-c", CREATE_REPOSITORY])
+        .current_dir(&repository)
+        .status()?;
+    assert!(created.success());
+
+    // A lane is a way to start an agent. This one is named `script`.
     fs::write(
         state.path().join("delegate.toml"),
         r#"lanes.script.command = ["sh", "-c", "echo Hello > hello.txt"]"#,
     )?;
-    let bridge = Bridge::new(Environment::new(
-        env::vars_os().chain([("CODEX_PEEK_HOME".into(), state.path().into())]),
-    )?);
+
+    // Keep the state in a temporary folder, away from the user's own.
+    let state_variable = ("CODEX_PEEK_HOME".into(), state.path().into());
+    let environment = Environment::new(env::vars_os().chain([state_variable]))?;
+    let bridge = Bridge::new(environment);
 
     let task = Delegation {
         brief: Brief {
@@ -38,13 +41,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let done = bridge.project(repository.path())?.delegate(&task, &())?;
     assert_eq!(done.cause, None, "{}", done.explanation);
-    assert!(!repository.path().join("hello.txt").exists());
 
+    // The agent worked in its own worktree, so our files change only when the patch is applied.
+    assert!(!repository.path().join("hello.txt").exists());
     let run = bridge.apply_run(&done.attempts[0].run, false)?;
     assert_eq!(
         fs::read_to_string(repository.path().join("hello.txt"))?,
         "Hello\n"
     );
+
     print!("{}", String::from_utf8(run.patch()?)?);
     Ok(())
 }

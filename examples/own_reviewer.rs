@@ -1,4 +1,4 @@
-//! The whole gate, with git snapshots and stored proofs, and a reviewer of your own behind the `Agent` seam.
+//! The whole gate, with git snapshots and stored proofs, and a reviewer of your own that implements `Agent`.
 
 use std::{env, error::Error, fs, process::Command};
 
@@ -10,9 +10,25 @@ struct NoSecretsInLogs;
 
 impl Agent for NoSecretsInLogs {
     fn call(&self, call: &Call<'_>) -> Exchange {
-        let leak = json!({"severity": "P0", "title": "Logs a password", "file": "login.py", "quote": "print(password)", "scenario": "Any login.", "fix": ""});
-        let findings = Vec::from_iter(call.prompt.contains("+print(password)").then_some(leak));
-        let answer = json!({"findings": findings, "earlier": [], "rules": [], "summary": "", "verdict": "pass"});
+        let mut findings = Vec::new();
+        if call.prompt.contains("+print(password)") {
+            findings.push(json!({
+                "severity": "P0",
+                "title": "Logs a password",
+                "file": "login.py",
+                "quote": "print(password)",
+                "scenario": "Any login.",
+                "fix": "",
+            }));
+        }
+
+        let answer = json!({
+            "findings": findings,
+            "earlier": [],
+            "rules": [],
+            "summary": "",
+            "verdict": "pass",
+        });
         Exchange {
             run: ReviewerRun {
                 agent: "no-secrets".into(),
@@ -24,31 +40,32 @@ impl Agent for NoSecretsInLogs {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (repository, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    assert!(
-        Command::new("git")
-            .args(["init", "--quiet"])
-            .arg(repository.path())
-            .status()?
-            .success()
-    );
+    let repository = tempfile::tempdir()?;
+    let state = tempfile::tempdir()?;
+    let git_init = Command::new("git")
+        .args(["init", "--quiet"])
+        .arg(repository.path())
+        .status()?;
+    assert!(git_init.success());
     fs::write(
         repository.path().join("login.py"),
         "check(password)\nprint(password)\n",
     )?;
 
-    let environment =
-        Environment::new(env::vars_os().chain([("CODEX_PEEK_HOME".into(), state.path().into())]))?;
+    // Keep the state in a temporary folder, away from the user's own.
+    let state_variable = ("CODEX_PEEK_HOME".into(), state.path().into());
+    let environment = Environment::new(env::vars_os().chain([state_variable]))?;
     let project = Bridge::new(environment)
         .with_reviewer(NoSecretsInLogs)
         .project(repository.path())?;
     let result = project.review(&ReviewOptions::default(), &())?;
 
-    println!("{}\n{}", result.findings[0].headline("en"), result.message);
-    // The finding beats the verdict, and its line comes from the check of its citation.
-    assert_eq!(
-        (result.outcome, result.findings[0].remark.line),
-        (Some(Outcome::Fail), Some(2))
-    );
+    let finding = &result.findings[0];
+    println!("{}\n{}", finding.headline("en"), result.message);
+
+    // A P0 finding fails the review, even though the reviewer's verdict was "pass".
+    assert_eq!(result.outcome, Some(Outcome::Fail));
+    // The reviewer gave no line. The gate found it by looking up the quote in the file.
+    assert_eq!(finding.remark.line, Some(2));
     Ok(())
 }

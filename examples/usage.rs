@@ -11,22 +11,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     let usage = Usage::count(&discover(agent.parse()?, folder.as_ref()).logs);
 
     let mut by_model = BTreeMap::<&str, Tokens>::new();
-    for response in usage
-        .sessions
-        .iter()
-        .flat_map(|session| session.responses())
-    {
-        *by_model
-            .entry(response.model.unwrap_or("unknown"))
-            .or_default() += response.tokens;
+    for session in &usage.sessions {
+        for response in session.responses() {
+            let model = response.model.unwrap_or("unknown");
+            *by_model.entry(model).or_default() += response.tokens;
+        }
     }
     assert_eq!(by_model.values().copied().sum::<Tokens>(), usage.total());
-    by_model
-        .iter()
-        .for_each(|(model, tokens)| println!("{} {model}", tokens.total()));
-    usage
-        .caveats
-        .iter()
-        .for_each(|caveat| println!("a lower bound: {caveat}"));
+
+    for (model, tokens) in &by_model {
+        println!("{} {model}", tokens.total());
+    }
+    for caveat in &usage.caveats {
+        println!("a lower bound: {caveat}");
+    }
     Ok(())
 }
