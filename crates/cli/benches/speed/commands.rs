@@ -1,11 +1,10 @@
 //! Every command, MCP tool and dashboard view, on a usual input and on ten times that. Agents answer at once.
 
-use std::time::Instant;
-
 use serde_json::{Value, json};
 
 use crate::{
-    inputs, median, peek,
+    inputs,
+    measure::{median, milliseconds, peek},
     support::{Lab, pass, replay::codex},
 };
 
@@ -110,79 +109,103 @@ fn lab(scale: usize) -> Lab {
     lab
 }
 
-/// One answer that fits every schema. The stand-in slows with each call that it has kept, so each case starts anew.
-fn rescript(lab: &Lab) {
+/// Gives the fake Codex one answer that fits every schema.
+///
+/// This also clears its record of calls, which would otherwise slow each case more than the last.
+fn reset_agent(lab: &Lab) {
     let mut answer = pass();
-    let more = json!({"message": "", "agrees": true, "direct": [], "indirect": [], "tests": [], "docs_and_config": [], "out_of_scope": []});
-    answer
-        .as_object_mut()
-        .unwrap()
-        .extend(more.as_object().unwrap().clone());
+    answer["message"] = json!("");
+    answer["agrees"] = json!(true);
+    for section in [
+        "direct",
+        "indirect",
+        "tests",
+        "docs_and_config",
+        "out_of_scope",
+    ] {
+        answer[section] = json!([]);
+    }
     lab.script("codex", &[codex(answer)]);
 }
 
-fn timed(mut work: impl FnMut()) -> f64 {
-    median(Vec::from_iter((0..5).map(|_| {
-        let started = Instant::now();
-        work();
-        started.elapsed().as_secs_f64() * 1000.0
-    })))
+fn median_of_five(mut timed_run: impl FnMut() -> f64) -> f64 {
+    median((0..5).map(|_| timed_run()).collect())
 }
 
-fn measure(lab: &Lab) -> Vec<(String, f64)> {
+/// The name and the median milliseconds of one case.
+type Row = (String, f64);
+
+fn measure(lab: &Lab) -> Vec<Row> {
     let mut rows = Vec::new();
     for command in COMMANDS {
-        rescript(lab);
-        let prepare = match *command {
-            "uninstall --yes" => "codex-peek setup --yes",
-            "scout map" => "codex-peek config set scout.enabled true",
-            "run clean" => "codex-peek delegate --to instant Edit",
-            _ => "true",
-        };
-        let name = command.split(' ').take_while(|word| {
-            !word.starts_with(|c: char| c.is_uppercase() || c == '.' || (c == '0'))
-        });
-        rows.push((
-            format!("`{}`", Vec::from_iter(name).join(" ")),
-            median(Vec::from_iter(
-                (0..5).map(|_| (lab.sh(prepare), peek(lab, command)).1),
-            )),
-        ));
+        rows.push(measure_command(lab, command));
     }
+
     lab.sh("codex-peek unlink; codex-peek ask --allow-new Why");
-    let (mut client, server) = (lab.mcp(), lab.dashboard());
+    let mut client = lab.mcp();
+    let server = lab.dashboard();
+
     for (name, arguments) in tools() {
-        rescript(lab);
-        rows.push((
-            format!("MCP: `{name}`"),
-            timed(|| assert!(!client.call(name, arguments.clone()).0, "{name}")),
-        ));
+        reset_agent(lab);
+        let mut call_tool = || {
+            let (is_error, _) = client.call(name, arguments.clone());
+            assert!(!is_error, "{name}");
+        };
+        let time = median_of_five(|| milliseconds(&mut call_tool));
+        rows.push((format!("MCP: `{name}`"), time));
     }
     client.close();
-    for (name, calls) in views() {
-        let frame = [json!({"call": "projects"}), json!({"call": "now"})]
-            .into_iter()
-            .filter(|_| name != "its preview");
-        let calls: Vec<_> = frame.chain(calls).collect();
-        rows.push((
-            format!("Dashboard: {name}"),
-            timed(|| {
-                calls
-                    .iter()
-                    .for_each(|call| assert!(server.call(call.clone())["error"].is_null()))
-            }),
-        ));
+
+    for (name, own_calls) in views() {
+        // The preview is part of a view that is already open, so the frame is not loaded again.
+        let mut calls = Vec::new();
+        if name != "its preview" {
+            calls.push(json!({"call": "projects"}));
+            calls.push(json!({"call": "now"}));
+        }
+        calls.extend(own_calls);
+
+        let load_view = || {
+            for call in &calls {
+                assert!(server.call(call.clone())["error"].is_null());
+            }
+        };
+        let time = median_of_five(|| milliseconds(load_view));
+        rows.push((format!("Dashboard: {name}"), time));
     }
     rows
 }
 
+fn measure_command(lab: &Lab, command: &str) -> Row {
+    reset_agent(lab);
+    let prepare = match command {
+        "uninstall --yes" => "codex-peek setup --yes",
+        "scout map" => "codex-peek config set scout.enabled true",
+        "run clean" => "codex-peek delegate --to instant Edit",
+        _ => "true",
+    };
+    let time = median_of_five(|| {
+        lab.sh(prepare);
+        peek(lab, command)
+    });
+
+    let words: Vec<_> = command
+        .split(' ')
+        .take_while(|word| !is_sample_input(word))
+        .collect();
+    (format!("`{}`", words.join(" ")), time)
+}
+
+/// Whether a word of a command is a text, a folder or a session id, which the table leaves out.
+fn is_sample_input(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_uppercase() || first == '.' || first == '0')
+}
+
 pub fn all() {
     println!("\n| Case | Usual | Ten times that |\n|---|--:|--:|");
-    let [usual, large] = [1, 10].map(|scale| measure(&lab(scale)));
-    usual
-        .iter()
-        .zip(large)
-        .for_each(|((case, usual), (_, large))| {
-            println!("| {case} | {usual:.1} ms | {large:.1} ms |")
-        });
+    let usual_rows = measure(&lab(1));
+    let large_rows = measure(&lab(10));
+    for ((case, usual), (_, large)) in usual_rows.iter().zip(large_rows) {
+        println!("| {case} | {usual:.1} ms | {large:.1} ms |");
+    }
 }

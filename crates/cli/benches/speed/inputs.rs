@@ -1,8 +1,8 @@
-//! Generated repositories and logs. The logs return their true token total.
+//! Generated repositories and logs. The functions that write logs return their true token total.
 
 use std::fmt::Write;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Lab, fail, pass, replay::codex};
 
@@ -15,27 +15,27 @@ pub fn repository(files: usize, per_folder: usize) -> Lab {
             &format!("file {}\n", number % 200).repeat(20),
         );
     }
-    // Git reads a file again for as long as it is as young as the index.
+    // Git rereads any file that is not older than the index. The sleeps spare the reference that cost.
     lab.project("sleep 1.1; echo dirty >> a.txt; git status --short; sleep 1.1")
 }
 
-/// Files of 4 kB that call each other, and packed commits of two to five of them.
+/// A `git fast-import` command that writes one source file of 4 kB, which calls 100 others.
+fn file_command(file: usize, files: usize, version: usize) -> String {
+    let mut text = format!("fn item_{file}() {{ // {version}\n");
+    for line in 0..100 {
+        let callee = (file * 31 + line * 17) % files;
+        text += &format!("    let value = item_{callee}(value, {line});\n");
+    }
+    text += "}\n";
+
+    let path = format!("d{}/e{}/file_{file}.rs", file / 500, file / 25 % 20);
+    format!("M 644 inline {path}\ndata {}\n{text}\n", text.len())
+}
+
+/// A packed repository whose first commit adds all files. Each later one changes two to five.
 pub fn history(files: usize, commits: usize) -> Lab {
-    let (lab, mut stream) = (Lab::empty(), String::new());
-    let put = |stream: &mut String, file: usize, version: usize| {
-        let call = |line: usize| {
-            format!(
-                "    let value = item_{}(value, {line});\n",
-                (file * 31 + line * 17) % files
-            )
-        };
-        let text = format!(
-            "fn item_{file}() {{ // {version}\n{}}}\n",
-            (0..100).map(call).collect::<String>()
-        );
-        let path = format!("d{}/e{}/file_{file}.rs", file / 500, file / 25 % 20);
-        write!(stream, "M 644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
-    };
+    let lab = Lab::empty();
+    let mut stream = String::new();
     for commit in 0..=commits {
         let time = 1_700_000_000 + commit * 3600;
         write!(
@@ -43,16 +43,19 @@ pub fn history(files: usize, commits: usize) -> Lab {
             "commit refs/heads/main\ncommitter User <user@example.com> {time} +0000\ndata 4\nwork\n"
         )
         .unwrap();
-        let touched = if commit == 0 { files } else { 2 + commit % 4 };
-        let spread = |at: usize| {
-            if commit == 0 {
-                at
-            } else {
-                (commit * 7919 + at * at * 13) % files
+
+        if commit == 0 {
+            for file in 0..files {
+                stream += &file_command(file, files, commit);
             }
-        };
-        (0..touched).for_each(|at| put(&mut stream, spread(at), commit));
+        } else {
+            for index in 0..2 + commit % 4 {
+                let file = (commit * 7919 + index * index * 13) % files;
+                stream += &file_command(file, files, commit);
+            }
+        }
     }
+
     lab.write("stream", &stream);
     lab.sh(
         "git init -q; git fast-import --quiet < ../stream; git repack -adfq; git reset -q --hard",
@@ -61,7 +64,7 @@ pub fn history(files: usize, commits: usize) -> Lab {
     lab
 }
 
-/// A fail and a pass on 20 files, whose rows are then copied over a year.
+/// Runs a failing and a passing review of 20 files, then copies their rows to earlier times.
 pub fn add_reviews(lab: &Lab, reviews: usize) {
     lab.script("codex", &[codex(fail()), codex(pass())]);
     lab.sh("git checkout -q .; echo one > a.txt; codex-peek on");
@@ -72,6 +75,7 @@ pub fn add_reviews(lab: &Lab, reviews: usize) {
     turn.shell("echo x >> a.txt")
         .stop()
         .assert_ends_with("verified");
+
     let copies = format!(
         "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {})",
         reviews / 2 - 1
@@ -105,101 +109,156 @@ fn day(session: usize) -> String {
     format!("2026-{:02}-{:02}", session / 28 % 12 + 1, session % 28 + 1)
 }
 
+fn timestamp(day: &str, second: usize) -> String {
+    format!("{day}T10:{:02}:{:02}.000Z", second / 60, second % 60)
+}
+
+fn codex_usage(input: usize, output: usize) -> Value {
+    json!({
+        "input_tokens": input,
+        "cached_input_tokens": 0,
+        "output_tokens": output,
+        "reasoning_output_tokens": 0,
+        "total_tokens": input + output,
+    })
+}
+
+fn codex_token_count(total: Value, last: Value) -> Value {
+    let limit = json!({"used_percent": 12.0, "window_minutes": 300, "resets_at": 1_798_873_405});
+    json!({
+        "type": "token_count",
+        "info": {
+            "total_token_usage": total,
+            "last_token_usage": last,
+            "model_context_window": 258_400,
+        },
+        "rate_limits": {"limit_id": "codex", "primary": limit, "secondary": limit},
+    })
+}
+
+/// Writes Codex's session logs.
 pub fn rollouts(lab: &Lab, sessions: usize, responses: usize) -> u64 {
-    let counters = |input: usize, output: usize| json!({"input_tokens": input, "cached_input_tokens": 0, "output_tokens": output, "reasoning_output_tokens": 0, "total_tokens": input + output});
-    let mut total = 0;
-    for session in 0..sessions {
-        let (id, day, mut text) = (
-            format!("00000000-0000-7000-8000-{session:012}"),
-            day(session),
-            String::new(),
-        );
-        let mut add = |second: usize, kind: &str, payload| {
-            writeln!(text, "{}", json!({"timestamp": format!("{day}T10:{:02}:{:02}.000Z", second / 60, second % 60), "type": kind, "payload": payload})).unwrap();
-        };
-        add(
-            0,
-            "session_meta",
-            json!({"id": id, "cwd": lab.repo, "source": "exec", "base_instructions": {"text": "Be helpful. ".repeat(1800)}}),
-        );
-        add(
-            0,
-            "turn_context",
-            json!({"cwd": lab.repo, "model": "gpt-5.5"}),
-        );
-        add(
-            0,
-            "event_msg",
-            json!({"type": "user_message", "message": "Make the change"}),
-        );
-        let (mut input, mut output) = (0, 0);
-        for step in 0..responses {
-            let last = (500 + session * 7 + step * 13, 10 + step);
-            (input, output) = (input + last.0, output + last.1);
-            add(
-                step,
-                "response_item",
-                json!({"type": "function_call_output", "call_id": format!("call_{step}"), "output": source_text()}),
-            );
-            let info = json!({"total_token_usage": counters(input, output), "last_token_usage": counters(last.0, last.1), "model_context_window": 258_400});
-            let limit =
-                json!({"used_percent": 12.0, "window_minutes": 300, "resets_at": 1_798_873_405});
-            add(
-                step,
-                "event_msg",
-                json!({"type": "token_count", "info": info, "rate_limits": {"limit_id": "codex", "primary": limit, "secondary": limit}}),
-            );
-        }
-        total += (input + output) as u64;
-        lab.write(
-            &format!(
-                ".codex/sessions/{}/rollout-{day}T10-00-00-{id}.jsonl",
-                day.replace('-', "/")
-            ),
-            &text,
-        );
+    (0..sessions)
+        .map(|session| rollout(lab, session, responses))
+        .sum()
+}
+
+fn rollout(lab: &Lab, session: usize, responses: usize) -> u64 {
+    let id = format!("00000000-0000-7000-8000-{session:012}");
+    let day = day(session);
+    let mut text = String::new();
+    let mut add = |second: usize, kind: &str, payload: Value| {
+        let row = json!({"timestamp": timestamp(&day, second), "type": kind, "payload": payload});
+        writeln!(text, "{row}").unwrap();
+    };
+
+    let meta = json!({
+        "id": id,
+        "cwd": lab.repo,
+        "source": "exec",
+        "base_instructions": {"text": "Be helpful. ".repeat(1800)},
+    });
+    let context = json!({"cwd": lab.repo, "model": "gpt-5.5"});
+    let prompt = json!({"type": "user_message", "message": "Make the change"});
+    add(0, "session_meta", meta);
+    add(0, "turn_context", context);
+    add(0, "event_msg", prompt);
+
+    let mut total_input = 0;
+    let mut total_output = 0;
+    for step in 0..responses {
+        let tool_output = json!({
+            "type": "function_call_output",
+            "call_id": format!("call_{step}"),
+            "output": source_text(),
+        });
+        add(step, "response_item", tool_output);
+
+        let input = 500 + session * 7 + step * 13;
+        let output = 10 + step;
+        total_input += input;
+        total_output += output;
+        let total = codex_usage(total_input, total_output);
+        let last = codex_usage(input, output);
+        add(step, "event_msg", codex_token_count(total, last));
     }
+
+    let folder = day.replace('-', "/");
+    let path = format!(".codex/sessions/{folder}/rollout-{day}T10-00-00-{id}.jsonl");
+    lab.write(&path, &text);
+    (total_input + total_output) as u64
+}
+
+/// Writes Claude Code's session logs.
+pub fn transcripts(lab: &Lab, sessions: usize, responses: usize) -> u64 {
+    (0..sessions)
+        .map(|session| transcript(lab, session, responses))
+        .sum()
+}
+
+fn transcript(lab: &Lab, session: usize, responses: usize) -> u64 {
+    let id = format!("00000000-0000-4000-8000-{session:012}");
+    let day = day(session);
+    let mut text = String::new();
+    let mut total = 0;
+    for step in 0..responses {
+        for (kind, message) in claude_messages(session, step) {
+            let row = json!({
+                "parentUuid": id,
+                "isSidechain": false,
+                "message": message,
+                "requestId": format!("req_{session}_{step}"),
+                "type": kind,
+                "uuid": id,
+                "timestamp": timestamp(&day, step),
+                "cwd": lab.repo,
+                "sessionId": id,
+            });
+            writeln!(text, "{row}").unwrap();
+        }
+        // The sum of the four counters in `claude_messages`.
+        total += (363 + step + session) as u64;
+    }
+
+    let path = format!(".claude/projects/project-{}/{id}.jsonl", session % 10);
+    lab.write(&path, &text);
     total
 }
 
-pub fn transcripts(lab: &Lab, sessions: usize, responses: usize) -> u64 {
-    let mut total = 0;
-    for session in 0..sessions {
-        let (id, day, mut text) = (
-            format!("00000000-0000-4000-8000-{session:012}"),
-            day(session),
-            String::new(),
-        );
-        for step in 0..responses {
-            let usage = json!({"input_tokens": 3 + step, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300 + session, "output_tokens": 40, "service_tier": "standard"});
-            let assistant = |block| json!({"id": format!("msg_{session}_{step}"), "role": "assistant", "model": "claude-opus-5-6", "content": [block], "usage": usage});
-            let rows = [
-                (
-                    "assistant",
-                    assistant(json!({"type": "text", "text": "I will read the file."})),
-                ),
-                (
-                    "assistant",
-                    assistant(
-                        json!({"type": "tool_use", "id": "toolu_1", "name": "Read", "input": {"file_path": "/project/a.rs"}}),
-                    ),
-                ),
-                (
-                    "user",
-                    json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "content": &source_text()[..2900]}]}),
-                ),
-            ];
-            for (kind, message) in rows {
-                let time = format!("{day}T10:{:02}:{:02}.000Z", step / 60, step % 60);
-                let row = json!({"parentUuid": id, "isSidechain": false, "message": message, "requestId": format!("req_{session}_{step}"), "type": kind, "uuid": id, "timestamp": time, "cwd": lab.repo, "sessionId": id});
-                writeln!(text, "{row}").unwrap();
-            }
-            total += (363 + step + session) as u64;
-        }
-        lab.write(
-            &format!(".claude/projects/project-{}/{id}.jsonl", session % 10),
-            &text,
-        );
-    }
-    total
+/// One response and its tool's result. Both rows of the response repeat the same usage.
+fn claude_messages(session: usize, step: usize) -> [(&'static str, Value); 3] {
+    let usage = json!({
+        "input_tokens": 3 + step,
+        "cache_creation_input_tokens": 20,
+        "cache_read_input_tokens": 300 + session,
+        "output_tokens": 40,
+        "service_tier": "standard",
+    });
+    let assistant = |block: Value| {
+        json!({
+            "id": format!("msg_{session}_{step}"),
+            "role": "assistant",
+            "model": "claude-opus-5-6",
+            "content": [block],
+            "usage": usage,
+        })
+    };
+
+    let text = json!({"type": "text", "text": "I will read the file."});
+    let tool_use = json!({
+        "type": "tool_use",
+        "id": "toolu_1",
+        "name": "Read",
+        "input": {"file_path": "/project/a.rs"},
+    });
+    let tool_result = json!({
+        "type": "tool_result",
+        "tool_use_id": "toolu_1",
+        "content": &source_text()[..2900],
+    });
+    [
+        ("assistant", assistant(text)),
+        ("assistant", assistant(tool_use)),
+        ("user", json!({"role": "user", "content": [tool_result]})),
+    ]
 }

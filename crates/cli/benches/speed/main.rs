@@ -5,20 +5,18 @@ pub mod support;
 
 mod commands;
 mod inputs;
+mod measure;
 
-use std::{
-    fs::File,
-    process::Stdio,
-    time::{Duration, Instant},
-};
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use measure::{compare, git_status, hook, memory, milliseconds, node, peek, time};
+use serde_json::json;
 use support::{
     Lab,
     agents::{CLAUDE, CODEX, Pinned, seal},
     host::Session,
     model::Step,
-    on_path, pass,
+    pass,
 };
 
 const TOKSCALE: Pinned = Pinned(
@@ -44,101 +42,19 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    if seal(&[CODEX, CLAUDE, TOKSCALE], &wanted) {
-        println!("| Case | Ours | Reference | Times as fast | Goal |\n|---|--:|---|--:|--:|");
-        GROUPS
-            .iter()
-            .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
-            .for_each(|(_, run)| run());
+    if !seal(&[CODEX, CLAUDE, TOKSCALE], &wanted) {
+        return;
+    }
+
+    println!("| Case | Ours | Reference | Times as fast | Goal |\n|---|--:|---|--:|--:|");
+    for (name, run) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            run();
+        }
     }
 }
 
-/// The milliseconds of one run. `program` is a name in the lab's `bin`, or a path.
-fn time(lab: &Lab, program: impl AsRef<std::path::Path>, arguments: &str, input: &str) -> f64 {
-    lab.write("stdin", input);
-    let mut command = lab.command(lab.home.join("bin").join(program), &lab.repo);
-    command
-        .args(arguments.split_whitespace())
-        .stdin(File::open(lab.home.join("stdin")).unwrap())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let started = Instant::now();
-    assert!(command.status().unwrap().success(), "{command:?}");
-    started.elapsed().as_secs_f64() * 1000.0
-}
-
-fn peek(lab: &Lab, arguments: &str) -> f64 {
-    time(lab, "codex-peek", arguments, "")
-}
-
-fn hook(lab: &Lab, session: &Session<'_>, event: &str, fields: Value) -> f64 {
-    time(
-        lab,
-        "codex-peek",
-        "hook claude",
-        &session.payload(event, fields),
-    )
-}
-
-fn node(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
-    ("`node -e 0`", || time(lab, on_path("node"), "-e 0", ""))
-}
-
-fn git_status(lab: &Lab) -> (&'static str, impl FnMut() -> f64) {
-    ("`git status`", || {
-        time(lab, "git", "status --porcelain", "")
-    })
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
-}
-
-/// Medians, after one run of each to warm up.
-fn race(
-    case: &str,
-    runs: usize,
-    goal: Option<f64>,
-    mut ours: impl FnMut() -> f64,
-    (name, mut theirs): (&str, impl FnMut() -> f64),
-) {
-    let (ours, theirs): (Vec<_>, Vec<_>) = (0..=runs).map(|_| (ours(), theirs())).skip(1).unzip();
-    let [ours, theirs] = [ours, theirs].map(median);
-    let goal = goal
-        .map(|goal| {
-            format!(
-                "{goal}{}",
-                if theirs / ours < goal { ", missed" } else { "" }
-            )
-        })
-        .unwrap_or_default();
-    println!(
-        "| {case} | {ours:.1} ms | {name}, {theirs:.1} ms | {:.2} | {goal} |",
-        theirs / ours
-    );
-}
-
-fn memory(lab: &Lab, case: &str, arguments: &str, input: &str, goal: Option<f64>) {
-    time(
-        lab,
-        "/usr/bin/time",
-        &format!("-f %M -o ../peak codex-peek {arguments}"),
-        input,
-    );
-    let megabytes = lab.read("peak").trim().parse::<f64>().unwrap() / 1024.0;
-    let goal = goal
-        .map(|goal| {
-            format!(
-                "{goal} MB{}",
-                if megabytes > goal { ", missed" } else { "" }
-            )
-        })
-        .unwrap_or_default();
-    println!("| {case}: peak memory | {megabytes:.1} MB | | | {goal} |");
-}
-
-/// The slower of the two snapshots of a turn that changes nothing.
+/// A turn that changes nothing takes a snapshot at each end. Returns the time of the slower one.
 fn quiet_turn(lab: &Lab, session: &Session<'_>) -> f64 {
     let opening = hook(lab, session, "UserPromptSubmit", json!({"prompt": "Hello"}));
     session.shell("true");
@@ -149,30 +65,35 @@ fn hooks() {
     let lab = &inputs::repository(1000, 50);
     let session = lab.turn();
     let call = |command: &str| json!({"tool_name": "Bash", "tool_input": {"command": command}});
-    race(
+    compare(
         "Before a shell command",
         51,
         Some(10.0),
         || hook(lab, &session, "PreToolUse", call("cargo test | tail")),
         node(lab),
     );
-    race(
+
+    compare(
         "The same, when the guard parses it",
         51,
         Some(10.0),
         || hook(lab, &session, "PreToolUse", call("grep -r codex . | tail")),
         node(lab),
     );
+
     let edit = json!({"tool_name": "Write", "tool_input": {"file_path": "new.rs", "content": "let x = 1;\n".repeat(2000)}});
-    race(
+    compare(
         "Before an edit of 22 kB",
         51,
         Some(10.0),
         || hook(lab, &session, "PreToolUse", edit.clone()),
         node(lab),
     );
-    (0..100).for_each(|_| _ = session.log("assistant", "word ".repeat(200_000).into()));
-    race(
+
+    for _ in 0..100 {
+        session.log("assistant", "word ".repeat(200_000).into());
+    }
+    compare(
         "Snapshot of 1,000 files, 100 MB transcript",
         51,
         Some(4.0),
@@ -186,16 +107,18 @@ fn hooks() {
         &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})),
         Some(16.0),
     );
-    race(
+
+    compare(
         "The same after an edit by hand",
         51,
         Some(4.0),
         || after_an_edit(lab, &session),
         node(lab),
     );
+
     lab.peek("off");
     let session = lab.session();
-    race(
+    compare(
         "A prompt with the gate off",
         51,
         Some(10.0),
@@ -225,7 +148,7 @@ fn large() {
     ] {
         let lab = &inputs::repository(files, per_folder);
         let session = lab.session();
-        race(
+        compare(
             &format!("Snapshot of {name}"),
             15,
             Some(1.4),
@@ -239,15 +162,19 @@ fn large() {
             &session.payload("UserPromptSubmit", json!({"prompt": "Hello"})),
             None,
         );
-        race(
+
+        compare(
             "The same after an edit by hand",
             15,
             Some(1.4),
             || after_an_edit(lab, &session),
             git_status(lab),
         );
-        let first = || (lab.sh("rm -r ~/.codex-peek/worktrees"), peek(lab, "on")).1;
-        race(
+        let first = || {
+            lab.sh("rm -r ~/.codex-peek/worktrees");
+            peek(lab, "on")
+        };
+        compare(
             "The first snapshot, at `on`",
             3,
             None,
@@ -270,7 +197,7 @@ fn review() {
         );
         hook(&lab, session.shell("echo x >> a.txt"), "Stop", json!({}))
     };
-    race(
+    compare(
         "A Stop with a review",
         21,
         Some(0.77),
@@ -279,11 +206,10 @@ fn review() {
             time(&lab, CODEX.path(), "exec -s read-only -", "Hello")
         }),
     );
-    assert_eq!(
-        (model.reviewer_requests().len(), &*lab.state()),
-        (22, "verified")
-    );
-    race(
+    // Each of the 21 runs, and the one that warms up, must really have been reviewed.
+    assert_eq!(model.reviewer_requests().len(), 22);
+    assert_eq!(lab.state(), "verified");
+    compare(
         "`statusline`",
         51,
         Some(5.0),
@@ -299,21 +225,15 @@ fn usage() {
     ] {
         let mut lab = Lab::empty();
         lab.set("TOKSCALE_PRICING_CACHE_ONLY", "1");
-        let (lab, arguments) = (&lab, &format!("usage --json --agent {agent}"));
+        let lab = &lab;
+        let arguments = &format!("usage --json --agent {agent}");
         assert_eq!(write(lab, 200, 200), lab.json("usage")["total"]["total"]);
         let tokscale = || {
-            (
-                lab.sh("rm -rf ~/.config ~/.cache"),
-                time(
-                    lab,
-                    TOKSCALE.path(),
-                    &format!("--json --no-spinner -c {agent}"),
-                    "",
-                ),
-            )
-                .1
+            lab.sh("rm -rf ~/.config ~/.cache");
+            let arguments = format!("--json --no-spinner -c {agent}");
+            time(lab, TOKSCALE.path(), &arguments, "")
         };
-        race(
+        compare(
             &format!("`usage` of 200 MB from {agent}"),
             7,
             Some(6.0),
@@ -326,7 +246,8 @@ fn usage() {
             write(large, 2000, 200),
             large.json("usage")["total"]["total"]
         );
-        race(
+
+        compare(
             &format!("`usage` of 2 GB from {agent}"),
             5,
             Some(0.1),
@@ -340,22 +261,24 @@ fn usage() {
 fn find() {
     let mut lab = Lab::empty().project("");
     inputs::rollouts(&lab, 2000, 2);
-    race(
+    compare(
         "`find` among 2,000 rollouts",
         31,
         Some(2.0),
         || peek(&lab, "find"),
         node(&lab),
     );
-    race(
+
+    compare(
         "`find` with a word that none has",
         31,
         None,
         || peek(&lab, "find nothing"),
         node(&lab),
     );
+
     lab.repo = lab.home.join("tmp");
-    race(
+    compare(
         "`find` in a project that has none of them",
         31,
         None,
@@ -367,26 +290,22 @@ fn find() {
 fn history() {
     let lab = &inputs::repository(1000, 50);
     lab.sh("git tag start; codex-peek config set reviewer.agent none; codex-peek config set gate.checks '[\"true\"]'");
-    (0..1000).for_each(|turn| {
-        lab.turn()
-            .shell(&format!(
-                "echo {turn} >> d0/e{}/f{}.txt",
-                turn % 20,
-                turn % 20 * 50
-            ))
-            .stop()
-            .assert_ends_with("verified")
-    });
+    for turn in 0..1000 {
+        let folder = turn % 20;
+        let edit = format!("echo {turn} >> d0/e{folder}/f{}.txt", folder * 50);
+        lab.turn().shell(&edit).stop().assert_ends_with("verified");
+    }
     lab.sh("git commit -qm work d0");
-    race(
+    compare(
         "`proof verify` after 1,000 passes",
         21,
         None,
         || peek(lab, "proof verify start"),
         node(lab),
     );
+
     let session = lab.session();
-    race(
+    compare(
         "Snapshot of 1,000 files after those",
         51,
         Some(4.0),
@@ -399,39 +318,44 @@ fn handoff() {
     let lab = &inputs::repository(1000, 50);
     let agent = ["sh", "-c", "echo x >> a.txt"];
     let task = json!({
-        "version": 1, "taskId": "task", "repository": "repo", "objective": "Make the change", "allowedPaths": ["**"],
-        "acceptanceCriteria": ["It works"], "requiredChecks": [], "harness": {"command": agent[0], "args": agent[1..]},
+        "version": 1,
+        "taskId": "task",
+        "repository": "repo",
+        "objective": "Make the change",
+        "allowedPaths": ["**"],
+        "acceptanceCriteria": ["It works"],
+        "requiredChecks": [],
+        "harness": {"command": agent[0], "args": agent[1..]},
     });
     lab.write("task.json", &task.to_string());
     lab.write(
         ".codex-peek/delegate.toml",
         &format!("lanes.instant.command = {}", json!(agent)),
     );
-    let mut count = 0..;
-    let mut add = || {
-        time(
-            lab,
-            "git",
-            &format!("worktree add -q ../w{}", count.next().unwrap()),
-            "",
-        )
+
+    let mut worktrees = 0;
+    let mut add_worktree = || {
+        let arguments = format!("worktree add -q ../w{worktrees}");
+        worktrees += 1;
+        time(lab, "git", &arguments, "")
     };
     for command in ["run ../task.json", "delegate --to instant Change it"] {
         let case = format!(
             "`{}` of 1,000 files with an instant agent",
             command.split(' ').next().unwrap()
         );
-        race(
+
+        compare(
             &case,
             15,
             Some(0.5),
             || peek(lab, command),
-            ("`git worktree add`", &mut add),
+            ("`git worktree add`", &mut add_worktree),
         );
     }
 }
 
-/// A real model takes many seconds, in which the members need no processor. The slowest here takes two.
+/// The fake model waits before it answers, as a real one does, so the members can overlap.
 fn panel() {
     let (lab, model) = Lab::real(CODEX);
     lab.sh("echo x >> a.txt");
@@ -451,7 +375,7 @@ fn panel() {
         model.member("codex", after(2, pass()));
         time(&lab, CODEX.path(), "exec -s read-only -", "Hello")
     };
-    race(
+    compare(
         "`panel` of Codex and Claude Code",
         5,
         Some(0.84),
@@ -469,20 +393,18 @@ fn scout() {
             })
         };
         let first = || {
-            (
-                lab.sh("rm -rf ~/.codex-peek/worktrees"),
-                peek(lab, "scout related"),
-            )
-                .1
+            lab.sh("rm -rf ~/.codex-peek/worktrees");
+            peek(lab, "scout related")
         };
-        race(
+        compare(
             &format!("`scout related` among {files} files, from nothing"),
             11,
             Some(1.0),
             first,
             log(),
         );
-        race(
+
+        compare(
             "The same, repeated",
             21,
             Some(10.0),
@@ -490,17 +412,14 @@ fn scout() {
             log(),
         );
         let edited = || {
-            (
-                lab.sh("echo 'item_7();' >> d0/e0/file_1.rs; sleep 0.03"),
-                peek(lab, "scout related"),
-            )
-                .1
+            lab.sh("echo 'item_7();' >> d0/e0/file_1.rs; sleep 0.03");
+            peek(lab, "scout related")
         };
-        race("The same after an edit", 11, Some(1.0), edited, log());
+        compare("The same after an edit", 11, Some(1.0), edited, log());
     }
 }
 
-/// Real reviews, copied in the database until there are 10,000.
+/// Times the dashboard's views on a history of 10,000 reviews.
 fn dashboard() {
     let lab = &inputs::repository(1000, 50);
     inputs::add_reviews(lab, 10_000);
@@ -510,6 +429,7 @@ fn dashboard() {
         server.call(json!({"call": "stats", "all": true}))["reviews"],
         10_000
     );
+
     let views = [
         (
             "Now",
@@ -552,13 +472,13 @@ fn dashboard() {
     ];
     for (view, calls) in views {
         let ours = || {
-            let started = Instant::now();
-            calls
-                .iter()
-                .for_each(|call| assert!(server.call(call.clone())["error"].is_null()));
-            started.elapsed().as_secs_f64() * 1000.0
+            milliseconds(|| {
+                for call in &calls {
+                    assert!(server.call(call.clone())["error"].is_null());
+                }
+            })
         };
-        race(
+        compare(
             &format!("Dashboard with 10,000 reviews: {view}"),
             21,
             Some(1.0),
