@@ -36,7 +36,8 @@ macro_rules! reviewed {
             let lab = failing(&$prepare);
             lab.turn().shell($command).stop().assert_held_by("F1");
             let [request] = lab.requests();
-            assert!(request.contains($seen) && !request.contains($unseen), "{request}");
+            assert!(request.contains($seen), "{request}");
+            assert!(!request.contains($unseen), "{request}");
         }
     )*};
 }
@@ -159,6 +160,7 @@ fn a_stale_claim_hides_nothing() {
 #[test]
 fn two_sessions_that_stop_at_once_share_one_review() {
     for (answer, is_held) in [(pass(), false), (fail(), true)] {
+        // The reviewer is slow on purpose, so that the second stop arrives while it runs.
         let lab = Lab::replaying("", &[format!("sleep 0.5\n{}", codex(answer))]);
         let sessions = [(); 2].map(|()| lab.turn());
         sessions[0].shell("true");
@@ -345,10 +347,8 @@ fn work_that_was_amended_and_merged_is_not_left() {
         .turn()
         .shell(&format!("{work}; git switch -q main; git merge -q x"))
         .stop();
-    assert!(
-        reply.told().contains("verified") && !reply.told().contains("NOT"),
-        "{reply:?}"
-    );
+    assert!(reply.told().contains("verified"), "{reply:?}");
+    assert!(!reply.told().contains("NOT"), "{reply:?}");
 }
 
 #[test]
@@ -390,6 +390,7 @@ fn a_command_that_moves_to_another_worktree_and_works_there_is_reviewed() {
             "git worktree add -q ../x; cd ../x; echo mine >> a.txt; git commit -qam x",
         ),
         (
+            // File times are coarse. The sleep dates the edit clearly before the turn.
             "git worktree add -q ../x; echo by-hand >> ../x/b.txt; sleep 0.05",
             "cd ../x; echo mine >> a.txt",
         ),
@@ -413,10 +414,8 @@ fn a_command_that_moves_to_another_worktree_and_works_there_is_reviewed() {
         goes_on.then(|| session.shell("ls"));
         session.stop().assert_held_by("/x: The review failed");
         let [request] = lab.requests();
-        assert!(
-            request.contains("+mine") && !request.contains("by-hand"),
-            "{request}"
-        );
+        assert!(request.contains("+mine"), "{request}");
+        assert!(!request.contains("by-hand"), "{request}");
     }
 }
 
@@ -436,11 +435,9 @@ fn secrets_reach_neither_the_reviewer_nor_our_state() {
         .say(&token)
         .assert_ends_with("verified");
     let [request] = lab.requests();
-    assert!(
-        request.contains(".env (modified")
-            && !request.contains("hunter2")
-            && !request.contains(&token)
-    );
+    assert!(request.contains(".env (modified"));
+    assert!(!request.contains("hunter2"));
+    assert!(!request.contains(&token));
     assert_eq!(
         lab.run(&format!("grep -rlE 'hunter2|{token}' ~/.codex-peek"))
             .stdout,

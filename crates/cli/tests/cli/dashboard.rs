@@ -11,9 +11,9 @@ fn only_the_own_page_with_the_token_gets_in() {
     let lab = Lab::replaying("", &[]);
     let server = lab.dashboard();
     let ((host, token), off) = (server.parts(), r#"{"call": "mode", "mode": "off"}"#);
-    assert!(
-        host.starts_with("127.0.0.1:") && token.len() == 32 && token != lab.dashboard().parts().1
-    );
+    assert!(host.starts_with("127.0.0.1:"));
+    assert_eq!(token.len(), 32);
+    assert_ne!(token, lab.dashboard().parts().1);
     for head in [
         format!("GET /\nHost: {host}"),
         format!("GET /app.js\nHost: {host}"),
@@ -100,11 +100,9 @@ fn a_round_is_kept_as_it_went() {
         lab.requests::<2>().each_ref()
     );
     assert_eq!(first["findings"][0]["reply"]["text"], "it is never empty");
-    assert!(
-        first["rounds"] == second["rounds"]
-            && first["proof"].is_null()
-            && second["proof"] == lab.json("proof show")
-    );
+    assert_eq!(first["rounds"], second["rounds"]);
+    assert!(first["proof"].is_null());
+    assert_eq!(second["proof"], lab.json("proof show"));
     let elsewhere =
         server.call(json!({"call": "review", "id": 1, "project": lab.home.join("tmp")}));
     assert_eq!(elsewhere["error"], "this project has no review 1");

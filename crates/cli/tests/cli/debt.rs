@@ -42,7 +42,8 @@ fn a_stash_that_is_popped_after_a_pull_is_owed_again() {
     lab.sh("git stash pop -q");
     assert_eq!(lab.state(), "unverified");
     lab.peek("review");
-    assert!(lab.requests::<2>()[1].contains("+mine") && lab.state() == "verified");
+    assert!(lab.requests::<2>()[1].contains("+mine"));
+    assert_eq!(lab.state(), "verified");
 }
 
 #[test]
@@ -89,10 +90,8 @@ fn debt_follows_a_file_that_the_user_moves() {
         .stop()
         .assert_ends_with("verified");
     let [request] = lab.requests();
-    assert!(
-        request.contains("sub/moved.txt") && request.contains("+mine"),
-        "{request}"
-    );
+    assert!(request.contains("sub/moved.txt"), "{request}");
+    assert!(request.contains("+mine"), "{request}");
 }
 
 #[test]
@@ -137,6 +136,7 @@ fn a_committed_downgrade_of_a_submodule_is_reviewed() {
 #[test]
 fn a_commit_that_the_turn_made_in_a_clone_and_pulled_is_reviewed() {
     let lab = Lab::replaying("", &[codex(fail())]);
+    // Git dates commits in whole seconds. The sleep dates this one after the turn's start.
     let work = "sleep 1.1; git clone -q . ../clone; (cd ../clone; echo mine >> a.txt; git commit -qam x); git pull -q ../clone";
     lab.turn().shell(work).stop().assert_held_by("F1");
 }

@@ -57,10 +57,8 @@ fn the_agent_gets_the_brief_and_the_uncommitted_work_and_its_patch_has_only_its_
     let said = lab.peek(&format!(
         "delegate {brief} --check 'grep draft a.txt' Copy the draft"
     ));
-    assert!(
-        said.contains("Passed: own changed 1 file in 1 attempt; 1 check ran, not reviewed")
-            && said.contains("| All done")
-    );
+    assert!(said.contains("Passed: own changed 1 file in 1 attempt; 1 check ran, not reviewed"));
+    assert!(said.contains("| All done"));
     insta::assert_snapshot!(lab.read("own-1"));
     lab.peek("run apply copy-the-draft");
     assert_eq!(
@@ -108,10 +106,8 @@ fn a_patch_never_lands_on_lines_that_only_look_the_same() {
     let refused = lab
         .run("sed -i 5s/4/mine/ a.txt; codex-peek run apply work")
         .exits(3);
-    assert!(
-        refused.contains("does not fit") && !lab.read("repo/a.txt").contains("added"),
-        "{refused}"
-    );
+    assert!(refused.contains("does not fit"), "{refused}");
+    assert!(!lab.read("repo/a.txt").contains("added"), "{refused}");
     assert!(
         lab.run("codex-peek run clean; git gc -q --prune=now; codex-peek run apply work")
             .exits(3)
@@ -156,10 +152,8 @@ fn a_secret_in_a_task_reaches_neither_the_agent_nor_a_name() {
     let lab = own("echo x >> a.txt");
     let said =
         lab.sh("codex-peek delegate password=hunter2secret99 is wrong; git branch; cat ~/own-1");
-    assert!(
-        said.contains("password=[masked]") && !said.contains("hunter2"),
-        "{said}"
-    );
+    assert!(said.contains("password=[masked]"), "{said}");
+    assert!(!said.contains("hunter2"), "{said}");
 }
 
 #[test]
@@ -188,10 +182,8 @@ fn a_mistake_in_the_routes_names_its_file_and_key() {
                 "{step} ~/.codex-peek/delegate.toml; codex-peek delegate Work"
             ))
             .stderr;
-        assert!(
-            said.contains(cause) && said.contains("delegate.toml"),
-            "{said}"
-        );
+        assert!(said.contains(cause), "{said}");
+        assert!(said.contains("delegate.toml"), "{said}");
     }
 }
 
@@ -202,10 +194,8 @@ fn a_retry_hears_of_the_failure_and_goes_on_from_the_work() {
         &lab,
         "--check 'grep -q try-2 a.txt || { echo not yet; false; }' Do it",
     );
-    assert!(
-        done["cause"].is_null() && lab.read("own-2").contains("not yet"),
-        "{done:#}"
-    );
+    assert!(done["cause"].is_null(), "{done:#}");
+    assert!(lab.read("own-2").contains("not yet"), "{done:#}");
     assert!(
         lab.read(done["patch"].as_str().unwrap())
             .contains("+try-1\n+try-2\n")
@@ -292,14 +282,10 @@ fn deep_plans_works_and_has_the_patch_reviewed() {
         &[("own", script)],
     );
     let done = task(&lab, "--deep Do it");
-    assert!(
-        done["proof"].is_string() && done["attempts"][0]["cause"] == "review",
-        "{done:#}"
-    );
-    assert!(
-        lab.read("own-2").contains("Step one")
-            && lab.read("own-4").contains("Crashes on empty input")
-    );
+    assert!(done["proof"].is_string(), "{done:#}");
+    assert_eq!(done["attempts"][0]["cause"], "review", "{done:#}");
+    assert!(lab.read("own-2").contains("Step one"));
+    assert!(lab.read("own-4").contains("Crashes on empty input"));
     lab.peek(&format!("run apply {}", done["attempts"][1]["run"]));
     assert!(lab.peek("proof verify").contains("reviewed"));
 }
@@ -333,10 +319,8 @@ fn tasks_run_at_once_and_in_the_background() {
     let lab = own("sleep 60");
     let job = lab.peek("delegate --background Do it");
     wait_until("the agent runs", || lab.home.join("own-1").exists());
-    assert!(
-        lab.peek(&format!("job cancel {job}")).contains("cancelled")
-            && lab.peek("run list").contains("cancelled")
-    );
+    assert!(lab.peek(&format!("job cancel {job}")).contains("cancelled"));
+    assert!(lab.peek("run list").contains("cancelled"));
 }
 
 #[test]
@@ -363,10 +347,8 @@ fn submodules_are_there_and_work_inside_one_is_never_dropped() {
             .contains("no patch can hold the repository in lib")
     );
     lab.sh("rm -r ~/.codex-peek/runs/*/edit-it-*");
-    assert!(
-        lab.peek("run clean").starts_with("Removed 1 worktree")
-            && !lab.sh("git branch").contains("edit-it")
-    );
+    assert!(lab.peek("run clean").starts_with("Removed 1 worktree"));
+    assert!(!lab.sh("git branch").contains("edit-it"));
 }
 
 #[test]
@@ -393,11 +375,10 @@ fn agy_is_judged_by_its_result_event() {
             (&done["cause"], &done["attempts"][0]["model"]),
             (&cause, &json!("m-10-oak"))
         );
+        assert!(lab.read("heard").starts_with(r#"{"event":"user""#));
         assert!(
-            lab.read("heard").starts_with(r#"{"event":"user""#)
-                && !lab
-                    .read(done["patch"].as_str().unwrap())
-                    .contains("dangerously")
+            !lab.read(done["patch"].as_str().unwrap())
+                .contains("dangerously")
         );
     }
 }
@@ -410,8 +391,7 @@ fn a_mistake_in_the_routes_names_its_line() {
         &[],
     );
     let said = lab.run("codex-peek delegate Do it").exits(2);
-    assert!(
-        said.contains("delegate.toml") && said.contains("line 3") && said.contains("`lanes`"),
-        "{said}"
-    );
+    assert!(said.contains("delegate.toml"), "{said}");
+    assert!(said.contains("line 3"), "{said}");
+    assert!(said.contains("`lanes`"), "{said}");
 }

@@ -211,11 +211,10 @@ fn damage_to_any_part_of_the_state_is_reported_and_the_database_kept() {
         ));
         let reply = session.stop();
         reply.assert_ends_with(cause);
-        assert!(
-            reply.told().contains("NOT verified")
-                && (files != "history.db"
-                    || lab.read(".codex-peek/history.db") == "[[broken text\n")
-        );
+        assert!(reply.told().contains("NOT verified"));
+        if files == "history.db" {
+            assert_eq!(lab.read(".codex-peek/history.db"), "[[broken text\n");
+        }
     }
 }
 
@@ -268,6 +267,7 @@ fn old_snapshots_and_objects_go_but_what_debt_needs_stays() {
         lab.sh(&format!("echo passing-{number} > scratch.txt"));
         lab.turn().stop();
     }
+    // File times are coarse. The sleep dates the last change clearly before the next snapshot.
     lab.sh("rm scratch.txt; sleep 0.1; codex-peek status; find ~/.codex-peek -type f -exec touch -t 202001010000 {} +");
     lab.turn().stop();
     assert!(

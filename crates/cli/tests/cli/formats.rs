@@ -63,8 +63,8 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
         assert!(
             lab.sh("cat ~/replay/call-*/request")
                 .contains("+unreviewed")
-                && lab.peek("proof verify").starts_with("waived")
         );
+        assert!(lab.peek("proof verify").starts_with("waived"));
         let database =
             rusqlite::Connection::open(format!("{FOLDER}/.codex-peek/history.db")).unwrap();
         newest = database

@@ -18,9 +18,8 @@ fn a_thread_is_linked_as_soon_as_it_exists_and_gets_the_rules() {
     lab.run("codex-peek ask --allow-new Hello").exits(4);
     assert_eq!(lab.sh("echo Again | codex-peek ask --net"), "Yes.\n");
     assert!(lab.requests::<2>()[1].ends_with("- No unwrap.\n\nAgain\n"));
-    assert!(
-        lab.arguments(2).contains(THREAD) && lab.arguments(2).contains("network={enabled=true}")
-    );
+    assert!(lab.arguments(2).contains(THREAD));
+    assert!(lab.arguments(2).contains("network={enabled=true}"));
 }
 
 #[test]

@@ -61,10 +61,8 @@ fn a_hook_refuses_input_past_its_limit() {
     let said = lab.sh(&format!(
         "{CAP}; (printf '{{\"prompt\": \"'; yes | tr -d '\\n') | codex-peek hook claude"
     ));
-    assert!(
-        said.contains("NOT verified") && said.contains("64 MiB"),
-        "{said}"
-    );
+    assert!(said.contains("NOT verified"), "{said}");
+    assert!(said.contains("64 MiB"), "{said}");
 }
 
 #[test]

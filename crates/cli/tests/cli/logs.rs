@@ -129,7 +129,8 @@ fn show_follows_a_growing_log() {
     lab.sh(&format!(
         "mkdir ~/.codex/archived_sessions; mv ~/{path} ~/.codex/archived_sessions"
     ));
-    assert!(lines.next().unwrap().contains("archived") && shower.wait().unwrap().success());
+    assert!(lines.next().unwrap().contains("archived"));
+    assert!(shower.wait().unwrap().success());
 }
 
 #[test]

@@ -54,10 +54,12 @@ fn findings_are_matched_and_only_the_disputed_are_put_to_a_vote() {
     assert!(
         lab.read("panel.md")
             .starts_with("## codex-peek panel: needs-user")
-            && lab.read("panel.md").contains("````\n1.")
     );
-    assert!(lab.sent("claude", 1).contains("+x") && !lab.sent("claude", 1).contains("Crashes"));
-    assert!(lab.sent("claude", 2).contains("Leaks") && !lab.sent("claude", 2).contains("Crashes"));
+    assert!(lab.read("panel.md").contains("````\n1."));
+    assert!(lab.sent("claude", 1).contains("+x"));
+    assert!(!lab.sent("claude", 1).contains("Crashes"));
+    assert!(lab.sent("claude", 2).contains("Leaks"));
+    assert!(!lab.sent("claude", 2).contains("Crashes"));
     assert_eq!(
         (
             &*lab.sent("codex", 2),
@@ -112,16 +114,11 @@ fn a_missing_member_or_vote_is_never_agreement() {
         let text = lab
             .run("codex-peek panel --shape panel --viewpoint cost --viewpoint risk Which")
             .exits(4);
-        assert!(
-            text.contains(gap)
-                && text.contains("For (minority): codex")
-                && text.contains("partial"),
-            "{text}"
-        );
-        assert!(
-            lab.sent("claude", 1).contains("viewpoint: risk")
-                && !lab.sent("claude", 1).contains("+x")
-        );
+        assert!(text.contains(gap), "{text}");
+        assert!(text.contains("For (minority): codex"), "{text}");
+        assert!(text.contains("partial"), "{text}");
+        assert!(lab.sent("claude", 1).contains("viewpoint: risk"));
+        assert!(!lab.sent("claude", 1).contains("+x"));
     }
 }
 
@@ -159,8 +156,9 @@ fn a_debate_sees_an_exact_tie_and_masks_its_criteria() {
     let text = lab
         .run(&format!("codex-peek job wait $({debate} --background)"))
         .exits(1);
+    assert!(text.contains("tie"), "{text}");
     assert!(
-        text.contains("tie") && lab.sent("codex", 1).contains("- a, [masked]\n- b\n"),
+        lab.sent("codex", 1).contains("- a, [masked]\n- b\n"),
         "{text}"
     );
     assert_eq!(
@@ -192,19 +190,18 @@ fn a_debate_ranks_by_weighted_scores_after_one_rebuttal() {
         lab.run("codex-peek panel --shape debate --criterion speed --criterion ease=3 Where")
             .exits(1)
     );
-    assert!(
-        !lab.sent("codex", 2).contains("About")
-            && lab.sent("codex", 3).contains("About")
-            && !lab.sent("codex", 3).contains("Files")
-    );
+    assert!(!lab.sent("codex", 2).contains("About"));
+    assert!(lab.sent("codex", 3).contains("About"));
+    assert!(!lab.sent("codex", 3).contains("Files"));
 
     lab.script("codex", &[codex(sheet(&[[5, 5], [1, 1]]))]);
     lab.script("claude", &[claude(&sheet(&[[9, 5], [1, 1]]))]);
     let text = lab
         .run("codex-peek panel --shape debate --criterion a --criterion b --option x --option y")
         .exits(4);
+    assert!(text.contains("1. 5.00  x"), "{text}");
     assert!(
-        text.contains("1. 5.00  x") && text.contains("claude in round 1: it did not give option 1"),
+        text.contains("claude in round 1: it did not give option 1"),
         "{text}"
     );
 }
@@ -268,8 +265,8 @@ fn at_the_gate_any_member_blocks_and_only_its_own_word_ends_its_finding() {
     assert!(
         lab.read("replay-claude/call-2/arguments")
             .contains("--model=opus")
-            && !lab.sent("codex", 3).contains("+2")
     );
+    assert!(!lab.sent("codex", 3).contains("+2"));
 }
 
 #[test]
@@ -294,8 +291,9 @@ fn at_the_gate_a_missing_member_is_no_pass() {
         json!(["codex", "claude"])
     );
     let second = turn.shell("echo 2 >> a.txt").stop();
+    assert!(second.held().contains("F1"), "{second:?}");
     assert!(
-        second.held().contains("F1") && second.told().contains("claude gave no verdict"),
+        second.told().contains("claude gave no verdict"),
         "{second:?}"
     );
     turn.shell("echo 3 >> a.txt")
@@ -322,16 +320,11 @@ fn peers_end_early_when_one_accepts() {
     );
     lab.script("claude", &[claude(&says("No. \x1b[2J", false))]);
     let text = lab.peek("peer codex claude Which order");
-    assert!(
-        text.starts_with("A (codex)\n  Lock A first.")
-            && text.contains("agreed after 5")
-            && !text.contains('\x1b'),
-        "{text}"
-    );
-    assert!(
-        lab.sent("claude", 1).contains("Which order")
-            && lab.sent("claude", 2).contains("Not quite.")
-    );
+    assert!(text.starts_with("A (codex)\n  Lock A first."), "{text}");
+    assert!(text.contains("agreed after 5"), "{text}");
+    assert!(!text.contains('\x1b'), "{text}");
+    assert!(lab.sent("claude", 1).contains("Which order"));
+    assert!(lab.sent("claude", 2).contains("Not quite."));
     lab.script("claude", &["exit 9".into()]);
     assert!(
         lab.run("codex-peek peer codex claude Again")
@@ -358,16 +351,13 @@ fn at_the_gate_no_members_finding_or_doubt_is_lost() {
     );
     let turn = lab.turn();
     let first = turn.shell("echo 1 >> a.txt; echo 1 >> b.txt").stop();
-    assert!(
-        first.held().contains("F2 [P1]") && first.told().contains("claude gave no verdict"),
-        "{first:?}"
-    );
+    assert!(first.held().contains("F2 [P1]"), "{first:?}");
+    assert!(first.told().contains("claude gave no verdict"), "{first:?}");
     turn.shell("echo 2 >> a.txt")
         .stop()
         .assert_ends_with("verified");
-    assert!(
-        lab.sent("claude", 2).contains("=== b.txt") && !lab.sent("codex", 2).contains("=== b.txt")
-    );
+    assert!(lab.sent("claude", 2).contains("=== b.txt"));
+    assert!(!lab.sent("codex", 2).contains("=== b.txt"));
 }
 
 #[test]
@@ -392,10 +382,10 @@ fn opposite_answers_on_one_line_go_to_the_vote() {
     let text = lab
         .run("codex-peek panel --change --markdown ../no/such.md Is it safe")
         .exits(4);
+    assert!(text.contains("needs-user"), "{text}");
+    assert!(text.contains("such.md"), "{text}");
     assert!(
-        text.contains("needs-user")
-            && text.contains("such.md")
-            && lab.sent("codex", 1).contains("Answer the question"),
+        lab.sent("codex", 1).contains("Answer the question"),
         "{text}"
     );
 }

@@ -134,7 +134,6 @@ fn the_manuals_recipes_work() {
     );
     lab.sh("git push -q --no-verify origin main; git switch -q topic");
     lab.sh(&recipe("## In CI"));
-    assert!(
-        lab.requests::<2>()[1].contains("+by-hand") && lab.read("tmp/review.md").contains("pass")
-    );
+    assert!(lab.requests::<2>()[1].contains("+by-hand"));
+    assert!(lab.read("tmp/review.md").contains("pass"));
 }

@@ -25,11 +25,9 @@ fn a_turn_is_blocked_and_then_passed() {
         passed.told()
     ));
     let [_, second] = lab.requests();
-    assert!(
-        second.contains("+second")
-            && second.contains("it returns early")
-            && !second.contains("+first")
-    );
+    assert!(second.contains("+second"));
+    assert!(second.contains("it returns early"));
+    assert!(!second.contains("+first"));
     assert!(lab.arguments(2).ends_with(&format!("resume {THREAD} -\n")));
     assert!(lab.arguments(2).contains(r#"extends=":read-only""#));
     assert_eq!(
@@ -300,10 +298,8 @@ fn a_directive_replaces_the_instructions_but_not_the_shape() {
         &[codex(pass())],
     );
     lab.turn().shell("echo x >> a.txt").stop();
-    assert!(
-        lab.requests::<1>()[0].starts_with("Be kind.\n\n## Your answer")
-            && !lab.arguments(1).contains("schema")
-    );
+    assert!(lab.requests::<1>()[0].starts_with("Be kind.\n\n## Your answer"));
+    assert!(!lab.arguments(1).contains("schema"));
 }
 
 #[test]
@@ -395,10 +391,8 @@ fn a_check_that_takes_all_the_time_is_blamed_alone() {
     let (lab, mut replies) = (Lab::replaying(prepare, &[]), Vec::new());
     let turn = lab.turn();
     replies.extend((0..3).map(|_| turn.shell("echo x >> a.txt").stop()));
-    assert!(
-        replies[0].held().contains("timed out") && !replies[0].held().contains("second"),
-        "{replies:?}"
-    );
+    assert!(replies[0].held().contains("timed out"), "{replies:?}");
+    assert!(!replies[0].held().contains("second"), "{replies:?}");
     assert!(replies[2].told().contains("left it no time"), "{replies:?}");
 }
 

@@ -201,10 +201,9 @@ fn checks_get_no_keys_and_acceptance_checks_stay_hidden() {
     let more = |word| json!({"objective": objective, "requiredChecks": ["test -z \"$SOME_KEY\""], "acceptanceChecks": hidden(word)});
     let report = run(&lab, script, more("key$"));
     let heard = lab.read(&(text(&report, "worktree") + "/a.txt"));
-    assert!(
-        report["status"] == "passed" && heard.contains(objective) && !heard.contains("hidden"),
-        "{report:#}"
-    );
+    assert_eq!(report["status"], "passed", "{report:#}");
+    assert!(heard.contains(objective), "{report:#}");
+    assert!(!heard.contains("hidden"), "{report:#}");
     assert_eq!(
         run(&lab, script, more("absent"))["failureReasons"],
         json!(["the acceptance check hidden exited with 1"])
@@ -232,7 +231,8 @@ fn every_ending_has_a_report() {
         ),
         (&json!("blocked"), &Value::Null, &Value::Null)
     );
-    assert!(blocked["baselineChecks"][1]["exitCode"] == 0 && !lab.home.join("ran").exists());
+    assert_eq!(blocked["baselineChecks"][1]["exitCode"], 0);
+    assert!(!lab.home.join("ran").exists());
     for (more, reason) in [
         (json!({}), "the agent changed nothing"),
         (
@@ -249,12 +249,12 @@ fn every_ending_has_a_report() {
         ),
     ] {
         let report = run(&lab, "true", more);
+        assert_eq!(report["status"], "failed", "{report:#}");
         assert!(
-            report["status"] == "failed"
-                && report["failureReasons"][0]
-                    .as_str()
-                    .unwrap()
-                    .contains(reason),
+            report["failureReasons"][0]
+                .as_str()
+                .unwrap()
+                .contains(reason),
             "{report:#}"
         );
     }
@@ -268,10 +268,8 @@ fn every_ending_has_a_report() {
     assert!(lab.peek("run clean").contains("still running"));
     lab.sh(&format!("kill -INT {}", child.id()));
     let report: Value = serde_json::from_str(&Finished::of(child).stdout).unwrap();
-    assert!(
-        report["failureReasons"][0] == "sh was cancelled"
-            && report["boundary"]["changedFiles"][0] == "a.txt"
-    );
+    assert_eq!(report["failureReasons"][0], "sh was cancelled");
+    assert_eq!(report["boundary"]["changedFiles"][0], "a.txt");
     lab.sh("! kill -0 $(cat ~/pid) 2>/dev/null");
 }
 
@@ -368,10 +366,8 @@ fn a_skill_that_is_changed_fails_the_run() {
         "",
         more(r#"grep -q customSkillDirs "$0"; echo "$1" | head -1 > a.txt"#),
     );
-    assert!(
-        report["skills"]["verified"] == true
-            && lab.read(&text(&report, "patchPath")).contains("+/neat")
-    );
+    assert_eq!(report["skills"]["verified"], true);
+    assert!(lab.read(&text(&report, "patchPath")).contains("+/neat"));
     let report = run(
         &lab,
         "",
@@ -426,11 +422,10 @@ fn a_review_is_checked_and_never_replaced() {
             (&json!(status), &read(&lab, &recorded["reviewPath"]))
         );
     }
-    assert!(
-        lab.requests::<2>()
-            .iter()
-            .all(|request| request.contains("+audited") && !request.contains("+afterwards"))
-    );
+    for request in lab.requests::<2>() {
+        assert!(request.contains("+audited"));
+        assert!(!request.contains("+afterwards"));
+    }
 }
 
 #[test]
@@ -451,10 +446,8 @@ fn clean_keeps_all_that_no_patch_holds() {
             .contains("not the patch that was audited")
     );
     let said = lab.peek("run clean");
-    assert!(
-        said.contains("by-hand.txt is not in its patch") && said.contains("Removed 1 worktree"),
-        "{said}"
-    );
+    assert!(said.contains("by-hand.txt is not in its patch"), "{said}");
+    assert!(said.contains("Removed 1 worktree"), "{said}");
     assert!(
         !lab.sh("git branch; git worktree list")
             .contains(&text(&saved, "runId"))
@@ -472,6 +465,7 @@ fn clean_keeps_an_old_file_that_was_moved_in() {
         "echo x >> a.txt",
         json!({"baselineChecks": ["touch out"]}),
     );
+    // File times are coarse. The sleep dates the move clearly after the end of the run.
     let said = lab.sh(&format!(
         "sleep 0.05; mv ~/notes {}; codex-peek run clean",
         done["worktree"]

@@ -53,10 +53,8 @@ fn related_files_come_from_history_names_and_tests() {
     );
     lab.sh("git commit -qam more; echo x >> src/server.py");
     let text = lab.peek("scout related");
-    assert!(
-        text.contains("too thin") && !text.contains("schema.sql"),
-        "{text}"
-    );
+    assert!(text.contains("too thin"), "{text}");
+    assert!(!text.contains("schema.sql"), "{text}");
     assert!(
         lab.run("codex-peek scout related nothing")
             .exits(2)
@@ -69,7 +67,8 @@ fn related_files_come_from_history_names_and_tests() {
     );
     let replay = lab.json("scout measure");
     // The first of the five has no earlier commit to learn from.
-    assert!(replay["commits"] == 5 && replay["related"] == 4, "{replay}");
+    assert_eq!(replay["commits"], 5, "{replay}");
+    assert_eq!(replay["related"], 4, "{replay}");
 }
 
 #[test]
@@ -119,10 +118,8 @@ fn only_with_scouting_on_does_a_review_get_hints() {
         .stop()
         .assert_ends_with("verified");
     let [off, on] = lab.requests();
-    assert!(
-        !off.contains("schema.sql") && on.contains("schema.sql: changed with src/port.py"),
-        "{on}"
-    );
+    assert!(!off.contains("schema.sql"), "{on}");
+    assert!(on.contains("schema.sql: changed with src/port.py"), "{on}");
 }
 
 #[test]
@@ -136,12 +133,9 @@ fn a_map_is_made_from_the_package_and_goes_stale_with_it() {
             .replace("1s ago", "0s ago")
     );
     assert_eq!(lab.requests::<1>()[0], package);
-    assert!(
-        package.contains("schema.sql: changed")
-            && !package.contains("pelican")
-            && !package.contains("a1B2"),
-        "{package}"
-    );
+    assert!(package.contains("schema.sql: changed"), "{package}");
+    assert!(!package.contains("pelican"), "{package}");
+    assert!(!package.contains("a1B2"), "{package}");
     lab.sh("echo x >> bulk1; git commit -qam all; codex-peek scout show");
     lab.sh("echo x >> a.txt; echo x >> b.txt; touch tests/new.py");
     assert!(
@@ -194,14 +188,13 @@ fn deepseek_gets_the_key_and_the_package() {
     });
     assert_eq!(lab.json("scout map Work")["scout"]["usage"]["input"], 9);
     let refused = lab.run("codex-peek scout map Work").exits(4);
-    assert!(
-        refused.contains("Check DEEPSEEK_API_KEY") && !refused.contains("dummy-key"),
-        "{refused}"
-    );
+    assert!(refused.contains("Check DEEPSEEK_API_KEY"), "{refused}");
+    assert!(!refused.contains("dummy-key"), "{refused}");
     let [_, sent, _] = served.join().unwrap();
-    assert!(
-        sent["model"] == "ds-1"
-            && sent["messages"][0]["content"] == lab.peek("scout map --dry-run Work")
+    assert_eq!(sent["model"], "ds-1");
+    assert_eq!(
+        sent["messages"][0]["content"],
+        lab.peek("scout map --dry-run Work")
     );
 }
 
@@ -259,19 +252,15 @@ fn reviews_fill_the_journal_and_people_overrule_it() {
         "b.txt sub/c.txt verified;a.txt sub/c.txt disputed;"
     );
     let package = lab.peek("scout map --dry-run");
-    assert!(
-        package.contains("b.txt and sub/c.txt: The format differs")
-            && !package.contains("A caller breaks")
-    );
+    assert!(package.contains("b.txt and sub/c.txt: The format differs"));
+    assert!(!package.contains("A caller breaks"));
 
     lab.sh(
         "codex-peek scout ban j1; cd sub; codex-peek scout pin c.txt ../.gitignore --note Ignored",
     );
     let related = lab.peek("scout related");
-    assert!(
-        related.starts_with(".gitignore\n  linked to sub/c.txt in the journal: Ignored")
-            && !related.contains("b.txt")
-    );
+    assert!(related.starts_with(".gitignore\n  linked to sub/c.txt in the journal: Ignored"));
+    assert!(!related.contains("b.txt"));
     lab.sh("codex-peek scout dispute J1; codex-peek scout confirm J2");
     assert_eq!(
         trusts(&lab),
@@ -291,14 +280,12 @@ fn publishing_only_adds() {
     lab.sh(
         "codex-peek scout publish; sed -i 's/a.txt/the first file/' docs/MAP.md; codex-peek scout pin a.txt sub/c.txt",
     );
-    assert!(
-        lab.peek("scout publish").contains("Added 1 link")
-            && lab.peek("scout publish J1").contains("Added 0")
-    );
+    assert!(lab.peek("scout publish").contains("Added 1 link"));
+    assert!(lab.peek("scout publish J1").contains("Added 0"));
     let text = lab.read("repo/docs/MAP.md");
+    assert!(text.starts_with(own), "{text}");
     assert!(
-        text.starts_with(own)
-            && text.contains("- `the first file` and `b.txt`: `` <img> `x` @all `` <!--"),
+        text.contains("- `the first file` and `b.txt`: `` <img> `x` @all `` <!--"),
         "{text}"
     );
     assert_eq!(
@@ -339,18 +326,17 @@ fn a_link_is_used_only_as_far_as_it_goes() {
         lab.peek("scout related a.txt"),
         lab.peek("scout related a.txt c"),
     );
+    assert!(alone.starts_with("b.txt"), "{alone}");
     assert!(
-        alone.starts_with("b.txt")
-            && ["unrelated", ".env", "\nd\n"]
-                .iter()
-                .all(|text| !alone.contains(text)),
+        ["unrelated", ".env", "\nd\n"]
+            .iter()
+            .all(|text| !alone.contains(text)),
         "{alone}"
     );
+    assert!(both.starts_with("d\n"), "{both}");
     assert!(
-        both.starts_with("d\n")
-            && lab
-                .sh("rm d .env; codex-peek scout publish")
-                .contains("Added 1 link"),
+        lab.sh("rm d .env; codex-peek scout publish")
+            .contains("Added 1 link"),
         "{both}"
     );
 }
@@ -409,7 +395,8 @@ fn the_index_of_names_has_nothing_of_an_encrypted_file() {
             .parse::<u32>()
             .unwrap()
     };
-    assert!(size("vault") < 1000 && size("b.txt; echo x >> b.txt") > 8000);
+    assert!(size("vault") < 1000);
+    assert!(size("b.txt; echo x >> b.txt") > 8000);
 }
 
 #[test]

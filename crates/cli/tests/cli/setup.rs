@@ -20,7 +20,9 @@ fn setup_asks_first_and_uninstall_undoes_it() {
     lab.write(".claude/settings.json", settings);
     lab.peek("off");
     let shown = lab.run("codex-peek setup").exits(3);
-    assert!(shown.contains("hook claude") && shown.contains("--yes") && !shown.contains("a1b2c3"));
+    assert!(shown.contains("hook claude"));
+    assert!(shown.contains("--yes"));
+    assert!(!shown.contains("a1b2c3"));
     lab.run("echo n | codex-peek setup").exits(3);
     lab.peek("setup --dry-run");
     assert_eq!(
@@ -102,10 +104,10 @@ fn doctor_names_each_problem_and_repairs_what_is_ours() {
     );
     let report = lab.run("codex-peek doctor").exits(1);
     assert!(
-        report.contains("billed to the API key in CODEX_API_KEY")
-            && report.contains("settings.local.json"),
+        report.contains("billed to the API key in CODEX_API_KEY"),
         "{report}"
     );
+    assert!(report.contains("settings.local.json"), "{report}");
     let [] = lab.requests();
 }
 
@@ -139,10 +141,8 @@ fn the_node_tool_is_replaced_and_imported_without_touching_its_files() {
     let before = lab.sh(&format!("rm -r ~/.codex-peek; {listing}"));
 
     lab.peek("setup --yes");
-    assert!(
-        !lab.read(".claude/settings.json").contains("verify-guard")
-            && lab.read(".claude/settings.json").contains("say done")
-    );
+    assert!(!lab.read(".claude/settings.json").contains("verify-guard"));
+    assert!(lab.read(".claude/settings.json").contains("say done"));
     let contract = lab.json("config get");
     let (implementer, reviewer) = (&contract["implementer"], &contract["reviewer"]);
     assert_eq!(

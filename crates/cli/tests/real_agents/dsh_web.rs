@@ -112,20 +112,16 @@ fn endings(version: Pinned) {
         probe["host"]["protocol"],
         if version == DSH { "slashed" } else { "dotted" }
     );
-    assert!(
-        probe["status"] == "compatible" && !host.lab.home.join(".dsh/sessions").exists(),
-        "{probe:#}"
-    );
+    assert_eq!(probe["status"], "compatible", "{probe:#}");
+    assert!(!host.lab.home.join(".dsh/sessions").exists(), "{probe:#}");
 
     let done = evidence(
         host.begin("", [write("write"), say("Added.")]),
         "completed",
         None,
     );
-    assert!(
-        done["session"]["answer"] == "Added." && done["session"]["usage"]["output"] == 100,
-        "{done:#}"
-    );
+    assert_eq!(done["session"]["answer"], "Added.", "{done:#}");
+    assert_eq!(done["session"]["usage"]["output"], 100, "{done:#}");
     assert!(
         host.lab
             .read(done["patchPath"].as_str().unwrap())
@@ -136,7 +132,8 @@ fn endings(version: Pinned) {
             .json("dsh metrics ~/.dsh/sessions/*/*/session*.zstd")
     };
     wait_until("the log is flushed", || metrics()["modelCalls"] == 2);
-    assert!(metrics()["outputTokens"] == 100 && metrics()["frameCount"].as_u64() > Some(1));
+    assert_eq!(metrics()["outputTokens"], 100);
+    assert!(metrics()["frameCount"].as_u64() > Some(1));
 
     let blocked = evidence(
         host.begin("", [needs_approval()]),
@@ -297,12 +294,11 @@ fn reconnects(version: Pinned) {
     wait_until("the turn goes on", || {
         host.model.implementer_requests().len() == 2
     });
+    // The model has the last request. The sleep gives the host time to log the answer unobserved.
     host.lab.sh(&format!("sleep 0.5; kill -CONT {}", run.id()));
     let done = evidence(run, "completed", None);
-    assert!(
-        done["session"]["reconnects"] == 1 && done["session"]["answer"] == "Added.",
-        "{done:#}"
-    );
+    assert_eq!(done["session"]["reconnects"], 1, "{done:#}");
+    assert_eq!(done["session"]["answer"], "Added.", "{done:#}");
     let events = host.lab.read(
         &done["evidencePath"]
             .as_str()
@@ -318,8 +314,6 @@ fn reconnects(version: Pinned) {
         })
         .collect();
     assert_eq!(numbers, Vec::from_iter(0..numbers.len() as u64));
-    assert!(
-        numbers.last().copied() >= done["session"]["terminalSeq"].as_u64()
-            && host.model.implementer_requests().len() == 2
-    );
+    assert!(numbers.last().copied() >= done["session"]["terminalSeq"].as_u64());
+    assert_eq!(host.model.implementer_requests().len(), 2);
 }

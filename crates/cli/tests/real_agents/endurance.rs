@@ -68,7 +68,8 @@ fn full_disk() {
             "{room}: {reply:?}"
         );
     }
-    assert!((1..25).contains(&told) && kept() == before, "{told}");
+    assert!((1..25).contains(&told), "{told}");
+    assert_eq!(kept(), before, "{told}");
 }
 
 fn read_only_home() {
@@ -82,10 +83,8 @@ fn read_only_home() {
     let mount = Mount(lab, "~/.codex-peek");
     lab.sh("mount --bind -o ro ~/.codex-peek ~/.codex-peek");
     for reply in [open.stop(), fresh.prompt("Hello")] {
-        assert!(
-            reply.told().contains("NOT verified") && reply.told().contains("Read-only"),
-            "{reply:?}"
-        );
+        assert!(reply.told().contains("NOT verified"), "{reply:?}");
+        assert!(reply.told().contains("Read-only"), "{reply:?}");
     }
     assert!(lab.run("codex-peek off").exits(4).contains("Read-only"));
     assert_eq!(
@@ -129,9 +128,9 @@ fn clock() {
         ["UserPromptSubmit", "Stop"]
             .into_iter()
             .for_each(|event| drop(at(&other, event)));
+        assert!(!sleeper.stop().is_silent(), "{jump}");
         assert!(
-            !sleeper.stop().is_silent()
-                && lab.json("status")["debt"].to_string().contains("sub/c.txt"),
+            lab.json("status")["debt"].to_string().contains("sub/c.txt"),
             "{jump}"
         );
     }
@@ -197,7 +196,7 @@ fn many_turns() {
         lab.write(path, &format!("{number}\n"));
         send(ending, json!({"reason": "other"}))
     };
-    // Debt that sleeps through all of it, with content that only we have.
+    // This unreviewed work stays stashed throughout, so its stored content must survive pruning.
     turn(777_777, "repo/draft", "SessionEnd");
     lab.sh("git stash -qu");
     let measure = |turns: std::ops::Range<usize>| {
@@ -214,7 +213,11 @@ fn many_turns() {
     };
     let (early, late) = (measure(1..500), measure(501..10_100));
     assert!(
-        late[0] <= early[0] + 2 && late[1] < 30 << 20,
+        late[0] <= early[0] + 2,
+        "files and bytes: {early:?}, then {late:?}"
+    );
+    assert!(
+        late[1] < 30 << 20,
         "files and bytes: {early:?}, then {late:?}"
     );
     assert_eq!(lab.json("stats")["reviews"], 10_000);
@@ -223,13 +226,12 @@ fn many_turns() {
         .unwrap()
         .len();
     assert!((10_000..10_010).contains(&findings), "{findings}");
-    assert!(
-        lab.peek("proof verify").starts_with("reviewed")
-            && lab
-                .sh("grep -rl 777777 ~/.codex-peek/worktrees/*/objects")
-                .lines()
-                .count()
-                == 1
+    assert!(lab.peek("proof verify").starts_with("reviewed"));
+    assert_eq!(
+        lab.sh("grep -rl 777777 ~/.codex-peek/worktrees/*/objects")
+            .lines()
+            .count(),
+        1
     );
     lab.sh("git stash pop");
     assert_eq!(lab.json("status")["debt"], json!(["draft"]));

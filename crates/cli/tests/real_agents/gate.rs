@@ -58,10 +58,8 @@ fn blocked_then_passed(host: &str, reviewer: &str, codex: Pinned, more_config: &
     lab.host(host, "What did you change?");
 
     let [first, second] = model.reviewer_requests().try_into().unwrap();
-    assert!(
-        first.to_string().contains("Handle the empty list")
-            && !first.to_string().contains("second-try")
-    );
+    assert!(first.to_string().contains("Handle the empty list"));
+    assert!(!first.to_string().contains("second-try"));
     assert_eq!(
         ["+first-try", "+second-try"].map(|line| second.to_string().matches(line).count()),
         [1, 1],
@@ -142,7 +140,8 @@ fn read_only(codex: Pinned, network: bool) {
         .say("F1 fixed: yes")
         .assert_ends_with("verified: codex");
     let last = model.reviewer_requests().pop().unwrap();
-    assert!(!lab.repo.join("ran").exists() && !last["tools"].to_string().contains("web_search"));
+    assert!(!lab.repo.join("ran").exists());
+    assert!(!last["tools"].to_string().contains("web_search"));
     assert_eq!(last.to_string().contains("42-reached"), network);
 }
 

@@ -109,10 +109,8 @@ fn recovers(lab: &Lab, is_faulty: bool, point: &str) {
     assert!(!is_faulty || lab.state() == "unverified", "{point}");
     lab.sh("sed -i s/fault/mended/ a.txt");
     lab.peek("review");
-    assert!(
-        lab.state() == "verified" && lab.peek("proof verify").starts_with("reviewed"),
-        "{point}"
-    );
+    assert_eq!(lab.state(), "verified", "{point}");
+    assert!(lab.peek("proof verify").starts_with("reviewed"), "{point}");
 }
 
 fn hook(event: &str, kills: usize) {

@@ -52,16 +52,11 @@ fn delegate(
 
 #[track_caller]
 fn assert_passed(lab: &Lab, done: &Value, lane: &str) {
-    assert!(
-        done["cause"].is_null()
-            && done["files"] == json!(["new.txt"])
-            && done["answer"] == "Added.",
-        "{done:#}"
-    );
-    assert!(
-        lab.json("stats")["lanes"][lane]["tokens"].as_u64() > Some(2000)
-            && lab.sh("git status --short").is_empty()
-    );
+    assert!(done["cause"].is_null(), "{done:#}");
+    assert_eq!(done["files"], json!(["new.txt"]), "{done:#}");
+    assert_eq!(done["answer"], "Added.", "{done:#}");
+    assert!(lab.json("stats")["lanes"][lane]["tokens"].as_u64() > Some(2000));
+    assert!(lab.sh("git status --short").is_empty());
 }
 
 fn codex(version: Pinned) {
@@ -78,7 +73,8 @@ fn codex(version: Pinned) {
         ],
     );
     assert_passed(&lab, &done, "codex");
-    assert!(done["proof"].is_string() && model.reviewer_requests().len() == 1);
+    assert!(done["proof"].is_string());
+    assert_eq!(model.reviewer_requests().len(), 1);
     let limit = Step::Fail(
         429,
         json!({"type": "usage_limit_reached", "message": "The usage limit has been reached"}),
@@ -213,10 +209,8 @@ fn skills() {
     lab.write("task.json", &task.to_string());
     model.implementer([write("write")]);
     lab.peek("run ../task.json");
-    assert!(
-        model.heard().contains("The given skill's text.")
-            && !model.heard().contains("A stray skill")
-    );
+    assert!(model.heard().contains("The given skill's text."));
+    assert!(!model.heard().contains("A stray skill"));
 }
 
 fn over_mcp() {

@@ -70,8 +70,8 @@ fn busy() {
         model.reviewer_requests()[0]
             .to_string()
             .contains("Remember the pelican")
-            && lab.state() == "verified"
     );
+    assert_eq!(lab.state(), "verified");
     other.kill().unwrap();
     Finished::of(other);
 }

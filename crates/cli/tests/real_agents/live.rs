@@ -74,8 +74,8 @@ fn answers(codex: Pinned, line: &str, way: &str) {
         model
             .heard()
             .contains("[Message from the user ada]\\n/exit")
-            && !model.heard().contains("pelican")
     );
+    assert!(!model.heard().contains("pelican"));
     assert!(!lab.repo.join("made").exists());
     assert!(
         lab.run(&format!("codex-peek peer {id} claude Hello"))
@@ -103,7 +103,8 @@ fn permission(codex: Pinned, line: &str, step: Step) {
     terminal.wait_for("1. Yes");
     let sent = lab.run(&format!("codex-peek live send {id} --wait --timeout 3 y"));
     assert!(sent.stderr.contains("for a person"), "{sent:?}");
-    assert!(terminal.screen().contains("1. Yes") && !lab.home.join("made").exists());
+    assert!(terminal.screen().contains("1. Yes"));
+    assert!(!lab.home.join("made").exists());
 }
 
 fn occupied() {

@@ -117,12 +117,10 @@ fn common(host: Host, codex: Pinned) {
         "after-tool",
         "keep-going",
     ]);
-    assert!(
-        requests == 3
-            && hooked.exists("rewritten")
-            && !hooked.exists("original")
-            && !hooked.model.heard().contains("for-the-user")
-    );
+    assert_eq!(requests, 3);
+    assert!(hooked.exists("rewritten"));
+    assert!(!hooked.exists("original"));
+    assert!(!hooked.model.heard().contains("for-the-user"));
     assert!(host == Host::Codex || printed.contains("for-the-user"));
 
     hooked.queue(Output::<PreToolUse>::new().deny("not-that"));

@@ -86,8 +86,8 @@ fn vote() {
             .as_str()
             .unwrap()
             .ends_with("b.txt")
-            && gemini[0]["thread"] == gemini[1]["thread"]
     );
+    assert_eq!(gemini[0]["thread"], gemini[1]["thread"]);
     assert_eq!(lab.sh("git status --short"), " M sub/c.txt\n");
 }
 
@@ -113,10 +113,8 @@ fn gate() {
         3
     );
     for heard in model.members_heard() {
-        assert!(
-            heard.contains("@.env") && !heard.contains("pelican"),
-            "{heard}"
-        );
+        assert!(heard.contains("@.env"), "{heard}");
+        assert!(!heard.contains("pelican"), "{heard}");
     }
 }
 

@@ -86,14 +86,15 @@ fn jobs() {
         here.peek(&format!("ask --allow-new --host build '{text}'"))
             .starts_with("From afar.")
     );
-    assert!(there.requests::<1>()[0] == text && !there.home.join("made").exists());
+    assert_eq!(there.requests::<1>()[0], text);
+    assert!(!there.home.join("made").exists());
 
     let review = here.peek("review --host build:repo/sub --background");
     assert!(
         here.peek(&format!("job wait {review}"))
             .contains("Verified")
-            && there.state() == "verified"
     );
+    assert_eq!(there.state(), "verified");
 
     let slow = here.peek("ask --host build --background Wait");
     wait_until("the agent runs", || there.read("pid").ends_with('\n'));

@@ -31,8 +31,9 @@ impl Reply {
             stdout,
             stderr,
         } = Finished::of(hook);
+        assert_eq!(code, 0, "exit {code}, {} bytes: {stderr}", stdout.len());
         assert!(
-            code == 0 && stdout.len() < 9000,
+            stdout.len() < 9000,
             "exit {code}, {} bytes: {stderr}",
             stdout.len()
         );
@@ -67,11 +68,8 @@ impl Reply {
 
     #[track_caller]
     pub fn assert_ends_with(&self, message: &str) {
-        assert!(
-            self.held().is_empty() && self.told().contains(message),
-            "{:#}",
-            self.0
-        );
+        assert!(self.held().is_empty(), "{:#}", self.0);
+        assert!(self.told().contains(message), "{:#}", self.0);
     }
 
     #[track_caller]

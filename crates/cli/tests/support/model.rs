@@ -23,6 +23,7 @@ pub enum Step {
     /// A tool's name, which for Codex may be `namespace/name`, and its input.
     Call(String, Value),
     Fail(u16, Value),
+    /// Plays a slow model: the step is answered only after this much time has passed.
     After(Duration, Box<Step>),
 }
 

@@ -56,11 +56,13 @@ impl Terminal<'_> {
 
     pub fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]);
+        // A key need not change the screen, so there is nothing to wait for. Pause as a typist would.
         thread::sleep(Duration::from_millis(300));
     }
 
     pub fn enter(&self, text: &str) {
         self.tmux(&["send-keys", "-l", text]);
+        // Without a pause, a host takes the Enter for part of a pasted text.
         thread::sleep(Duration::from_millis(600));
         self.press("Enter");
     }
