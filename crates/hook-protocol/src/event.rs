@@ -1,4 +1,4 @@
-//! The input of each hook event, less the fields that all of them share, which are on [`HookInput`](crate::HookInput).
+//! The input of each hook event. The fields that all events share are on [`HookInput`](crate::HookInput).
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -22,18 +22,12 @@ wire_struct! {
     BatchedCall { tool_name: String, tool_input: Value } { tool_use_id: String, tool_response: Value }
 }
 
-macro_rules! since {
-    (-) => {
-        None
-    };
-    (($major:literal, $minor:literal, $patch:literal)) => {
-        Some(Version::new($major, $minor, $patch))
-    };
-}
-
-/// Each row: the event, the earliest Claude Code and Codex versions seen to have it, and its fields.
+/// Defines a struct for each event, and the enums `Event` and `EventKind` over all of them.
+///
+/// Each row is the event's name, its required fields and its optional fields. Which host has which event is recorded
+/// in that host's file under `hosts`.
 macro_rules! events {
-    ($($(#[$meta:meta])* $name:ident [$claude:tt $codex:tt] $required:tt $optional:tt)*) => {
+    ($($(#[$meta:meta])* $name:ident $required:tt $optional:tt)*) => {
         $(
             wire_struct! { $(#[$meta])* $name $required $optional }
 
@@ -100,7 +94,7 @@ macro_rules! events {
         }
 
         impl EventKind {
-            /// Every event of either host.
+            /// Every event of any host.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
             /// The name in hook input and in settings files.
@@ -110,19 +104,9 @@ macro_rules! events {
                 }
             }
 
-            /// The earliest version of `host` that was seen to have this event. Versions between two that were
-            /// checked may have it too.
-            pub fn since(self, host: Host) -> Option<Version> {
-                match (self, host) {
-                    $(
-                        (Self::$name, Host::Claude) => since!($claude),
-                        (Self::$name, Host::Codex) => since!($codex),
-                    )*
-                }
-            }
-
+            /// The schema of this event's own fields, without those that all events share.
             #[cfg(feature = "schema")]
-            pub(crate) fn own_schema(self) -> schemars::Schema {
+            pub(crate) fn event_schema(self) -> schemars::Schema {
                 match self {
                     $(Self::$name => schemars::schema_for!($name),)*
                 }
@@ -133,109 +117,109 @@ macro_rules! events {
 
 events! {
     /// A session starts: `source` is `startup`, `resume`, `clear`, `compact` or `fork`.
-    SessionStart [(2, 0, 0) (0, 144, 1)] {} { source: String, session_title: String, context_tokens: u64 }
+    SessionStart {} { source: String, session_title: String, context_tokens: u64 }
     /// A session ends. Hosts give this hook only a second or so.
-    SessionEnd [(2, 0, 0) (0, 177, 4)] {} { reason: String }
+    SessionEnd {} { reason: String }
     /// Claude Code was started to set a project up.
-    Setup [(2, 1, 80) -] {} { trigger: String }
+    Setup {} { trigger: String }
     /// A prompt arrives from a person, a finished background task or, on Codex, a parent agent.
-    UserPromptSubmit [(2, 0, 0) (0, 144, 1)] { prompt: String } { session_title: String, attachments: Vec<Value> }
+    UserPromptSubmit { prompt: String } { session_title: String, attachments: Vec<Value> }
     /// A slash command is about to become a prompt.
-    UserPromptExpansion [(2, 1, 200) -] {} {
+    UserPromptExpansion {} {
         prompt: String, expansion_type: String, command_name: String, command_args: String, command_source: String
     }
     /// A tool is about to run.
-    PreToolUse [(2, 0, 0) (0, 144, 1)] { tool_name: String, tool_input: Value } {
+    PreToolUse { tool_name: String, tool_input: Value } {
         tool_use_id: String, mcp_server: McpServer
     }
     /// A skill's inline shell command is about to run. It fires in place of [`PreToolUse`].
-    PreSkillShellCommand [(2, 1, 358) -] { tool_name: String, tool_input: Value } {
+    PreSkillShellCommand { tool_name: String, tool_input: Value } {
         tool_use_id: String, command_name: String, command_source: String, invoked_by: String
     }
     /// The host is about to ask the user to allow a tool call.
-    PermissionRequest [(2, 1, 0) (0, 144, 1)] { tool_name: String, tool_input: Value } {
+    PermissionRequest { tool_name: String, tool_input: Value } {
         permission_suggestions: Vec<Value>
     }
     /// The host denied a tool call. A hook's denial does not fire it.
-    PermissionDenied [(2, 1, 100) -] { tool_name: String, tool_input: Value } {
+    PermissionDenied { tool_name: String, tool_input: Value } {
         tool_use_id: String, reason: String, mcp_server: McpServer
     }
     /// A tool has run. `tool_response` is an object on Claude Code and a string on Codex.
-    PostToolUse [(2, 0, 0) (0, 144, 1)] { tool_name: String, tool_input: Value } {
+    PostToolUse { tool_name: String, tool_input: Value } {
         tool_use_id: String, tool_response: Value, duration_ms: u64, mcp_server: McpServer
     }
     /// A tool has failed. It fires in place of [`PostToolUse`].
-    PostToolUseFailure [(2, 1, 0) -] { tool_name: String, tool_input: Value } {
+    PostToolUseFailure { tool_name: String, tool_input: Value } {
         tool_use_id: String, error: String, is_interrupt: bool, duration_ms: u64, mcp_server: McpServer
     }
     /// All the tool calls of one model response have ended.
-    PostToolBatch [(2, 1, 200) -] { tool_calls: Vec<BatchedCall> } {}
+    PostToolBatch { tool_calls: Vec<BatchedCall> } {}
     /// The model wants to end its turn. It does not fire after an interrupt or an API error.
-    Stop [(2, 0, 0) (0, 144, 1)] {} {
+    Stop {} {
         stop_hook_active: bool, last_assistant_message: String, background_tasks: Vec<BackgroundTask>,
         session_crons: Vec<Value>
     }
     /// The turn ended with an API error.
-    StopFailure [(2, 1, 80) -] {} { error: String, last_assistant_message: String }
+    StopFailure {} { error: String, last_assistant_message: String }
     /// The user interrupted the turn.
-    Interrupt [(2, 1, 358) (0, 177, 4)] {} { source: String, reason: String, via: String }
+    Interrupt {} { source: String, reason: String, via: String }
     /// A subagent starts.
-    SubagentStart [(2, 1, 0) (0, 144, 1)] {} {}
+    SubagentStart {} {}
     /// A subagent wants to end. Claude Code also fires it for compaction, with an empty `agent_type`.
-    SubagentStop [(2, 0, 0) (0, 144, 1)] {} {
+    SubagentStop {} {
         stop_hook_active: bool, last_assistant_message: String, agent_transcript_path: String,
         background_tasks: Vec<BackgroundTask>, session_crons: Vec<Value>
     }
     /// The conversation is about to be compacted.
-    PreCompact [(2, 0, 0) (0, 144, 1)] {} { trigger: String, custom_instructions: String }
+    PreCompact {} { trigger: String, custom_instructions: String }
     /// The conversation was compacted.
-    PostCompact [(2, 1, 80) (0, 144, 1)] {} { trigger: String, compact_summary: String }
+    PostCompact {} { trigger: String, compact_summary: String }
     /// The model is about to change.
-    PreModelSwitch [(2, 1, 300) -] {} { from_model: String, to_model: String, requested_model: String, source: String }
+    PreModelSwitch {} { from_model: String, to_model: String, requested_model: String, source: String }
     /// The model has changed.
-    PostModelSwitch [(2, 1, 300) -] {} { from_model: String, to_model: String, requested_model: String, source: String }
+    PostModelSwitch {} { from_model: String, to_model: String, requested_model: String, source: String }
     /// A request to the model is about to be sent.
-    PreModelRequest [- (0, 177, 4)] {} { kind: String, request_id: String, attempt_number: u32, thread_id: String }
+    PreModelRequest {} { kind: String, request_id: String, attempt_number: u32, thread_id: String }
     /// A request to the model has ended.
-    PostModelRequest [- (0, 177, 4)] {} {
+    PostModelRequest {} {
         kind: String, request_id: String, attempt_number: u32, thread_id: String, status: String, error: String,
         token_usage: Value, response_id: String
     }
     /// The host shows a notification.
-    Notification [(2, 0, 0) -] {} { message: String, notification_type: String }
+    Notification {} { message: String, notification_type: String }
     /// A piece of the model's answer is about to be shown.
-    MessageDisplay [(2, 1, 200) -] {} { message_id: String, index: u64, r#final: bool, delta: String }
+    MessageDisplay {} { message_id: String, index: u64, r#final: bool, delta: String }
     /// A settings file has changed.
-    ConfigChange [(2, 1, 80) -] {} { source: String, file_path: String }
+    ConfigChange {} { source: String, file_path: String }
     /// The session's working directory has changed.
-    CwdChanged [(2, 1, 100) -] {} { old_cwd: String, new_cwd: String }
+    CwdChanged {} { old_cwd: String, new_cwd: String }
     /// An instruction file such as `CLAUDE.md` was loaded.
-    InstructionsLoaded [(2, 1, 80) -] {} { file_path: String, memory_type: String, load_reason: String }
+    InstructionsLoaded {} { file_path: String, memory_type: String, load_reason: String }
     /// A watched file has changed.
-    FileChanged [(2, 1, 100) -] {} { file_path: String, event: String }
+    FileChanged {} { file_path: String, event: String }
     /// A working directory was added to the session.
-    DirectoryAdded [(2, 1, 300) -] {} { directory: String, source: String }
+    DirectoryAdded {} { directory: String, source: String }
     /// The host asks for a worktree to be made.
-    WorktreeCreate [(2, 1, 80) -] {} { name: String }
+    WorktreeCreate {} { name: String }
     /// The host asks for a worktree to be removed.
-    WorktreeRemove [(2, 1, 80) -] {} { worktree_path: String }
+    WorktreeRemove {} { worktree_path: String }
     /// A team task was created.
-    TaskCreated [(2, 1, 100) -] {} {
+    TaskCreated {} {
         task_id: String, task_subject: String, task_description: String, teammate_name: String, team_name: String
     }
     /// A team task was completed.
-    TaskCompleted [(2, 1, 80) -] {} {
+    TaskCompleted {} {
         task_id: String, task_subject: String, task_description: String, teammate_name: String, team_name: String
     }
     /// A teammate has nothing left to do.
-    TeammateIdle [(2, 1, 80) -] {} { teammate_name: String, team_name: String }
+    TeammateIdle {} { teammate_name: String, team_name: String }
     /// An MCP server asks the user for input.
-    Elicitation [(2, 1, 80) -] {} {
+    Elicitation {} {
         mcp_server_name: String, message: String, mode: String, url: String, elicitation_id: String,
         requested_schema: Value
     }
     /// The user has answered an MCP server.
-    ElicitationResult [(2, 1, 80) -] {} {
+    ElicitationResult {} {
         mcp_server_name: String, elicitation_id: String, mode: String, action: String, content: Value
     }
 }
@@ -244,6 +228,12 @@ impl EventKind {
     /// The event with this name.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name)
+    }
+
+    /// The earliest version of `host` that was seen to have this event. Versions between two that were
+    /// checked may have it too.
+    pub fn since(self, host: Host) -> Option<Version> {
+        (host.protocol().first_version_with)(self)
     }
 
     /// Whether this version of `host` is known to have the event.
@@ -258,6 +248,7 @@ impl std::fmt::Display for EventKind {
     }
 }
 
+/// Adds the `tool` method to each struct that has `tool_name` and `tool_input`.
 macro_rules! tool_events {
     ($($name:ident),*) => {$(
         impl $name {
@@ -278,13 +269,6 @@ tool_events!(
     PostToolUseFailure,
     BatchedCall
 );
-
-impl UserPromptSubmit {
-    /// Whether Claude Code wrote this prompt to report that a background task has ended.
-    pub fn is_task_notification(&self) -> bool {
-        self.prompt.starts_with("<task-notification>")
-    }
-}
 
 impl Stop {
     /// The background tasks that have not ended.

@@ -103,7 +103,7 @@ pub enum InputError {
     Json(serde_json::Error),
     /// A field that every host sends with this event is absent.
     MissingField(&'static str),
-    /// Such a field has another type.
+    /// A field that every host sends with this event has an unexpected type.
     InvalidField {
         /// The field.
         name: &'static str,

@@ -5,19 +5,21 @@
 mod wire;
 
 pub mod event;
-mod host;
+mod hosts;
 mod input;
 mod output;
 mod reader;
 #[cfg(feature = "schema")]
 mod schema;
 mod tool;
+mod version;
 
 pub use event::{Event, EventKind};
-pub use host::{Host, Version};
+pub use hosts::Host;
 pub use input::{HookInput, InputError};
 pub use output::{AcceptsContext, Blockable, HookEvent, Output, OutputError, notice};
 pub use reader::{MAX_INPUT_BYTES, read_input};
 #[cfg(feature = "schema")]
 pub use schema::input_schema;
 pub use tool::Tool;
+pub use version::Version;

@@ -12,17 +12,26 @@ use crate::{EventKind, HookInput};
 /// assert_eq!(schema["required"], serde_json::json!(["prompt", "hook_event_name", "session_id", "cwd"]));
 /// ```
 pub fn input_schema(kind: EventKind) -> Value {
-    let mut schema = kind.own_schema().to_value();
-    let name = json!({"properties": {"hook_event_name": {"const": kind.name()}}, "required": ["hook_event_name"]});
-    for part in [name, schemars::schema_for!(HookInput).to_value()] {
-        for key in ["properties", "$defs", "required"] {
-            match (&mut schema[key], part[key].clone()) {
-                (Value::Object(own), Value::Object(more)) => own.extend(more),
-                (Value::Array(own), Value::Array(more)) => own.extend(more),
-                (own @ Value::Null, more) => *own = more,
-                _ => {}
-            }
+    let event_name = json!({
+        "properties": { "hook_event_name": { "const": kind.name() } },
+        "required": ["hook_event_name"],
+    });
+    let shared_fields = schemars::schema_for!(HookInput).to_value();
+
+    let mut schema = kind.event_schema().to_value();
+    merge(&mut schema, &event_name);
+    merge(&mut schema, &shared_fields);
+    schema
+}
+
+/// Adds the properties, definitions and required names of `other` to `schema`.
+fn merge(schema: &mut Value, other: &Value) {
+    for key in ["properties", "$defs", "required"] {
+        match (&mut schema[key], other[key].clone()) {
+            (Value::Object(existing), Value::Object(added)) => existing.extend(added),
+            (Value::Array(existing), Value::Array(added)) => existing.extend(added),
+            (absent @ Value::Null, added) => *absent = added,
+            _ => {}
         }
     }
-    schema
 }

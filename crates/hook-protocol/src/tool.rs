@@ -1,42 +1,7 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-/// Tools of either host that cannot change a file themselves. A subagent's own calls fire their own hooks.
-const READ_ONLY: &[&str] = &[
-    "Agent",
-    "AskUserQuestion",
-    "EnterPlanMode",
-    "Glob",
-    "Grep",
-    "LS",
-    "LSP",
-    "ListMcpResourcesTool",
-    "NotebookRead",
-    "Read",
-    "ReadMcpResourceTool",
-    "Skill",
-    "Task",
-    "TaskCreate",
-    "TaskGet",
-    "TaskList",
-    "TaskOutput",
-    "TaskUpdate",
-    "TodoWrite",
-    "ToolSearch",
-    "WebFetch",
-    "WebSearch",
-    "close_agent",
-    "list_agent_models",
-    "list_mcp_resources",
-    "read_mcp_resource",
-    "request_user_input",
-    "spawn_agent",
-    "tool_search",
-    "update_plan",
-    "view_image",
-    "wait_agent",
-    "web_search",
-];
+use crate::{Host, hosts};
 
 /// A typed view of a tool call, borrowed from its input.
 ///
@@ -96,55 +61,49 @@ pub enum Tool<'a> {
 impl<'a> Tool<'a> {
     /// The view of a call with this `tool_name` and `tool_input`.
     pub fn new(name: &'a str, input: &'a Value) -> Self {
-        let text = |key| input.get(key).and_then(Value::as_str);
-        let path = |key| text(key).map(Utf8Path::new);
-        let known = match name {
-            "Bash" => text("command").map(|command| Self::Shell { command }),
-            "Edit" | "MultiEdit" | "NotebookEdit" => path("file_path")
-                .or(path("notebook_path"))
-                .map(|path| Self::Edit {
-                    path,
-                    old: text("old_string"),
-                    new: text("new_string").or(text("new_source")),
-                }),
-            "Write" => path("file_path")
-                .zip(text("content"))
-                .map(|(path, content)| Self::Write { path, content }),
-            "apply_patch" => text("command").map(|patch| Self::ApplyPatch { patch }),
-            "ExitPlanMode" => Some(Self::Plan {
-                plan: text("plan"),
-                path: path("planFilePath"),
-            }),
-            _ => None,
-        };
-        known.unwrap_or(Self::Other { name, input })
+        // Hook input does not say which host sent it, so every host gets a chance to recognise the tool.
+        for host in Host::ALL {
+            if let Some(tool) = (host.protocol().parse_tool)(name, input) {
+                return tool;
+            }
+        }
+        Self::Other { name, input }
     }
 
     /// Whether the call might change a file. A shell command or an unknown tool might.
     pub fn can_write(&self) -> bool {
         match self {
+            Self::Shell { .. }
+            | Self::Edit { .. }
+            | Self::Write { .. }
+            | Self::ApplyPatch { .. } => true,
             Self::Plan { .. } => false,
-            Self::Other { name, .. } => !READ_ONLY.contains(name),
-            _ => true,
+            Self::Other { name, .. } => !is_read_only(name),
         }
     }
 
     /// The files that an edit tool names, as it spells them: absolute, or relative to the hook's `cwd`.
     pub fn written_paths(&self) -> Vec<&'a Utf8Path> {
-        const HEADERS: [&str; 4] = [
-            "*** Add File: ",
-            "*** Update File: ",
-            "*** Delete File: ",
-            "*** Move to: ",
-        ];
         match *self {
             Self::Edit { path, .. } | Self::Write { path, .. } => vec![path],
-            Self::ApplyPatch { patch } => patch
-                .lines()
-                .filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)))
-                .map(|path| Utf8Path::new(path.trim()))
-                .collect(),
-            _ => Vec::new(),
+            Self::ApplyPatch { patch } => hosts::codex::paths_in_patch(patch),
+            Self::Shell { .. } | Self::Plan { .. } | Self::Other { .. } => Vec::new(),
         }
     }
+}
+
+fn is_read_only(name: &str) -> bool {
+    Host::ALL
+        .iter()
+        .any(|host| host.protocol().read_only_tools.contains(&name))
+}
+
+/// The string at `key` in a tool's input.
+pub(crate) fn text_field<'a>(input: &'a Value, key: &str) -> Option<&'a str> {
+    input.get(key)?.as_str()
+}
+
+/// The path at `key` in a tool's input.
+pub(crate) fn path_field<'a>(input: &'a Value, key: &str) -> Option<&'a Utf8Path> {
+    text_field(input, key).map(Utf8Path::new)
 }

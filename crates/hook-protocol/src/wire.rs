@@ -10,6 +10,7 @@ use crate::InputError;
 
 pub(crate) type Fields = Map<String, Value>;
 
+/// Moves a field out of `fields`, and fails if it is absent or has another type.
 pub(crate) fn take_required<T: DeserializeOwned>(
     fields: &mut Fields,
     name: &'static str,
@@ -20,15 +21,20 @@ pub(crate) fn take_required<T: DeserializeOwned>(
     serde_json::from_value(value).map_err(|source| InputError::InvalidField { name, source })
 }
 
+/// Moves a field out of `fields` if it has the expected type, and otherwise leaves it there.
 pub(crate) fn take_optional<T: DeserializeOwned>(fields: &mut Fields, name: &str) -> Option<T> {
-    let typed = T::deserialize(fields.get(name)?)
-        .ok()
-        .filter(|_| !fields[name].is_null())?;
+    let value = fields.get(name)?;
+    if value.is_null() {
+        return None;
+    }
+
+    // A value of another type is not an error. It stays in `fields`, and so ends up in `extra`.
+    let typed = T::deserialize(value).ok()?;
     fields.shift_remove(name);
     Some(typed)
 }
 
-/// The JSON key of a field: its name, less the `r#` of a keyword.
+/// The JSON key of a field: its name without the `r#` of a keyword.
 macro_rules! key {
     ($field:ident) => {
         stringify!($field).trim_start_matches("r#")

@@ -25,11 +25,13 @@ const CAPTURES: [(Host, Version, &str); 3] = [
 const STOP: &str = r#"{"hook_event_name":"Stop","session_id":"s","cwd":"/p","last_assistant_message":"a \"}\" \\"}"#;
 
 fn captures() -> Vec<Value> {
-    CAPTURES
-        .iter()
-        .flat_map(|(_, _, text)| text.lines())
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    let mut inputs = Vec::new();
+    for (_, _, text) in CAPTURES {
+        for line in text.lines() {
+            inputs.push(serde_json::from_str(line).unwrap());
+        }
+    }
+    inputs
 }
 
 #[test]
@@ -38,25 +40,36 @@ fn every_capture_is_typed_and_round_trips() {
         for line in text.lines() {
             let input: HookInput = line.parse().unwrap();
             assert!(input.event.kind().unwrap().is_in(host, version), "{line}");
-            assert_eq!(
-                serde_json::to_value(&input).unwrap(),
-                serde_json::from_str::<Value>(line).unwrap()
-            );
+
+            let sent: Value = serde_json::from_str(line).unwrap();
+            assert_eq!(serde_json::to_value(&input).unwrap(), sent);
         }
     }
 }
 
+fn event_count(host: Host, version: Version) -> usize {
+    EventKind::ALL
+        .iter()
+        .filter(|kind| kind.is_in(host, version))
+        .count()
+}
+
 #[test]
-fn the_table_has_every_event_of_both_hosts() {
-    let count = |host, version| {
-        EventKind::ALL
-            .iter()
-            .filter(|kind| kind.is_in(host, version))
-            .count()
-    };
+fn each_host_version_has_all_of_its_events() {
+    assert_eq!(event_count(Host::Claude, Version::new(2, 1, 358)), 35);
+    assert_eq!(event_count(Host::Codex, Version::new(0, 144, 1)), 10);
+    assert_eq!(event_count(Host::Codex, Version::new(0, 177, 4)), 14);
+}
+
+#[test]
+fn a_host_has_the_same_name_in_arguments_and_in_json() {
+    for host in Host::ALL {
+        assert_eq!(host.name().parse(), Ok(host));
+        assert_eq!(json!(host), host.name());
+    }
     assert_eq!(
-        CAPTURES.map(|(host, version, _)| count(host, version)),
-        [35, 10, 14]
+        "other".parse::<Host>().unwrap_err(),
+        "unknown host `other`; expected `claude` or `codex`"
     );
 }
 
@@ -64,10 +77,7 @@ fn any_json() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
-        ".*".prop_map(Value::from)
-    ];
-    let leaf = prop_oneof![
-        leaf,
+        ".*".prop_map(Value::from),
         any::<i64>().prop_map(Value::from),
         (-1e9..1e9).prop_map(Value::from)
     ];
@@ -113,7 +123,7 @@ impl Read for OpenPipe<'_> {
 fn the_reader_stops_after_one_value() {
     let padded = format!("\u{feff}\r\n{STOP}");
     let Event::Stop(stop) = read_input(OpenPipe(padded.as_bytes())).unwrap().event else {
-        panic!()
+        panic!("expected a Stop event")
     };
     assert_eq!(stop.last_assistant_message.unwrap(), "a \"}\" \\");
     assert!(format!("{STOP} trailing text").parse::<HookInput>().is_ok());
@@ -151,59 +161,55 @@ fn tools_say_whether_and_where_they_write() {
         ["n.ipynb"]
     );
     assert!(Tool::new("Read", &file).written_paths().is_empty());
-    let writes = |name| Tool::new(name, &file).can_write();
-    assert_eq!(
-        ["Read", "ExitPlanMode", "Bash", "mcp__fs__write"].map(writes),
-        [false, false, true, true]
-    );
+
+    assert!(!Tool::new("Read", &file).can_write());
+    assert!(!Tool::new("view_image", &file).can_write());
+    assert!(!Tool::new("ExitPlanMode", &file).can_write());
+    assert!(Tool::new("Bash", &file).can_write());
+    assert!(Tool::new("mcp__fs__write", &file).can_write());
 }
 
 #[test]
 fn output_is_written_for_the_host() {
     assert_eq!(Output::<Stop>::new().to_json(Host::Codex).unwrap(), "");
+
     let block = Output::<Stop>::new().block("Fix it.").tell_user("Held.");
     assert_eq!(
         block.to_json(Host::Codex).unwrap(),
         r#"{"decision":"block","reason":"Fix it.","systemMessage":"Held."}"#
     );
-    let rewrite = Output::<PreToolUse>::new()
-        .rewrite_input(json!({"command": "ls"}).as_object().unwrap().clone());
+
+    let new_input = json!({"command": "ls"}).as_object().unwrap().clone();
+    let rewrite = Output::<PreToolUse>::new().rewrite_input(new_input);
+    let for_codex = rewrite.to_json(Host::Codex).unwrap();
+    assert!(for_codex.contains(r#""permissionDecision":"allow""#));
+    let for_claude = rewrite.to_json(Host::Claude).unwrap();
     assert!(
-        rewrite
-            .to_json(Host::Codex)
-            .unwrap()
-            .contains(r#""permissionDecision":"allow""#)
-    );
-    assert!(
-        !rewrite.to_json(Host::Claude).unwrap().contains("allow"),
+        !for_claude.contains("allow"),
         "that would skip the permission prompt"
     );
 }
 
 #[test]
 fn what_a_host_would_drop_is_an_error() {
+    let blank_block = Output::<Stop>::new().block(" ");
     assert!(matches!(
-        Output::<Stop>::new().block(" ").to_json(Host::Claude),
+        blank_block.to_json(Host::Claude),
         Err(OutputError::Blank(_))
     ));
-    assert!(
-        Output::<Stop>::new()
-            .context("More.")
-            .to_json(Host::Codex)
-            .is_err()
-    );
-    assert!(
-        Output::<PreToolUse>::new()
-            .allow()
-            .to_json(Host::Codex)
-            .is_err()
-    );
-    assert!(
-        Output::<PostToolBatch>::new()
-            .context("More.")
-            .to_json(Host::Codex)
-            .is_err()
-    );
+
+    let context_at_stop = Output::<Stop>::new().context("More.");
+    assert!(context_at_stop.to_json(Host::Codex).is_err());
+
+    let bare_allow = Output::<PreToolUse>::new().allow();
+    assert!(bare_allow.to_json(Host::Codex).is_err());
+
+    let event_that_codex_lacks = Output::<PostToolBatch>::new().context("More.");
+    assert!(event_that_codex_lacks.to_json(Host::Codex).is_err());
+}
+
+#[test]
+fn each_host_measures_text_in_its_own_unit() {
     let context = |text: String, host| Output::<SessionStart>::new().context(text).to_json(host);
     assert!(context("가".repeat(10_000), Host::Claude).is_ok());
     assert!(context("😀".repeat(5_001), Host::Claude).is_err());
