@@ -9,11 +9,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Entry, Event, Header, RateLimit, Records, Skipped, Tokens, format::Translator, usage::Counter,
+    Entry, Event, Header, RateLimit, Records, Skipped, Tokens, translate::Translator,
+    usage::Counter,
 };
 
 /// How much of a tool's output is kept. [`Log::entries`](crate::Log::entries) has all of it.
 const KEPT_OUTPUT: usize = 2000;
+/// How many steps back the call that a tool's result belongs to is looked for.
+const CALL_SEARCH_STEPS: usize = 1000;
 
 /// A conversation, whichever agent had it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -97,23 +100,31 @@ impl Conversation {
     }
 
     pub(crate) fn read(records: Records<impl Read>, last_turns: usize) -> Self {
-        // A rollback can bring back earlier turns, so a few more than are wanted stay until the end.
+        // A rollback can bring back earlier turns, so keep some spare ones until the end.
         const SPARE_TURNS: usize = 16;
-        let (mut conversation, mut translator, mut counter) =
-            (Self::default(), Translator::default(), Counter::default());
+
+        let mut conversation = Self::default();
+        let mut translator = Translator::default();
+        let mut counter = Counter::default();
         for record in records {
-            let Ok(record) = record.map_err(|skipped| conversation.skipped.push(skipped)) else {
-                continue;
+            let record = match record {
+                Ok(record) => record,
+                Err(skipped) => {
+                    conversation.skipped.push(skipped);
+                    continue;
+                }
             };
+
             if let Some(kind) = record.unknown_kind() {
                 *conversation.unknown.entry(kind.to_owned()).or_default() += 1;
             }
             counter.count(&record);
-            translator
-                .entries(record)
-                .for_each(|entry| conversation.add(entry));
+            for entry in translator.entries(record) {
+                conversation.add(entry);
+            }
             conversation.keep_last(last_turns.saturating_add(SPARE_TURNS));
         }
+
         conversation.keep_last(last_turns);
         Self {
             usage: counter.total(),
@@ -123,7 +134,8 @@ impl Conversation {
     }
 
     fn keep_last(&mut self, turns: usize) {
-        self.turns.drain(..self.turns.len().saturating_sub(turns));
+        let surplus = self.turns.len().saturating_sub(turns);
+        self.turns.drain(..surplus);
     }
 
     fn add(&mut self, Entry { time, event }: Entry) {
@@ -135,19 +147,23 @@ impl Conversation {
                 ..Turn::default()
             }),
             Event::RolledBack(turns) => self.turns.truncate(self.turns.len().saturating_sub(turns)),
-            Event::Model { name, effort } => (self.model, self.effort) = (Some(name), effort),
+            Event::Model { name, effort } => {
+                self.model = Some(name);
+                self.effort = effort;
+            }
             Event::Context { used, window } => {
-                (self.context_used, self.context_window) = (Some(used), window)
+                self.context_used = Some(used);
+                self.context_window = window;
             }
             Event::RateLimits(limits) => self.rate_limits = limits,
-            Event::FilesChanged(files) => self.turn().files_changed.extend(files),
-            Event::Answer(text) => self.turn().steps.push(Step::Answer(text)),
+            Event::FilesChanged(files) => self.current_turn().files_changed.extend(files),
+            Event::Answer(text) => self.current_turn().steps.push(Step::Answer(text)),
             Event::TurnEnded => {}
-            Event::Compacted => self.turn().steps.push(Step::Compacted),
-            Event::Interrupted => self.turn().steps.push(Step::Interrupted),
-            Event::Error(text) => self.turn().steps.push(Step::Error(text)),
+            Event::Compacted => self.current_turn().steps.push(Step::Compacted),
+            Event::Interrupted => self.current_turn().steps.push(Step::Interrupted),
+            Event::Error(text) => self.current_turn().steps.push(Step::Error(text)),
             Event::ToolCall { id, name, input } => {
-                self.turn().steps.push(Step::Tool(ToolUse {
+                self.current_turn().steps.push(Step::Tool(ToolUse {
                     id,
                     name,
                     input,
@@ -156,30 +172,33 @@ impl Conversation {
                 }));
             }
             Event::ToolResult { id, ok, output } => {
-                let recent = self
-                    .turns
-                    .iter_mut()
-                    .rev()
-                    .flat_map(|turn| turn.steps.iter_mut().rev())
-                    .take(1000);
-                let mut calls = recent.filter_map(|step| {
-                    if let Step::Tool(call) = step {
-                        Some(call)
-                    } else {
-                        None
-                    }
-                });
-                if let Some(call) = calls.find(|call| call.id == id) {
-                    (call.ok, call.output) = (
-                        ok,
-                        Some(output[..output.floor_char_boundary(KEPT_OUTPUT)].to_owned()),
-                    );
+                if let Some(call) = self.recent_call(&id) {
+                    let kept = output.floor_char_boundary(KEPT_OUTPUT);
+                    call.ok = ok;
+                    call.output = Some(output[..kept].to_owned());
                 }
             }
         }
     }
 
-    fn turn(&mut self) -> &mut Turn {
+    fn recent_call(&mut self, id: &str) -> Option<&mut ToolUse> {
+        let newest_first = self
+            .turns
+            .iter_mut()
+            .rev()
+            .flat_map(|turn| turn.steps.iter_mut().rev());
+        for step in newest_first.take(CALL_SEARCH_STEPS) {
+            if let Step::Tool(call) = step
+                && call.id == id
+            {
+                return Some(call);
+            }
+        }
+        None
+    }
+
+    /// The last turn. Steps that come before any prompt get a turn without one.
+    fn current_turn(&mut self) -> &mut Turn {
         if self.turns.is_empty() {
             self.turns.push(Turn::default());
         }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     fs::{self, DirEntry},
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 
@@ -22,38 +22,49 @@ pub struct Found {
     pub errors: Vec<Error>,
 }
 
-/// Every log below `home`, which is `~/.codex`, `~/.claude` or `~/.dsh`, with archived, compressed and subagent
-/// ones. A session that exists in two forms is listed once. A missing folder has no logs.
+/// Every log below `home`, which is `~/.codex`, `~/.claude` or `~/.dsh`, with archived, compressed
+/// and subagent ones. A session that exists in two forms is listed once. A missing folder has no
+/// logs.
 pub fn discover(agent: Agent, home: &Path) -> Found {
-    let (mut found, mut folders) = (Found::default(), roots(agent, home));
+    let mut found = Found::default();
+    let mut folders = roots(agent, home);
     for _ in 0..MAX_DEPTH {
-        let dated =
-            |folder: &PathBuf| Listing::of(agent, folder, |entry| Some(Log::listed(agent, entry)));
-        for listing in parallel::map(&std::mem::take(&mut folders), dated) {
+        let level = std::mem::take(&mut folders);
+        let listings = parallel::map(&level, |folder| {
+            Listing::of(agent, folder, |entry| Some(Log::listed(agent, entry)))
+        });
+        for listing in listings {
             found.logs.extend(listing.logs);
             found.errors.extend(listing.error);
             folders.extend(listing.folders);
         }
     }
-    // Claude Code's files are not keyed by id: a session can leave one in several project folders.
+
+    // A Claude Code session can leave a log in each of several project folders, and all count.
     if agent != Agent::Claude {
-        // A rollout that was resumed is plain again, in whichever folder it lies.
-        found.logs.sort_by_key(|log| {
-            log.path.as_os_str().as_encoded_bytes().ends_with(b".jsonl") && agent == Agent::Codex
-        });
-        let mut seen = HashSet::with_capacity(found.logs.len());
-        let mut is_first = found
-            .logs
-            .iter()
-            .rev()
-            .map(|log| seen.insert(log.id()))
-            .collect::<Vec<_>>();
-        found.logs.retain(|_| is_first.pop().unwrap_or(true));
+        keep_one_log_per_session(agent, &mut found.logs);
     }
     found
         .logs
         .sort_by_key(|log| std::cmp::Reverse(log.modified));
     found
+}
+
+/// Keeps the last log of each session, which is the one that the agent still writes to.
+fn keep_one_log_per_session(agent: Agent, logs: &mut Vec<Log>) {
+    // Codex decompresses a rollout when it resumes it, so a plain one wins in any folder.
+    if agent == Agent::Codex {
+        logs.sort_by_key(|log| log.path.as_os_str().as_encoded_bytes().ends_with(b".jsonl"));
+    }
+
+    let mut seen = HashSet::with_capacity(logs.len());
+    let mut is_kept = vec![false; logs.len()];
+    for (index, log) in logs.iter().enumerate().rev() {
+        is_kept[index] = seen.insert(log.id());
+    }
+
+    let mut is_kept = is_kept.into_iter();
+    logs.retain(|_| is_kept.next().unwrap_or(true));
 }
 
 /// The log of the session with exactly this id. It looks at the newest days first.
@@ -65,18 +76,17 @@ pub fn find(agent: Agent, home: &Path, id: &str) -> Option<Log> {
         .collect();
     while let Some((folder, depth)) = pending.pop() {
         let mut listing = Listing::of(agent, &folder, |entry| {
-            Some(Log::new(agent, entry.path())).filter(|log| log.id() == id)
+            let log = Log::new(agent, entry.path());
+            (log.id() == id).then_some(log)
         });
         if let Some(log) = listing.logs.pop() {
             return Some(log);
         }
-        pending.extend(
-            listing
-                .folders
-                .into_iter()
-                .filter(|_| depth < MAX_DEPTH)
-                .map(|folder| (folder, depth + 1)),
-        );
+        if depth < MAX_DEPTH {
+            for subfolder in listing.folders {
+                pending.push((subfolder, depth + 1));
+            }
+        }
     }
     None
 }
@@ -92,51 +102,59 @@ fn roots(agent: Agent, home: &Path) -> Vec<PathBuf> {
 
 #[derive(Default)]
 struct Listing {
-    /// Of two forms of one session, that in use comes last: the plain rollout, or DSH's newest format.
+    /// If a session has two logs, the one in use comes last. That is the plain rollout for Codex,
+    /// and the newest format for DSH.
     logs: Vec<Log>,
     folders: Vec<PathBuf>,
     error: Option<Error>,
 }
 
 impl Listing {
-    fn of(agent: Agent, folder: &Path, log: impl Fn(&DirEntry) -> Option<Log>) -> Self {
+    /// Lists `folder`. Each log file is passed to `select`, which returns `None` to leave it out.
+    fn of(agent: Agent, folder: &Path, select: impl Fn(&DirEntry) -> Option<Log>) -> Self {
         let mut listing = Self::default();
-        let listed = fs::read_dir(folder).and_then(|entries| {
-            for entry in entries {
-                let entry = entry?;
-                if entry
-                    .file_name()
-                    .to_str()
-                    .is_some_and(|name| is_log(agent, name))
-                {
-                    listing.logs.extend(log(&entry));
-                } else if !entry.file_type()?.is_file() {
-                    listing.folders.push(entry.path());
-                }
+        if let Err(error) = listing.read(agent, folder, select) {
+            let is_missing = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+            if !is_missing {
+                listing.error = Some(Error::at(folder)(error));
             }
-            Ok(())
-        });
-        listing.error = listed
-            .err()
-            .filter(|error| !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
-            .map(Error::at(folder));
+        }
+
         listing
             .folders
             .sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         listing
             .logs
             .sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        // By name `.jsonl` sorts before `.jsonl.zst`, but the plain rollout must come last.
         if agent == Agent::Codex {
             listing.logs.reverse();
         }
         listing
     }
+
+    fn read(
+        &mut self,
+        agent: Agent,
+        folder: &Path,
+        select: impl Fn(&DirEntry) -> Option<Log>,
+    ) -> io::Result<()> {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if name.to_str().is_some_and(|name| is_log(agent, name)) {
+                self.logs.extend(select(&entry));
+            } else if !entry.file_type()?.is_file() {
+                self.folders.push(entry.path());
+            }
+        }
+        Ok(())
+    }
 }
 
 fn is_log(agent: Agent, name: &str) -> bool {
-    let plain = name
-        .strip_suffix(if agent == Agent::Dsh { ".zstd" } else { ".zst" })
-        .unwrap_or(name);
+    let compressed_suffix = if agent == Agent::Dsh { ".zstd" } else { ".zst" };
+    let plain = name.strip_suffix(compressed_suffix).unwrap_or(name);
     match agent {
         Agent::Codex => name.starts_with("rollout-") && plain.ends_with(".jsonl"),
         Agent::Claude => name.ends_with(".jsonl"),

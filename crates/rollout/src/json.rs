@@ -1,4 +1,4 @@
-//! JSON as agents really write it.
+//! Lenient JSON parsing, for logs with cut strings, nulls and fields of varying shape.
 
 use std::{borrow::Cow, fmt};
 
@@ -9,14 +9,16 @@ use serde::{
 };
 use serde_json::Value;
 
-/// The string at `path`. It reads no further than that, so `json` may be cut off or damaged after it.
+/// The string at `path`. It reads no further than that, so `json` may be cut off or damaged after
+/// it.
 pub(crate) fn peek<'a>(json: &'a str, path: &[&str]) -> Option<Cow<'a, str>> {
     let mut found = None;
-    let _stopped_early = Peek {
+    let seed = Peek {
         path,
         found: &mut found,
-    }
-    .deserialize(&mut serde_json::Deserializer::from_str(json));
+    };
+    // Success also ends in an error, which is what stops the parser. Only `found` tells them apart.
+    let _ = seed.deserialize(&mut serde_json::Deserializer::from_str(json));
     found
 }
 
@@ -36,6 +38,7 @@ impl<'de> DeserializeSeed<'de> for Peek<'_, 'de> {
             return deserializer.deserialize_map(self);
         }
         *self.found = Some(Text::deserialize(deserializer)?.0);
+        // An error is the only way to keep the parser from reading the rest.
         Err(D::Error::custom(""))
     }
 }
@@ -61,45 +64,81 @@ impl<'de> Visitor<'de> for Peek<'_, 'de> {
     }
 }
 
-/// `json` with U+FFFD for each half of an emoji, or `None` if there is none. serde_json rejects those.
-pub(crate) fn mend_surrogates(json: &str) -> Option<String> {
-    let half_at = |at: usize| {
-        let unit = u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok()?;
-        (unit & 0xF800 == 0xD800).then_some(unit < 0xDC00)
-    };
-    let (mut mended, mut copied, mut next) = (String::new(), 0, 0);
+/// One half of a UTF-16 surrogate pair, which is how JSON escapes a character such as an emoji.
+enum Surrogate {
+    High,
+    Low,
+}
+
+/// The length of `\uXXXX`.
+const UNICODE_ESCAPE: usize = 6;
+
+fn surrogate_at(json: &str, at: usize) -> Option<Surrogate> {
+    let digits = json.get(at..at + UNICODE_ESCAPE)?.strip_prefix("\\u")?;
+    match u16::from_str_radix(digits, 16) {
+        Ok(0xD800..=0xDBFF) => Some(Surrogate::High),
+        Ok(0xDC00..=0xDFFF) => Some(Surrogate::Low),
+        _ => None,
+    }
+}
+
+/// Replaces each unpaired surrogate with U+FFFD, or returns `None` if there is none.
+///
+/// An agent leaves one behind when it cuts a text inside an emoji, and serde_json rejects it.
+pub(crate) fn replace_lone_surrogates(json: &str) -> Option<String> {
+    let mut repaired = String::new();
+    let mut copied_to = 0;
+    let mut escape_end = 0;
     for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
-        if at < next {
+        // This backslash belongs to the previous escape.
+        if at < escape_end {
             continue;
         }
-        next = at + 2;
-        match (half_at(at), half_at(at + 6)) {
-            (Some(true), Some(false)) => next = at + 12,
+        escape_end = at + 2;
+
+        let following = at + UNICODE_ESCAPE;
+        match (surrogate_at(json, at), surrogate_at(json, following)) {
+            (Some(Surrogate::High), Some(Surrogate::Low)) => {
+                escape_end = following + UNICODE_ESCAPE
+            }
             (Some(_), _) => {
-                mended.extend([&json[copied..at], "\u{fffd}"]);
-                copied = at + 6;
+                repaired.push_str(&json[copied_to..at]);
+                repaired.push(char::REPLACEMENT_CHARACTER);
+                copied_to = following;
             }
             (None, _) => {}
         }
     }
-    (copied > 0).then(|| mended + &json[copied..])
+
+    if copied_to == 0 {
+        return None;
+    }
+    repaired.push_str(&json[copied_to..]);
+    Some(repaired)
 }
 
-pub(crate) fn parse_mended<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    serde_json::from_str(json)
-        .or_else(|error| serde_json::from_str(&mend_surrogates(json).ok_or(error)?))
+/// Parses `json`. If that fails because of an unpaired surrogate, it replaces it and tries again.
+pub(crate) fn parse_leniently<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json).or_else(|error| match replace_lone_surrogates(json) {
+        Some(repaired) => serde_json::from_str(&repaired),
+        None => Err(error),
+    })
 }
 
-/// An RFC 3339 time or milliseconds since 1970. Anything else is no time, which is no reason to lose the record.
+/// Reads an RFC 3339 time or milliseconds since 1970.
+///
+/// Anything else becomes `None`, because a bad time is no reason to lose the record.
 pub(crate) fn time<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Timestamp>, D::Error> {
-    Ok(match Value::deserialize(deserializer)? {
-        Value::String(text) => text.parse().ok(),
-        other => other
-            .as_i64()
-            .and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok()),
-    })
+    let value = Value::deserialize(deserializer)?;
+    if let Some(text) = value.as_str() {
+        return Ok(text.parse().ok());
+    }
+    if let Some(milliseconds) = value.as_i64() {
+        return Ok(Timestamp::from_millisecond(milliseconds).ok());
+    }
+    Ok(None)
 }
 
 pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -129,8 +168,8 @@ pub(crate) fn text_of(content: &Value) -> String {
 
 /// A tool's arguments, which are often JSON inside a string.
 pub(crate) fn arguments(text: String) -> Value {
-    parse_mended(&text)
-        .ok()
-        .filter(Value::is_object)
-        .unwrap_or(Value::String(text))
+    match parse_leniently(&text) {
+        Ok(object @ Value::Object(_)) => object,
+        _ => Value::String(text),
+    }
 }

@@ -1,74 +1,16 @@
 use std::{
-    fmt,
-    fs::{DirEntry, File, Metadata},
+    fs::{DirEntry, File},
     io::{self, Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
-    str::FromStr,
+    path::PathBuf,
 };
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Conversation, Entries, Event, Follower, Header, Records, json::peek};
+use crate::{Agent, Conversation, Entries, Error, Event, Follower, Header, Records, json::peek};
 
-/// The agent that wrote a log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Agent {
-    /// The Codex CLI.
-    Codex,
-    /// Claude Code.
-    Claude,
-    /// DeepSeek Harness.
-    Dsh,
-}
-
-impl Agent {
-    /// Every agent.
-    pub const ALL: [Self; 3] = [Self::Codex, Self::Claude, Self::Dsh];
-}
-
-impl fmt::Display for Agent {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Codex => "codex",
-            Self::Claude => "claude",
-            Self::Dsh => "dsh",
-        })
-    }
-}
-
-impl FromStr for Agent {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let agent = Self::ALL
-            .into_iter()
-            .find(|agent| agent.to_string() == name);
-        agent.ok_or_else(|| format!("unknown agent `{name}`; expected codex, claude or dsh"))
-    }
-}
-
-/// A log or a folder that could not be opened.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {source}", path.display())]
-#[non_exhaustive]
-pub struct Error {
-    /// The file or folder.
-    pub path: PathBuf,
-    /// What went wrong.
-    pub source: io::Error,
-}
-
-impl Error {
-    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self {
-            path: path.to_owned(),
-            source,
-        }
-    }
-}
+/// How many lines [`Log::summary`] reads at most.
+const SUMMARY_LINES: u64 = 500;
 
 /// The start of a conversation: enough to recognise it in a list.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -81,6 +23,21 @@ pub struct Summary {
     pub first_prompt: Option<String>,
     /// The first model.
     pub model: Option<String>,
+}
+
+impl Summary {
+    fn is_complete(&self) -> bool {
+        self.first_prompt.is_some() && self.model.is_some()
+    }
+
+    fn add(&mut self, event: Event) {
+        match event {
+            Event::Session(header) => self.header = header,
+            Event::Prompt(text) if self.first_prompt.is_none() => self.first_prompt = Some(text),
+            Event::Model { name, .. } if self.model.is_none() => self.model = Some(name),
+            _ => {}
+        }
+    }
 }
 
 /// A log file, plain or compressed with zstd. Making one reads nothing.
@@ -107,13 +64,15 @@ impl Log {
         }
     }
 
-    /// Asking the open folder about a name is much cheaper than looking its path up later.
+    /// The log at `entry`, with its modification time. Reading that from the open folder is much
+    /// cheaper than looking the path up later.
     pub(crate) fn listed(agent: Agent, entry: &DirEntry) -> Self {
-        let modified = entry
-            .metadata()
-            .ok()
-            .filter(Metadata::is_file)
-            .and_then(|metadata| metadata.modified().ok()?.try_into().ok());
+        // If there is no time here, `modified` looks it up again and reports any error.
+        let modified = match entry.metadata() {
+            Ok(metadata) if metadata.is_file() => metadata.modified().ok(),
+            _ => None,
+        };
+        let modified = modified.and_then(|time| Timestamp::try_from(time).ok());
         Self {
             agent,
             path: entry.path(),
@@ -128,6 +87,7 @@ impl Log {
 
     /// The session's id, as the path gives it.
     pub fn id(&self) -> &str {
+        // DSH names the folder after the session. The others name the file after it.
         let named = if self.agent == Agent::Dsh {
             self.path.parent().unwrap_or(&self.path)
         } else {
@@ -139,13 +99,14 @@ impl Log {
             .unwrap_or_default();
         let stem = name.strip_suffix(".zst").unwrap_or(name);
         let stem = stem.strip_suffix(".jsonl").unwrap_or(stem);
-        match self.agent {
+
+        let id = match self.agent {
             Agent::Codex => stem
                 .strip_prefix("rollout-")
                 .and_then(|rest| rest.get("2027-01-02T07-03-18-".len()..)),
             _ => stem.strip_prefix("agent-"),
-        }
-        .unwrap_or(stem)
+        };
+        id.unwrap_or(stem)
     }
 
     /// When it was last written to; for a log from [`discover`](crate::discover), as of that call.
@@ -171,8 +132,8 @@ impl Log {
         self.entries_from(0)
     }
 
-    /// The events after the first `offset` bytes of its uncompressed text, such as a length that you noted earlier.
-    /// A line that is cut by the offset comes back as skipped.
+    /// The events after the first `offset` bytes of its uncompressed text, such as a length that
+    /// you noted earlier. A line that is cut by the offset comes back as skipped.
     pub fn entries_from(&self, offset: u64) -> Result<Entries<Source>, Error> {
         Ok(Records::new(self.agent, self.open(offset)?).entries())
     }
@@ -182,25 +143,29 @@ impl Log {
         Ok(Conversation::read(self.records()?, usize::MAX))
     }
 
-    /// The conversation's last turn, and the newest model, context and limits. Of a plain file it reads only the end.
+    /// The conversation's last turn, and the newest model, context and limits. Of a plain file it
+    /// reads only the end.
     pub fn last_turn(&self) -> Result<Conversation, Error> {
+        // A compressed log can only be read from its start.
         let length = if self.is_compressed() {
             0
         } else {
             self.path.metadata().map_err(Error::at(&self.path))?.len()
         };
+
+        // Read more and more of the end, until it holds both a prompt and the model.
         let mut window = 128 << 10;
         loop {
             let start = length.saturating_sub(window);
             let mut records = Records::new(self.agent, self.open(start)?);
             if start > 0 {
+                // The window probably starts inside a line, so skip that line.
                 records.lines.next().map_err(Error::at(&self.path))?;
             }
+
             let tail = Conversation::read(records, 1);
-            if start == 0
-                || (tail.model.is_some()
-                    && tail.turns.last().is_some_and(|turn| turn.prompt.is_some()))
-            {
+            let has_prompt = tail.turns.last().is_some_and(|turn| turn.prompt.is_some());
+            if start == 0 || (has_prompt && tail.model.is_some()) {
                 return Ok(tail);
             }
             window *= 4;
@@ -209,23 +174,25 @@ impl Log {
 
     /// Its start. It reads until it has the first prompt and model, and 500 lines at most.
     pub fn summary(&self) -> Result<Summary, Error> {
-        let (mut summary, mut entries) = (Summary::default(), self.entries()?);
-        while (summary.first_prompt.is_none() || summary.model.is_none()) && entries.line() < 500 {
-            match entries.next().map(|entry| entry.map(|entry| entry.event)) {
-                Some(Ok(Event::Session(header))) => summary.header = header,
-                Some(Ok(Event::Prompt(text))) => _ = summary.first_prompt.get_or_insert(text),
-                Some(Ok(Event::Model { name, .. })) => _ = summary.model.get_or_insert(name),
-                Some(_) => {}
+        let mut summary = Summary::default();
+        let mut entries = self.entries()?;
+        while !summary.is_complete() && entries.line() < SUMMARY_LINES {
+            match entries.next() {
+                Some(Ok(entry)) => summary.add(entry.event),
+                // A summary only labels a session, so it can do without an unreadable line.
+                Some(Err(_)) => {}
                 None => break,
             }
         }
+
         if summary.header.id.is_empty() {
             summary.header.id = self.id().to_owned();
         }
         Ok(summary)
     }
 
-    /// The folder where the session started. It is usually in the first kilobyte, which makes this cheap.
+    /// The folder where the session started. It is usually in the first kilobyte, which makes this
+    /// cheap.
     pub fn cwd(&self) -> Result<Option<PathBuf>, Error> {
         let mut start = [0; 1024];
         let length = self
@@ -237,24 +204,20 @@ impl Log {
             .next()
             .map(|chunk| chunk.valid())
             .unwrap_or_default();
-        if let Some(cwd) = peek(
-            start,
-            if self.agent == Agent::Codex {
-                &["payload", "cwd"]
-            } else {
-                &["cwd"]
-            },
-        ) {
+        let field: &[&str] = match self.agent {
+            Agent::Codex => &["payload", "cwd"],
+            Agent::Claude | Agent::Dsh => &["cwd"],
+        };
+        if let Some(cwd) = peek(start, field) {
             return Ok(Some(cwd.into_owned().into()));
         }
-        let first = self.entries()?.take(50).flatten().next();
-        Ok(first.and_then(|entry| {
-            if let Event::Session(header) = entry.event {
-                header.cwd
-            } else {
-                None
-            }
-        }))
+
+        // Otherwise parse whole lines. If the log has a header, that is its first event.
+        let first = self.entries()?.take(50).find_map(Result::ok);
+        match first.map(|entry| entry.event) {
+            Some(Event::Session(header)) => Ok(header.cwd),
+            _ => Ok(None),
+        }
     }
 
     /// Follows the log as it grows, from its start.
@@ -268,19 +231,23 @@ impl Log {
             .is_some_and(|extension| extension == "zst" || extension == "zstd")
     }
 
+    /// Opens the log's uncompressed text, `offset` bytes from its start.
     pub(crate) fn open(&self, offset: u64) -> Result<Source, Error> {
-        let open = || -> io::Result<Source> {
-            let mut file = File::open(&self.path)?;
-            if self.is_compressed() {
-                let mut text = zstd::Decoder::new(file)?;
-                io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
-                return Ok(Box::new(text));
-            }
-            if offset > 0 {
-                file.seek(SeekFrom::Start(offset))?;
-            }
-            Ok(Box::new(file))
-        };
-        open().map_err(Error::at(&self.path))
+        self.open_source(offset).map_err(Error::at(&self.path))
+    }
+
+    fn open_source(&self, offset: u64) -> io::Result<Source> {
+        let mut file = File::open(&self.path)?;
+        if self.is_compressed() {
+            // A zstd stream cannot seek, so decompress and discard what comes before the offset.
+            let mut text = zstd::Decoder::new(file)?;
+            io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
+            return Ok(Box::new(text));
+        }
+
+        if offset > 0 {
+            file.seek(SeekFrom::Start(offset))?;
+        }
+        Ok(Box::new(file))
     }
 }

@@ -13,27 +13,36 @@ static THREADS: LazyLock<usize> = LazyLock::new(|| {
         .min(8)
 });
 
-/// `each` of `items`, in order, computed on all cores. It suits a call such as [`Log::summary`](crate::Log::summary)
-/// on many logs.
+/// Calls `each` on every item, on all cores, and returns the results in the order of `items`.
+///
+/// It suits a call such as [`Log::summary`](crate::Log::summary) on many logs.
 pub fn map<T: Sync, U: Send>(items: &[T], each: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    // Each thread takes the next free item, so one large log does not hold up the others.
     let next = AtomicUsize::new(0);
     let work = || {
-        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        claimed
-            .map_while(|at| Some((at, each(items.get(at)?))))
-            .collect::<Vec<_>>()
+        let mut results = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(index) else {
+                return results;
+            };
+            results.push((index, each(item)));
+        }
     };
-    let helpers = if items.len() < 3 { 0 } else { *THREADS - 1 };
+
+    let extra_threads = if items.len() < 3 { 0 } else { *THREADS - 1 };
     let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
+        let threads: Vec<_> = (0..extra_threads).map(|_| scope.spawn(work)).collect();
         let mut results = work();
-        results.extend(helpers.into_iter().flat_map(|helper| {
-            helper
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        }));
+        for thread in threads {
+            match thread.join() {
+                Ok(more) => results.extend(more),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
         results
     });
-    results.sort_by_key(|(at, _)| *at);
+
+    results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,11 +1,13 @@
 //! Streams of records and of events.
 
-use std::{collections::VecDeque, fmt, io::Read};
+use std::{borrow::Cow, collections::VecDeque, fmt, io::Read};
 
 use aho_corasick::packed::Searcher;
 use serde::Serialize;
 
-use crate::{Agent, Entry, Record, format::Translator, json::mend_surrogates, lines::Lines};
+use crate::{
+    Agent, Entry, Record, json::replace_lone_surrogates, lines::Lines, translate::Translator,
+};
 
 /// A line that could not be read. The lines around it are not affected.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -48,31 +50,41 @@ impl fmt::Display for Skipped {
 
 impl std::error::Error for Skipped {}
 
-/// The typed records of a log, in a few megabytes whatever its size. In a line over 2 MiB, long strings are cut.
+/// A place in a log's uncompressed text, as the lines and bytes before it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Position {
+    pub lines: u64,
+    pub bytes: u64,
+}
+
+/// The typed records of a log, in a few megabytes whatever its size. In a line over 2 MiB, long
+/// strings are cut.
 pub struct Records<R> {
     agent: Agent,
     pub(crate) lines: Lines<R>,
-    /// If set, a well-formed line that holds none of these is passed over unparsed.
-    pub(crate) wanted: Option<&'static Searcher>,
+    /// If set, a well-formed line that holds none of these texts is not parsed.
+    pub(crate) markers: Option<&'static Searcher>,
     /// Whether a last line without a line end is left for later.
     pub(crate) only_complete: bool,
-    /// The lines and bytes up to the end of the last complete line.
-    pub(crate) settled: (u64, u64),
+    /// The end of the last line that has been dealt with, from where a follower carries on.
+    pub(crate) consumed: Position,
+    /// A record that was found after the damage in the last line. It is returned next.
     rescued: Option<Record>,
     shortened: bool,
     ended: bool,
 }
 
 impl<R: Read> Records<R> {
-    /// Reads the uncompressed log of `agent` from `source`. For a file, use [`Log::records`](crate::Log::records).
+    /// Reads the uncompressed log of `agent` from `source`. For a file, use
+    /// [`Log::records`](crate::Log::records).
     pub fn new(agent: Agent, source: R) -> Self {
         let lines = Lines::new(source);
         Self {
             agent,
             lines,
-            wanted: None,
+            markers: None,
             only_complete: false,
-            settled: (0, 0),
+            consumed: Position::default(),
             rescued: None,
             shortened: false,
             ended: false,
@@ -100,52 +112,69 @@ impl<R: Read> Records<R> {
 
     fn read(&mut self) -> Option<Result<Record, SkipReason>> {
         loop {
-            if self.settled.0 < self.lines.number && !self.ended {
-                self.settled = (self.lines.number, self.lines.offset);
+            if self.consumed.lines < self.lines.number && !self.ended {
+                self.consumed = Position {
+                    lines: self.lines.number,
+                    bytes: self.lines.offset,
+                };
             }
+
             let line = match self.lines.next() {
-                Ok(line) => line.filter(|line| line.complete || !self.only_complete),
+                Ok(Some(line)) if line.complete || !self.only_complete => line,
+                Ok(_) => {
+                    self.ended = true;
+                    return None;
+                }
                 Err(error) => {
                     self.ended = true;
                     return Some(Err(SkipReason::Unreadable(error.to_string())));
                 }
             };
-            self.ended = line.is_none();
-            let line = line?;
             self.shortened = line.shortened;
-            let bytes = line
-                .bytes
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(line.bytes)
-                .trim_ascii();
-            let looks_whole = bytes.starts_with(b"{") && bytes.ends_with(b"}");
+
+            let bytes = trim(line.bytes);
             if bytes.is_empty() && line.shortened {
                 return Some(Err(SkipReason::TooLong));
             }
-            if bytes.is_empty()
-                || (looks_whole
-                    && self
-                        .wanted
-                        .is_some_and(|wanted| wanted.find(bytes).is_none()))
-            {
+            if bytes.is_empty() || is_irrelevant(bytes, self.markers) {
                 continue;
             }
-            // Validating first is several times as fast as the lossy conversion alone.
-            let text =
-                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-            return Some(parse(self.agent, &text).map_err(|error| {
-                self.rescued = appended_record(self.agent, &text);
-                // Each line is parsed alone, so the parser's own line number would mislead.
-                let fault = error
-                    .to_string()
-                    .replace(" at line 1 column ", " at column ");
-                if line.complete {
-                    SkipReason::Damaged(fault)
-                } else {
-                    SkipReason::Unfinished
+
+            let text = decode(bytes);
+            return match parse(self.agent, &text) {
+                Ok(record) => Some(Ok(record)),
+                Err(error) => {
+                    self.rescued = appended_record(self.agent, &text);
+                    Some(Err(skip_reason(&error, line.complete)))
                 }
-            }));
+            };
         }
+    }
+}
+
+/// Removes a byte order mark and the whitespace around a line.
+fn trim(line: &[u8]) -> &[u8] {
+    let byte_order_mark = "\u{feff}".as_bytes();
+    line.strip_prefix(byte_order_mark)
+        .unwrap_or(line)
+        .trim_ascii()
+}
+
+/// Whether `line` need not be parsed, because it holds none of the markers.
+fn is_irrelevant(line: &[u8], markers: Option<&Searcher>) -> bool {
+    let Some(markers) = markers else {
+        return false;
+    };
+    // A torn line may have lost its marker, so it is parsed in order to be reported.
+    let looks_whole = line.starts_with(b"{") && line.ends_with(b"}");
+    looks_whole && markers.find(line).is_none()
+}
+
+fn decode(line: &[u8]) -> Cow<'_, str> {
+    // Validating first is several times as fast as the lossy conversion alone.
+    match str::from_utf8(line) {
+        Ok(text) => Cow::Borrowed(text),
+        Err(_) => String::from_utf8_lossy(line),
     }
 }
 
@@ -153,22 +182,42 @@ fn parse(agent: Agent, text: &str) -> serde_json::Result<Record> {
     if !text.starts_with('{') {
         return Err(serde::de::Error::custom("not a JSON object"));
     }
-    Record::parse(agent, text)
-        .or_else(|error| Record::parse(agent, &mend_surrogates(text).ok_or(error)?))
+    Record::parse(agent, text).or_else(|error| match replace_lone_surrogates(text) {
+        Some(repaired) => Record::parse(agent, &repaired),
+        None => Err(error),
+    })
 }
 
-/// After a crash the next record is appended to the torn one, on the same line.
+fn skip_reason(error: &serde_json::Error, line_is_complete: bool) -> SkipReason {
+    if !line_is_complete {
+        return SkipReason::Unfinished;
+    }
+    // Each line is parsed alone, so the parser's own line number would mislead.
+    let fault = error
+        .to_string()
+        .replace(" at line 1 column ", " at column ");
+    SkipReason::Damaged(fault)
+}
+
+/// Finds a whole record at the end of a damaged line.
+///
+/// After a crash, an agent appends its next record to the torn one, on the same line.
 fn appended_record(agent: Agent, text: &str) -> Option<Record> {
-    const STARTS: [&str; 3] = ["{\"timestamp\"", "{\"parentUuid\"", "{\"type\""];
-    let mut starts = STARTS
-        .iter()
-        .flat_map(|start| text.match_indices(start).take(32))
-        .filter(|(at, _)| *at > 0);
-    starts.find_map(|(at, _)| {
-        parse(agent, &text[at..])
-            .ok()
-            .filter(|record| record.time().is_some())
-    })
+    const RECORD_STARTS: [&str; 3] = ["{\"timestamp\"", "{\"parentUuid\"", "{\"type\""];
+    const TRIES_PER_START: usize = 32;
+
+    for start in RECORD_STARTS {
+        for (at, _) in text.match_indices(start).take(TRIES_PER_START) {
+            // A nested object can start in the same way, but only a record has a time.
+            if at > 0
+                && let Ok(record) = parse(agent, &text[at..])
+                && record.time().is_some()
+            {
+                return Some(record);
+            }
+        }
+    }
+    None
 }
 
 impl<R: Read> Iterator for Records<R> {
@@ -178,7 +227,11 @@ impl<R: Read> Iterator for Records<R> {
         if let Some(record) = self.rescued.take() {
             return Some(Ok(record));
         }
-        let read = if self.ended { None } else { self.read() }?;
+        if self.ended {
+            return None;
+        }
+
+        let read = self.read()?;
         Some(read.map_err(|reason| Skipped {
             line: self.lines.number,
             reason,

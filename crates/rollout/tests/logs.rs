@@ -1,5 +1,5 @@
-//! `captures/` holds logs that the real agents wrote against a scripted model. It bills Codex 1,050 tokens a
-//! response, Claude Code 460 and DSH 120.
+//! `captures/` holds logs that the real agents wrote against a scripted model. It bills Codex 1,050
+//! tokens a response, Claude Code 460 and DSH 120.
 
 use std::{fs, io::Write, path::Path};
 
@@ -68,11 +68,10 @@ fn codex_looks_the_same_in_every_format() {
             Vec::from_iter(&conversation.turns[0].files_changed),
             [Path::new("/home/user/proj/hello.txt")]
         );
-        assert_eq!(
-            (conversation.usage.total(), conversation.context_left()),
-            (5250, Some(257_350))
-        );
+        assert_eq!(conversation.usage.total(), 5250);
+        assert_eq!(conversation.context_left(), Some(257_350));
     }
+
     let code_mode = capture(Agent::Codex, "0.177.4-code-mode")
         .conversation()
         .unwrap();
@@ -80,15 +79,11 @@ fn codex_looks_the_same_in_every_format() {
         tools(&code_mode),
         [("exec", None), ("exec_command", Some(true))]
     );
-    assert_eq!(
-        prompts(
-            &capture(Agent::Codex, "0.177.4-stop-blocked")
-                .conversation()
-                .unwrap()
-        )
-        .len(),
-        1
-    );
+
+    let blocked = capture(Agent::Codex, "0.177.4-stop-blocked")
+        .conversation()
+        .unwrap();
+    assert_eq!(prompts(&blocked).len(), 1);
 }
 
 #[test]
@@ -107,33 +102,27 @@ fn only_what_a_person_typed_is_a_claude_prompt() {
     ];
     assert_eq!(prompts(&conversation), typed);
     assert!(conversation.unknown.contains_key("api-request"));
+
     let blocked = capture(Agent::Claude, "print-tools-stop-block")
         .conversation()
         .unwrap();
-    assert_eq!(
-        (prompts(&blocked), blocked.turns[0].files_changed.len()),
-        (vec!["Make the change"], 2)
-    );
+    assert_eq!(prompts(&blocked), ["Make the change"]);
+    assert_eq!(blocked.turns[0].files_changed.len(), 2);
     assert!(tools(&blocked).contains(&("Bash", Some(false))));
-    assert!(
-        capture(Agent::Claude, "subagent")
-            .summary()
-            .unwrap()
-            .header
-            .is_subagent
-    );
+
+    let subagent = capture(Agent::Claude, "subagent").summary().unwrap();
+    assert!(subagent.header.is_subagent);
 }
 
 #[test]
 fn dsh_looks_the_same_in_every_generation() {
     for version in ["0.1.0-rc.8", "0.1.5-rc.1", "0.2.1-rc.2"] {
-        let [write, fork] =
-            ["write", "fork"].map(|case| capture(Agent::Dsh, &format!("{version}-{case}")));
+        let write = capture(Agent::Dsh, &format!("{version}-write"));
+        let fork = capture(Agent::Dsh, &format!("{version}-fork"));
+
         let conversation = write.conversation().unwrap();
-        assert_eq!(
-            (prompts(&conversation), tools(&conversation)),
-            (vec!["SCENARIO:write"], vec![("write", Some(true))])
-        );
+        assert_eq!(prompts(&conversation), ["SCENARIO:write"]);
+        assert_eq!(tools(&conversation), [("write", Some(true))]);
         assert_eq!(
             Usage::count(&[write, fork]).total(),
             Tokens {
@@ -284,7 +273,7 @@ fn forks_add_only_their_own_work() {
 }
 
 #[test]
-fn a_replay_is_known_though_the_two_logs_differ() {
+fn a_replay_is_recognised_though_the_two_logs_differ() {
     let fork = [
         meta("f", Some("p")),
         total(100, 100),
@@ -315,10 +304,9 @@ fn neither_a_compaction_nor_an_empty_count_swallows_or_repeats_a_response() {
         total(300, 200),
     ];
     assert_eq!(codex_total(&[&rows]), 370);
-    let (mut old, empty) = (
-        meta("a", None),
-        event(json!({"type": "token_count", "info": null})),
-    );
+
+    let empty = event(json!({"type": "token_count", "info": null}));
+    let mut old = meta("a", None);
     old["payload"]["cli_version"] = "0.100.0".into();
     assert_eq!(
         codex_total(&[&[old.clone(), total(100, 100), empty.clone(), total(300, 200)]]),
@@ -385,13 +373,9 @@ fn damage_costs_only_its_own_line() {
             .collect::<Vec<_>>(),
         [2, 4, 5, 6]
     );
-    assert_eq!(
-        (
-            &skipped[3].reason,
-            records[2].as_ref().unwrap().unknown_kind()
-        ),
-        (&SkipReason::Unfinished, Some("future"))
-    );
+    assert_eq!(skipped[3].reason, SkipReason::Unfinished);
+    assert_eq!(records[2].as_ref().unwrap().unknown_kind(), Some("future"));
+
     let events: Vec<_> = Records::new(Agent::Codex, rows.join("\n").as_bytes())
         .entries()
         .flatten()
@@ -408,14 +392,13 @@ fn damage_costs_only_its_own_line() {
 
 #[test]
 fn a_torn_zstd_frame_keeps_the_frames_before_it() {
-    let (folder, whole) = (
-        tempfile::tempdir().unwrap(),
-        fs::read(capture(Agent::Dsh, "0.2.1-rc.2-write").path).unwrap(),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let whole = fs::read(capture(Agent::Dsh, "0.2.1-rc.2-write").path).unwrap();
     let log = Log::new(Agent::Dsh, folder.path().join("session.v4.jsonl.zstd"));
     fs::write(&log.path, &whole[..whole.len() - 20]).unwrap();
     let usage = Usage::count(&[log]);
-    assert!(usage.total().total() >= 120 && usage.is_lower_bound());
+    assert!(usage.total().total() >= 120);
+    assert!(usage.is_lower_bound());
 }
 
 #[test]
@@ -430,7 +413,8 @@ fn the_last_turn_honours_a_rollback() {
     )
     .unwrap();
     let tail = Log::new(Agent::Codex, file.path()).last_turn().unwrap();
-    assert!(prompts(&tail) == ["kept"] && tail.skipped.len() < 6000);
+    assert_eq!(prompts(&tail), ["kept"]);
+    assert!(tail.skipped.len() < 6000);
 }
 
 #[test]
@@ -439,25 +423,20 @@ fn following_waits_for_whole_lines_and_notices_a_replacement() {
     let mut follower = Log::new(Agent::Codex, file.path()).follow();
     let mut poll = || {
         let mut seen = Vec::new();
-        follower
-            .poll(|update| {
-                seen.push(if let Update::Entry(entry) = update {
-                    format!("{:?}", entry.event)
-                } else {
-                    format!("{update:?}")
-                })
-            })
-            .unwrap();
+        let note = |update| match update {
+            Update::Entry(entry) => seen.push(format!("{:?}", entry.event)),
+            other => seen.push(format!("{other:?}")),
+        };
+        follower.poll(note).unwrap();
         seen
     };
     let second = text(&[prompt("two")]);
     write!(file, "{}{}", text(&[prompt("one")]), &second[..30]).unwrap();
     assert_eq!(poll(), ["Prompt(\"one\")"]);
     write!(file, "{}", &second[30..]).unwrap();
-    assert_eq!(
-        (poll(), poll()),
-        (vec!["Prompt(\"two\")".to_owned()], vec![])
-    );
+    assert_eq!(poll(), ["Prompt(\"two\")"]);
+    assert_eq!(poll(), Vec::<String>::new());
+
     fs::write(&file, text(&[prompt(&"longer ".repeat(50))])).unwrap();
     assert_eq!(poll()[0], "Replaced");
 }
@@ -479,10 +458,10 @@ fn a_session_in_two_forms_is_found_once() {
     logs.sort_by(|a, b| a.id().cmp(b.id()));
     assert_eq!(logs.iter().map(Log::id).collect::<Vec<_>>(), ["a", "b"]);
     assert!(logs[0].path.ends_with(name("a")));
-    assert_eq!(
-        ["a", "b"].map(|id| find(Agent::Codex, home.path(), id).unwrap().path),
-        [0, 1].map(|at| logs[at].path.clone())
-    );
+    for log in &logs {
+        let found = find(Agent::Codex, home.path(), log.id()).unwrap();
+        assert_eq!(found.path, log.path);
+    }
 }
 
 proptest! {
@@ -496,7 +475,8 @@ proptest! {
         let mut records = Records::new(Agent::Claude, line.as_bytes());
         let Some(Ok(Record::Claude(claude::Record::Assistant(row)))) = records.next() else { panic!() };
         let message = row.message.unwrap();
-        prop_assert!(records.was_shortened() && message.content()[0]["text"].as_str().unwrap().starts_with(&unit));
+        prop_assert!(records.was_shortened());
+        prop_assert!(message.content()[0]["text"].as_str().unwrap().starts_with(&unit));
         prop_assert_eq!(message.usage.unwrap().output_tokens, 7);
     }
 }

@@ -7,17 +7,17 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 pub use super::Unknown;
-use super::{Translator, kind_of};
+use super::kind_of;
 use crate::{
-    Event, Header, Tokens,
-    json::{null_as_default, parse_mended, text_of, time},
+    Header, Tokens,
+    json::{null_as_default, parse_leniently, time},
 };
 
 /// One line of a transcript.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Record {
-    /// A prompt, a tool's result, or text that the host put in the user's mouth.
+    /// A prompt, a tool's result, or text that the host sent in the user's name.
     User(Box<Row>),
     /// One content block of a response. Each repeats the response's usage.
     Assistant(Box<Row>),
@@ -98,10 +98,11 @@ pub struct Message {
 impl Message {
     /// The content: a string, or a list of blocks. It is parsed on each call.
     pub fn content(&self) -> Value {
-        self.content
-            .as_ref()
-            .and_then(|json| parse_mended(json.get()).ok())
-            .unwrap_or_default()
+        let Some(json) = &self.content else {
+            return Value::Null;
+        };
+        // The line was valid JSON, so only extreme nesting or a huge number can fail here.
+        parse_leniently(json.get()).unwrap_or_default()
     }
 }
 
@@ -145,10 +146,12 @@ impl From<&Usage> for Tokens {
 
 impl Record {
     pub(super) fn parse(line: &str) -> serde_json::Result<Self> {
-        // `type` follows the message in assistant rows, so looking for it first would read them twice.
+        // `type` follows the message in assistant rows, so looking for it first would read them
+        // twice.
         let row = match serde_json::from_str::<Box<Row>>(line) {
             Ok(row) => row,
             Err(error) if matches!(&*kind_of(line)?, "user" | "assistant") => return Err(error),
+            // A row of any other type may have another shape. It is kept as unknown below.
             Err(_) => Box::default(),
         };
         Ok(match row.kind {
@@ -173,142 +176,20 @@ impl Record {
 
 impl Row {
     pub(crate) fn header(&self) -> Header {
+        let id = self.agent_id.as_ref().or(self.session_id.as_ref());
+        let is_subagent = self.agent_id.is_some();
+        let parent = if is_subagent {
+            self.session_id.clone()
+        } else {
+            None
+        };
         Header {
-            id: self
-                .agent_id
-                .clone()
-                .or(self.session_id.clone())
-                .unwrap_or_default(),
+            id: id.cloned().unwrap_or_default(),
             cwd: self.cwd.clone(),
             started: self.timestamp,
-            parent: self.agent_id.as_ref().and(self.session_id.clone()),
-            is_subagent: self.agent_id.is_some(),
+            parent,
+            is_subagent,
             provider: None,
-        }
-    }
-}
-
-impl Translator {
-    pub(super) fn claude(&mut self, record: Record) {
-        if let Some(row) = record.row() {
-            self.header(|| row.header());
-        }
-        match record {
-            Record::User(row) => self.claude_user(&row),
-            Record::Assistant(row) => self.claude_assistant(&row),
-            Record::System(row) if row.subtype.as_deref() == Some("compact_boundary") => {
-                self.events.push(Event::Compacted)
-            }
-            Record::System(row) if row.subtype.as_deref() == Some("turn_duration") => {
-                self.events.push(Event::TurnEnded)
-            }
-            Record::Attachment(row) => {
-                let queued = row.attachment.filter(|json| {
-                    crate::json::peek(json.get(), &["type"]).as_deref() == Some("queued_command")
-                });
-                if let Some(queued) = queued.and_then(|json| parse_mended::<Value>(json.get()).ok())
-                {
-                    self.claude_text(text_of(&queued["prompt"]), &queued["origin"]);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn claude_user(&mut self, row: &Row) {
-        let content = row
-            .message
-            .as_ref()
-            .map(Message::content)
-            .unwrap_or_default();
-        let mut results = content
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|block| block["type"] == "tool_result")
-            .peekable();
-        if results.peek().is_none() && !row.is_meta && !row.is_compact_summary {
-            self.claude_text(text_of(&content), &row.origin);
-        }
-        for block in results {
-            self.result(
-                text_of(&block["tool_use_id"]),
-                Some(block["is_error"] != true),
-                text_of(&block["content"]),
-            );
-        }
-    }
-
-    fn claude_text(&mut self, text: String, origin: &Value) {
-        const FROM_THE_HOST: [&str; 5] = [
-            "<command-name>",
-            "<local-command-",
-            "<bash-",
-            "<task-notification>",
-            "Stop hook feedback:",
-        ];
-        let between = |tag: &str| {
-            Some(
-                text.split_once(&format!("<{tag}>"))?
-                    .1
-                    .split_once(&format!("</{tag}>"))?
-                    .0,
-            )
-        };
-        match origin["kind"].as_str() {
-            None if text.starts_with("[Request interrupted by user") => {
-                self.events.push(Event::Interrupted)
-            }
-            None if FROM_THE_HOST.iter().any(|start| text.starts_with(start)) => {}
-            None | Some("human") => {
-                match between("command-name").filter(|_| text.starts_with("<command-")) {
-                    Some(name) => self.prompt(
-                        format!("{name} {}", between("command-args").unwrap_or_default())
-                            .trim_end()
-                            .to_owned(),
-                    ),
-                    None => self.prompt(text),
-                }
-            }
-            Some(_) => {}
-        }
-    }
-
-    fn claude_assistant(&mut self, row: &Row) {
-        let Some(message) = &row.message else { return };
-        if row.is_api_error_message {
-            return self.events.push(Event::Error(text_of(&message.content())));
-        }
-        if let Some(model) = message.model.clone().filter(|model| model != "<synthetic>") {
-            self.model(
-                model,
-                row.effort
-                    .as_str()
-                    .or(row.effort["level"].as_str())
-                    .map(str::to_owned),
-            );
-            let used = message
-                .usage
-                .as_ref()
-                .map(|usage| Tokens::from(usage).total());
-            self.events
-                .extend(used.map(|used| Event::Context { used, window: None }));
-        }
-        match message.content() {
-            Value::Array(blocks) => {
-                blocks
-                    .into_iter()
-                    .for_each(|mut block| match block["type"].as_str() {
-                        Some("text") => self.answer(text_of(&block)),
-                        Some("tool_use") => self.call(
-                            text_of(&block["id"]),
-                            text_of(&block["name"]),
-                            block["input"].take(),
-                        ),
-                        _ => {}
-                    })
-            }
-            other => self.answer(text_of(&other)),
         }
     }
 }

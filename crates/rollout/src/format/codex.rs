@@ -1,23 +1,23 @@
 //! Codex rollouts, 0.63 to 0.177: legacy, paginated and mixed.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{borrow::Cow, collections::BTreeMap, path::PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use super::Unknown;
-use super::{Translator, kind_of};
+use super::kind_of;
 use crate::{
-    Event, Header, RateLimit, Tokens,
-    json::{arguments, null_as_default, peek, text_of, time},
+    Header, RateLimit, Tokens,
+    json::{null_as_default, peek, text_of, time},
 };
 
 /// One line of a rollout.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Record {
-    /// When it was logged. A fork stamps its parent's records anew.
+    /// When it was logged. A fork gives the records that it copies a new time.
     pub time: Option<Timestamp>,
     /// Its payload.
     pub item: Item,
@@ -57,7 +57,8 @@ pub enum Item {
     Command(Command),
     /// `patch_apply_end`, or a completed `FileChange`.
     Patch(Patch),
-    /// A response item `message`, with its role and text. Those of the role `user` include injected text.
+    /// A response item `message`, with its role and text. Those of the role `user` include injected
+    /// text.
     Message(String, String),
     /// Anything else.
     Unknown(Unknown),
@@ -177,15 +178,15 @@ pub struct TokenInfo {
 #[non_exhaustive]
 pub struct RateLimits {
     /// The shorter window.
-    #[serde(default, deserialize_with = "any_limit")]
+    #[serde(default, deserialize_with = "lenient_limit")]
     pub primary: Option<RateLimit>,
     /// The longer one.
-    #[serde(default, deserialize_with = "any_limit")]
+    #[serde(default, deserialize_with = "lenient_limit")]
     pub secondary: Option<RateLimit>,
 }
 
-/// A limit of another shape must not cost the totals beside it.
-fn any_limit<'de, D: serde::Deserializer<'de>>(
+/// Reads a limit of an unknown shape as `None`, so that the totals in the same record are not lost.
+fn lenient_limit<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<RateLimit>, D::Error> {
     let json = Option::<&serde_json::value::RawValue>::deserialize(deserializer)?;
@@ -253,15 +254,16 @@ struct Envelope<T> {
     payload: T,
 }
 
+/// The payload of `item_completed`.
 #[derive(Deserialize)]
 struct Completed<T> {
     item: T,
 }
 
-/// The few fields that the small payloads have.
+/// The fields of all those payloads that are too simple to have a type of their own.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Small {
+struct CommonFields {
     message: Value,
     content: Value,
     role: String,
@@ -272,79 +274,100 @@ struct Small {
 
 impl Record {
     pub(super) fn parse(line: &str) -> serde_json::Result<Self> {
-        fn typed<T: DeserializeOwned>(
-            line: &str,
-            item: impl FnOnce(T) -> Item,
-        ) -> serde_json::Result<Record> {
-            let Envelope { timestamp, payload } = serde_json::from_str(line)?;
-            Ok(Record {
-                time: timestamp,
-                item: item(payload),
-            })
-        }
         let kind = kind_of(line)?;
-        let inner = matches!(&*kind, "event_msg" | "response_item")
-            .then(|| peek(line, &["payload", "type"]))
-            .flatten();
-        let item = (inner.as_deref() == Some("item_completed"))
-            .then(|| peek(line, &["payload", "item", "type"]))
-            .flatten();
-        match (
-            &*kind,
-            item.as_deref().or(inner.as_deref()).unwrap_or_default(),
-        ) {
-            ("session_meta", _) => typed(line, Item::SessionMeta),
-            ("turn_context", _) => typed(line, Item::TurnContext),
-            ("token_usage_record", _) => typed(line, Item::UsageRecord),
-            ("compacted", _) => typed(line, |serde::de::IgnoredAny| Item::Compacted),
-            ("event_msg", "token_count") => typed(line, Item::TokenCount),
-            ("event_msg", "user_message") => typed(line, |small: Small| {
-                Item::UserMessage(text_of(&small.message))
+        let subtype = subtype_of(&kind, line);
+        match (&*kind, subtype.as_deref().unwrap_or_default()) {
+            ("session_meta", _) => parse_as(line, Item::SessionMeta),
+            ("turn_context", _) => parse_as(line, Item::TurnContext),
+            ("token_usage_record", _) => parse_as(line, Item::UsageRecord),
+            ("compacted", _) => parse_as(line, |serde::de::IgnoredAny| Item::Compacted),
+            ("event_msg", "token_count") => parse_as(line, Item::TokenCount),
+            ("event_msg", "user_message") => parse_as(line, |fields: CommonFields| {
+                Item::UserMessage(text_of(&fields.message))
             }),
-            ("event_msg", "agent_message") => typed(line, |small: Small| {
-                Item::AgentMessage(text_of(&small.message))
+            ("event_msg", "agent_message") => parse_as(line, |fields: CommonFields| {
+                Item::AgentMessage(text_of(&fields.message))
             }),
-            ("event_msg", "task_started") => {
-                typed(line, |small: Small| Item::TaskStarted(small.turn_id))
+            ("event_msg", "task_started") => parse_as(line, |fields: CommonFields| {
+                Item::TaskStarted(fields.turn_id)
+            }),
+            ("event_msg", "task_complete") => parse_as(line, |fields: CommonFields| {
+                Item::TaskComplete(error_text(&fields.error))
+            }),
+            ("event_msg", "turn_aborted") => {
+                parse_as(line, |serde::de::IgnoredAny| Item::TurnAborted)
             }
-            ("event_msg", "task_complete") => typed(line, |small: Small| {
-                Item::TaskComplete(
-                    (!small.error.is_null())
-                        .then(|| text_of(small.error.get("message").unwrap_or(&small.error))),
-                )
+            ("event_msg", "thread_rolled_back") => parse_as(line, |fields: CommonFields| {
+                Item::RolledBack(fields.num_turns)
             }),
-            ("event_msg", "turn_aborted") => typed(line, |serde::de::IgnoredAny| Item::TurnAborted),
-            ("event_msg", "thread_rolled_back") => {
-                typed(line, |small: Small| Item::RolledBack(small.num_turns))
-            }
-            ("event_msg", "patch_apply_end") => typed(line, Item::Patch),
-            ("event_msg", "UserMessage") => typed(line, |done: Completed<Small>| {
+            ("event_msg", "patch_apply_end") => parse_as(line, Item::Patch),
+            ("event_msg", "UserMessage") => parse_as(line, |done: Completed<CommonFields>| {
                 Item::UserMessage(text_of(&done.item.content))
             }),
-            ("event_msg", "AgentMessage") => typed(line, |done: Completed<Small>| {
+            ("event_msg", "AgentMessage") => parse_as(line, |done: Completed<CommonFields>| {
                 Item::AgentMessage(text_of(&done.item.content))
             }),
             ("event_msg", "CommandExecution") => {
-                typed(line, |Completed { item }| Item::Command(item))
+                parse_as(line, |Completed { item }| Item::Command(item))
             }
-            ("event_msg", "FileChange") => typed(line, |Completed { item }| Item::Patch(item)),
-            ("response_item", "message") => typed(line, |small: Small| {
-                Item::Message(small.role, text_of(&small.content))
+            ("event_msg", "FileChange") => parse_as(line, |Completed { item }| Item::Patch(item)),
+            ("response_item", "message") => parse_as(line, |fields: CommonFields| {
+                Item::Message(fields.role, text_of(&fields.content))
             }),
-            ("response_item", "function_call" | "custom_tool_call") => typed(line, Item::ToolCall),
+            ("response_item", "function_call" | "custom_tool_call") => {
+                parse_as(line, Item::ToolCall)
+            }
             ("response_item", "function_call_output" | "custom_tool_call_output") => {
-                typed(line, Item::ToolOutput)
+                parse_as(line, Item::ToolOutput)
             }
-            (kind, inner) => {
-                let unknown =
-                    Unknown::parse(format!("{kind}/{inner}").trim_end_matches('/'), line)?;
-                Ok(Self {
-                    time: peek(line, &["timestamp"]).and_then(|text| text.parse().ok()),
-                    item: Item::Unknown(unknown),
-                })
-            }
+            (kind, subtype) => Self::parse_unknown(kind, subtype, line),
         }
     }
+
+    fn parse_unknown(kind: &str, subtype: &str, line: &str) -> serde_json::Result<Self> {
+        let full_kind = format!("{kind}/{subtype}");
+        let unknown = Unknown::parse(full_kind.trim_end_matches('/'), line)?;
+        // As for any record, a bad time is no reason to lose it.
+        let time = peek(line, &["timestamp"]).and_then(|text| text.parse().ok());
+        Ok(Self {
+            time,
+            item: Item::Unknown(unknown),
+        })
+    }
+}
+
+/// Parses a record whose payload is a `T`, and makes the item from that.
+fn parse_as<T: DeserializeOwned>(
+    line: &str,
+    item: impl FnOnce(T) -> Item,
+) -> serde_json::Result<Record> {
+    let Envelope { timestamp, payload } = serde_json::from_str(line)?;
+    Ok(Record {
+        time: timestamp,
+        item: item(payload),
+    })
+}
+
+/// Returns the `type` of the payload, or for `item_completed` that of the item inside it.
+fn subtype_of<'a>(kind: &str, line: &'a str) -> Option<Cow<'a, str>> {
+    if !matches!(kind, "event_msg" | "response_item") {
+        return None;
+    }
+    let payload_type = peek(line, &["payload", "type"])?;
+    if payload_type == "item_completed"
+        && let Some(item_type) = peek(line, &["payload", "item", "type"])
+    {
+        return Some(item_type);
+    }
+    Some(payload_type)
+}
+
+/// A turn's error is null, a text, or an object with a `message`.
+fn error_text(error: &Value) -> Option<String> {
+    if error.is_null() {
+        return None;
+    }
+    Some(text_of(error.get("message").unwrap_or(error)))
 }
 
 impl SessionMeta {
@@ -362,95 +385,4 @@ impl SessionMeta {
             provider: self.model_provider.clone(),
         }
     }
-}
-
-impl Translator {
-    pub(super) fn codex(&mut self, record: Record) {
-        match record.item {
-            Item::SessionMeta(meta) => self.header(|| meta.header(record.time)),
-            Item::TurnContext(TurnContext {
-                model: Some(model),
-                effort,
-                ..
-            }) => self.model(model, effort),
-            Item::UserMessage(text) => self.prompt(text),
-            Item::AgentMessage(text) => self.answer(text),
-            Item::Compacted => self.events.push(Event::Compacted),
-            Item::TurnAborted => self.events.push(Event::Interrupted),
-            Item::RolledBack(turns) => self.events.push(Event::RolledBack(turns)),
-            Item::TaskComplete(error) => self.events.extend(
-                error
-                    .map(Event::Error)
-                    .into_iter()
-                    .chain([Event::TurnEnded]),
-            ),
-            Item::TokenCount(count) => {
-                self.events.extend(count.info.and_then(|info| {
-                    Some(Event::Context {
-                        used: info.last_token_usage?.total_tokens,
-                        window: info.model_context_window,
-                    })
-                }));
-                let limits: Vec<_> = count
-                    .rate_limits
-                    .iter()
-                    .flat_map(|both| [both.primary, both.secondary])
-                    .flatten()
-                    .collect();
-                self.events
-                    .extend((!limits.is_empty()).then_some(Event::RateLimits(limits)));
-            }
-            Item::ToolCall(call) => self.call(call.call_id, call.name, arguments(call.arguments)),
-            Item::ToolOutput(ToolOutput { call_id, output }) => {
-                let output = text_of(&output);
-                self.result(call_id, exit_code(&output).map(|code| code == 0), output);
-            }
-            Item::Command(command) if !self.open_calls.contains_key(&command.id) => {
-                let line = match command.command.as_slice() {
-                    [_, flag, script] if flag.starts_with('-') && flag.ends_with('c') => {
-                        script.clone()
-                    }
-                    words => words.join(" "),
-                };
-                self.call(
-                    command.id.clone(),
-                    "exec_command".into(),
-                    serde_json::json!({ "cmd": line }),
-                );
-                self.result(
-                    command.id,
-                    command.exit_code.map(|code| code == 0),
-                    command.aggregated_output.unwrap_or_default(),
-                );
-            }
-            Item::Patch(patch)
-                if patch
-                    .success
-                    .unwrap_or(patch.status.as_deref() == Some("completed")) =>
-            {
-                let moved_to = patch
-                    .changes
-                    .values()
-                    .filter_map(|change| change["move_path"].as_str().map(PathBuf::from));
-                self.events.push(Event::FilesChanged(
-                    patch.changes.keys().cloned().chain(moved_to).collect(),
-                ));
-            }
-            _ => {}
-        }
-    }
-}
-
-/// The exit code in the preamble that Codex puts before a tool's output.
-fn exit_code(output: &str) -> Option<i64> {
-    if output.starts_with('{') {
-        return serde_json::from_str::<Value>(output).ok()?["metadata"]["exit_code"].as_i64();
-    }
-    let mut preamble = output.lines().take(6).take_while(|line| *line != "Output:");
-    preamble.find_map(|line| {
-        line.strip_prefix("Exit code: ")
-            .or(line.strip_prefix("Process exited with code "))?
-            .parse()
-            .ok()
-    })
 }

@@ -7,10 +7,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use super::Unknown;
-use super::{Translator, kind_of};
+use super::kind_of;
 use crate::{
-    Event, Header, Tokens,
-    json::{arguments, null_as_default, text_of, time},
+    Header, Tokens,
+    json::{null_as_default, time},
 };
 
 /// One line of a log.
@@ -47,7 +47,8 @@ pub enum Item {
     Request(Option<String>, Option<String>),
     /// `request/context`, with the size of the context.
     ContextWindow(Option<u64>),
-    /// `turn/end`, with its reason, whose `kind` is `completed`, `error`, `max-tokens` or `aborted`.
+    /// `turn/end`, with its reason, whose `kind` is `completed`, `error`, `max-tokens` or
+    /// `aborted`.
     TurnEnd(Value),
     /// Anything else.
     Unknown(Unknown),
@@ -114,18 +115,11 @@ pub struct Usage {
 
 impl From<Usage> for Tokens {
     fn from(usage: Usage) -> Self {
-        let Usage {
-            input_tokens: input,
-            cache_read_tokens: cache_read,
-            cache_write_tokens: cache_write,
-            output_tokens: output,
-            ..
-        } = usage;
         Self {
-            input,
-            cache_read,
-            cache_write,
-            output,
+            input: usage.input_tokens,
+            cache_read: usage.cache_read_tokens,
+            cache_write: usage.cache_write_tokens,
+            output: usage.output_tokens,
         }
     }
 }
@@ -143,7 +137,8 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Deserialize)]
+/// The fields around the data of every record but the header.
+#[derive(Default, Deserialize)]
 struct Envelope<T> {
     seq: Option<u64>,
     #[serde(default, deserialize_with = "time")]
@@ -152,24 +147,13 @@ struct Envelope<T> {
 }
 
 #[derive(Deserialize)]
-struct Wrapped {
+struct MessageData {
     message: Message,
     usage: Option<Usage>,
 }
 
 impl Record {
     pub(super) fn parse(line: &str) -> serde_json::Result<Self> {
-        fn typed<T: DeserializeOwned>(
-            line: &str,
-            item: impl FnOnce(T) -> Item,
-        ) -> serde_json::Result<Record> {
-            let Envelope { seq, time, data } = serde_json::from_str(line)?;
-            Ok(Record {
-                seq,
-                time,
-                item: item(data),
-            })
-        }
         match &*kind_of(line)? {
             "session" => {
                 let session: Session = serde_json::from_str(line)?;
@@ -180,44 +164,59 @@ impl Record {
                 })
             }
             "session/end-seed" => {
-                typed(line, |data: Value| Item::EndSeed(data["inherited"] == true))
+                parse_as(line, |data: Value| Item::EndSeed(data["inherited"] == true))
             }
-            "user/message" => typed(line, Item::UserMessage),
-            "assistant/message" => typed(line, |data: Wrapped| {
+            "user/message" => parse_as(line, Item::UserMessage),
+            "assistant/message" => parse_as(line, |data: MessageData| {
                 Item::AssistantMessage(data.message, data.usage)
             }),
-            "tool/call" => typed(line, Item::ToolCall),
-            "tool/result" => typed(line, |data: Wrapped| Item::ToolResult(data.message)),
-            "request/header" => typed(line, |data: Value| {
+            "tool/call" => parse_as(line, Item::ToolCall),
+            "tool/result" => parse_as(line, |data: MessageData| Item::ToolResult(data.message)),
+            "request/header" => parse_as(line, |data: Value| {
                 let setting = |key: &str| data["header"]["config"][key].as_str().map(str::to_owned);
                 Item::Request(setting("model"), setting("reasoningEffort"))
             }),
-            "request/context" => typed(line, |data: Value| {
+            "request/context" => parse_as(line, |data: Value| {
                 Item::ContextWindow(data["contextWindow"].as_u64())
             }),
-            "turn/end" => typed(line, |data: Value| Item::TurnEnd(data["reason"].clone())),
-            kind => {
-                let row: Envelope<Option<Value>> = serde_json::from_str(line).unwrap_or(Envelope {
-                    seq: None,
-                    time: None,
-                    data: None,
-                });
-                let usage = row
-                    .data
-                    .filter(|_| kind.starts_with("compaction/"))
-                    .and_then(|data| Usage::deserialize(data.get("usage")?).ok());
-                let item = usage.map_or_else(
-                    || Unknown::parse(kind, line).map(Item::Unknown),
-                    |usage| Ok(Item::Compaction(usage)),
-                )?;
-                Ok(Self {
-                    seq: row.seq,
-                    time: row.time,
-                    item,
-                })
-            }
+            "turn/end" => parse_as(line, |data: Value| Item::TurnEnd(data["reason"].clone())),
+            kind => Self::parse_other(kind, line),
         }
     }
+
+    /// Parses a record that is either a compaction with usage, or unknown.
+    fn parse_other(kind: &str, line: &str) -> serde_json::Result<Self> {
+        // An unknown record may have another shape. It is then kept without a place or a time.
+        let envelope: Envelope<Option<Value>> = serde_json::from_str(line).unwrap_or_default();
+
+        let item = if kind.starts_with("compaction/")
+            && let Some(data) = &envelope.data
+            && let Some(usage) = data.get("usage")
+            && let Ok(usage) = Usage::deserialize(usage)
+        {
+            Item::Compaction(usage)
+        } else {
+            Item::Unknown(Unknown::parse(kind, line)?)
+        };
+        Ok(Self {
+            seq: envelope.seq,
+            time: envelope.time,
+            item,
+        })
+    }
+}
+
+/// Parses a record whose data is a `T`, and makes the item from that.
+fn parse_as<T: DeserializeOwned>(
+    line: &str,
+    item: impl FnOnce(T) -> Item,
+) -> serde_json::Result<Record> {
+    let Envelope { seq, time, data } = serde_json::from_str(line)?;
+    Ok(Record {
+        seq,
+        time,
+        item: item(data),
+    })
 }
 
 impl Session {
@@ -229,53 +228,6 @@ impl Session {
             parent: self.parent_session.clone(),
             is_subagent: self.origin.as_deref() == Some("subagent"),
             provider: None,
-        }
-    }
-}
-
-impl Translator {
-    pub(super) fn dsh(&mut self, record: Record) {
-        match record.item {
-            Item::Session(session) => self.header(|| session.header()),
-            Item::Request(Some(model), effort) => self.model(model, effort),
-            Item::ContextWindow(window) => self.window = window,
-            Item::UserMessage(message) if message.source["kind"] == "user" => {
-                self.prompt(text_of(&message.content))
-            }
-            Item::AssistantMessage(message, usage) => {
-                let parts = message.content.as_array().into_iter().flatten();
-                self.answer(
-                    parts
-                        .filter(|part| part["type"] == "text")
-                        .map(text_of)
-                        .collect(),
-                );
-                self.events.extend(usage.map(|usage| Event::Context {
-                    used: Tokens::from(usage).total(),
-                    window: self.window,
-                }));
-            }
-            Item::Compaction(_) => self.events.push(Event::Compacted),
-            Item::ToolCall(call) => self.call(call.call_id, call.name, arguments(call.arguments)),
-            Item::ToolResult(message) => {
-                let failed = message.is_error.or(message.content[0]["isError"].as_bool());
-                self.result(
-                    text_of(&message.source["callId"]),
-                    failed.map(|failed| !failed),
-                    text_of(&message.content),
-                );
-            }
-            Item::TurnEnd(reason) => self.events.extend(match reason["kind"].as_str() {
-                Some("completed") | None => None,
-                Some("aborted" | "interrupted") => Some(Event::Interrupted),
-                Some(kind) => Some(Event::Error(
-                    reason["error"]["message"]
-                        .as_str()
-                        .unwrap_or(kind)
-                        .to_owned(),
-                )),
-            }),
-            _ => {}
         }
     }
 }

@@ -2,129 +2,187 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use super::{Doubt, SessionUsage, counter::Counted};
+use jiff::Timestamp;
 
-/// How many responses in a row may be missing from a log, and its copy still be recognised.
+use super::{
+    Doubt, SessionUsage,
+    counter::{CountedResponse, NO_TURN},
+};
+use crate::Tokens;
+
+/// A copy is still recognised if up to this many responses in a row are missing from either log.
 const GAP_LIMIT: usize = 16;
 
-/// `sessions` must be in order of age.
+/// Leaves each response in only one session. `sessions` must be sorted oldest first.
 pub(super) fn remove(sessions: &mut [SessionUsage]) {
     remove_replayed_prefixes(sessions);
     remove_repeated_ids(sessions);
 }
 
-/// A legacy Codex fork starts with its parent's running totals under new timestamps, and with no response ids.
+/// What a fork has taken over from its ancestors.
+struct Replay {
+    /// The fork's index among the sessions.
+    fork: usize,
+    /// How many of its first responses are copies.
+    length: usize,
+    /// The id of its parent, if that has no log.
+    missing_parent: Option<String>,
+}
+
+/// Removes the responses that forks have replayed from their ancestors.
+///
+/// A legacy Codex fork starts with its parent's running totals under new timestamps. They have no
+/// response ids, so they can only be recognised by comparing the two logs.
 fn remove_replayed_prefixes(sessions: &mut [SessionUsage]) {
-    let by_id: HashMap<&str, usize> = sessions
-        .iter()
-        .enumerate()
-        .map(|(at, session)| (session.header.id.as_str(), at))
-        .collect();
-    let mut orphans = HashMap::<&str, Vec<usize>>::new();
-    let mut replayed = Vec::new();
-    for (at, fork) in sessions.iter().enumerate() {
-        let Some(parent) = fork.tally.ancestors.first() else {
-            continue;
-        };
-        let nearest = fork
-            .tally
-            .ancestors
-            .iter()
-            .find_map(|id| by_id.get(id.as_str()));
-        let mut length = nearest.map_or(0, |&ancestor| {
-            shared_prefix(fork, &sessions[ancestor], true)
-        });
-        let is_orphan = !by_id.contains_key(parent.as_str());
-        if is_orphan && fork.tally.copies_history {
-            // The copy in the oldest fork stands in for the parent.
-            let siblings = orphans
-                .entry(fork.tally.ancestors.last().unwrap_or(parent))
-                .or_default();
-            length = siblings
-                .iter()
-                .map(|&sibling| shared_prefix(fork, &sessions[sibling], false))
-                .fold(length, usize::max);
-            siblings.push(at);
+    for replay in find_replays(sessions) {
+        let tally = &mut sessions[replay.fork].tally;
+        tally.responses.drain(..replay.length);
+        if let Some(parent) = replay.missing_parent {
+            tally.doubts.push(Doubt::MissingParent(parent));
         }
-        replayed.push((
-            at,
-            if fork.tally.copies_history { length } else { 0 },
-            is_orphan.then(|| parent.clone()),
-        ));
-    }
-    for (at, length, missing_parent) in replayed {
-        sessions[at].tally.responses.drain(..length);
-        sessions[at]
-            .tally
-            .doubts
-            .extend(missing_parent.map(Doubt::MissingParent));
     }
 }
 
-/// Up to the last running total that both have, so that a line lost from either does not end the match.
-fn shared_prefix(fork: &SessionUsage, other: &SessionUsage, is_ancestor: bool) -> usize {
-    // Equal numbers can also come from work that both did after the fork.
-    let is_copy = |copy: &Counted, original: &Counted| {
-        let came_later = || {
-            is_ancestor
-                && original
-                    .time()
-                    .zip(fork.header.started)
-                    .is_some_and(|(time, forked)| time > forked)
+fn find_replays(sessions: &[SessionUsage]) -> Vec<Replay> {
+    let by_id: HashMap<&str, &SessionUsage> = sessions
+        .iter()
+        .map(|session| (session.header.id.as_str(), session))
+        .collect();
+    // The forks whose parent has no log, by their most distant ancestor.
+    let mut orphans = HashMap::<&str, Vec<&SessionUsage>>::new();
+    let mut replays = Vec::new();
+
+    for (index, fork) in sessions.iter().enumerate() {
+        let ancestors = &fork.tally.ancestors;
+        let Some(parent) = ancestors.first() else {
+            continue;
         };
-        // One of the two logs may be in a format without response ids.
-        let is_same = if copy.has_id == original.has_id {
-            copy.key == original.key
-        } else {
-            copy.tokens == original.tokens
-        };
-        is_same
-            && if copy.turn != 0 && original.turn != 0 {
-                copy.turn == original.turn
-            } else {
-                !came_later()
+        let is_orphan = !by_id.contains_key(parent.as_str());
+
+        let mut length = 0;
+        if fork.tally.copies_history {
+            if let Some(ancestor) = ancestors.iter().find_map(|id| by_id.get(id.as_str())) {
+                length = shared_prefix(fork, ancestor, fork.header.started);
             }
-    };
-    let (mut originals, mut length) = (&other.tally.responses[..], 0);
-    for (at, copy) in fork.tally.responses.iter().enumerate() {
-        let reach = if at == 0 { originals.len() } else { GAP_LIMIT };
-        match originals
+            if is_orphan {
+                // The copy in the oldest fork stands in for the parent.
+                let root = ancestors.last().unwrap_or(parent);
+                let siblings = orphans.entry(root).or_default();
+                for sibling in siblings.iter() {
+                    length = length.max(shared_prefix(fork, sibling, None));
+                }
+                siblings.push(fork);
+            }
+        }
+
+        replays.push(Replay {
+            fork: index,
+            length,
+            missing_parent: is_orphan.then(|| parent.clone()),
+        });
+    }
+    replays
+}
+
+/// Returns how many of the first responses of `fork` are copies of those in `other`.
+///
+/// The prefix runs to the last response that both have, so a line that either has lost does not end
+/// it. Pass `forked_at` only if `other` is an ancestor: a sibling's copies have new timestamps.
+fn shared_prefix(fork: &SessionUsage, other: &SessionUsage, forked_at: Option<Timestamp>) -> usize {
+    let mut originals = other.tally.responses.as_slice();
+    let mut length = 0;
+    for (index, copy) in fork.tally.responses.iter().enumerate() {
+        // The copied history may begin anywhere in the other log.
+        let reach = if index == 0 {
+            originals.len()
+        } else {
+            GAP_LIMIT
+        };
+        let found = originals
             .iter()
             .take(reach)
-            .position(|original| is_copy(copy, original))
-        {
-            Some(found) => (originals, length) = (&originals[found + 1..], at + 1),
-            None if at - length < GAP_LIMIT => {}
-            None => break,
+            .position(|original| is_copy(copy, original, forked_at));
+
+        if let Some(found) = found {
+            originals = &originals[found + 1..];
+            length = index + 1;
+        } else if index - length >= GAP_LIMIT {
+            break;
         }
     }
     length
 }
 
-/// The first log keeps a response, with the highest count that any copy has.
+fn is_copy(
+    copy: &CountedResponse,
+    original: &CountedResponse,
+    forked_at: Option<Timestamp>,
+) -> bool {
+    // One of the two logs may be in a format without response ids.
+    let looks_the_same = if copy.has_id == original.has_id {
+        copy.key == original.key
+    } else {
+        copy.tokens == original.tokens
+    };
+    if !looks_the_same {
+        return false;
+    }
+
+    // Equal numbers can also come from work that both sessions did after the fork.
+    // The turn rules that out if both logs name it, and otherwise the time does.
+    if copy.turn != NO_TURN && original.turn != NO_TURN {
+        return copy.turn == original.turn;
+    }
+    match (original.time(), forked_at) {
+        (Some(time), Some(forked_at)) => time <= forked_at,
+        _ => true,
+    }
+}
+
+/// Where a response is. There is one of these for every response, so the indices are small.
+#[derive(Clone, Copy)]
+struct Location {
+    session: u32,
+    response: u32,
+}
+
+/// Leaves each response id in the first log that has it, with the highest count of any copy.
 fn remove_repeated_ids(sessions: &mut [SessionUsage]) {
-    let mut first = HashMap::<u64, (u32, u32)>::new();
-    for at in 0..sessions.len() {
-        for index in 0..sessions[at].tally.responses.len() {
-            let response = sessions[at].tally.responses[index];
-            match response.has_id.then(|| first.entry(response.key)) {
-                Some(Entry::Vacant(vacant)) => drop(vacant.insert((at as u32, index as u32))),
-                Some(Entry::Occupied(occupied)) => {
-                    let (session, original) = *occupied.get();
-                    let original =
-                        &mut sessions[session as usize].tally.responses[original as usize].tokens;
-                    *original =
-                        std::cmp::max_by_key(*original, response.tokens, |tokens| tokens.total());
-                    sessions[at].tally.responses[index].tokens = Default::default();
+    let mut first_seen = HashMap::<u64, Location>::new();
+    for session in 0..sessions.len() {
+        for index in 0..sessions[session].tally.responses.len() {
+            let response = sessions[session].tally.responses[index];
+            if !response.has_id {
+                continue;
+            }
+
+            let here = Location {
+                session: session as u32,
+                response: index as u32,
+            };
+            match first_seen.entry(response.key) {
+                Entry::Vacant(entry) => {
+                    entry.insert(here);
                 }
-                None => {}
+                Entry::Occupied(entry) => {
+                    let original = tokens_at(sessions, *entry.get());
+                    if response.tokens.total() >= original.total() {
+                        *original = response.tokens;
+                    }
+                    // Removing the copy now would shift the locations, so only empty it.
+                    *tokens_at(sessions, here) = Tokens::default();
+                }
             }
         }
     }
-    sessions.iter_mut().for_each(|session| {
-        session
-            .tally
-            .responses
-            .retain(|response| response.tokens.total() > 0)
-    });
+
+    for session in sessions {
+        let responses = &mut session.tally.responses;
+        responses.retain(|response| response.tokens.total() > 0);
+    }
+}
+
+fn tokens_at(sessions: &mut [SessionUsage], location: Location) -> &mut Tokens {
+    let responses = &mut sessions[location.session as usize].tally.responses;
+    &mut responses[location.response as usize].tokens
 }

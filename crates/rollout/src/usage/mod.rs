@@ -88,14 +88,20 @@ impl fmt::Display for Caveat {
 }
 
 impl Usage {
-    /// Counts the responses in `logs`, on all cores. Memory grows with the number of responses only.
+    /// Counts the responses in `logs`, on all cores. Memory grows with the number of responses
+    /// only.
     pub fn count(logs: &[Log]) -> Self {
         Self::count_with_progress(logs, || {})
     }
 
     /// The same, calling `one_done` after each log.
     pub fn count_with_progress(logs: &[Log], one_done: impl Fn() + Sync) -> Self {
-        let scanned = crate::parallel::map(logs, |log| (scan(log), one_done()).0);
+        let scanned = crate::parallel::map(logs, |log| {
+            let result = scan(log);
+            one_done();
+            result
+        });
+
         let mut usage = Self::default();
         for result in scanned {
             match result {
@@ -103,7 +109,9 @@ impl Usage {
                 Err(error) => usage.caveats.push(error.into()),
             }
         }
-        // Of two logs that hold one response, the older is the original.
+
+        // Of two logs that hold one response, the older is the original. The modification time
+        // only breaks a tie, so it does no harm if it cannot be read.
         usage.sessions.sort_by_cached_key(|session| {
             (
                 session.header.started,
@@ -112,13 +120,12 @@ impl Usage {
             )
         });
         copies::remove(&mut usage.sessions);
+
         for session in &mut usage.sessions {
-            usage
-                .caveats
-                .extend(session.tally.doubts.drain(..).map(|doubt| Caveat {
-                    path: session.log.path.clone(),
-                    doubt,
-                }));
+            for doubt in session.tally.doubts.drain(..) {
+                let path = session.log.path.clone();
+                usage.caveats.push(Caveat { path, doubt });
+            }
         }
         usage
     }
@@ -163,32 +170,42 @@ impl SessionUsage {
 }
 
 fn scan(log: &Log) -> Result<SessionUsage, crate::Error> {
-    let (mut records, mut counter) = (log.records()?, Counter::default());
-    records.wanted = markers(log.agent);
+    let mut records = log.records()?;
+    records.markers = markers(log.agent);
+
+    let mut counter = Counter::default();
     for record in records {
         match record {
             Ok(record) => counter.count(&record),
             Err(skipped) => counter.skip(skipped),
         }
     }
+
     let (header, tally) = counter.finish();
-    let header = header.filter(|header| !header.id.is_empty());
-    Ok(SessionUsage {
-        log: log.clone(),
-        header: header.unwrap_or_else(|| Header {
+    let header = match header {
+        Some(header) if !header.id.is_empty() => header,
+        _ => Header {
             id: log.id().into(),
             ..Header::default()
-        }),
+        },
+    };
+    Ok(SessionUsage {
+        log: log.clone(),
+        header,
         tally,
     })
 }
 
-/// Text that any line which matters for usage must hold. JSON may spell a letter as an escape, hence the last three.
-/// A processor without the vector instructions for this search parses every line instead.
+/// Returns a search for texts of which every line that matters for usage holds at least one.
+///
+/// It is `None` if the processor lacks the vector instructions. Every line is then parsed.
 fn markers(agent: Agent) -> Option<&'static Searcher> {
     fn any_of(words: &[&str]) -> Option<Searcher> {
-        Searcher::new(words.iter().chain(&["\\u005", "\\u006", "\\u007"]))
+        // JSON may spell any letter of a word as an escape, so a line with one is parsed too.
+        const ESCAPED_LETTERS: [&str; 3] = ["\\u005", "\\u006", "\\u007"];
+        Searcher::new(words.iter().chain(&ESCAPED_LETTERS))
     }
+
     static CODEX: LazyLock<Option<Searcher>> = LazyLock::new(|| {
         any_of(&[
             "\"token_",
@@ -201,6 +218,7 @@ fn markers(agent: Agent) -> Option<&'static Searcher> {
     static CLAUDE: LazyLock<Option<Searcher>> = LazyLock::new(|| any_of(&["\"usage\""]));
     static DSH: LazyLock<Option<Searcher>> =
         LazyLock::new(|| any_of(&["\"session", "\"assistant", "\"compaction"]));
+
     match agent {
         Agent::Codex => CODEX.as_ref(),
         Agent::Claude => CLAUDE.as_ref(),
