@@ -1,20 +1,28 @@
-// Calls to the server, and where the page is. The token is part of the page's own path.
+// Calls to the server, and the routes of the page. The access token is part of the page's own path,
+// so the relative address of a call carries it too.
 
 import { t } from "./text.js";
 
-/** The view, its parameters and the project, all of which live in the address. */
-export function place() {
+/** Reads the view and its parameters, which include the project, from the address. */
+export function currentRoute() {
   const [view, query] = location.hash.slice(1).split("?");
   return { view: view || "now", parameters: new URLSearchParams(query) };
 }
 
-/** A link to a view of the same project. @param {string} view @param {Record<string, string | number>} [parameters] */
-export function to(view, parameters = {}) {
-  const all = Object.entries({ project: place().parameters.get("project") ?? "", ...parameters });
-  const query = String(
-    new URLSearchParams(all.filter(([, value]) => value !== "").map(([key, value]) => [key, String(value)])),
-  );
-  return `#${view}${query && `?${query}`}`;
+/**
+ * A link to a view of the same project.
+ * @param {string} view
+ * @param {Record<string, string | number>} [parameters]
+ */
+export function linkTo(view, parameters = {}) {
+  const project = currentRoute().parameters.get("project") ?? "";
+  const query = new URLSearchParams();
+  for (const [key, value] of Object.entries({ project, ...parameters })) {
+    if (value !== "") query.append(key, String(value));
+  }
+
+  const text = query.toString();
+  return text ? `#${view}?${text}` : `#${view}`;
 }
 
 /**
@@ -24,19 +32,23 @@ export function to(view, parameters = {}) {
  * @returns {Promise<Calls[Name]>}
  */
 export async function call(name, fields = {}) {
-  const body = JSON.stringify({ call: name, project: place().parameters.get("project"), ...fields });
-  const response = await fetch("api", { method: "POST", headers: { "content-type": "application/json" }, body }).catch(
-    () => null,
-  );
-  if (!response || response.status === 403)
+  const project = currentRoute().parameters.get("project");
+  const body = JSON.stringify({ call: name, project, ...fields });
+  const request = { method: "POST", headers: { "content-type": "application/json" }, body };
+  const response = await fetch("api", request).catch(() => null);
+
+  // A 403 means that a new server, with another token, now listens on this port.
+  if (!response || response.status === 403) {
     throw new Error(t("The server has stopped. Run `codex-peek dashboard` again and open its new address."));
+  }
+
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);
   return answer;
 }
 
-/** Does something, and has the view drawn again. @param {keyof Calls} name @param {object} [fields] */
-export async function act(name, fields) {
+/** Makes a call that changes something, then redraws the page. @param {keyof Calls} name @param {object} [fields] */
+export async function callAndRefresh(name, fields) {
   await call(name, fields);
   dispatchEvent(new Event("refresh"));
 }

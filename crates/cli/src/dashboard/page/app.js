@@ -1,8 +1,8 @@
 // The frame: navigation, the project, and keeping the view up to date.
 
-import { call, place, to } from "./api.js";
+import { call, currentRoute, linkTo } from "./api.js";
 import { contract, hasDraft } from "./contract.js";
-import { chip, empty, fill, h, lastName, prose, select } from "./dom.js";
+import { baseName, chip, emptyState, fill, h, prose, select } from "./dom.js";
 import { now, shownState } from "./now.js";
 import { review, reviews } from "./reviews.js";
 import { session, sessions } from "./sessions.js";
@@ -13,10 +13,11 @@ import { work } from "./work.js";
 /** @type {Record<string, View>} */
 const VIEWS = { now, reviews, review, contract, sessions, session, stats, work };
 /**
- * For a view that a person reads or types their way through, the part of the state that is worth drawing it again.
+ * A redraw disturbs someone who is reading or typing, so these views are redrawn only when the given part of the
+ * state changes. All other views are redrawn on any change.
  * @type {Record<string, (now: Now) => unknown>}
  */
-const DEPENDS_ON = {
+const REDRAW_ON = {
   review: ({ status }) => [status.last_review, status.findings],
   contract: ({ version }) => version,
   sessions: () => null,
@@ -24,141 +25,190 @@ const DEPENDS_ON = {
 };
 const POLL_MILLISECONDS = 400;
 
-const [side, main] = /** @type {[HTMLElement, HTMLElement]} */ (
-  ["side", "view"].map((id) => document.getElementById(id))
-);
+const side = /** @type {HTMLElement} */ (document.getElementById("side"));
+const main = /** @type {HTMLElement} */ (document.getElementById("view"));
+
 /** @type {Calls["projects"]} */
 let projects = { current: "", all: [] };
 /** @type {Now | Error} */
 let state = new Error("");
-let [seen, drawn, drawing] = ["", "", 0];
+/** The server's last answers as text, to tell whether anything has changed. */
+let stateKey = "";
+/** What `viewKey` returned when the view was last drawn. */
+let drawnKey = "";
+/** Counts the draws, so that a slow one does not overwrite a later one. */
+let latestDraw = 0;
 
 const stateChip = () => chip(state instanceof Error ? "unknown" : shownState(state.status));
 
+const tabs = () => ({
+  now: t("Now"),
+  reviews: t("Reviews"),
+  contract: t("Contract"),
+  sessions: t("Sessions"),
+  stats: t("Stats"),
+  work: t("Work"),
+});
+
+/**
+ * The view `review` belongs to the tab `reviews`, and `session` to `sessions`.
+ * @param {string} tab
+ * @param {string} view
+ */
+const isTabOf = (tab, view) => tab.startsWith(view);
+
+/** @param {string} view */
+function navigation(view) {
+  const links = Object.entries(tabs()).map(([tab, title]) => {
+    const attributes = { href: linkTo(tab), "aria-current": isTabOf(tab, view) && "page" };
+    return h("a", attributes, title, tab === "now" && stateChip());
+  });
+  return h("nav", { "aria-label": t("Views") }, links);
+}
+
+/** The name of a project's folder, or its whole path if another project has the same name. @param {string} root */
+function projectLabel(root) {
+  const name = baseName(root);
+  const namesakes = projects.all.filter((other) => baseName(other) === name);
+  return namesakes.length === 1 ? name : root;
+}
+
+/** @param {string} view @param {string} chosen */
+function projectSelect(view, chosen) {
+  /** @type {[string, string][]} */
+  const options = projects.all.map((root) => [root, projectLabel(root)]);
+  const tab = Object.keys(tabs()).find((tab) => isTabOf(tab, view)) ?? "now";
+  return select("project", t("Project"), options, chosen, (project) => {
+    location.hash = linkTo(tab, { project });
+  });
+}
+
+/** @param {string} name @param {string} value */
+function saveSetting(name, value) {
+  localStorage.setItem(name, value);
+  void refresh();
+}
+
+function languageSelect() {
+  /** @type {[string, string][]} */
+  const options = [
+    ["en", "English"],
+    ["ko", "한국어"],
+  ];
+  return select("page-language", t("Language"), options, language(), (value) => saveSetting("language", value));
+}
+
+/** @param {string} theme */
+function themeSelect(theme) {
+  /** @type {[string, string][]} */
+  const options = [
+    ["system", t("System")],
+    ["light", t("Light")],
+    ["dark", t("Dark")],
+  ];
+  return select("theme", t("Theme"), options, theme, (value) => saveSetting("theme", value));
+}
+
 function drawSide() {
-  const { view, parameters } = place();
-  const tabs = {
-    now: t("Now"),
-    reviews: t("Reviews"),
-    contract: t("Contract"),
-    sessions: t("Sessions"),
-    stats: t("Stats"),
-    work: t("Work"),
-  };
-  const links = Object.entries(tabs).map(([name, title]) =>
-    h("a", { href: to(name), "aria-current": name.startsWith(view) && "page" }, title, name === "now" && stateChip()),
-  );
-  const isUnique = (/** @type {string} */ root) =>
-    projects.all.filter((other) => lastName(other) === lastName(root)).length === 1;
-  const setting = (/** @type {string} */ name) => (/** @type {string} */ value) => {
-    localStorage.setItem(name, value);
-    void refresh();
-  };
   const theme = localStorage.getItem("theme") ?? "system";
-  Object.assign(document.documentElement, { lang: language(), className: theme });
+  document.documentElement.lang = language();
+  document.documentElement.className = theme;
+
+  const { view, parameters } = currentRoute();
   fill(
     side,
     h(".brand", null, h("img", { src: "icon.svg", alt: "" }), "codex-peek"),
-    select(
-      "project",
-      t("Project"),
-      projects.all.map((root) => [root, isUnique(root) ? lastName(root) : root]),
-      parameters.get("project") ?? projects.current,
-      (project) => {
-        location.hash = to(Object.keys(tabs).find((name) => name.startsWith(view)) ?? "now", { project });
-      },
-    ),
-    h("nav", { "aria-label": t("Views") }, links),
-    h(
-      ".settings",
-      null,
-      select(
-        "page-language",
-        t("Language"),
-        [
-          ["en", "English"],
-          ["ko", "한국어"],
-        ],
-        language(),
-        setting("language"),
-      ),
-      select(
-        "theme",
-        t("Theme"),
-        [
-          ["system", t("System")],
-          ["light", t("Light")],
-          ["dark", t("Dark")],
-        ],
-        theme,
-        setting("theme"),
-      ),
-    ),
+    projectSelect(view, parameters.get("project") ?? projects.current),
+    navigation(view),
+    h(".settings", null, languageSelect(), themeSelect(theme)),
   );
 }
 
-const viewKey = () =>
-  state instanceof Error || !Object.hasOwn(DEPENDS_ON, place().view)
-    ? seen
-    : JSON.stringify(DEPENDS_ON[place().view]?.(state));
+/** Returns a text that changes whenever the current view has to be redrawn. */
+function viewKey() {
+  const { view } = currentRoute();
+  if (state instanceof Error || !Object.hasOwn(REDRAW_ON, view)) return stateKey;
+  return JSON.stringify(REDRAW_ON[view]?.(state));
+}
 
 /** @param {Error} error */
-function failure({ message }) {
-  const advice =
-    message.includes("contract.toml") && t("Mend it with `codex-peek config edit`. This page then recovers.");
-  return [
-    h(
-      ".card",
-      { role: "alert" },
-      empty(t("This cannot be shown"), message),
-      advice && h("p.empty.quiet", null, prose(advice)),
-    ),
-  ];
+function errorView({ message }) {
+  const content = [emptyState(t("This cannot be shown"), message)];
+  if (message.includes("contract.toml")) {
+    const advice = t("Mend it with `codex-peek config edit`. This page then recovers.");
+    content.push(h("p.empty.quiet", null, prose(advice)));
+  }
+  return [h(".card", { role: "alert" }, content)];
 }
 
 async function drawView() {
-  drawn = viewKey();
-  const [{ view, parameters }, turn] = [place(), ++drawing];
+  drawnKey = viewKey();
+  latestDraw += 1;
+  const thisDraw = latestDraw;
+
+  const { view, parameters } = currentRoute();
   const draw = (Object.hasOwn(VIEWS, view) && VIEWS[view]) || now;
-  const content = await draw(parameters, state).catch(failure);
-  if (turn === drawing) fill(main, ...content);
-  document.title = `${main.querySelector("h1")?.textContent ?? t("This cannot be shown")} · codex-peek`;
+  const content = await draw(parameters, state).catch(errorView);
+  if (thisDraw === latestDraw) fill(main, ...content);
+
+  const title = main.querySelector("h1")?.textContent ?? t("This cannot be shown");
+  document.title = `${title} · codex-peek`;
 }
 
-/** Returns whether anything has changed. */
-async function look() {
-  const asked = location.hash;
+/** Fetches the state, and returns whether it has changed. */
+async function fetchState() {
+  const address = location.hash;
   const answer = await call("now").catch((/** @type {Error} */ error) => error);
-  const work = place().view === "work" && (await call("work").catch(String));
-  if (asked !== location.hash) return false;
-  const before = seen;
-  [state, seen] = [answer, answer instanceof Error ? answer.message : JSON.stringify([answer, work])];
-  return seen !== before;
+  // Jobs are not part of the state, but the Work view has to follow them.
+  const work = currentRoute().view === "work" && (await call("work").catch(String));
+  // After a navigation, these answers may be about another project.
+  if (address !== location.hash) return false;
+
+  const previousKey = stateKey;
+  state = answer;
+  stateKey = answer instanceof Error ? answer.message : JSON.stringify([answer, work]);
+  return stateKey !== previousKey;
 }
 
 async function refresh() {
-  [projects] = await Promise.all([call("projects").catch(() => projects), look()]);
+  // If this call fails, the old list stays. The view reports the failure of its own call.
+  const projectList = call("projects").catch(() => projects);
+  await fetchState();
+  projects = await projectList;
+
   drawSide();
   await drawView();
+}
+
+async function poll() {
+  if (document.hidden) return;
+  const showedError = main.querySelector("[role=alert]") !== null;
+  const hasChanged = await fetchState();
+  if (!hasChanged) return;
+
+  // Replace only the chip, because redrawing the side bar would close an open drop-down list.
+  side.querySelector("nav .chip")?.replaceWith(stateChip());
+
+  const isOutdated = viewKey() !== drawnKey;
+  const isEditing = currentRoute().view === "contract" && hasDraft();
+  if (showedError || (isOutdated && !isEditing)) await drawView();
 }
 
 addEventListener("refresh", async () => {
   await refresh();
   if (document.activeElement === document.body) main.focus({ preventScroll: true });
 });
+
 addEventListener("hashchange", async () => {
-  const isFromSide = document.activeElement instanceof HTMLSelectElement;
+  // Someone who is stepping through a drop-down list keeps the focus there.
+  const isFromSelect = document.activeElement instanceof HTMLSelectElement;
   await refresh();
   scrollTo(0, 0);
-  if (!isFromSide) main.focus({ preventScroll: true });
+  if (!isFromSelect) main.focus({ preventScroll: true });
 });
 
 await refresh();
-for (;;) {
+while (true) {
   await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-  const wasBroken = main.querySelector("[role=alert]");
-  if (document.hidden || !(await look())) continue;
-  // An open list would close if its select were replaced.
-  side.querySelector("nav .chip")?.replaceWith(stateChip());
-  if (wasBroken || (viewKey() !== drawn && !(place().view === "contract" && hasDraft()))) await drawView();
+  await poll();
 }

@@ -5,136 +5,164 @@ import { language, t } from "./text.js";
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | Leaf[] | Leaf[][]} Child */
 
-/** @param {Child[]} children */
-const nodes = (children) =>
-  children
-    .flat(2)
-    .filter((child) => child !== false && child !== null && child !== undefined && child !== "")
-    .map((child) => (child instanceof Node ? child : String(child).replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd")));
+/** These characters reorder the text around them, so they could make code look like something else. */
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 /**
- * An element from `tag.class.class`. An attribute whose value is a function is a listener.
+ * Flattens the children, and leaves out the blank ones so that `condition && child` works.
+ * @param {Child[]} children
+ */
+function toNodes(children) {
+  const nodes = [];
+  for (const child of children.flat(2)) {
+    if (child === false || child === null || child === undefined || child === "") continue;
+    if (child instanceof Node) {
+      nodes.push(child);
+    } else {
+      nodes.push(String(child).replace(DIRECTION_CONTROLS, "\ufffd"));
+    }
+  }
+  return nodes;
+}
+
+/**
+ * Makes an element from `tag.class.class`. The tag defaults to `div`.
+ * An attribute whose value is a function becomes a listener for the event of that name.
  * @param {string} name
  * @param {Record<string, unknown> | null} [attributes]
  * @param {Child[]} children
  */
 export function h(name, attributes, ...children) {
-  const [tag = "div", ...classes] = name.split(".");
+  const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag || "div");
   element.classList.add(...classes.filter(Boolean));
+
   for (const [key, value] of Object.entries(attributes ?? {})) {
-    if (typeof value === "function") element.addEventListener(key, /** @type {EventListener} */ (value));
-    else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : String(value));
+    if (typeof value === "function") {
+      element.addEventListener(key, /** @type {EventListener} */ (value));
+    } else if (value === true) {
+      element.setAttribute(key, "");
+    } else if (value !== false && value != null) {
+      element.setAttribute(key, String(value));
+    }
   }
-  for (const node of nodes(children)) element.append(node);
+
+  for (const node of toNodes(children)) element.append(node);
   return element;
 }
 
+/** What identifies a focused element across a redraw. @param {Element | null} element */
+const focusKey = (element) => element?.id || element?.getAttribute("href");
+
+/** @param {HTMLDetailsElement} fold */
+const foldTitle = (fold) => fold.firstChild?.textContent;
+
 /**
- * Replaces the children. Folds stay as they were, and the keyboard on the element with the same id or link.
+ * Replaces the children. Each fold stays open or closed, and the focus moves to the new element with the same id
+ * or link.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
 export function fill(parent, ...children) {
-  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
-  const key = (/** @type {Element | null} */ element) => element?.id || element?.getAttribute("href");
-  const folds = new Map(
-    [...parent.querySelectorAll("details")].map((fold) => [fold.firstChild?.textContent, fold.open]),
-  );
-  parent.replaceChildren(...nodes(children));
-  for (const fold of parent.querySelectorAll("details"))
-    fold.open = folds.get(fold.firstChild?.textContent) ?? fold.open;
-  const twin = key(focused) && [...parent.querySelectorAll("[id], a")].find((each) => key(each) === key(focused));
-  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+  const focused = parent.contains(document.activeElement) ? focusKey(document.activeElement) : null;
+  const wasOpen = new Map();
+  for (const fold of parent.querySelectorAll("details")) {
+    wasOpen.set(foldTitle(fold), fold.open);
+  }
+
+  parent.replaceChildren(...toNodes(children));
+
+  for (const fold of parent.querySelectorAll("details")) {
+    fold.open = wasOpen.get(foldTitle(fold)) ?? fold.open;
+  }
+  if (focused) {
+    const candidates = [...parent.querySelectorAll("[id], a")];
+    const replacement = candidates.find((element) => focusKey(element) === focused);
+    if (replacement instanceof HTMLElement) replacement.focus({ preventScroll: true });
+  }
 }
 
-/** A model's words, in which only `code` is set apart. @param {string} text */
-export const prose = (text) =>
-  h(
-    "span.prose",
-    null,
-    text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? h("code", null, part) : part)),
-  );
+/** Shows text, such as a model's, with no markup but `code` in backticks. @param {string} text */
+export function prose(text) {
+  // Splitting on a captured group puts the code at the odd indices.
+  const parts = text.split(/`([^`\n]+)`/);
+  const children = parts.map((part, index) => (index % 2 === 1 ? h("code", null, part) : part));
+  return h("span.prose", null, children);
+}
 
 /** @param {string} title @param {Child} aside @param {Child[]} children */
-export const card = (title, aside, ...children) =>
-  h("section.card", null, h("header", null, h("h2", null, title), h(".aside", null, aside)), ...children);
+export function card(title, aside, ...children) {
+  const header = h("header", null, h("h2", null, title), h(".aside", null, aside));
+  return h("section.card", null, header, ...children);
+}
 
 /** @param {string} title @param {Child[]} aside */
 export const heading = (title, ...aside) => h("header.page", null, h("h1", null, title), h(".aside", null, ...aside));
 
 /** @param {string} title @param {string} advice */
-export const empty = (title, advice) => h(".empty", null, h("strong", null, title), h("p", null, prose(advice)));
+export const emptyState = (title, advice) => h(".empty", null, h("strong", null, title), h("p", null, prose(advice)));
 
 /** @param {string} title @param {Child[]} children */
 export const folded = (title, ...children) => h("details.fold", null, h("summary", null, title), ...children);
 
 /** @param {string} text */
-export const block = (text) => h("pre", { tabindex: 0 }, text);
+export const codeBlock = (text) => h("pre", { tabindex: 0 }, text);
 
+/** The server's terms, by the CSS class that colours them. */
 const TONES = {
-  good: "met pass verified clean fixed passed done pinned complete",
-  fair: "working pass-with-notes noted reviewing running inferred withdrawn",
-  bad: "broken fail unverified open red P0 P1 failed dead blocked banned",
-  warn: "inconclusive unavailable yellow P2 parked ask-user disputed waived stale",
+  good: ["met", "pass", "verified", "clean", "fixed", "passed", "done", "pinned", "complete"],
+  fair: ["working", "pass-with-notes", "noted", "reviewing", "running", "inferred", "withdrawn"],
+  bad: ["broken", "fail", "unverified", "open", "red", "P0", "P1", "failed", "dead", "blocked", "banned"],
+  warn: ["inconclusive", "unavailable", "yellow", "P2", "parked", "ask-user", "disputed", "waived", "stale"],
 };
 
-/** @param {string} word */
-export const tone = (word) =>
-  Object.entries(TONES).find(([, words]) => words.split(" ").includes(word))?.[0] ?? "plain";
+/** Returns the CSS class that colours a term. @param {string} term */
+export function tone(term) {
+  for (const [name, terms] of Object.entries(TONES)) {
+    if (terms.includes(term)) return name;
+  }
+  return "plain";
+}
 
-/** One of the library's words, such as an outcome, in its colour. @param {string} word */
-export const chip = (word) => h(`span.chip.${tone(word)}`, null, t(word));
+/** Shows one of the server's terms, such as an outcome, in its colour. @param {string} term */
+export const chip = (term) => h(`span.chip.${tone(term)}`, null, t(term));
 
 const LISTED_PATHS = 50;
 
 /** @param {string[]} paths */
-export const pathList = (paths) =>
-  h(
-    "ul.paths",
-    null,
-    paths.slice(0, LISTED_PATHS).map((path) => h("li", null, path)),
-    paths.length > LISTED_PATHS && h("li", null, t("and {0} more", paths.length - LISTED_PATHS)),
-  );
+export function pathList(paths) {
+  const items = paths.slice(0, LISTED_PATHS).map((path) => h("li", null, path));
+  const leftOut = paths.length - LISTED_PATHS;
+  if (leftOut > 0) items.push(h("li", null, t("and {0} more", leftOut)));
+  return h("ul.paths", null, items);
+}
+
+/** @param {Child[]} values */
+function tableRow(values) {
+  const cells = values.map((value) => h("td", null, value));
+  return h("tr", null, cells);
+}
 
 /** @param {string[]} titles @param {Child[][]} rows */
-export const table = (titles, rows) =>
-  h(
-    ".scroll",
-    { tabindex: 0 },
-    h(
-      "table",
-      null,
-      h(
-        "thead",
-        null,
-        h(
-          "tr",
-          null,
-          titles.map((title) => h("th", { scope: "col" }, title)),
-        ),
-      ),
-      h(
-        "tbody",
-        null,
-        rows.map((row) =>
-          h(
-            "tr",
-            null,
-            row.map((cell) => h("td", null, cell)),
-          ),
-        ),
-      ),
-    ),
-  );
+export function table(titles, rows) {
+  const titleCells = titles.map((title) => h("th", { scope: "col" }, title));
+  const head = h("thead", null, h("tr", null, titleCells));
+  const body = h("tbody", null, rows.map(tableRow));
+  return h(".scroll", { tabindex: 0 }, h("table", null, head, body));
+}
+
+/** Joins the facts that are known with dots. @param {(string | null | undefined)[]} facts */
+export const joinFacts = (facts) => facts.filter(Boolean).join(" · ");
 
 /** @param {number} value */
-export const number = (value) =>
+export const compactNumber = (value) =>
   new Intl.NumberFormat(language(), { notation: "compact", maximumFractionDigits: 1 }).format(value);
 
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
-  const [value, unit] = milliseconds < 90_000 ? [milliseconds / 1000, "second"] : [milliseconds / 60_000, "minute"];
+  const inSeconds = milliseconds < 90_000;
+  const unit = inSeconds ? "second" : "minute";
+  const value = milliseconds / (inSeconds ? 1000 : 60_000);
   const digits = value < 10 ? 1 : 0;
   return new Intl.NumberFormat(language(), {
     style: "unit",
@@ -157,26 +185,29 @@ function age(time) {
   return new Intl.RelativeTimeFormat(language(), { style: "narrow" }).format(-Math.floor(seconds / size), unit);
 }
 
-/** A time that keeps counting. @param {string} time */
+/** Shows how long ago a time was. The timer below keeps it current. @param {string} time */
 export const ago = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString(language()) }, age(time));
 
 setInterval(() => {
   for (const time of document.querySelectorAll("time")) time.textContent = age(time.dateTime);
 }, 1000);
 
-let fading = 0;
+let toastTimer = 0;
 
 /** @param {string} text @param {string} [kind] */
 export function toast(text, kind = "good") {
-  const place = /** @type {HTMLElement} */ (document.getElementById("toast"));
-  fill(place, h(`.${kind}`, null, prose(text)));
-  clearTimeout(fading);
-  fading = setTimeout(() => fill(place), kind === "good" ? 4000 : 12_000);
+  const area = /** @type {HTMLElement} */ (document.getElementById("toast"));
+  fill(area, h(`.${kind}`, null, prose(text)));
+
+  const milliseconds = kind === "good" ? 4000 : 12_000;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => fill(area), milliseconds);
 }
 
 /**
- * A button that shows what its action has failed with. Its id keeps the keyboard on it when the view is redrawn.
- * @param {string} name `id.class`
+ * A button that ignores clicks while its action runs, and shows a toast if that fails.
+ * Give it an id to keep the focus on it when the view is redrawn.
+ * @param {string} name `id.class`, where both parts are optional
  * @param {string} label
  * @param {() => unknown} action
  */
@@ -192,6 +223,7 @@ export function button(name, label, action) {
     }
     element.ariaBusy = null;
   };
+
   const element = h(["button", ...classes].join("."), { id: id || null, type: "button", click }, label);
   return element;
 }
@@ -219,9 +251,11 @@ export function confirm({ title, text, verb, field, about }) {
     actions,
   );
   const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": title }, form));
+
   document.body.append(dialog);
   dialog.showModal();
-  // Its answer would otherwise go to whichever project the page shows by then.
+
+  // Close it on navigation, or its answer would go to whichever project the page shows by then.
   addEventListener("hashchange", () => dialog.close(), { once: true });
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
@@ -236,13 +270,13 @@ export function confirm({ title, text, verb, field, about }) {
  * @param {string} label
  * @param {[string, string][]} options each a value and its label
  * @param {string} chosen
- * @param {(value: string) => void} changed
+ * @param {(value: string) => void} onChange
  */
-export function select(id, label, options, chosen, changed) {
-  const change = (/** @type {Event} */ event) => changed(/** @type {HTMLSelectElement} */ (event.target).value);
+export function select(id, label, options, chosen, onChange) {
+  const change = (/** @type {Event} */ event) => onChange(/** @type {HTMLSelectElement} */ (event.target).value);
   const choices = options.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
   return h("select", { id, "aria-label": label, change }, choices);
 }
 
-/** @param {string} path */
-export const lastName = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;
+/** Returns the last part of a Unix or Windows path. @param {string} path */
+export const baseName = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;

@@ -1,12 +1,16 @@
 // A finding, wherever it is shown.
 
-import { act } from "./api.js";
-import { button, chip, confirm, h, pathList, prose, toast, tone } from "./dom.js";
+import { callAndRefresh } from "./api.js";
+import { button, chip, confirm, h, joinFacts, pathList, prose, toast, tone } from "./dom.js";
 import { t } from "./text.js";
 
-const STANDING = ["open", "parked", "ask-user"];
+const UNRESOLVED_STATES = ["open", "parked", "ask-user"];
 
-/** @param {string[]} ids @param {Status} [all] with it, all of its findings and debt */
+/**
+ * Asks for a reason, then waives the findings.
+ * @param {string[]} ids
+ * @param {Status} [all] if given, every finding and all debt in this status is waived
+ */
 export async function waive(ids, all) {
   const reason = await confirm({
     title: all ? t("Waive all that is owed?") : t("Waive {0}?", ids.join(", ")),
@@ -16,43 +20,65 @@ export async function waive(ids, all) {
     verb: t("Waive"),
   });
   if (reason === null) return;
-  // The button is about to go, and the keyboard should stay where it was.
+
+  // The redraw removes the button, so move the focus to its finding first.
   document.getElementById(`finding-${ids[0]}`)?.focus();
-  await act("waive", { ids, reason, stamp: all?.stamp });
+  await callAndRefresh("waive", { ids, reason, stamp: all?.stamp });
   toast(t("Waived."));
 }
 
-/** @param {Finding} finding @param {string} [now] how it stands, if it is shown as an earlier round left it */
-export function findingCard(finding, now = finding.state) {
-  const { id, state, severity, title, file, line, scenario, fix, reply, resolution } = finding;
-  const fact = (/** @type {import("./dom.js").Child} */ label, /** @type {string | null | undefined} */ text) =>
-    text ? [h("dt", null, label), h("dd", null, prose(text))] : [];
-  // An answer follows a finding that is upheld, and precedes one's end.
-  const exchange = [
-    fact(now === "waived" ? t("Waiver") : t("Reviewer"), resolution),
-    fact(t("Implementer"), reply && `${t(reply.kind)}: ${reply.text}`),
-  ];
+/**
+ * A term and its description, or nothing if there is no text.
+ * @param {string} label
+ * @param {string | null | undefined} text
+ */
+function fact(label, text) {
+  if (!text) return [];
+  return [h("dt", null, label), h("dd", null, prose(text))];
+}
+
+/**
+ * What the reviewer and the implementer said, in the order in which they said it.
+ * @param {Finding} finding
+ * @param {string} currentState
+ */
+function discussion({ state, reply, resolution }, currentState) {
+  const isWaived = currentState === "waived";
+  const ruling = fact(isWaived ? t("Waiver") : t("Reviewer"), resolution);
+  const answer = fact(t("Implementer"), reply && `${t(reply.kind)}: ${reply.text}`);
+
+  // The implementer answers a ruling that upholds the finding. A ruling that closes it has the last word.
+  const isUpheld = UNRESOLVED_STATES.includes(state) && !isWaived;
+  return isUpheld ? [...ruling, ...answer] : [...answer, ...ruling];
+}
+
+/** @param {Finding} finding @param {string} currentState */
+function findingHeader({ id, state, severity, title, unconfirmed }, currentState) {
+  return h(
+    "header",
+    null,
+    h("b.id", null, id),
+    chip(severity),
+    h("h3", null, prose(title)),
+    unconfirmed && h("span.chip.warn", null, t("cited code not found")),
+    chip(state),
+    currentState !== state && h(`span.chip.${tone(currentState)}`, null, t("now {0}", t(currentState))),
+    UNRESOLVED_STATES.includes(currentState) && button(`waive-${id}.small`, t("Waive"), () => waive([id])),
+  );
+}
+
+/**
+ * @param {Finding} finding
+ * @param {string} [currentState] its state today, if `finding` is as an earlier round left it
+ */
+export function findingCard(finding, currentState = finding.state) {
+  const { id, file, line, by, scenario, fix } = finding;
+  const position = file && line ? `${file}:${line}` : file;
   return h(
     "article.finding",
     { id: `finding-${id}`, tabindex: -1 },
-    h(
-      "header",
-      null,
-      h("b.id", null, id),
-      chip(severity),
-      h("h3", null, prose(title)),
-      finding.unconfirmed && h("span.chip.warn", null, t("cited code not found")),
-      chip(state),
-      now !== state && h(`span.chip.${tone(now)}`, null, t("now {0}", t(now))),
-      STANDING.includes(now) && button(`waive-${id}.small`, t("Waive"), () => waive([id])),
-    ),
-    h("p.where", null, [file && `${file}${line ? `:${line}` : ""}`, finding.by.join(", ")].filter(Boolean).join(" · ")),
-    h(
-      "dl",
-      null,
-      fact(t("Fails when"), scenario),
-      fact(t("Fix"), fix),
-      (STANDING.includes(state) && now !== "waived" ? exchange : exchange.reverse()).flat(),
-    ),
+    findingHeader(finding, currentState),
+    h("p.where", null, joinFacts([position, by.join(", ")])),
+    h("dl", null, fact(t("Fails when"), scenario), fact(t("Fix"), fix), discussion(finding, currentState)),
   );
 }

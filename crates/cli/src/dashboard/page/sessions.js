@@ -1,83 +1,119 @@
 // The agents' own sessions.
 
-import { act, call, to } from "./api.js";
-import { ago, block, button, chip, confirm, empty, fill, h, heading, lastName, number, prose, toast } from "./dom.js";
+import { call, callAndRefresh, linkTo } from "./api.js";
+import {
+  ago,
+  baseName,
+  button,
+  chip,
+  codeBlock,
+  compactNumber,
+  confirm,
+  emptyState,
+  fill,
+  h,
+  heading,
+  joinFacts,
+  prose,
+  toast,
+} from "./dom.js";
 import { t } from "./text.js";
 
+const PAGE_SIZE = 50;
+/** The filter is kept here so that it survives a redraw. */
+const query = { search: "", hidden: false, limit: PAGE_SIZE };
+
+/** @param {string} id */
+async function deleteSession(id) {
+  const text = t("Codex will delete the session {0} for good. This cannot be undone.", id);
+  const answer = await confirm({ title: t("Delete this session?"), text, verb: t("Delete") });
+  if (answer === null) return;
+
+  await callAndRefresh("delete_session", { id });
+  toast(t("Deleted."));
+}
+
 /** @param {SessionInfo} session @param {Status | undefined} status @param {boolean} isHidden */
-function row({ agent, id, cwd, first_prompt, model, modified }, status, isHidden) {
-  const [linked, canReview] = [status?.link?.thread, String(status?.reviewer).includes(agent)];
-  const remove = async () => {
-    const text = t("Codex will delete the session {0} for good. This cannot be undone.", id);
-    if ((await confirm({ title: t("Delete this session?"), text, verb: t("Delete") })) === null) return;
-    await act("delete_session", { id });
-    toast(t("Deleted."));
-  };
-  const facts = [agent, model, cwd && lastName(cwd)].filter(Boolean).join(" · ");
-  return h(
-    "li.row",
-    null,
-    h(
-      "a.grow",
-      { href: to("session", { id }) },
-      h("span.cut", null, first_prompt || id),
-      h("span.cut.quiet", null, facts, " · ", ago(modified)),
-    ),
-    h(
-      ".actions",
-      null,
-      id === linked && h("span.chip.good", null, t("linked")),
-      id === linked
-        ? button(`link-${id}.small`, t("Unlink"), () => act("unlink"))
-        : canReview && button(`link-${id}.small`, t("Link"), () => act("link", { id })),
-      button(`hide-${id}.small`, isHidden ? t("Show") : t("Hide"), () =>
-        act("hide_session", { id, hidden: !isHidden }),
-      ),
-      agent === "codex" && button(".small", t("Delete"), remove),
-    ),
+function sessionActions({ agent, id }, status, isHidden) {
+  const actions = [];
+  const isLinked = id === status?.link?.thread;
+  const canReview = String(status?.reviewer).includes(agent);
+  if (isLinked) {
+    actions.push(h("span.chip.good", null, t("linked")));
+    actions.push(button(`link-${id}.small`, t("Unlink"), () => callAndRefresh("unlink")));
+  } else if (canReview) {
+    actions.push(button(`link-${id}.small`, t("Link"), () => callAndRefresh("link", { id })));
+  }
+
+  const toggleHidden = () => callAndRefresh("hide_session", { id, hidden: !isHidden });
+  actions.push(button(`hide-${id}.small`, isHidden ? t("Show") : t("Hide"), toggleHidden));
+  if (agent === "codex") {
+    actions.push(button(".small", t("Delete"), () => deleteSession(id)));
+  }
+  return h(".actions", null, actions);
+}
+
+/** @param {SessionInfo} session @param {Status | undefined} status @param {boolean} isHidden */
+function sessionRow(session, status, isHidden) {
+  const { agent, id, cwd, first_prompt, model, modified } = session;
+  const facts = joinFacts([agent, model, cwd && baseName(cwd)]);
+  const link = h(
+    "a.grow",
+    { href: linkTo("session", { id }) },
+    h("span.cut", null, first_prompt || id),
+    h("span.cut.quiet", null, facts, " · ", ago(modified)),
+  );
+  return h("li.row", null, link, sessionActions(session, status, isHidden));
+}
+
+/** @param {SessionInfo[]} found @param {Status | undefined} status */
+function sessionList(found, status) {
+  if (found.length > 0) {
+    const rows = found.map((session) => sessionRow(session, status, query.hidden));
+    return h("ul.rows", null, rows);
+  }
+  if (query.search || query.hidden) {
+    return emptyState(
+      t("No session matches"),
+      t("The search looks at the first prompt, the folder, the model and the id."),
+    );
+  }
+  return emptyState(
+    t("No session yet"),
+    t("Those of Codex, Claude Code and DSH appear here. Link one, and reviews go to a reviewer that remembers."),
   );
 }
 
-const PAGE = 50;
-const query = { search: "", hidden: false, limit: PAGE };
-
 /** @type {View} */
 export async function sessions(_, state) {
-  const [results, status] = [h(".card"), state instanceof Error ? undefined : state.status];
-  let latest = 0;
-  const draw = async () => {
-    const turn = ++latest;
+  const status = state instanceof Error ? undefined : state.status;
+  const results = h(".card");
+  let latestDraw = 0;
+
+  async function draw() {
+    latestDraw += 1;
+    const thisDraw = latestDraw;
     const found = await call("sessions", query);
-    const none =
-      query.search || query.hidden
-        ? empty(t("No session matches"), t("The search looks at the first prompt, the folder, the model and the id."))
-        : empty(
-            t("No session yet"),
-            t(
-              "Those of Codex, Claude Code and DSH appear here. Link one, and reviews go to a reviewer that remembers.",
-            ),
-          );
-    if (turn === latest)
-      fill(
-        results,
-        found.length
-          ? h(
-              "ul.rows",
-              null,
-              found.map((session) => row(session, status, query.hidden)),
-            )
-          : none,
-        found.length >= query.limit && h(".body", null, button("more.small", t("Show older ones"), more)),
-      );
-  };
-  const more = () => {
-    query.limit += PAGE;
+    // The answer to an earlier search must not replace that to a later one.
+    if (thisDraw !== latestDraw) return;
+
+    const mayHaveMore = found.length >= query.limit;
+    const more = mayHaveMore && h(".body", null, button("more.small", t("Show older ones"), showMore));
+    fill(results, sessionList(found, status), more);
+  }
+
+  function showMore() {
+    query.limit += PAGE_SIZE;
     return draw();
-  };
-  const changed = () => {
-    Object.assign(query, { search: search.value, hidden: hidden.checked, limit: PAGE });
+  }
+
+  function applyFilter() {
+    query.search = search.value;
+    query.hidden = hidden.checked;
+    query.limit = PAGE_SIZE;
     draw().catch((error) => toast(error.message, "bad"));
-  };
+  }
+
   const search = /** @type {HTMLInputElement} */ (
     h("input", {
       id: "search",
@@ -85,12 +121,13 @@ export async function sessions(_, state) {
       value: query.search,
       placeholder: t("Search"),
       "aria-label": t("Search"),
-      input: changed,
+      input: applyFilter,
     })
   );
   const hidden = /** @type {HTMLInputElement} */ (
-    h("input", { id: "hidden", type: "checkbox", checked: query.hidden, change: changed })
+    h("input", { id: "hidden", type: "checkbox", checked: query.hidden, change: applyFilter })
   );
+
   await draw();
   return [heading(t("Sessions"), h("label.toggle", null, hidden, t("Hidden ones")), search), results];
 }
@@ -100,6 +137,7 @@ function stepView(step) {
   if (typeof step === "string") return h("p.quiet", null, t(step));
   if (step.answer !== undefined) return h(".said", null, prose(step.answer));
   if (!step.tool) return h(".notice.bad", null, step.error);
+
   const { name, input, ok, output } = step.tool;
   const summary = h(
     "summary",
@@ -108,23 +146,30 @@ function stepView(step) {
     h("code.cut", null, JSON.stringify(input).slice(0, 300)),
     ok === false && chip("failed"),
   );
-  return h("details.fold", null, summary, block(`${JSON.stringify(input, null, 2)}\n\n${output ?? ""}`.trim()));
+  const details = `${JSON.stringify(input, null, 2)}\n\n${output ?? ""}`;
+  return h("details.fold", null, summary, codeBlock(details.trim()));
+}
+
+/** @param {Conversation["turns"][number]} turn */
+function turnCard({ prompt, steps }) {
+  const promptView = prompt && h(".prompt", { tabindex: 0 }, prose(prompt));
+  return h("section.card.turn", null, promptView, steps.map(stepView));
+}
+
+/** @param {number} turns */
+function leftOutNotice(turns) {
+  const text = t("{0} earlier turns are left out. `codex-peek show` prints them all.", turns);
+  return h(".notice", null, prose(text));
 }
 
 /** @type {View} */
 export async function session(parameters) {
   const { conversation, left_out } = await call("session", { id: parameters.get("id") });
-  const { header, model, usage } = conversation;
-  const turns = conversation.turns.map(({ prompt, steps }) =>
-    h("section.card.turn", null, prompt && h(".prompt", { tabindex: 0 }, prose(prompt)), steps.map(stepView)),
-  );
+  const { header, model, usage, turns } = conversation;
+  const facts = joinFacts([header.id, model, t("{0} tokens", compactNumber(usage.total))]);
   return [
-    heading(
-      t("Session"),
-      h("span.where", null, [header.id, model, t("{0} tokens", number(usage.total))].filter(Boolean).join(" · ")),
-    ),
-    left_out > 0 &&
-      h(".notice", null, prose(t("{0} earlier turns are left out. `codex-peek show` prints them all.", left_out))),
-    turns,
+    heading(t("Session"), h("span.where", null, facts)),
+    left_out > 0 && leftOutNotice(left_out),
+    turns.map(turnCard),
   ];
 }

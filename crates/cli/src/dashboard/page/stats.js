@@ -1,11 +1,20 @@
 // What the reviews have cost and found, as charts.
 
-import { call, to } from "./api.js";
-import { card, duration, empty, h, heading, lastName, number, select, tone } from "./dom.js";
+import { call, linkTo } from "./api.js";
+import { baseName, card, compactNumber, duration, emptyState, h, heading, select, tone } from "./dom.js";
 import { OUTCOMES } from "./reviews.js";
 import { language, t } from "./text.js";
 
 const DAY = 86_400_000;
+const MAX_COLUMNS = 45;
+const MAX_BARS = 12;
+
+/** @typedef {[label: string, value: number, colour?: string]} Bar */
+/** @typedef {{time: number, counts: Record<string, number>}} Day */
+/** @typedef {{start: number, outcomes: {name: string, count: number}[], total: number}} Column */
+
+/** @param {number[]} values */
+const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** @param {HTMLElement} element @param {string} property @param {number} share */
 function sized(element, property, share) {
@@ -13,137 +22,160 @@ function sized(element, property, share) {
   return element;
 }
 
-/** @param {string} title @param {[string, number, string?][]} rows each a label, a value and a colour */
-function bars(title, rows) {
-  const most = Math.max(1, ...rows.map(([, value]) => value));
-  const drawn = rows.map(([label, value, colour]) => [
-    h("dt.cut", { title: label }, label),
-    h("dd", null, h(".track", null, sized(h(`i.${colour ?? "accent"}`), "width", value / most)), number(value)),
-  ]);
-  return card(title, null, rows.length ? h("dl.bars", null, drawn) : h("p.body.quiet", null, t("None yet.")));
+/** @param {string} title @param {Bar[]} rows */
+function barChart(title, rows) {
+  if (rows.length === 0) return card(title, null, h("p.body.quiet", null, t("None yet.")));
+
+  const largest = Math.max(1, ...rows.map(([, value]) => value));
+  const bars = rows.map(([label, value, colour]) => {
+    const bar = sized(h(`i.${colour ?? "accent"}`), "width", value / largest);
+    return [h("dt.cut", { title: label }, label), h("dd", null, h(".track", null, bar), compactNumber(value))];
+  });
+  return card(title, null, h("dl.bars", null, bars));
 }
 
-/** One column for each day, or for each few of a long time. @param {Stats} stats @param {number} span in days, or 0 */
-function overTime({ days }, span) {
-  const dated = Object.entries(days).map(([day, counts]) => ({ time: Date.parse(day), counts }));
-  const today = Math.max(
-    Math.floor((Date.now() - new Date().getTimezoneOffset() * 60_000) / DAY) * DAY,
-    dated.at(-1)?.time ?? 0,
+/** Returns the local date as midnight UTC, which is how the server's dates are parsed. */
+function localToday() {
+  const localNow = Date.now() - new Date().getTimezoneOffset() * 60_000;
+  return Math.floor(localNow / DAY) * DAY;
+}
+
+/** @param {number} time */
+function dayLabel(time) {
+  return new Date(time).toLocaleDateString(language(), { month: "short", day: "numeric", timeZone: "UTC" });
+}
+
+/**
+ * Adds up the outcomes of the `period` days that end today, oldest first. In a long period a column has several days.
+ * @param {Day[]} days
+ * @param {number} today
+ * @param {number} period
+ */
+function groupIntoColumns(days, today, period) {
+  const daysPerColumn = Math.ceil(period / MAX_COLUMNS);
+  const columnSpan = daysPerColumn * DAY;
+
+  /** @type {Column[]} */
+  const columns = [];
+  for (let remaining = Math.ceil(period / daysPerColumn); remaining > 0; remaining -= 1) {
+    const start = today + DAY - remaining * columnSpan;
+    const within = days.filter(({ time }) => time >= start && time < start + columnSpan);
+
+    const outcomes = [];
+    for (const name of OUTCOMES) {
+      const count = sum(within.map(({ counts }) => counts[name] ?? 0));
+      if (count > 0) outcomes.push({ name, count });
+    }
+    columns.push({ start, outcomes, total: sum(outcomes.map(({ count }) => count)) });
+  }
+  return columns;
+}
+
+/** @param {Column} column @param {number} largest the total of the highest column */
+function columnView({ start, outcomes, total }, largest) {
+  const counts = outcomes.map(({ name, count }) => `${t(name)} ${count}`).join(", ");
+  const title = `${dayLabel(start)}: ${counts || 0}`;
+  const segments = outcomes.map(({ name, count }) => sized(h(`i.${name}`), "height", count / largest));
+  return h(".column", { title, role: total > 0 && "img" }, segments);
+}
+
+/** @param {Stats} stats @param {number} chosenPeriod in days, or 0 for all time */
+function outcomesOverTime(stats, chosenPeriod) {
+  const days = Object.entries(stats.days).map(([day, counts]) => ({ time: Date.parse(day), counts }));
+  // The server's time zone may be a day ahead of the browser's.
+  const today = Math.max(localToday(), days.at(-1)?.time ?? 0);
+  const firstDay = days[0]?.time ?? today;
+  const period = chosenPeriod || Math.max(7, (today - firstDay) / DAY + 1);
+
+  const columns = groupIntoColumns(days, today, period);
+  const largest = Math.max(1, ...columns.map(({ total }) => total));
+  const columnViews = columns.map((column) => columnView(column, largest));
+  const chart = h(
+    ".chart",
+    null,
+    h(".axis.up", null, h("span", null, largest), h("span", null, 0)),
+    h(".columns", null, columnViews),
+    h(".axis", null, h("span", null, dayLabel(columns[0]?.start ?? today)), h("span", null, dayLabel(today))),
   );
-  const length = span || Math.max(7, (today - (dated[0]?.time ?? today)) / DAY + 1);
-  const width = Math.ceil(length / 45);
-  const label = (/** @type {number} */ time) =>
-    new Date(time).toLocaleDateString(language(), { month: "short", day: "numeric", timeZone: "UTC" });
-  const columns = Array.from({ length: Math.ceil(length / width) }, (_, back) => {
-    const start = today - ((back + 1) * width - 1) * DAY;
-    const within = dated.filter(({ time }) => time >= start && time < start + width * DAY);
-    const counts = OUTCOMES.map((name) => ({
-      name,
-      count: within.reduce((sum, { counts }) => sum + (counts[name] ?? 0), 0),
-    }));
-    return {
-      start,
-      counts: counts.filter(({ count }) => count),
-      total: counts.reduce((sum, { count }) => sum + count, 0),
-    };
-  }).reverse();
-  const most = Math.max(1, ...columns.map(({ total }) => total));
-  const drawn = columns.map(({ start, counts, total }) => {
-    const title = `${label(start)}: ${counts.map(({ name, count }) => `${t(name)} ${count}`).join(", ") || 0}`;
-    return h(
-      ".column",
-      { title, role: total > 0 && "img" },
-      counts.map(({ name, count }) => sized(h(`i.${name}`), "height", count / most)),
-    );
-  });
-  return card(
-    t("Outcomes over time"),
-    OUTCOMES.map((name) => h("span.key", null, h(`i.${name}`), t(name))),
-    h(
-      ".chart",
-      null,
-      h(".axis.up", null, h("span", null, most), h("span", null, 0)),
-      h(".columns", null, drawn),
-      h(".axis", null, h("span", null, label(columns[0]?.start ?? today)), h("span", null, label(today))),
-    ),
+
+  const legend = OUTCOMES.map((name) => h("span.key", null, h(`i.${name}`), t(name)));
+  return card(t("Outcomes over time"), legend, chart);
+}
+
+/** @param {string} days @param {string} scope */
+function statsHeading(days, scope) {
+  /** @type {[string, string][]} */
+  const scopes = [
+    ["one", t("This project")],
+    ["all", t("All projects")],
+  ];
+  /** @type {[string, string][]} */
+  const periods = [
+    ["7", t("{0} days", 7)],
+    ["30", t("{0} days", 30)],
+    ["90", t("{0} days", 90)],
+    ["0", t("All time")],
+  ];
+  return heading(
+    t("Stats"),
+    select("scope", t("Project"), scopes, scope, (scope) => location.assign(linkTo("stats", { days, scope }))),
+    select("days", t("Period"), periods, days, (days) => location.assign(linkTo("stats", { days, scope }))),
+  );
+}
+
+/** @param {string} label @param {string} value */
+const tile = (label, value) => h(".card.tile", null, h("span.quiet", null, label), h("b", null, value));
+
+/** @param {Stats} stats */
+function tiles(stats) {
+  const passes = sum(Object.values(stats.rounds_to_pass));
+  const firstRoundPasses = stats.rounds_to_pass[1] ?? 0;
+  const firstRoundShare = passes ? `${Math.round((firstRoundPasses / passes) * 100)}%` : "—";
+  return h(
+    ".tiles",
+    null,
+    tile(t("Reviews"), compactNumber(stats.reviews)),
+    tile(t("Passes in round 1"), firstRoundShare),
+    tile(t("Median time"), duration(stats.milliseconds.median)),
+    tile(t("Tokens"), compactNumber(stats.tokens.total)),
+  );
+}
+
+/** @param {Record<string, number>} counts */
+function largestFirst(counts) {
+  const entries = Object.entries(counts);
+  entries.sort(([, one], [, other]) => other - one);
+  return entries.slice(0, MAX_BARS);
+}
+
+/** @param {Stats} stats */
+function barCharts(stats) {
+  /** @type {Bar[]} */
+  const rounds = Object.entries(stats.rounds_to_pass).map(([round, count]) => [t("Round {0}", round), count]);
+  /** @type {Bar[]} */
+  const findings = largestFirst(stats.findings).map(([state, count]) => [t(state), count, tone(state)]);
+  /** @type {Bar[]} */
+  const projects = largestFirst(stats.projects).map(([root, tokens]) => [baseName(root), tokens]);
+  return h(
+    ".pair",
+    null,
+    barChart(t("Rounds to pass"), rounds),
+    barChart(t("How findings ended"), findings),
+    barChart(t("Reviewers' tokens by model"), largestFirst(stats.models)),
+    barChart(t("Reviewers' tokens by project"), projects),
   );
 }
 
 /** @type {View} */
 export async function stats(parameters) {
-  const [days, scope] = [parameters.get("days") ?? "30", parameters.get("scope") ?? "one"];
-  const all = await call("stats", { days: Number(days) || null, all: scope === "all" });
-  const top = heading(
-    t("Stats"),
-    select(
-      "scope",
-      t("Project"),
-      [
-        ["one", t("This project")],
-        ["all", t("All projects")],
-      ],
-      scope,
-      (scope) => location.assign(to("stats", { days, scope })),
-    ),
-    select(
-      "days",
-      t("Period"),
-      [
-        ["7", t("{0} days", 7)],
-        ["30", t("{0} days", 30)],
-        ["90", t("{0} days", 90)],
-        ["0", t("All time")],
-      ],
-      days,
-      (days) => location.assign(to("stats", { days, scope })),
-    ),
-  );
-  if (!all.reviews)
-    return [
-      top,
-      h(
-        ".card",
-        null,
-        empty(
-          t("No review in this period"),
-          t("Outcomes, rounds, findings and tokens are charted from the first review on."),
-        ),
-      ),
-    ];
-  const passes = Object.values(all.rounds_to_pass).reduce((sum, count) => sum + count, 0);
-  const tile = (/** @type {string} */ label, /** @type {string} */ value) =>
-    h(".card.tile", null, h("span.quiet", null, label), h("b", null, value));
-  const ranked = (/** @type {Record<string, number>} */ counts) =>
-    Object.entries(counts)
-      .sort((one, other) => other[1] - one[1])
-      .slice(0, 12);
-  return [
-    top,
-    h(
-      ".tiles",
-      null,
-      tile(t("Reviews"), number(all.reviews)),
-      tile(t("Passes in round 1"), passes ? `${Math.round(((all.rounds_to_pass[1] ?? 0) / passes) * 100)}%` : "—"),
-      tile(t("Median time"), duration(all.milliseconds.median)),
-      tile(t("Tokens"), number(all.tokens.total)),
-    ),
-    overTime(all, Number(days)),
-    h(
-      ".pair",
-      null,
-      bars(
-        t("Rounds to pass"),
-        Object.entries(all.rounds_to_pass).map(([round, count]) => [t("Round {0}", round), count]),
-      ),
-      bars(
-        t("How findings ended"),
-        ranked(all.findings).map(([state, count]) => [t(state), count, tone(state)]),
-      ),
-      bars(t("Reviewers' tokens by model"), ranked(all.models)),
-      bars(
-        t("Reviewers' tokens by project"),
-        ranked(all.projects).map(([root, tokens]) => [lastName(root), tokens]),
-      ),
-    ),
-  ];
+  const days = parameters.get("days") ?? "30";
+  const scope = parameters.get("scope") ?? "one";
+  const stats = await call("stats", { days: Number(days) || null, all: scope === "all" });
+
+  const top = statsHeading(days, scope);
+  if (!stats.reviews) {
+    const advice = t("Outcomes, rounds, findings and tokens are charted from the first review on.");
+    return [top, h(".card", null, emptyState(t("No review in this period"), advice))];
+  }
+  return [top, tiles(stats), outcomesOverTime(stats, Number(days)), barCharts(stats)];
 }

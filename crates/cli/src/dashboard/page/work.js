@@ -1,7 +1,7 @@
-// Jobs, handed-off tasks and scouting, where they are used.
+// The Work view: background jobs, delegated tasks, and the scout's map and journal. Each appears only once it is used.
 
-import { act, call } from "./api.js";
-import { ago, button, card, chip, duration, empty, h, heading, prose, table } from "./dom.js";
+import { call, callAndRefresh } from "./api.js";
+import { ago, button, card, chip, duration, emptyState, h, heading, prose, table } from "./dom.js";
 import { t } from "./text.js";
 
 /** @param {StoredMap} stored */
@@ -21,6 +21,7 @@ function mapCard({ map, stale, time, scout }) {
       prose(reason),
     ]),
   );
+
   return card(
     t("Impact map"),
     [stale.length > 0 && chip("stale"), h("span.quiet", null, scout.agent, " · ", ago(time))],
@@ -29,17 +30,22 @@ function mapCard({ map, stale, time, scout }) {
   );
 }
 
-/** @type {View} */
-export async function work() {
-  const { jobs, runs, journal, map } = await call("work");
-  const jobRows = jobs.map(({ id, state, started, title, host }) => [
+/** @param {Job[]} jobs */
+function jobsCard(jobs) {
+  const rows = jobs.map(({ id, state, started, title, host }) => [
     h("code", null, id),
     chip(state),
     [title, host && ` (${host})`],
     ago(started),
-    state === "running" && button(`cancel-${id}.small`, t("Cancel"), () => act("cancel_job", { id })),
+    state === "running" && button(`cancel-${id}.small`, t("Cancel"), () => callAndRefresh("cancel_job", { id })),
   ]);
-  const runRows = runs.map(({ id, status, cause, lane, agent, applied, started }) => [
+  const titles = [t("Job"), t("State"), t("Task"), t("Began"), ""];
+  return card(t("Jobs"), null, table(titles, rows));
+}
+
+/** @param {TaskRun[]} runs */
+function runsCard(runs) {
+  const rows = runs.map(({ id, status, cause, lane, agent, applied, started }) => [
     h("code", null, id),
     [chip(status ?? "running"), cause && ` ${cause}`],
     lane,
@@ -47,26 +53,36 @@ export async function work() {
     applied && "✓",
     ago(started),
   ]);
-  const links = journal.map(({ id, trust, files, claim }) => [
+  const titles = [t("Run"), t("State"), t("Agent"), t("Time"), t("Applied"), t("Began")];
+  return card(t("Task runs"), null, table(titles, rows));
+}
+
+/** @param {JournalEntry[]} journal */
+function journalCard(journal) {
+  const rows = journal.map(({ id, trust, files, claim }) => [
     id,
     chip(trust),
     files.map((file) => h("code.cut", null, file)),
     prose(claim),
   ]);
-  const cards = [
-    jobs.length > 0 && card(t("Jobs"), null, table([t("Job"), t("State"), t("Task"), t("Began"), ""], jobRows)),
-    runs.length > 0 &&
-      card(
-        t("Task runs"),
-        null,
-        table([t("Run"), t("State"), t("Agent"), t("Time"), t("Applied"), t("Began")], runRows),
-      ),
-    map && mapCard(map),
-    journal.length > 0 && card(t("Journal"), null, table([t("Entry"), t("Trust"), t("File"), t("Claim")], links)),
-  ].filter(Boolean);
-  const none = empty(
+  const titles = [t("Entry"), t("Trust"), t("File"), t("Claim")];
+  return card(t("Journal"), null, table(titles, rows));
+}
+
+/** @type {View} */
+export async function work() {
+  const { jobs, runs, journal, map } = await call("work");
+
+  const cards = [];
+  if (jobs.length > 0) cards.push(jobsCard(jobs));
+  if (runs.length > 0) cards.push(runsCard(runs));
+  if (map) cards.push(mapCard(map));
+  if (journal.length > 0) cards.push(journalCard(journal));
+  if (cards.length > 0) return [heading(t("Work")), cards];
+
+  const none = emptyState(
     t("Nothing has been handed out"),
     t("Background jobs, tasks from `codex-peek delegate` and the maps of `codex-peek scout` appear here."),
   );
-  return [heading(t("Work")), cards.length ? cards : h(".card", null, none)];
+  return [heading(t("Work")), h(".card", null, none)];
 }
