@@ -1,11 +1,9 @@
-//! Command lines that each host's shell runs as meant.
+//! Writing a command line for a host's shell, and recognising it again.
 
-use std::{ffi::OsStr, path::Path};
-
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use codex_peek_hook_protocol::Host;
 
-use crate::Error;
+use crate::{Error, hosts};
 
 /// The system on which the hooks will run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,29 +23,12 @@ impl Platform {
     };
 }
 
-/// The path to record for a program that was `invoked` by this name or path from `cwd`.
-///
-/// Links are not resolved, and a link on `search_path` wins over the file that it points to. A package manager's
-/// versioned path would die with the next upgrade, and a changed command loses Codex's trust.
-pub fn stable_program(
-    invoked: &OsStr,
-    search_path: Option<&OsStr>,
-    cwd: &Path,
-) -> Option<Utf8PathBuf> {
-    let direct = which::which_in(invoked, search_path, cwd).ok()?;
-    let real = dunce::canonicalize(&direct).ok()?;
-    let mut on_path = which::which_in_all(direct.file_name()?, search_path, cwd)
-        .into_iter()
-        .flatten();
-    let link = on_path.find(|found| {
-        found.is_absolute()
-            && *found != real
-            && dunce::canonicalize(found).is_ok_and(|target| target == real)
-    });
-    std::path::absolute(link.unwrap_or(cwd.join(&direct)))
-        .ok()?
-        .try_into()
-        .ok()
+/// The rules by which a command line is quoted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shell {
+    Posix,
+    /// Either of the two. They quote differently, so a command line must do without quotes.
+    PowerShellOrCmd,
 }
 
 /// A program and its arguments, for one host.
@@ -56,73 +37,93 @@ pub(crate) struct Command {
     pub program: String,
     pub args: Vec<String>,
     host: Host,
-    platform: Platform,
+    shell: Shell,
 }
 
 impl Command {
     pub fn new(program: &Utf8Path, args: &[String], host: Host, platform: Platform) -> Self {
-        // Git Bash eats backslashes, and every Windows shell takes forward slashes.
-        let program = if platform == Platform::Windows {
-            program.as_str().replace('\\', "/")
-        } else {
-            program.to_string()
+        let program = match platform {
+            Platform::Unix => program.to_string(),
+            // Git Bash drops backslashes, and every Windows shell takes forward slashes.
+            Platform::Windows => program.as_str().replace('\\', "/"),
         };
+        let args = args
+            .iter()
+            .map(|arg| arg.replace("{host}", host.name()))
+            .collect();
+        let shell = hosts::adapter(host).shell(platform);
+
         Self {
             program,
-            args: args
-                .iter()
-                .map(|arg| arg.replace("{host}", host.name()))
-                .collect(),
+            args,
             host,
-            platform,
+            shell,
         }
     }
 
+    /// The command as one line for the host's shell.
     pub fn line(&self) -> Result<String, Error> {
-        let unquotable = |word: &str| {
-            Error::Manifest(format!(
-                "{word:?} cannot be quoted for the shell of {}",
-                self.host
-            ))
-        };
-        let args = self.args.iter().map(String::as_str);
-        if (self.host, self.platform) != (Host::Codex, Platform::Windows) {
-            return shlex::try_join([self.program.as_str()].into_iter().chain(args))
-                .map_err(|_| unquotable(&self.program));
+        match self.shell {
+            Shell::Posix => self.posix_line(),
+            Shell::PowerShellOrCmd => self.unquoted_line(),
         }
-        // PowerShell and cmd share no way to quote a program, so one with an awkward path must be found on PATH.
-        let is_bare = |word: &str| {
-            !word.is_empty()
-                && word
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "/:._-=+~".contains(c))
-        };
-        let program = if is_bare(&self.program) {
-            &self.program
-        } else {
-            file_name(&self.program)
-        };
-        let words: Vec<_> = [program].into_iter().chain(args).collect();
+    }
+
+    fn posix_line(&self) -> Result<String, Error> {
+        let words = self.words(&self.program);
+        shlex::try_join(words).map_err(|_| self.cannot_quote(&self.program))
+    }
+
+    fn unquoted_line(&self) -> Result<String, Error> {
+        let mut program = self.program.as_str();
+        if needs_quotes(program) {
+            // The shell will have to find it on PATH.
+            program = file_name(program);
+        }
+
+        let words = self.words(program);
+        if let Some(word) = words.iter().find(|word| needs_quotes(word)) {
+            return Err(self.cannot_quote(word));
+        }
+        Ok(words.join(" "))
+    }
+
+    fn words<'a>(&'a self, program: &'a str) -> Vec<&'a str> {
+        let mut words = vec![program];
+        words.extend(self.args.iter().map(String::as_str));
         words
-            .iter()
-            .find(|word| !is_bare(word))
-            .map_or_else(|| Ok(words.join(" ")), |word| Err(unquotable(word)))
+    }
+
+    fn cannot_quote(&self, word: &str) -> Error {
+        let host = self.host;
+        Error::Manifest(format!("{word:?} cannot be quoted for the shell of {host}"))
     }
 
     /// Whether `line` is this command, wherever the program was installed.
-    pub fn is_line(&self, line: &str) -> bool {
-        shlex::split(line).is_some_and(|words| {
-            words
-                .split_first()
-                .is_some_and(|(program, args)| self.is_program(program) && args == self.args)
-        })
+    pub fn matches_line(&self, line: &str) -> bool {
+        let Some(words) = shlex::split(line) else {
+            return false;
+        };
+        let Some((program, args)) = words.split_first() else {
+            return false;
+        };
+        self.matches_program(program) && args == self.args
     }
 
-    pub fn is_program(&self, program: &str) -> bool {
-        // A script is often called `hook.sh`, so with no arguments to tell two apart only the same path counts.
-        program == self.program
-            || (!self.args.is_empty() && file_name(program) == file_name(&self.program))
+    /// Whether `program` is this command's program, wherever it was installed.
+    pub fn matches_program(&self, program: &str) -> bool {
+        if self.args.is_empty() {
+            // Many scripts are called `hook.sh`. With no arguments to tell them apart, only the same path counts.
+            return program == self.program;
+        }
+        file_name(program) == file_name(&self.program)
     }
+}
+
+/// Whether PowerShell or cmd might take `word` for anything but one plain word.
+fn needs_quotes(word: &str) -> bool {
+    let is_plain = |c: char| c.is_alphanumeric() || "/:._-=+~".contains(c);
+    word.is_empty() || !word.chars().all(is_plain)
 }
 
 fn file_name(program: &str) -> &str {

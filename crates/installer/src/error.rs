@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 #[non_exhaustive]
 pub enum Error {
     /// A settings file that its host would reject, or a faulty manifest.
-    #[error("{path}{}: {reason}", line.map(|line| format!(":{line}")).unwrap_or_default())]
+    #[error("{path}{}: {reason}", line_suffix(*line))]
     Invalid {
         /// The file.
         path: Utf8PathBuf,
@@ -33,8 +33,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn io(path: &Utf8Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io {
+    pub(crate) fn io(path: &Utf8Path, source: io::Error) -> Self {
+        Self::Io {
             path: path.to_owned(),
             source,
         }
@@ -49,41 +49,43 @@ impl Error {
     }
 
     pub(crate) fn json(path: &Utf8Path, text: &str, error: &serde_json::Error) -> Self {
+        let line = Some(error.line());
+        if is_at_comment(text, error) {
+            return Self::invalid(path, line, "JSON allows no comments");
+        }
+
+        // The message ends with the position, which this error shows in its own way.
         let message = error.to_string();
-        let reason = message
-            .rsplit_once(" at line ")
-            .map_or(&*message, |(reason, _)| reason);
-        let line = text
-            .lines()
-            .nth(error.line().saturating_sub(1))
-            .unwrap_or_default();
-        let is_comment = error.is_syntax()
-            && line.as_bytes().get(error.column().saturating_sub(1)) == Some(&b'/');
-        Self::invalid(
-            path,
-            Some(error.line()),
-            if is_comment {
-                "JSON allows no comments"
-            } else {
-                reason
-            },
-        )
+        let reason = match message.rsplit_once(" at line ") {
+            Some((reason, _position)) => reason,
+            None => &message,
+        };
+        Self::invalid(path, line, reason)
     }
 
-    pub(crate) fn toml(
-        path: &Utf8Path,
-        text: &str,
-        span: Option<std::ops::Range<usize>>,
-        message: &str,
-    ) -> Self {
-        Self::invalid(path, span.map(|span| line_at(text, span.start)), message)
+    pub(crate) fn toml(path: &Utf8Path, text: &str, error: &toml_edit::de::Error) -> Self {
+        let line = error.span().map(|span| line_at(text, span.start));
+        Self::invalid(path, line, error.message())
     }
 }
 
+fn line_suffix(line: Option<usize>) -> String {
+    match line {
+        Some(line) => format!(":{line}"),
+        None => String::new(),
+    }
+}
+
+/// Whether the JSON parser stopped at a `/`, which is how a comment starts.
+fn is_at_comment(text: &str, error: &serde_json::Error) -> bool {
+    let line_index = error.line().saturating_sub(1);
+    let column_index = error.column().saturating_sub(1);
+    let line = text.lines().nth(line_index).unwrap_or_default();
+    error.is_syntax() && line.as_bytes().get(column_index) == Some(&b'/')
+}
+
+/// The number of the line that holds the byte at `offset`, counting from 1.
 pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes()
-        .take(offset)
-        .filter(|&byte| byte == b'\n')
-        .count()
-        + 1
+    let before = text.bytes().take(offset);
+    before.filter(|&byte| byte == b'\n').count() + 1
 }

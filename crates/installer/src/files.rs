@@ -1,7 +1,7 @@
 //! Reading, locking and replacing settings files.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Metadata},
     io::{self, ErrorKind, Write},
 };
 
@@ -10,112 +10,144 @@ use tempfile::NamedTempFile;
 
 use crate::Error;
 
+/// The same limit as Linux has.
+const MAX_SYMLINK_DEPTH: usize = 40;
+
+/// The text of a file, or `None` if it does not exist.
 pub(crate) fn read(path: &Utf8Path) -> Result<Option<String>, Error> {
     match fs::read_to_string(path) {
+        Ok(text) => Ok(Some(text)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) if error.kind() == ErrorKind::InvalidData => Err(Error::invalid(
             path,
             None,
             "the file is not UTF-8; save it as UTF-8",
         )),
-        other => other.map(Some).map_err(Error::io(path)),
+        Err(error) => Err(Error::io(path, error)),
     }
 }
 
-/// Waits for other installers of any tool. Locking the folder itself leaves no file behind.
-pub(crate) fn lock(folder: &Utf8Path) -> Result<File, Error> {
-    let open = || {
-        if cfg!(unix) {
-            File::open(folder)
-        } else {
-            File::create(folder.join(".hooks-installer.lock"))
-        }
+/// Waits until no other installer, of any tool, is working in `folder`. The lock lasts until the file is dropped.
+pub(crate) fn lock(folder: &Utf8Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+
+    let file = if cfg!(unix) {
+        // Locking the folder itself leaves no file behind.
+        File::open(folder)?
+    } else {
+        File::create(folder.join(".hooks-installer.lock"))?
     };
-    fs::create_dir_all(folder)
-        .and_then(|()| open())
-        .and_then(|file| file.lock().map(|()| file))
-        .map_err(Error::io(folder))
+    file.lock()?;
+    Ok(file)
 }
 
 /// A write that has been prepared in full, so that only a rename is left to fail.
-pub(crate) struct Staged {
-    real: Utf8PathBuf,
-    new: Option<NamedTempFile>,
+pub(crate) struct StagedWrite {
+    /// The file to replace, with symlinks followed.
+    destination: Utf8PathBuf,
+    /// The new content. `None` deletes the file.
+    replacement: Option<NamedTempFile>,
 }
 
-impl Staged {
+impl StagedWrite {
     /// Prepares `content` beside the file that `path` leads to, with that file's mode and owner. A new file is
     /// readable by its owner only.
     pub fn new(path: &Utf8Path, content: Option<&str>) -> Result<Self, Error> {
-        let real = follow_links(path).map_err(Error::io(path))?;
-        let old = real.metadata().ok();
-        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-            return Err(Error::ReadOnly(real));
+        let destination = follow_links(path).map_err(|error| Error::io(path, error))?;
+
+        // This usually fails because the file is new. If its folder is out of reach, the write will say so.
+        let existing = destination.metadata().ok();
+        if let Some(existing) = &existing
+            && existing.permissions().readonly()
+        {
+            return Err(Error::ReadOnly(destination));
         }
-        let write = |content: &str| -> io::Result<NamedTempFile> {
-            let folder = real.parent().unwrap_or(&real);
-            fs::create_dir_all(folder)?;
-            let mut file = NamedTempFile::new_in(folder)?;
-            file.write_all(content.as_bytes())?;
-            if let Some(old) = &old {
-                #[cfg(unix)]
-                {
-                    use std::os::unix::fs::{MetadataExt, fchown};
-                    // Only root can give a file away, and only root needs to.
-                    let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
-                }
-                file.as_file().set_permissions(old.permissions())?;
-            }
-            file.as_file().sync_all()?;
-            Ok(file)
-        };
-        let new = content.map(write).transpose().map_err(Error::io(&real))?;
-        Ok(Self { real, new })
+
+        let mut replacement = None;
+        if let Some(content) = content {
+            let written = write_beside(&destination, content, existing.as_ref());
+            replacement = Some(written.map_err(|error| Error::io(&destination, error))?);
+        }
+        Ok(Self {
+            destination,
+            replacement,
+        })
     }
 
     pub fn commit(self) -> Result<(), Error> {
-        match self.new {
-            // A rename would part the file from its other names.
-            Some(file) if has_other_names(&self.real) => {
-                fs::read(file.path()).and_then(|new| fs::write(&self.real, new))
-            }
-            Some(file) => file
-                .persist(&self.real)
-                .map(drop)
-                .map_err(|error| error.error),
-            None => fs::remove_file(&self.real).or_else(|error| {
-                if error.kind() == ErrorKind::NotFound {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            }),
-        }
-        .map_err(Error::io(&self.real))
+        let result = match self.replacement {
+            Some(replacement) => replace(&self.destination, replacement),
+            None => remove_if_present(&self.destination),
+        };
+        result.map_err(|error| Error::io(&self.destination, error))
     }
 }
 
-/// Whether the file has hard links.
-fn has_other_names(path: &Utf8Path) -> bool {
-    #[cfg(unix)]
-    return path
-        .metadata()
-        .is_ok_and(|file| std::os::unix::fs::MetadataExt::nlink(&file) > 1);
-    #[cfg(not(unix))]
-    {
-        let _ = path;
-        false
+fn write_beside(
+    destination: &Utf8Path,
+    content: &str,
+    existing: Option<&Metadata>,
+) -> io::Result<NamedTempFile> {
+    let folder = destination.parent().unwrap_or(destination);
+    fs::create_dir_all(folder)?;
+
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(content.as_bytes())?;
+    if let Some(existing) = existing {
+        #[cfg(unix)]
+        copy_owner(existing, file.as_file());
+        file.as_file().set_permissions(existing.permissions())?;
     }
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+#[cfg(unix)]
+fn copy_owner(from: &Metadata, to: &File) {
+    use std::os::unix::fs::{MetadataExt, fchown};
+
+    // A failure is ignored: only root may give a file away, and other users normally own their settings already.
+    let _ = fchown(to, Some(from.uid()), Some(from.gid()));
+}
+
+fn replace(destination: &Utf8Path, replacement: NamedTempFile) -> io::Result<()> {
+    if has_hard_links(destination) {
+        // After a rename the other links would still hold the old content, so write in place.
+        let content = fs::read(replacement.path())?;
+        return fs::write(destination, content);
+    }
+    replacement.persist(destination)?;
+    Ok(())
+}
+
+fn remove_if_present(path: &Utf8Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
+
+#[cfg(unix)]
+fn has_hard_links(path: &Utf8Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    path.metadata().is_ok_and(|metadata| metadata.nlink() > 1)
+}
+
+#[cfg(not(unix))]
+fn has_hard_links(_: &Utf8Path) -> bool {
+    false
 }
 
 /// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
 fn follow_links(path: &Utf8Path) -> io::Result<Utf8PathBuf> {
     let mut path = path.to_owned();
-    for _ in 0..40 {
+    for _ in 0..MAX_SYMLINK_DEPTH {
         if !path.is_symlink() {
             return Ok(path);
         }
-        path = path.with_file_name("").join(path.read_link_utf8()?);
+        let folder = path.with_file_name("");
+        path = folder.join(path.read_link_utf8()?);
     }
     Err(io::Error::other("too many levels of symbolic links"))
 }

@@ -1,4 +1,11 @@
 //! Making a file's hooks match a manifest, without moving anyone else's.
+//!
+//! Under `hooks`, each event has a list of *groups*. A group has an optional `matcher` and a list of *handlers*, and
+//! each handler runs one command:
+//!
+//! ```json
+//! { "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "tool" }] }] } }
+//! ```
 
 use codex_peek_hook_protocol::{EventKind, Host};
 use serde_json::{Map, Value, json};
@@ -7,208 +14,264 @@ use crate::{
     Error, Hook,
     command::Command,
     document::{Document, Key, child, keys},
+    hosts,
 };
 
-/// Both hosts ignore unknown keys in a handler, and this one does not enter Codex's trust hash.
-pub(crate) const OWNER: &str = "installedBy";
+/// The key that names the tool which installed a handler. Hosts ignore it, also when they decide on trust.
+pub(crate) const OWNER_KEY: &str = "installedBy";
 
+/// The `description` of an empty group that stands in for a removed one. Users' files hold this text, and it is how
+/// such a group is recognised, so it must not change.
 const PLACEHOLDER: &str = "Holds this place, since Codex trusts hooks by position.";
 
-/// Where a handler is.
+/// Where a handler is in its file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(crate) struct Position {
     pub event: String,
     pub group: usize,
     pub handler: usize,
 }
 
-impl Place {
-    pub fn group_path(&self) -> Vec<Key> {
-        keys!["hooks", self.event.as_str(), self.group]
+impl Position {
+    pub fn handler_path(&self) -> Vec<Key> {
+        child(&self.handler_list_path(), self.handler)
     }
 
-    pub fn path(&self) -> Vec<Key> {
-        child(&child(&self.group_path(), "hooks"), self.handler)
+    /// The matcher of the handler's group.
+    pub fn matcher<'a>(&self, document: &'a Document) -> Option<&'a Value> {
+        document.get(&child(&self.group_path(), "matcher"))
+    }
+
+    /// How many handlers the group has, this one included.
+    pub fn group_size(&self, document: &Document) -> usize {
+        document.list_len(&self.handler_list_path())
+    }
+
+    fn group_list_path(&self) -> Vec<Key> {
+        keys!["hooks", self.event.as_str()]
+    }
+
+    fn group_path(&self) -> Vec<Key> {
+        child(&self.group_list_path(), self.group)
+    }
+
+    fn handler_list_path(&self) -> Vec<Key> {
+        child(&self.group_path(), "hooks")
     }
 }
 
-/// A hook as one host's settings should hold it.
-pub(crate) struct Wanted {
+/// A hook of the manifest, as one host's settings should hold it.
+pub(crate) struct WantedHook {
     pub event: EventKind,
+    event_key: &'static str,
     matcher: Option<Value>,
     handler: Map<String, Value>,
 }
 
-impl Wanted {
+impl WantedHook {
     pub fn new(hook: &Hook, command: &Command, owner: &str, host: Host) -> Result<Self, Error> {
-        // Codex warns at each start about a timeout that it has to clamp.
-        let longest = if host == Host::Codex && is_brief_on_codex(hook.event.name()) {
-            3
-        } else {
-            u32::MAX
-        };
-        let fields = [
-            ("type", Some(json!("command"))),
-            ("command", Some(command.line()?.into())),
-            (
-                "timeout",
-                hook.timeout.map(|seconds| seconds.min(longest).into()),
-            ),
-            (
-                "statusMessage",
-                hook.status_message.as_deref().map(Value::from),
-            ),
-            (OWNER, Some(owner.into())),
-        ];
-        let handler = fields
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-            .collect();
+        let adapter = hosts::adapter(host);
+
+        let mut handler = Map::new();
+        handler.insert("type".into(), json!("command"));
+        handler.insert("command".into(), json!(command.line()?));
+        if let Some(seconds) = hook.timeout {
+            let timeout = adapter.timeout(hook.event, seconds);
+            handler.insert("timeout".into(), json!(timeout));
+        }
+        if let Some(message) = &hook.status_message {
+            handler.insert("statusMessage".into(), json!(message));
+        }
+        handler.insert(OWNER_KEY.into(), json!(owner));
+
         Ok(Self {
             event: hook.event,
+            event_key: adapter.event_key(hook.event),
             matcher: hook.matcher.as_deref().map(Value::from),
             handler,
         })
     }
 
-    pub fn is_at(&self, document: &Document, place: &Place) -> bool {
-        let handler = place.path();
-        self.has_matcher_of(document, place)
-            && ["command", "timeout", "statusMessage"]
-                .iter()
-                .all(|key| document.get(&child(&handler, *key)) == self.handler.get(*key))
+    /// Whether the handler at `position` already behaves as this hook should.
+    pub fn is_up_to_date(&self, document: &Document, position: &Position) -> bool {
+        if !self.has_same_matcher(document, position) {
+            return false;
+        }
+
+        let handler = position.handler_path();
+        ["command", "timeout", "statusMessage"]
+            .into_iter()
+            .all(|key| document.get(&child(&handler, key)) == self.handler.get(key))
     }
 
-    fn has_matcher_of(&self, document: &Document, place: &Place) -> bool {
-        document.get(&child(&place.group_path(), "matcher")) == self.matcher.as_ref()
+    fn has_same_matcher(&self, document: &Document, position: &Position) -> bool {
+        position.matcher(document) == self.matcher.as_ref()
     }
-}
 
-pub(crate) fn is_brief_on_codex(event: &str) -> bool {
-    matches!(event, "SessionEnd" | "Interrupt")
+    /// The fields of the hook's group, other than its list of handlers.
+    fn group_fields(&self) -> Map<String, Value> {
+        let mut fields = Map::new();
+        if let Some(matcher) = &self.matcher {
+            fields.insert("matcher".into(), matcher.clone());
+        }
+        fields
+    }
+
+    fn update_at(&self, document: &mut Document, position: &Position) -> Result<(), Error> {
+        document.update(
+            &position.handler_path(),
+            &self.handler,
+            &["timeout", "statusMessage"],
+        )?;
+        document.update(&position.group_path(), &self.group_fields(), &["matcher"])
+    }
+
+    /// Adds the hook in a group of its own, after all others, so that no other hook changes its position.
+    fn append(&self, document: &mut Document) -> Result<(), Error> {
+        let mut group = self.group_fields();
+        group.insert("hooks".into(), json!([self.handler]));
+
+        let groups = keys!["hooks", self.event_key];
+        let end = document.list_len(&groups);
+        document.set(&child(&groups, end), group.into())
+    }
 }
 
 /// Every handler in the file, in order.
-pub(crate) fn handlers(document: &Document) -> Vec<(Place, &Value)> {
-    fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
-        list.as_array().into_iter().flatten().enumerate()
-    }
-    let events = document
-        .get(&["hooks".into()])
-        .and_then(Value::as_object)
-        .into_iter()
-        .flatten();
-    let groups = events
-        .flat_map(|(event, groups)| items(groups).map(move |(group, value)| (event, group, value)));
-    let all = groups.flat_map(|(event, group, value)| {
-        items(&value["hooks"]).map(move |(handler, value)| {
-            (
-                Place {
-                    event: event.clone(),
-                    group,
-                    handler,
-                },
-                value,
-            )
-        })
-    });
-    all.collect()
-}
-
-/// The handlers that bear the owner's mark, or bear none and run one of its commands.
-pub(crate) fn owned(document: &Document, owner: &str, commands: &[Command]) -> Vec<Place> {
-    let is_ours = |handler: &Value| match handler[OWNER].as_str() {
-        Some(name) => name == owner,
-        None => handler["command"]
-            .as_str()
-            .is_some_and(|line| commands.iter().any(|command| command.is_line(line))),
+pub(crate) fn handlers(document: &Document) -> Vec<(Position, &Value)> {
+    let Some(Value::Object(events)) = document.get(&keys!["hooks"]) else {
+        return Vec::new();
     };
-    handlers(document)
-        .into_iter()
-        .filter(|(_, handler)| is_ours(handler))
-        .map(|(place, _)| place)
-        .collect()
-}
 
-/// Takes from `places` the handler that each wanted hook should be, preferring one with its matcher.
-pub(crate) fn pair(
-    document: &Document,
-    wanted: &[Wanted],
-    places: &mut Vec<Place>,
-) -> Vec<Option<Place>> {
-    let mut paired = vec![None; wanted.len()];
-    for exact in [true, false] {
-        for (hook, found) in wanted
-            .iter()
-            .zip(&mut paired)
-            .filter(|(_, found)| found.is_none())
-        {
-            let is_alone =
-                |place: &Place| document.length(&child(&place.group_path(), "hooks")) == 1;
-            let fits = |place: &Place| {
-                place.event == hook.event.name()
-                    && if exact {
-                        hook.has_matcher_of(document, place)
-                    } else {
-                        is_alone(place)
-                    }
-            };
-            *found = places.iter().position(fits).map(|at| places.remove(at));
-        }
-    }
-    paired
-}
-
-/// Updates the `owned` handlers in place and appends the missing ones. Returns the rest, last first, for [`remove`].
-pub(crate) fn add(
-    document: &mut Document,
-    wanted: &[Wanted],
-    mut owned: Vec<Place>,
-) -> Result<Vec<Place>, Error> {
-    for (hook, place) in wanted.iter().zip(pair(document, wanted, &mut owned)) {
-        let mut group: Map<_, _> = hook
-            .matcher
-            .iter()
-            .map(|matcher| ("matcher".to_owned(), matcher.clone()))
-            .collect();
-        if let Some(place) = place {
-            document.update(&place.path(), &hook.handler, &["timeout", "statusMessage"])?;
-            document.update(&place.group_path(), &group, &["matcher"])?;
-        } else {
-            let groups = keys!["hooks", hook.event.name()];
-            group.insert("hooks".into(), json!([hook.handler]));
-            document.set(&child(&groups, document.length(&groups)), group.into())?;
-        }
-    }
-    owned.reverse();
-    Ok(owned)
-}
-
-/// Removes a handler. Returns how many others follow it in its group, each of which moves up by one.
-pub(crate) fn remove(document: &mut Document, host: Host, place: &Place) -> Result<usize, Error> {
-    let (group, list) = (place.group_path(), child(&place.group_path(), "hooks"));
-    let length = document.length(&list);
-    if length > 1 {
-        document.remove(&place.path())?;
-    } else if host == Host::Codex && place.group + 1 < document.length(&group[..2]) {
-        // Codex keys trust by position, so an empty group holds the place for the groups after it.
-        document.set(&child(&group, "description"), PLACEHOLDER.into())?;
-        document.remove(&list)?;
-        document.set(&list, json!([]))?;
-    } else {
-        document.remove(&group)?;
-        for earlier in (0..place.group)
-            .rev()
-            .map(|index| child(&group[..2], index))
-        {
-            if document
-                .get(&child(&earlier, "description"))
-                .is_none_or(|text| text != PLACEHOLDER)
-            {
-                break;
+    let mut found = Vec::new();
+    for (event, groups) in events {
+        for (group_index, group) in list_items(groups).iter().enumerate() {
+            for (handler_index, handler) in list_items(&group["hooks"]).iter().enumerate() {
+                let position = Position {
+                    event: event.clone(),
+                    group: group_index,
+                    handler: handler_index,
+                };
+                found.push((position, handler));
             }
-            document.remove(&earlier)?;
         }
     }
-    Ok(length - place.handler - 1)
+    found
+}
+
+fn list_items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ => &[],
+    }
+}
+
+/// Whether a handler names `owner` as its installer, or names nobody and runs one of the owner's `commands`.
+pub(crate) fn is_owned(handler: &Value, owner: &str, commands: &[Command]) -> bool {
+    if let Some(name) = handler[OWNER_KEY].as_str() {
+        return name == owner;
+    }
+    let Some(line) = handler["command"].as_str() else {
+        return false;
+    };
+    commands.iter().any(|command| command.matches_line(line))
+}
+
+/// Which of our existing handlers stands for which wanted hook.
+pub(crate) struct Pairing<'a> {
+    /// Each wanted hook, with its handler if it has one yet.
+    pub pairs: Vec<(&'a WantedHook, Option<Position>)>,
+    /// The handlers that no wanted hook needs, in the order of the file.
+    pub surplus: Vec<Position>,
+}
+
+/// Gives each wanted hook one of the `owned` handlers of its event, preferring one with the same matcher.
+pub(crate) fn pair<'a>(
+    document: &Document,
+    wanted: &'a [WantedHook],
+    owned: Vec<Position>,
+) -> Pairing<'a> {
+    let mut surplus = owned;
+    let mut pairs = Vec::new();
+
+    for hook in wanted {
+        let found = take_first(&mut surplus, |position| {
+            position.event == hook.event_key && hook.has_same_matcher(document, position)
+        });
+        pairs.push((hook, found));
+    }
+
+    // A matcher belongs to the whole group, so it can be changed only for a handler that is alone in its group.
+    for (hook, found) in &mut pairs {
+        if found.is_none() {
+            *found = take_first(&mut surplus, |position| {
+                position.event == hook.event_key && position.group_size(document) == 1
+            });
+        }
+    }
+
+    Pairing { pairs, surplus }
+}
+
+fn take_first(positions: &mut Vec<Position>, fits: impl Fn(&Position) -> bool) -> Option<Position> {
+    let index = positions.iter().position(fits)?;
+    Some(positions.remove(index))
+}
+
+/// Writes each wanted hook over one of the `owned` handlers, or appends it. Returns the handlers that are left over.
+pub(crate) fn install(
+    document: &mut Document,
+    wanted: &[WantedHook],
+    owned: Vec<Position>,
+) -> Result<Vec<Position>, Error> {
+    let Pairing { pairs, surplus } = pair(document, wanted, owned);
+    for (hook, position) in pairs {
+        match position {
+            Some(position) => hook.update_at(document, &position)?,
+            None => hook.append(document)?,
+        }
+    }
+    Ok(surplus)
+}
+
+/// Removes a handler, and its group if it was alone there.
+pub(crate) fn remove(document: &mut Document, position: &Position) -> Result<(), Error> {
+    if position.group_size(document) > 1 {
+        return document.remove(&position.handler_path());
+    }
+    document.remove(&position.group_path())?;
+
+    // The placeholders right before the group were there to keep its position.
+    for index in (0..position.group).rev() {
+        let earlier_group = child(&position.group_list_path(), index);
+        if !is_placeholder(document, &earlier_group) {
+            break;
+        }
+        document.remove(&earlier_group)?;
+    }
+    Ok(())
+}
+
+/// Like [`remove`], but leaves an empty placeholder group where later groups would otherwise move up.
+pub(crate) fn remove_keeping_later_groups(
+    document: &mut Document,
+    position: &Position,
+) -> Result<(), Error> {
+    let is_last_group = position.group + 1 >= document.list_len(&position.group_list_path());
+    if is_last_group || position.group_size(document) > 1 {
+        return remove(document, position);
+    }
+
+    let description = child(&position.group_path(), "description");
+    document.set(&description, PLACEHOLDER.into())?;
+
+    // In TOML the list may be written as tables, which cannot be replaced in one step.
+    let handlers = position.handler_list_path();
+    document.remove(&handlers)?;
+    document.set(&handlers, json!([]))
+}
+
+fn is_placeholder(document: &Document, group: &[Key]) -> bool {
+    let description = document.get(&child(group, "description"));
+    description.is_some_and(|text| text == PLACEHOLDER)
 }

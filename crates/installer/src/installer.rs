@@ -1,17 +1,14 @@
-use std::collections::{BTreeMap, btree_map};
-
 use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_hook_protocol::Host;
+use serde_json::Value;
 
 use crate::{
     Entry, EntryState, Error, FileChange, Manifest, Plan, Platform, Status, Target,
     command::Command,
     document::Document,
-    files,
-    hooks::{self, Place, Wanted},
-    plan::Backup,
-    services::Service,
-    trust, validate,
+    hooks::{self, Pairing, Position, WantedHook},
+    service::Service,
+    settings::{Settings, Validation},
 };
 
 /// Installs one manifest into any number of targets.
@@ -20,8 +17,9 @@ pub struct Installer {
     pub(crate) manifest: Manifest,
     pub(crate) backups: Utf8PathBuf,
     pub(crate) targets: Vec<Target>,
-    trust: bool,
-    replaced: Vec<String>,
+    grants_trust: bool,
+    /// The command lines of the hooks that an install takes over from another tool.
+    replaced_commands: Vec<String>,
     platform: Platform,
 }
 
@@ -38,8 +36,8 @@ impl Installer {
             manifest,
             backups: backups.into(),
             targets: Vec::new(),
-            trust: false,
-            replaced: Vec::new(),
+            grants_trust: false,
+            replaced_commands: Vec::new(),
             platform: Platform::CURRENT,
         }
     }
@@ -54,7 +52,7 @@ impl Installer {
     /// Without it, Codex asks at its next interactive start and skips them until then.
     pub fn trust(self, consent: bool) -> Self {
         Self {
-            trust: consent,
+            grants_trust: consent,
             ..self
         }
     }
@@ -63,7 +61,7 @@ impl Installer {
     /// as [`Installer::other_hooks`] lists them. Uninstalling does not bring them back.
     pub fn replacing(self, commands: Vec<String>) -> Self {
         Self {
-            replaced: commands,
+            replaced_commands: commands,
             ..self
         }
     }
@@ -93,277 +91,259 @@ impl Installer {
 
     /// Reads how much of the manifest is in force.
     pub fn status(&self) -> Result<Status, Error> {
-        let mut settings = Settings::new(self)?;
+        self.manifest.check()?;
+        let mut settings = Settings::new(self, Validation::On);
+
         let mut entries = Vec::new();
         for target in &self.targets {
-            let mut add = |file: &Utf8Path, what, state| {
-                entries.push(Entry {
-                    host: target.host,
-                    file: file.to_owned(),
-                    what,
-                    state,
-                })
-            };
-            let (file, wanted) = (settings.hooks_file(target)?, self.wanted(target)?);
-            let mut owned = settings.owned(target, &file)?;
-            let (hooks, config) = (
-                &settings.open[&file],
-                settings
-                    .open
-                    .get(&target.config_file)
-                    .filter(|_| target.host == Host::Codex),
-            );
-            let all_off = match config {
-                Some(config) => config
-                    .get(&["features".into(), "hooks".into()])
-                    .is_some_and(|on| on == false),
-                None => hooks
-                    .get(&["disableAllHooks".into()])
-                    .is_some_and(|off| off == true),
-            };
-            for (hook, place) in wanted.iter().zip(hooks::pair(hooks, &wanted, &mut owned)) {
-                let state = match place {
-                    None => EntryState::Missing,
-                    Some(place) if !hook.is_at(hooks, &place) => EntryState::Outdated,
-                    Some(_) if all_off => EntryState::Disabled,
-                    Some(place) => config.map_or(EntryState::Installed, |config| {
-                        trust::state(config, hooks, &place)
-                    }),
-                };
-                add(&file, format!("{} hook", hook.event), state);
-            }
-            owned.iter().for_each(|place| {
-                add(&file, format!("{} hook", place.event), EntryState::Outdated)
-            });
-            for (file, service) in self.services(target)? {
-                add(
-                    file,
-                    service.label.clone(),
-                    service.state(settings.document(target, file)?),
-                );
-            }
+            entries.extend(self.hook_entries(&mut settings, target)?);
+            entries.extend(self.service_entries(&mut settings, target)?);
         }
         Ok(Status { entries })
     }
 
     /// The commands of other tools' hooks in the targets.
     pub fn other_hooks(&self) -> Result<Vec<(Host, String)>, Error> {
-        let (mut settings, mut commands) = (Settings::new(self)?, Vec::new());
-        for (target, file) in self
-            .targets
-            .iter()
-            .flat_map(|target| hook_files(target).map(move |file| (target, file)))
-        {
-            let owned = settings.owned(target, file)?;
-            let others = hooks::handlers(&settings.open[file])
-                .into_iter()
-                .filter(|(place, _)| !owned.contains(place));
-            commands.extend(others.filter_map(|(_, handler)| {
-                Some((target.host, handler["command"].as_str()?.to_owned()))
-            }));
+        self.manifest.check()?;
+        let mut settings = Settings::new(self, Validation::On);
+
+        let mut commands = Vec::new();
+        for target in &self.targets {
+            for file in target.hook_files() {
+                let document = settings.open(target, file)?;
+                let ours = self.our_handlers(target, document);
+                for (position, handler) in hooks::handlers(document) {
+                    if !ours.contains(&position)
+                        && let Some(command) = handler["command"].as_str()
+                    {
+                        commands.push((target.host, command.to_owned()));
+                    }
+                }
+            }
         }
         Ok(commands)
     }
 
+    /// Reads the files as they are now, and works out what they should hold instead.
     pub(crate) fn changes(&self, goal: Goal) -> Result<Vec<FileChange>, Error> {
-        let mut settings = Settings {
-            validates: goal == Goal::Install,
-            ..Settings::new(self)?
+        self.manifest.check()?;
+        let validation = match goal {
+            Goal::Install => Validation::On,
+            // It must be possible to uninstall even from a file that the host rejects.
+            Goal::Uninstall => Validation::Off,
         };
+
+        let mut settings = Settings::new(self, validation);
         for target in &self.targets {
-            let chosen = settings.hooks_file(target)?;
-            for file in hook_files(target) {
-                let wanted = if goal == Goal::Install && *file == chosen {
-                    self.wanted(target)?
-                } else {
-                    Vec::new()
-                };
-                settings.reconcile(
-                    target,
-                    file,
-                    &wanted,
-                    if goal == Goal::Install {
-                        &self.replaced
-                    } else {
-                        &[]
-                    },
-                )?;
+            self.edit_hooks(&mut settings, target, goal)?;
+            self.edit_services(&mut settings, target, goal)?;
+        }
+        Ok(settings.into_changes())
+    }
+
+    fn edit_hooks(
+        &self,
+        settings: &mut Settings<'_>,
+        target: &Target,
+        goal: Goal,
+    ) -> Result<(), Error> {
+        let adapter = target.adapter();
+        let chosen_file = self.choose_hook_file(settings, target)?;
+
+        for file in target.hook_files() {
+            // Our hooks belong in one file, and are removed from any other.
+            let wanted = if goal == Goal::Install && file == chosen_file {
+                self.wanted_hooks(target)?
+            } else {
+                Vec::new()
+            };
+
+            let document = settings.open(target, file)?;
+            let editable = self.editable_handlers(target, document, goal);
+            let surplus = hooks::install(document, &wanted, editable)?;
+
+            // Removing from the end keeps the remaining positions valid.
+            for position in surplus.iter().rev() {
+                adapter.remove_hook(settings, target, file, position)?;
             }
-            for (file, service) in self.services(target)? {
-                let document = settings.document(target, file)?;
-                if goal == Goal::Install {
-                    service.install(document)
-                } else {
-                    service.uninstall(document)
-                }?;
+
+            if self.grants_trust {
+                for position in self.our_handlers(target, settings.opened(file)) {
+                    adapter.trust_hook(settings, target, file, &position)?;
+                }
             }
         }
-        let changes = settings.open.into_values().map(|document| FileChange {
-            after: document.result(),
-            before: document.stored,
-            path: document.path,
-        });
-        Ok(changes
-            .filter(|change| change.before != change.after)
-            .collect())
+        Ok(())
+    }
+
+    fn edit_services(
+        &self,
+        settings: &mut Settings<'_>,
+        target: &Target,
+        goal: Goal,
+    ) -> Result<(), Error> {
+        for service in self.wanted_services(target)? {
+            let document = settings.open(target, &service.file)?;
+            match goal {
+                Goal::Install => service.install(document)?,
+                Goal::Uninstall => service.uninstall(document)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn hook_entries(
+        &self,
+        settings: &mut Settings<'_>,
+        target: &Target,
+    ) -> Result<Vec<Entry>, Error> {
+        let file = self.choose_hook_file(settings, target)?;
+        let wanted = self.wanted_hooks(target)?;
+        let document = settings.opened(file);
+        let ours = self.our_handlers(target, document);
+        let Pairing { pairs, surplus } = hooks::pair(document, &wanted, ours);
+
+        let entry = |event: &str, state| Entry {
+            host: target.host,
+            file: file.to_owned(),
+            what: format!("{event} hook"),
+            state,
+        };
+
+        let mut entries = Vec::new();
+        for (hook, position) in pairs {
+            let state = match position {
+                None => EntryState::Missing,
+                Some(position) if !hook.is_up_to_date(document, &position) => EntryState::Outdated,
+                Some(position) => target
+                    .adapter()
+                    .hook_state(settings, target, file, &position),
+            };
+            entries.push(entry(hook.event.name(), state));
+        }
+        for position in surplus {
+            entries.push(entry(&position.event, EntryState::Outdated));
+        }
+        Ok(entries)
+    }
+
+    fn service_entries(
+        &self,
+        settings: &mut Settings<'_>,
+        target: &Target,
+    ) -> Result<Vec<Entry>, Error> {
+        let mut entries = Vec::new();
+        for service in self.wanted_services(target)? {
+            let state = service.state(settings.open(target, &service.file)?);
+            entries.push(Entry {
+                host: target.host,
+                file: service.file,
+                what: service.label,
+                state,
+            });
+        }
+        Ok(entries)
+    }
+
+    /// Opens all of the target's hook files, and chooses the one for our hooks.
+    ///
+    /// A host may warn about hooks that are spread over several files. So the choice is the file that already holds
+    /// our hooks, or else the one that holds the user's.
+    fn choose_hook_file<'a>(
+        &self,
+        settings: &mut Settings<'_>,
+        target: &'a Target,
+    ) -> Result<&'a Utf8Path, Error> {
+        let files = target.hook_files();
+        for file in &files {
+            settings.open(target, file)?;
+        }
+
+        for &file in &files {
+            if !self.our_handlers(target, settings.opened(file)).is_empty() {
+                return Ok(file);
+            }
+        }
+        for &file in &files {
+            if !hooks::handlers(settings.opened(file)).is_empty() {
+                return Ok(file);
+            }
+        }
+        Ok(files[0])
+    }
+
+    fn our_handlers(&self, target: &Target, document: &Document) -> Vec<Position> {
+        let mut commands = Vec::new();
+        for hook in &self.manifest.hooks {
+            commands.push(self.command(target, &hook.args));
+        }
+
+        let mut ours = Vec::new();
+        for (position, handler) in hooks::handlers(document) {
+            if hooks::is_owned(handler, &self.manifest.name, &commands) {
+                ours.push(position);
+            }
+        }
+        ours
+    }
+
+    /// The handlers that may be overwritten or removed: ours and, in an install, those of the tool that we replace.
+    fn editable_handlers(&self, target: &Target, document: &Document, goal: Goal) -> Vec<Position> {
+        let ours = self.our_handlers(target, document);
+        if goal == Goal::Uninstall {
+            return ours;
+        }
+
+        let mut editable = Vec::new();
+        for (position, handler) in hooks::handlers(document) {
+            if ours.contains(&position) || self.replaces(handler) {
+                editable.push(position);
+            }
+        }
+        editable
+    }
+
+    fn replaces(&self, handler: &Value) -> bool {
+        self.replaced_commands
+            .iter()
+            .any(|command| handler["command"] == *command)
+    }
+
+    fn wanted_hooks(&self, target: &Target) -> Result<Vec<WantedHook>, Error> {
+        let owner = &self.manifest.name;
+
+        let mut wanted = Vec::new();
+        for hook in &self.manifest.hooks {
+            let is_for_host = hook.host.is_none_or(|host| host == target.host);
+            if is_for_host && target.has_event(hook.event) {
+                let command = self.command(target, &hook.args);
+                wanted.push(WantedHook::new(hook, &command, owner, target.host)?);
+            }
+        }
+        Ok(wanted)
+    }
+
+    fn wanted_services(&self, target: &Target) -> Result<Vec<Service>, Error> {
+        let adapter = target.adapter();
+        let mut services = Vec::new();
+
+        if let Some(line) = &self.manifest.status_line {
+            let command = self.command(target, &line.args);
+            if let Some(service) = adapter.status_line(target, line, command)? {
+                services.push(service);
+            }
+        }
+
+        for server in &self.manifest.mcp_servers {
+            if server.host.is_none_or(|host| host == target.host) {
+                let command = self.command(target, &server.args);
+                services.push(adapter.mcp_server(target, server, command));
+            }
+        }
+        Ok(services)
     }
 
     fn command(&self, target: &Target, args: &[String]) -> Command {
         Command::new(&self.manifest.program, args, target.host, self.platform)
-    }
-
-    fn wanted(&self, target: &Target) -> Result<Vec<Wanted>, Error> {
-        let hooks = self.manifest.hooks.iter().filter(|hook| {
-            hook.host.is_none_or(|host| host == target.host) && target.has_event(hook.event)
-        });
-        hooks
-            .map(|hook| {
-                Wanted::new(
-                    hook,
-                    &self.command(target, &hook.args),
-                    &self.manifest.name,
-                    target.host,
-                )
-            })
-            .collect()
-    }
-
-    fn services<'a>(&self, target: &'a Target) -> Result<Vec<(&'a Utf8Path, Service)>, Error> {
-        let mut services = Vec::new();
-        if let Some(line) = self
-            .manifest
-            .status_line
-            .as_ref()
-            .filter(|_| target.host == Host::Claude)
-        {
-            services.push((
-                &*target.hooks_file,
-                Service::status_line(line, self.command(target, &line.args))?,
-            ));
-        }
-        for server in self
-            .manifest
-            .mcp_servers
-            .iter()
-            .filter(|server| server.host.is_none_or(|host| host == target.host))
-        {
-            services.push((
-                &*target.config_file,
-                Service::mcp_server(server, self.command(target, &server.args), target),
-            ));
-        }
-        Ok(services)
-    }
-}
-
-fn hook_files(target: &Target) -> impl Iterator<Item = &Utf8PathBuf> {
-    [&target.hooks_file]
-        .into_iter()
-        .chain((target.host == Host::Codex).then_some(&target.config_file))
-}
-
-/// The files of one plan, each read and checked once.
-struct Settings<'a> {
-    installer: &'a Installer,
-    open: BTreeMap<Utf8PathBuf, Document>,
-    /// Leaving a file must not depend on the host accepting it.
-    validates: bool,
-}
-
-impl<'a> Settings<'a> {
-    fn new(installer: &'a Installer) -> Result<Self, Error> {
-        installer.manifest.check()?;
-        Ok(Self {
-            installer,
-            open: BTreeMap::new(),
-            validates: true,
-        })
-    }
-
-    fn document(&mut self, target: &Target, path: &Utf8Path) -> Result<&mut Document, Error> {
-        Ok(match self.open.entry(path.to_owned()) {
-            btree_map::Entry::Occupied(open) => open.into_mut(),
-            btree_map::Entry::Vacant(vacant) => {
-                let mut document = Document::new(path, files::read(path)?)?;
-                if self.validates && hook_files(target).any(|file| file == path) {
-                    validate::settings(target.host, &document)?;
-                }
-                if let Some(original) = Backup::of(self.installer, path).original() {
-                    document.remember_original(original);
-                }
-                vacant.insert(document)
-            }
-        })
-    }
-
-    fn owned(&mut self, target: &Target, file: &Utf8Path) -> Result<Vec<Place>, Error> {
-        let installer = self.installer;
-        let commands: Vec<_> = installer
-            .manifest
-            .hooks
-            .iter()
-            .map(|hook| installer.command(target, &hook.args))
-            .collect();
-        Ok(hooks::owned(
-            self.document(target, file)?,
-            &installer.manifest.name,
-            &commands,
-        ))
-    }
-
-    /// The file that already holds our hooks, else the one that holds the user's. Codex warns if both have some.
-    fn hooks_file(&mut self, target: &Target) -> Result<Utf8PathBuf, Error> {
-        let mut best = (0, &target.hooks_file);
-        for file in hook_files(target) {
-            let has_ours = !self.owned(target, file)?.is_empty();
-            let score =
-                u8::from(has_ours) + u8::from(!hooks::handlers(&self.open[file]).is_empty());
-            best = if score > best.0 { (score, file) } else { best };
-        }
-        Ok(best.1.clone())
-    }
-
-    fn reconcile(
-        &mut self,
-        target: &Target,
-        file: &Utf8Path,
-        wanted: &[Wanted],
-        replaced: &[String],
-    ) -> Result<(), Error> {
-        let ours = self.owned(target, file)?;
-        let is_replaced = |handler: &serde_json::Value| {
-            replaced
-                .iter()
-                .any(|command| handler["command"] == **command)
-        };
-        let handlers = hooks::handlers(&self.open[file]).into_iter();
-        let owned = handlers
-            .filter(|(place, handler)| ours.contains(place) || is_replaced(handler))
-            .map(|(place, _)| place)
-            .collect();
-        let is_codex = target.host == Host::Codex;
-        for place in hooks::add(self.document(target, file)?, wanted, owned)? {
-            let followers = hooks::remove(self.document(target, file)?, target.host, &place)?;
-            if is_codex {
-                trust::withdraw(
-                    self.document(target, &target.config_file)?,
-                    file,
-                    &place,
-                    followers,
-                )?;
-            }
-        }
-        if is_codex && self.installer.trust {
-            for place in self.owned(target, file)? {
-                let hash = trust::hash(&self.open[file], &place);
-                trust::grant(
-                    self.document(target, &target.config_file)?,
-                    file,
-                    &place,
-                    hash,
-                )?;
-            }
-        }
-        Ok(())
     }
 }

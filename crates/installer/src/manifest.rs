@@ -1,8 +1,10 @@
+use std::io::ErrorKind;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_hook_protocol::{EventKind, Host};
 use serde::Deserialize;
 
-use crate::{Error, files};
+use crate::{Error, document::BYTE_ORDER_MARK, files};
 
 /// What a tool wants installed. In any `args`, `{host}` stands for `claude` or `codex`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -140,77 +142,92 @@ impl Manifest {
     /// Reads a manifest: JSON if the name ends in `.json`, else TOML. A `program` such as `./bin/tool` is taken
     /// from the manifest's folder, and a bare name is left as it is.
     pub fn load(path: &Utf8Path) -> Result<Self, Error> {
-        let text = files::read(path)?
-            .ok_or_else(|| Error::io(path)(std::io::ErrorKind::NotFound.into()))?;
+        let Some(text) = files::read(path)? else {
+            return Err(Error::io(path, ErrorKind::NotFound.into()));
+        };
         let mut manifest = Self::parse(path, &text)?;
-        if manifest.program.is_relative() && manifest.program.components().count() > 1 {
-            let program = path.with_file_name("").join(&manifest.program);
-            manifest.program = camino::absolute_utf8(&program).map_err(Error::io(&program))?;
+
+        let is_bare_name = manifest.program.components().count() <= 1;
+        if manifest.program.is_relative() && !is_bare_name {
+            let folder = path.with_file_name("");
+            let program = folder.join(&manifest.program);
+            manifest.program =
+                camino::absolute_utf8(&program).map_err(|error| Error::io(&program, error))?;
         }
         Ok(manifest)
     }
 
     /// Parses the text of the manifest at `path`.
     pub fn parse(path: &Utf8Path, text: &str) -> Result<Self, Error> {
-        let text = text.trim_start_matches('\u{feff}');
-        let parsed = match path.extension() {
-            Some("json") => {
-                serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))
-            }
-            _ => toml_edit::de::from_str(text)
-                .map_err(|error| Error::toml(path, text, error.span(), error.message())),
+        let text = text.trim_start_matches(BYTE_ORDER_MARK);
+        let parsed = if path.extension() == Some("json") {
+            serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))
+        } else {
+            toml_edit::de::from_str(text).map_err(|error| Error::toml(path, text, &error))
         };
-        parsed.map_err(|error| match error {
-            Error::Invalid { path, line, reason } => Error::Invalid {
-                path,
-                line,
-                reason: nearest_event(&reason).unwrap_or(reason),
-            },
-            other => other,
-        })
+        parsed.map_err(suggest_event)
     }
 
+    /// Fails if the manifest cannot be installed as it is.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        let mut names = [&self.name]
-            .into_iter()
-            .chain(self.mcp_servers.iter().map(|server| &server.name));
-        let fault = if let Some(name) = names.find(|name| !is_name(name)) {
-            format!("the name {name:?} must be letters, digits, `.`, `_` and `-`")
-        } else if self.program.file_name().is_none() || self.program.starts_with("~") {
-            format!(
-                "the program {:?} must be a name or a path, without `~`",
-                self.program
-            )
-        } else if let Some(hook) = self.hooks.iter().find(|hook| hook.timeout == Some(0)) {
-            format!(
-                "the {} hook has a timeout of 0, so hosts would skip it",
-                hook.event
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Error::Manifest(fault))
+        check_name(&self.name)?;
+        for server in &self.mcp_servers {
+            check_name(&server.name)?;
+        }
+
+        let program = &self.program;
+        if program.file_name().is_none() || program.starts_with("~") {
+            let reason = format!("the program {program:?} must be a name or a path, without `~`");
+            return Err(Error::Manifest(reason));
+        }
+
+        for hook in &self.hooks {
+            if hook.timeout == Some(0) {
+                let event = hook.event;
+                let reason = format!("the {event} hook has a timeout of 0, so hosts would skip it");
+                return Err(Error::Manifest(reason));
+            }
+        }
+        Ok(())
     }
 }
 
-/// Serde would list all the events.
-fn nearest_event(reason: &str) -> Option<String> {
-    let wrong = reason
-        .strip_prefix("unknown variant `")
-        .filter(|rest| rest.contains("`PreToolUse`"))?
-        .split('`')
-        .next()?;
-    let distance = |kind: &&EventKind| {
-        strsim::damerau_levenshtein(&wrong.to_lowercase(), &kind.name().to_lowercase())
-    };
-    Some(format!(
-        "unknown event `{wrong}`; did you mean `{}`?",
-        EventKind::ALL.iter().min_by_key(distance)?
-    ))
+fn check_name(name: &str) -> Result<(), Error> {
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    if starts_well && name.chars().all(is_allowed) {
+        return Ok(());
+    }
+
+    let reason = format!("the name {name:?} must be letters, digits, `.`, `_` and `-`");
+    Err(Error::Manifest(reason))
+}
+
+/// Serde answers a misspelled event with a list of all events. This replaces the list with the nearest one.
+fn suggest_event(mut error: Error) -> Error {
+    if let Error::Invalid { reason, .. } = &mut error
+        && let Some(unknown) = unknown_event(reason)
+        && let Some(nearest) = nearest_event(unknown)
+    {
+        *reason = format!("unknown event `{unknown}`; did you mean `{nearest}`?");
+    }
+    error
+}
+
+/// The misspelled name, if `message` is serde's complaint about an event.
+fn unknown_event(message: &str) -> Option<&str> {
+    let rest = message.strip_prefix("unknown variant `")?;
+
+    // An unknown host gets the same complaint, but with another list.
+    if !rest.contains("`PreToolUse`") {
+        return None;
+    }
+    rest.split('`').next()
+}
+
+fn nearest_event(name: &str) -> Option<EventKind> {
+    let name = name.to_lowercase();
+    let distance =
+        |event: &EventKind| strsim::damerau_levenshtein(&name, &event.name().to_lowercase());
+    EventKind::ALL.iter().copied().min_by_key(distance)
 }

@@ -1,13 +1,19 @@
+use std::{fs::File, io};
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use similar::TextDiff;
 
 use crate::{
-    Error, Installer,
-    files::{self, Staged},
+    Error, Installer, Target,
+    backup::Backup,
+    files::{self, StagedWrite},
+    hooks::OWNER_KEY,
     installer::Goal,
 };
+
+/// How often [`Plan::apply`] starts over when another program writes to a file in the meantime.
+const MAX_ATTEMPTS: usize = 5;
 
 /// What an install or an uninstall would do. Nothing is written until [`Plan::apply`].
 #[derive(Debug)]
@@ -18,7 +24,7 @@ pub struct Plan<'a> {
     pub(crate) changes: Vec<FileChange>,
 }
 
-/// One file before and after. `None` is no file.
+/// One file before and after. `None` means that the file does not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FileChange {
@@ -33,25 +39,30 @@ pub struct FileChange {
 impl FileChange {
     /// The change as a unified diff.
     pub fn diff(&self) -> String {
-        let name = |side: &Option<String>| {
-            if side.is_some() {
-                self.path.as_str()
-            } else {
-                "/dev/null"
-            }
-        };
-        let diff = TextDiff::from_lines(
-            self.before.as_deref().unwrap_or_default(),
-            self.after.as_deref().unwrap_or_default(),
-        );
+        let before = self.before.as_deref();
+        let after = self.after.as_deref();
+
+        let diff = TextDiff::from_lines(before.unwrap_or_default(), after.unwrap_or_default());
         diff.unified_diff()
             .context_radius(2)
-            .header(name(&self.before), name(&self.after))
+            .header(self.name_in_diff(before), self.name_in_diff(after))
             .to_string()
+    }
+
+    fn name_in_diff(&self, content: Option<&str>) -> &str {
+        match content {
+            Some(_) => self.path.as_str(),
+            None => "/dev/null",
+        }
+    }
+
+    /// Whether the file still holds `before`. If it cannot be read, the next attempt reports why.
+    fn is_still_valid(&self) -> bool {
+        files::read(&self.path).is_ok_and(|now| now == self.before)
     }
 }
 
-/// The path and the diff, but not the rest of the file, which may hold keys.
+/// Writes the path and the diff, but not the rest of the file, which may hold secrets.
 impl Serialize for FileChange {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serde_json::json!({ "path": self.path, "diff": self.diff() }).serialize(serializer)
@@ -75,96 +86,102 @@ impl Plan<'_> {
     /// meanwhile is lost. Each file is backed up and then replaced atomically, through any symlink, with its mode.
     /// One with hard links is written in place instead, so that they stay.
     pub fn apply(self) -> Result<Vec<FileChange>, Error> {
-        let Self {
-            installer,
-            goal,
-            changes,
-        } = self;
-        let folders = installer.targets.iter().map(|target| target.folder());
-        let mut folders: Vec<_> = folders
-            .filter(|folder| !changes.is_empty() && (goal == Goal::Install || folder.exists()))
-            .collect();
-        folders.sort();
-        folders.dedup();
-        let _locks = folders
-            .into_iter()
-            .map(files::lock)
-            .collect::<Result<Vec<_>, _>>()?;
-        // The hosts take no lock, so look once more just before the renames.
-        for _ in 0..5 {
-            let changes = if changes.is_empty() {
-                Vec::new()
-            } else {
-                installer.changes(goal)?
-            };
-            let holding_ours = installer.changes(Goal::Uninstall)?;
-            let mut staged = Vec::new();
-            for FileChange { path, before, .. } in &changes {
-                let backup = Backup::of(installer, path);
-                staged.push(Staged::new(&backup.previous, before.as_deref())?);
-                // On a first visit, an unmarked entry that runs our program is the user's own.
-                let is_first_visit = goal == Goal::Install
-                    && !backup.original.exists()
-                    && before
-                        .as_ref()
-                        .is_none_or(|text| !text.contains(crate::hooks::OWNER));
-                if is_first_visit || holding_ours.iter().all(|change| change.path != *path) {
-                    staged.push(Staged::new(
-                        &backup.original,
-                        Some(&serde_json::json!(before).to_string()),
-                    )?);
+        let Some(first_change) = self.changes.first() else {
+            // There is nothing to write, but a file that can no longer be read is still an error.
+            self.files_with_our_entries()?;
+            return Ok(Vec::new());
+        };
+
+        let _locks = self.lock_folders()?;
+        for _ in 0..MAX_ATTEMPTS {
+            let changes = self.installer.changes(self.goal)?;
+            let mut writes = self.stage_backups(&changes)?;
+            writes.extend(self.stage_changes(&changes)?);
+
+            // The hosts take no lock, so look once more just before the renames.
+            if changes.iter().all(FileChange::is_still_valid) {
+                for write in writes {
+                    write.commit()?;
                 }
-            }
-            // Hooks go in after their trust and out before it, so that none is ever there untrusted.
-            let mut ordered: Vec<_> = changes.iter().collect();
-            ordered.sort_by_key(|change| {
-                (change.path.extension() == Some("toml")) != (goal == Goal::Install)
-            });
-            for change in ordered {
-                staged.push(Staged::new(&change.path, change.after.as_deref())?);
-            }
-            if changes
-                .iter()
-                .all(|change| files::read(&change.path).is_ok_and(|now| now == change.before))
-            {
-                staged.into_iter().try_for_each(Staged::commit)?;
                 return Ok(changes);
             }
         }
-        Err(Error::io(&changes[0].path)(std::io::Error::other(
-            "another program keeps rewriting the settings",
-        )))
+
+        let error = io::Error::other("another program keeps rewriting the settings");
+        Err(Error::io(&first_change.path, error))
     }
-}
 
-/// The two copies that are kept of a settings file.
-pub(crate) struct Backup {
-    /// The file before the latest write.
-    previous: Utf8PathBuf,
-    /// Its text before the install, as a JSON string, or `null` if there was no file.
-    original: Utf8PathBuf,
-}
+    fn lock_folders(&self) -> Result<Vec<File>, Error> {
+        // All installers lock in the same order, so that two cannot wait for each other.
+        let mut folders: Vec<_> = self.installer.targets.iter().map(Target::folder).collect();
+        folders.sort();
+        folders.dedup();
 
-impl Backup {
-    pub fn of(installer: &Installer, path: &Utf8Path) -> Self {
-        let name = format!(
-            "{}-{}",
-            hex::encode(&Sha256::digest(path.as_str())[..4]),
-            path.file_name().unwrap_or_default()
-        );
-        let file = |ending| {
-            installer
-                .backups
-                .join(&installer.manifest.name)
-                .join(format!("{name}.{ending}"))
-        };
-        Self {
-            previous: file("previous"),
-            original: file("original"),
+        if self.goal == Goal::Uninstall {
+            // Locking creates the folder, which an uninstall must not do.
+            folders.retain(|folder| folder.exists());
         }
+
+        let mut locks = Vec::new();
+        for folder in folders {
+            locks.push(files::lock(folder).map_err(|error| Error::io(folder, error))?);
+        }
+        Ok(locks)
     }
 
-    pub fn original(&self) -> Option<Option<String>> {
-        serde_json::from_str(&files::read(&self.original).ok()??).ok()
+    fn stage_backups(&self, changes: &[FileChange]) -> Result<Vec<StagedWrite>, Error> {
+        let files_with_our_entries = self.files_with_our_entries()?;
+
+        let mut writes = Vec::new();
+        for change in changes {
+            let backup = Backup::of(self.installer, &change.path);
+            let before = change.before.as_deref();
+            writes.push(backup.stage_previous(before)?);
+
+            // A file counts as the original while nothing in it is ours. At the first install, an unmarked entry that
+            // runs our program only looks like ours: the user wrote it.
+            let has_our_entries = files_with_our_entries.contains(&change.path);
+            if !has_our_entries || self.is_first_install(&backup, before) {
+                writes.push(backup.stage_original(before)?);
+            }
+        }
+        Ok(writes)
+    }
+
+    /// The files that an uninstall would change.
+    fn files_with_our_entries(&self) -> Result<Vec<Utf8PathBuf>, Error> {
+        let changes = self.installer.changes(Goal::Uninstall)?;
+        Ok(changes.into_iter().map(|change| change.path).collect())
+    }
+
+    fn is_first_install(&self, backup: &Backup, text: Option<&str>) -> bool {
+        let has_marked_hooks = text.is_some_and(|text| text.contains(OWNER_KEY));
+        self.goal == Goal::Install && !backup.has_original() && !has_marked_hooks
+    }
+
+    /// Stages the settings files in the order in which they must be written.
+    fn stage_changes(&self, changes: &[FileChange]) -> Result<Vec<StagedWrite>, Error> {
+        let (trust_files, other_files): (Vec<_>, Vec<_>) = changes
+            .iter()
+            .partition(|change| self.is_trust_file(&change.path));
+
+        // Hooks go in after their trust and come out before it, so that a host never sees one untrusted.
+        let ordered = match self.goal {
+            Goal::Install => [trust_files, other_files],
+            Goal::Uninstall => [other_files, trust_files],
+        };
+
+        let mut writes = Vec::new();
+        for change in ordered.concat() {
+            writes.push(StagedWrite::new(&change.path, change.after.as_deref())?);
+        }
+        Ok(writes)
+    }
+
+    fn is_trust_file(&self, path: &Utf8Path) -> bool {
+        let targets = &self.installer.targets;
+        targets
+            .iter()
+            .any(|target| target.adapter().trust_file(target) == Some(path))
     }
 }

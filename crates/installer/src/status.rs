@@ -13,7 +13,7 @@ pub struct Status {
 }
 
 impl Status {
-    /// Whether everything is there, current and able to run. A place that is [`EntryState::Taken`] does not count.
+    /// Whether everything is there, current and able to run. An entry that is [`EntryState::Taken`] is ignored.
     pub fn is_installed(&self) -> bool {
         self.entries
             .iter()
@@ -50,7 +50,7 @@ pub enum EntryState {
     Untrusted,
     /// Codex skips it because it has changed since it was trusted.
     Modified,
-    /// The host's settings turn it off, or all hooks.
+    /// The host's settings turn off this hook, or all hooks.
     Disabled,
     /// Something of the user's is in its place, and is left alone.
     Taken,

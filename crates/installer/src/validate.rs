@@ -1,220 +1,181 @@
-//! Settings that a host would ignore whole. Hooks that were added to such a file would never run.
+//! Checks for settings that a host would ignore whole. Hooks that were added to such a file would never run.
+//!
+//! Each host's file under `hosts` says which of these checks apply to it.
 
-use codex_peek_hook_protocol::{EventKind, Host};
 use serde_json::Value;
 
 use crate::{
     Error,
-    document::{Document, Key, child, keys},
+    document::{Document, Key, child, dotted, keys},
 };
 
-type Shape = (fn(&Value) -> bool, &'static str);
-
-const TEXT: Shape = (Value::is_string, "a string");
-const OBJECT: Shape = (Value::is_object, "an object");
-const LIST: Shape = (Value::is_array, "a list");
-const FLAG: Shape = (Value::is_boolean, "true or false");
-
-/// Versions differ in their modes, but all are spelled like this.
-const MODE: Shape = (
-    |mode| {
-        mode.as_str()
-            .is_some_and(|name| name.starts_with(char::is_lowercase))
-    },
-    "a mode, such as \"plan\"",
-);
-
-pub(crate) fn settings(host: Host, document: &Document) -> Result<(), Error> {
-    expect(document, &["hooks".into()], OBJECT)?;
-    match host {
-        Host::Claude => claude(document),
-        Host::Codex => codex(document),
-    }
+/// What a value must look like.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    /// Completes the sentence "it must be ...".
+    pub description: &'static str,
+    pub matches: fn(&Value) -> bool,
 }
 
-fn claude(document: &Document) -> Result<(), Error> {
-    let known = [
-        (keys!["model"], TEXT),
-        (keys!["env"], OBJECT),
-        (keys!["statusLine"], OBJECT),
-        (keys!["disableAllHooks"], FLAG),
-        (
-            keys!["cleanupPeriodDays"],
-            (Value::is_u64, "a whole number"),
-        ),
-        (keys!["permissions"], OBJECT),
-        (keys!["permissions", "defaultMode"], MODE),
-        (keys!["permissions", "allow"], LIST),
-        (keys!["permissions", "ask"], LIST),
-        (keys!["permissions", "deny"], LIST),
-    ];
-    known
-        .iter()
-        .try_for_each(|(path, shape)| expect(document, path, *shape))?;
-    if document.get(&["statusLine".into()]).is_some() {
-        for key in ["type", "command"] {
-            require(document, &["statusLine".into(), key.into()], TEXT)?;
-        }
-    }
-    // Under other events Claude Code skips only the faulty entry.
-    [EventKind::PreToolUse, EventKind::PermissionRequest]
-        .into_iter()
-        .try_for_each(|event| groups(Host::Claude, document, event))
+pub(crate) const STRING: Shape = Shape {
+    description: "a string",
+    matches: Value::is_string,
+};
+pub(crate) const OBJECT: Shape = Shape {
+    description: "an object",
+    matches: Value::is_object,
+};
+pub(crate) const LIST: Shape = Shape {
+    description: "a list",
+    matches: Value::is_array,
+};
+pub(crate) const BOOLEAN: Shape = Shape {
+    description: "true or false",
+    matches: Value::is_boolean,
+};
+pub(crate) const WHOLE_NUMBER: Shape = Shape {
+    description: "a whole number",
+    matches: Value::is_u64,
+};
+
+/// A value that a host accepts as a handler's `type`.
+pub(crate) struct HandlerType {
+    name: &'static str,
+    /// A key whose string a handler of this type must have.
+    required_key: Option<&'static str>,
 }
 
-fn codex(document: &Document) -> Result<(), Error> {
-    if !document.is_toml() {
-        optional(Host::Codex, document, &["description".into()], TEXT)?;
-        if document.has_bom() {
-            return Err(document.fault(
-                &[],
-                "Codex ignores this file because it starts with a byte order mark; save it as plain UTF-8",
-            ));
-        }
-        for key in document
-            .get(&[])
-            .and_then(Value::as_object)
-            .into_iter()
-            .flat_map(|top| top.keys())
-        {
-            let path = keys![key.as_str()];
-            if !matches!(key.as_str(), "hooks" | "description") || document.repeats_key(&path) {
-                return Err(document.fault(
-                    &path,
-                    format!(
-                        "Codex ignores this file because of the unknown or repeated key `{key}`"
-                    ),
-                ));
-            }
+impl HandlerType {
+    pub const fn named(name: &'static str) -> Self {
+        Self {
+            name,
+            required_key: None,
         }
     }
 
-    let mut events = EventKind::ALL
-        .iter()
-        .filter(|event| event.since(Host::Codex).is_some());
-    events.try_for_each(|&event| groups(Host::Codex, document, event))
-}
-
-fn groups(host: Host, document: &Document, event: EventKind) -> Result<(), Error> {
-    let list = keys!["hooks", event.name()];
-    expect(document, &list, LIST)?;
-    once(host, document, &list)?;
-    for group in (0..document.length(&list)).map(|index| child(&list, index)) {
-        let handlers = child(&group, "hooks");
-        expect(document, &group, OBJECT)?;
-        optional(host, document, &child(&group, "matcher"), TEXT)?;
-        if host == Host::Claude {
-            require(document, &handlers, LIST)
-        } else {
-            expect(document, &handlers, LIST)
-        }?;
-        once(host, document, &handlers)?;
-        (0..document.length(&handlers))
-            .try_for_each(|index| handler(host, document, &child(&handlers, index)))?;
-    }
-    Ok(())
-}
-
-fn handler(host: Host, document: &Document, path: &[Key]) -> Result<(), Error> {
-    let kind = child(path, "type");
-    require(document, &kind, TEXT)?;
-    let needed = match (
-        document
-            .get(&kind)
-            .and_then(Value::as_str)
-            .unwrap_or_default(),
-        host,
-    ) {
-        ("command", _) => Some("command"),
-        ("prompt" | "agent", Host::Claude) => Some("prompt"),
-        ("http", Host::Claude) => Some("url"),
-        ("prompt" | "agent" | "mcp_tool", _) => None,
-        _ => {
-            return expect(
-                document,
-                &kind,
-                (
-                    |_| false,
-                    "a handler type of this host, such as \"command\"",
-                ),
-            );
+    pub const fn requiring(name: &'static str, key: &'static str) -> Self {
+        Self {
+            name,
+            required_key: Some(key),
         }
-    };
-    needed
-        .iter()
-        .try_for_each(|key| require(document, &child(path, *key), TEXT))?;
-    let seconds: Shape = match host {
-        Host::Claude => (
-            |value| value.as_f64().is_some_and(|seconds| seconds > 0.0),
-            "a number above 0",
-        ),
-        Host::Codex => (Value::is_u64, "a whole number"),
-    };
-    let known = [
-        ("type", TEXT),
-        ("command", TEXT),
-        ("timeout", seconds),
-        ("async", FLAG),
-        ("statusMessage", TEXT),
-    ];
-    known
-        .into_iter()
-        .try_for_each(|(key, shape)| optional(host, document, &child(path, key), shape))
+    }
 }
 
-/// Codex takes a null for an absent key.
-fn optional(host: Host, document: &Document, path: &[Key], shape: Shape) -> Result<(), Error> {
-    once(host, document, path)?;
-    if host == Host::Codex && document.get(path).is_some_and(Value::is_null) {
+/// How strictly a host reads the `hooks` section.
+pub(crate) struct HookRules {
+    pub handler_types: &'static [HandlerType],
+    pub timeout: Shape,
+    /// Whether a group must have a `hooks` list.
+    pub group_requires_handlers: bool,
+    /// Whether an optional key may be `null`.
+    pub null_means_absent: bool,
+    /// Fails if the key at a path appears twice and the host does not accept that.
+    pub check_not_repeated: fn(&Document, &[Key]) -> Result<(), Error>,
+}
+
+impl HookRules {
+    /// Checks every group and handler of one event.
+    pub fn check_event(&self, document: &Document, event: &str) -> Result<(), Error> {
+        let groups = keys!["hooks", event];
+        check_if_present(document, &groups, LIST)?;
+        (self.check_not_repeated)(document, &groups)?;
+
+        for index in 0..document.list_len(&groups) {
+            self.check_group(document, &child(&groups, index))?;
+        }
         Ok(())
-    } else {
-        expect(document, path, shape)
+    }
+
+    /// Checks a key that may be absent.
+    pub fn check_optional(
+        &self,
+        document: &Document,
+        path: &[Key],
+        shape: Shape,
+    ) -> Result<(), Error> {
+        (self.check_not_repeated)(document, path)?;
+        if self.null_means_absent && document.get(path) == Some(&Value::Null) {
+            return Ok(());
+        }
+        check_if_present(document, path, shape)
+    }
+
+    fn check_group(&self, document: &Document, group: &[Key]) -> Result<(), Error> {
+        check_if_present(document, group, OBJECT)?;
+        self.check_optional(document, &child(group, "matcher"), STRING)?;
+
+        let handlers = child(group, "hooks");
+        if self.group_requires_handlers {
+            require(document, &handlers, LIST)?;
+        } else {
+            check_if_present(document, &handlers, LIST)?;
+        }
+        (self.check_not_repeated)(document, &handlers)?;
+
+        for index in 0..document.list_len(&handlers) {
+            self.check_handler(document, &child(&handlers, index))?;
+        }
+        Ok(())
+    }
+
+    fn check_handler(&self, document: &Document, handler: &[Key]) -> Result<(), Error> {
+        let type_path = child(handler, "type");
+        require(document, &type_path, STRING)?;
+
+        let type_name = document.get(&type_path).and_then(Value::as_str);
+        let handler_type = self
+            .handler_types
+            .iter()
+            .find(|known| Some(known.name) == type_name);
+        let Some(handler_type) = handler_type else {
+            let expected = "a handler type of this host, such as \"command\"";
+            return Err(wrong_shape(document, &type_path, expected));
+        };
+        if let Some(key) = handler_type.required_key {
+            require(document, &child(handler, key), STRING)?;
+        }
+
+        let known_keys = [
+            ("type", STRING),
+            ("command", STRING),
+            ("timeout", self.timeout),
+            ("async", BOOLEAN),
+            ("statusMessage", STRING),
+        ];
+        for (key, shape) in known_keys {
+            self.check_optional(document, &child(handler, key), shape)?;
+        }
+        Ok(())
     }
 }
 
-fn once(host: Host, document: &Document, path: &[Key]) -> Result<(), Error> {
-    if host == Host::Codex && document.repeats_key(path) {
-        return Err(document.fault(
-            path,
-            format!(
-                "Codex ignores this file because `{}` is repeated",
-                dotted(path)
-            ),
-        ));
+/// Fails if there is a value at `path` and it has another shape.
+pub(crate) fn check_if_present(
+    document: &Document,
+    path: &[Key],
+    shape: Shape,
+) -> Result<(), Error> {
+    if let Some(value) = document.get(path)
+        && !(shape.matches)(value)
+    {
+        return Err(wrong_shape(document, path, shape.description));
     }
     Ok(())
 }
 
-fn expect(document: &Document, path: &[Key], (has_shape, shape): Shape) -> Result<(), Error> {
-    match document.get(path) {
-        Some(value) if !has_shape(value) => Err(document.fault(
-            path,
-            format!(
-                "`{}` must be {shape}, or the host ignores the file",
-                dotted(path)
-            ),
-        )),
-        _ => Ok(()),
-    }
-}
-
-fn require(document: &Document, path: &[Key], shape: Shape) -> Result<(), Error> {
+/// Fails unless there is a value of this shape at `path`.
+pub(crate) fn require(document: &Document, path: &[Key], shape: Shape) -> Result<(), Error> {
     if document.get(path).is_none() {
-        return Err(document.fault(
-            &path[..path.len() - 1],
-            format!(
-                "`{}` is missing, so the host ignores the file",
-                dotted(path)
-            ),
-        ));
+        let parent = &path[..path.len() - 1];
+        let name = dotted(path);
+        let reason = format!("`{name}` is missing, so the host ignores the file");
+        return Err(document.error_at(parent, reason));
     }
-    expect(document, path, shape)
+    check_if_present(document, path, shape)
 }
 
-fn dotted(path: &[Key]) -> String {
-    let steps = path.iter().map(|key| match key {
-        Key::Name(name) => format!(".{name}"),
-        Key::Index(index) => format!("[{index}]"),
-    });
-    steps.collect::<String>().trim_start_matches('.').to_owned()
+fn wrong_shape(document: &Document, path: &[Key], expected: &str) -> Error {
+    let name = dotted(path);
+    let reason = format!("`{name}` must be {expected}, or the host ignores the file");
+    document.error_at(path, reason)
 }

@@ -1,40 +1,17 @@
 //! JSON and TOML files behind one way of editing, which leaves every other byte alone.
 
 mod json;
+mod line_patch;
+mod path;
 mod toml;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Map, Value, json};
 
-use crate::Error;
+pub(crate) use self::path::{Key, child, dotted, keys};
+use crate::{Error, error::line_at};
 
-/// One step of a path into a document.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Key {
-    Name(String),
-    Index(usize),
-}
-
-impl From<&str> for Key {
-    fn from(name: &str) -> Self {
-        Self::Name(name.to_owned())
-    }
-}
-
-impl From<usize> for Key {
-    fn from(index: usize) -> Self {
-        Self::Index(index)
-    }
-}
-
-macro_rules! keys {
-    ($($key:expr),*) => { vec![$($crate::document::Key::from($key)),*] };
-}
-pub(crate) use keys;
-
-pub(crate) fn child(parent: &[Key], key: impl Into<Key>) -> Vec<Key> {
-    [parent, &[key.into()]].concat()
-}
+pub(crate) const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// An edit to the entry at a path. Only `Insert` names one that does not exist yet.
 #[derive(Clone, Copy)]
@@ -44,95 +21,108 @@ enum Edit<'a> {
     Remove,
 }
 
+/// A settings file that is being edited in memory.
 #[derive(Clone, Debug)]
 pub(crate) struct Document {
     pub path: Utf8PathBuf,
-    /// What the file held when it was read.
-    pub stored: Option<String>,
+    /// What the file held when it was read. `None` means that it did not exist.
+    pub on_disk: Option<String>,
     /// What it held before the first install, if that is known. It tells which empty containers are the user's.
     original: Option<Box<Document>>,
+    /// The text with all edits so far, and without a byte order mark.
     text: String,
+    /// `text`, parsed.
     value: Value,
 }
 
 impl Document {
-    pub fn new(path: &Utf8Path, stored: Option<String>) -> Result<Self, Error> {
-        let text = stored
+    pub fn new(path: &Utf8Path, on_disk: Option<String>) -> Result<Self, Error> {
+        let mut text = on_disk
             .as_deref()
             .unwrap_or_default()
-            .trim_start_matches('\u{feff}');
-        let text = if text.trim().is_empty() && !is_toml(path) {
-            "{}\n"
-        } else {
-            text
+            .trim_start_matches(BYTE_ORDER_MARK);
+        if text.trim().is_empty() && !is_toml(path) {
+            text = "{}\n";
         }
-        .to_owned();
-        let value = parse(path, &text)?;
+
         Ok(Self {
             path: path.to_owned(),
-            stored,
             original: None,
-            text,
-            value,
+            value: parse(path, text)?,
+            text: text.to_owned(),
+            on_disk,
         })
     }
 
-    pub fn remember_original(&mut self, original: Option<String>) {
-        self.original = Self::new(&self.path, original).ok().map(Box::new);
+    pub fn remember_original(&mut self, text: Option<String>) {
+        // An original that does not parse has nothing to restore, so it is treated as unknown.
+        self.original = Self::new(&self.path, text).ok().map(Box::new);
     }
 
     pub fn is_toml(&self) -> bool {
         is_toml(&self.path)
     }
 
-    /// What the file should hold now. `None` is no file.
-    pub fn result(&self) -> Option<String> {
-        let squeezed = |text: &str| {
-            let line = |line: &str| {
-                if line.contains('{') {
-                    line.split_whitespace().collect()
-                } else {
-                    line.to_owned()
-                }
-            };
-            text.lines().map(line).collect::<Vec<_>>()
-        };
-        let unedited = Self::new(&self.path, self.stored.clone())
-            .is_ok_and(|stored| stored.value == self.value);
-        match &self.original {
-            _ if unedited => self.stored.clone(),
-            // Also brings back a file's absence, and the spacing inside TOML's inline tables, which no host rewrites.
-            Some(original)
-                if original.text == self.text
-                    || (self.is_toml()
-                        && original.value == self.value
-                        && squeezed(&original.text) == squeezed(&self.text)) =>
-            {
-                original.stored.clone()
-            }
-            _ if self.has_bom() => Some(format!("\u{feff}{}", self.text)),
-            _ => Some(self.text.clone()),
-        }
+    pub fn has_bom(&self) -> bool {
+        self.on_disk
+            .as_ref()
+            .is_some_and(|text| text.starts_with(BYTE_ORDER_MARK))
     }
 
-    pub fn has_bom(&self) -> bool {
-        self.stored
-            .as_ref()
-            .is_some_and(|text| text.starts_with('\u{feff}'))
+    /// What the file should hold now. `None` means that it should not exist.
+    pub fn text_to_write(&self) -> Option<String> {
+        if self.has_value_on_disk() {
+            return self.on_disk.clone();
+        }
+
+        if let Some(original) = &self.original
+            && self.is_back_to(original)
+        {
+            // This also deletes a file that only the install had created.
+            return original.on_disk.clone();
+        }
+
+        if self.has_bom() {
+            return Some(format!("{BYTE_ORDER_MARK}{}", self.text));
+        }
+        Some(self.text.clone())
+    }
+
+    /// Whether the edits, taken together, have changed no value.
+    fn has_value_on_disk(&self) -> bool {
+        let unedited = Self::new(&self.path, self.on_disk.clone());
+        unedited.is_ok_and(|unedited| unedited.value == self.value)
+    }
+
+    fn is_back_to(&self, original: &Self) -> bool {
+        if self.text == original.text {
+            return true;
+        }
+        if !self.is_toml() || self.value != original.value {
+            return false;
+        }
+        // Editing an inline table changes its spacing. No host rewrites that spacing, so the difference is ours.
+        without_inline_table_spacing(&self.text) == without_inline_table_spacing(&original.text)
     }
 
     pub fn get(&self, path: &[Key]) -> Option<&Value> {
-        path.iter().try_fold(&self.value, |value, key| match key {
-            Key::Name(name) => value.get(name),
-            Key::Index(index) => value.get(index),
-        })
+        let mut value = &self.value;
+        for key in path {
+            value = match key {
+                Key::Name(name) => value.get(name)?,
+                Key::Index(index) => value.get(index)?,
+            };
+        }
+        Some(value)
     }
 
+    /// The value that was at `path` before the first install.
     pub fn original(&self, path: &[Key]) -> Option<&Value> {
         self.original.as_ref()?.get(path)
     }
 
-    pub fn length(&self, path: &[Key]) -> usize {
+    /// The length of the list at `path`, or 0 if there is none.
+    pub fn list_len(&self, path: &[Key]) -> usize {
         self.get(path).and_then(Value::as_array).map_or(0, Vec::len)
     }
 
@@ -141,35 +131,39 @@ impl Document {
         !self.is_toml() && json::repeats_key(&self.text, path)
     }
 
-    pub fn fault(&self, path: &[Key], reason: impl Into<String>) -> Error {
+    /// An error that names this file and the line of the value at `path`.
+    pub fn error_at(&self, path: &[Key], reason: impl Into<String>) -> Error {
         let offset = if self.is_toml() {
             toml::offset(&self.text, path)
         } else {
             json::offset(&self.text, path)
         };
-        Error::invalid(
-            &self.path,
-            offset.map(|offset| crate::error::line_at(&self.text, offset)),
-            reason,
-        )
+        let line = offset.map(|offset| line_at(&self.text, offset));
+        Error::invalid(&self.path, line, reason)
     }
 
     /// Sets the value at `path`, making the containers above it. An index may be one past the end.
     pub fn set(&mut self, path: &[Key], value: Value) -> Result<(), Error> {
-        match (self.get(path), path.split_last()) {
-            (Some(old), _) if *old == value => Ok(()),
-            (Some(_), _) | (None, None) => self.edit(path, Edit::Replace(&value)),
-            (None, Some((key, parent))) => match (self.get(parent), key) {
-                (Some(Value::Object(_)), Key::Name(_)) | (Some(Value::Array(_)), Key::Index(_)) => {
-                    self.edit(path, Edit::Insert(&value))
-                }
-                (Some(_), Key::Name(name)) => {
-                    Err(self.fault(parent, format!("this must be an object, to hold `{name}`")))
-                }
-                (Some(_), Key::Index(_)) => Err(self.fault(parent, "this must be a list")),
-                (None, Key::Name(name)) => self.set(parent, json!({ name: value })),
-                (None, Key::Index(_)) => self.set(parent, json!([value])),
-            },
+        if let Some(existing) = self.get(path) {
+            if *existing == value {
+                return Ok(());
+            }
+            return self.edit(path, Edit::Replace(&value));
+        }
+
+        let (key, parent) = path
+            .split_last()
+            .expect("the empty path is the root, which exists");
+        match (self.get(parent), key) {
+            (Some(Value::Object(_)), Key::Name(_)) | (Some(Value::Array(_)), Key::Index(_)) => {
+                self.edit(path, Edit::Insert(&value))
+            }
+            (Some(_), Key::Name(name)) => {
+                Err(self.error_at(parent, format!("this must be an object, to hold `{name}`")))
+            }
+            (Some(_), Key::Index(_)) => Err(self.error_at(parent, "this must be a list")),
+            (None, Key::Name(name)) => self.set(parent, json!({ name: value })),
+            (None, Key::Index(_)) => self.set(parent, json!([value])),
         }
     }
 
@@ -183,42 +177,55 @@ impl Document {
         if self.get(path).is_none() {
             return self.set(path, wanted.clone().into());
         }
-        wanted
-            .iter()
-            .try_for_each(|(key, value)| self.set(&child(path, key.as_str()), value.clone()))?;
-        managed
-            .iter()
-            .filter(|key| !wanted.contains_key(**key))
-            .try_for_each(|key| self.remove(&child(path, *key)))
+
+        for (key, value) in wanted {
+            self.set(&child(path, key.as_str()), value.clone())?;
+        }
+        for &key in managed {
+            if !wanted.contains_key(key) {
+                self.remove(&child(path, key))?;
+            }
+        }
+        Ok(())
     }
 
-    /// Removes the value at `path`, and the containers that this leaves empty unless the original had them so.
+    /// Removes the value at `path`. Containers that this leaves empty go too, unless they were empty in the original.
     pub fn remove(&mut self, path: &[Key]) -> Result<(), Error> {
-        let Some((_, parent)) = path.split_last().filter(|_| self.get(path).is_some()) else {
-            return Ok(());
-        };
-        self.edit(path, Edit::Remove)?;
-        // A TOML table without a header of its own goes with its last entry.
-        let Some(parent) = (0..=parent.len())
-            .rev()
-            .map(|length| &parent[..length])
-            .find(|path| self.get(path).is_some())
-        else {
-            return Ok(());
-        };
-        let is_empty = |value: &Value| *value == json!({}) || *value == json!([]);
-        if !self.get(parent).is_some_and(is_empty) {
+        if path.is_empty() || self.get(path).is_none() {
             return Ok(());
         }
-        match &self.original {
-            Some(original) if original.get(parent) == self.get(parent) => {
-                if !self.is_toml() {
-                    self.text =
-                        json::copy(&self.text, parent, &original.text).unwrap_or(self.text.clone());
-                }
-                Ok(())
+        self.edit(path, Edit::Remove)?;
+
+        let container = self.nearest_existing_ancestor(path);
+        if !self.get(container).is_some_and(is_empty_container) {
+            return Ok(());
+        }
+        if self.original(container) == self.get(container) {
+            self.restore_original_spelling(container);
+            return Ok(());
+        }
+        self.remove(container)
+    }
+
+    /// This is not always the parent, because a TOML table without a header disappears with its last entry.
+    fn nearest_existing_ancestor<'a>(&self, path: &'a [Key]) -> &'a [Key] {
+        let mut ancestor = path;
+        while let Some((_, parent)) = ancestor.split_last() {
+            ancestor = parent;
+            if self.get(ancestor).is_some() {
+                break;
             }
-            _ => self.remove(parent),
+        }
+        ancestor
+    }
+
+    /// Brings back the white space that the user had inside an empty JSON container.
+    fn restore_original_spelling(&mut self, path: &[Key]) {
+        if !self.is_toml()
+            && let Some(original) = &self.original
+            && let Some(text) = json::copy_spelling(&self.text, path, &original.text)
+        {
+            self.text = text;
         }
     }
 
@@ -228,16 +235,21 @@ impl Document {
         } else {
             json::edit(&self.text, path, edit)
         };
-        let refusal = || {
-            self.fault(
-                path,
-                "this part of the file is written in a way that cannot be edited safely",
-            )
+
+        // A parse error would point into text that the user never sees, so both failures get the same message.
+        let Some(text) = edited else {
+            return Err(self.cannot_edit(path));
         };
-        let text = edited.ok_or_else(refusal)?;
-        let value = parse(&self.path, &text).map_err(|_| refusal())?;
-        (self.text, self.value) = (text, value);
+        self.value = parse(&self.path, &text).map_err(|_| self.cannot_edit(path))?;
+        self.text = text;
         Ok(())
+    }
+
+    fn cannot_edit(&self, path: &[Key]) -> Error {
+        self.error_at(
+            path,
+            "this part of the file is written in a way that cannot be edited safely",
+        )
     }
 }
 
@@ -245,24 +257,45 @@ fn is_toml(path: &Utf8Path) -> bool {
     path.extension() == Some("toml")
 }
 
-fn parse(path: &Utf8Path, text: &str) -> Result<Value, Error> {
-    if is_toml(path) {
-        return toml::parse(text)
-            .map_err(|error| Error::toml(path, text, error.span(), error.message()));
-    }
-    let value: Value =
-        serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))?;
-    if value.is_object() {
-        Ok(value)
-    } else {
-        Err(Error::invalid(
-            path,
-            Some(1),
-            "the file must hold one JSON object",
-        ))
+fn is_empty_container(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
     }
 }
 
+fn parse(path: &Utf8Path, text: &str) -> Result<Value, Error> {
+    if is_toml(path) {
+        return toml::parse(text).map_err(|error| Error::toml(path, text, &error));
+    }
+
+    let value: Value =
+        serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))?;
+    if !value.is_object() {
+        return Err(Error::invalid(
+            path,
+            Some(1),
+            "the file must hold one JSON object",
+        ));
+    }
+    Ok(value)
+}
+
+/// The lines of a TOML text, with all white space taken out of those that may hold an inline table.
+fn without_inline_table_spacing(text: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in text.lines() {
+        if line.contains('{') {
+            lines.push(line.split_whitespace().collect());
+        } else {
+            lines.push(line.to_owned());
+        }
+    }
+    lines
+}
+
+/// The line ending that `text` uses.
 fn line_end(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
