@@ -1,4 +1,8 @@
+//! Warnings for the user, which stay with a worktree until they are cleared.
+
 use serde::{Deserialize, Serialize};
+
+use crate::text::one_line;
 
 /// Something that the user should know about a worktree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,31 +77,44 @@ impl Alert {
         asked: [Option<&str>; 2],
         used: [Option<&str>; 2],
     ) -> Option<Self> {
-        let differences = ["model", "effort"]
-            .into_iter()
-            .zip(asked)
-            .zip(used)
-            .filter_map(|((what, asked), used)| {
-                let (asked, used) = (asked?, used?);
-                (!is_same_setting(asked, used)).then(|| format!("{what} {used} instead of {asked}"))
-            });
-        let differences =
-            crate::text::one_line(&differences.collect::<Vec<_>>().join(" and "), 300);
+        let mut differences = Vec::new();
+        for (index, setting) in ["model", "effort"].into_iter().enumerate() {
+            if let Some(asked) = asked[index]
+                && let Some(used) = used[index]
+                && !is_same_setting(asked, used)
+            {
+                differences.push(format!("{setting} {used} instead of {asked}"));
+            }
+        }
+        if differences.is_empty() {
+            return None;
+        }
+
         let who = if kind == AlertKind::ReviewerDrift {
             "reviewer"
         } else {
             "implementer"
         };
-        (!differences.is_empty()).then(|| Self::new(kind, format!("The {who} used {differences}.")))
+        let differences = one_line(&differences.join(" and "), 300);
+        Some(Self::new(kind, format!("The {who} used {differences}.")))
     }
 }
 
 fn is_same_setting(asked: &str, used: &str) -> bool {
-    let [asked, used] =
-        [asked, used].map(|name| name.split('[').next().unwrap_or(name).to_lowercase());
-    let is_date =
-        |suffix: &str| suffix.len() > 8 && suffix.chars().all(|c| c == '-' || c.is_ascii_digit());
-    asked == used
-        || used.split('-').any(|part| part == asked)
-        || used.strip_prefix(&asked).is_some_and(is_date)
+    let asked = base_name(asked);
+    let used = base_name(used);
+
+    let is_alias = used.split('-').any(|part| part == asked);
+    let is_dated_release = used.strip_prefix(&asked).is_some_and(is_date_suffix);
+    asked == used || is_alias || is_dated_release
+}
+
+/// `name` in lower case, without an option in brackets such as `[1m]`.
+fn base_name(name: &str) -> String {
+    name.split('[').next().unwrap_or(name).to_lowercase()
+}
+
+/// Whether `suffix` looks like `-20250929` or `-2025-09-29`.
+fn is_date_suffix(suffix: &str) -> bool {
+    suffix.len() > 8 && suffix.chars().all(|c| c == '-' || c.is_ascii_digit())
 }

@@ -1,4 +1,7 @@
 //! The implementers' changes that no pass covers.
+//!
+//! An edit is *awake* while its content is in the files. It is *asleep* while that content is elsewhere, as after a
+//! stash, and does not count as unreviewed until the content comes back.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +15,7 @@ const REMEMBERED: usize = 16;
 /// What one turn changed. `Work::from(change)` is enough where turns never overlap.
 #[derive(Clone, Debug, Default)]
 pub struct Work {
-    /// Baseline to now, less what is not the implementer's.
+    /// The implementer's edits from the baseline to now, without anyone else's.
     pub change: Change,
     /// When the baseline was taken, by any counter that grows with each snapshot of the worktree.
     pub from: u64,
@@ -22,10 +25,11 @@ pub struct Work {
     pub edited: BTreeSet<RepoPath>,
     /// The paths whose content at the baseline had come from HEAD, by a stash or a switch.
     pub restored: BTreeSet<RepoPath>,
-    /// The paths that hold what they held at the baseline, with that content, where a younger open turn's baseline
-    /// caught them holding something else. That turn must not take the passing state for settled.
+    /// The files that this turn edited and then reverted, with their content, where a later turn started while the
+    /// edit was in place. That turn must not treat the temporary edit as its settled baseline.
     pub undone: BTreeMap<RepoPath, Content>,
-    /// What the turn made and then left outside the files, by where it is, such as on a branch. It is owed, asleep.
+    /// What the turn made and then left outside the files, by where it is, such as on a branch. It counts as
+    /// unreviewed when it comes back.
     pub left: BTreeMap<String, Change>,
 }
 
@@ -61,7 +65,7 @@ struct Owed {
 struct Moved {
     #[serde(flatten)]
     span: Owed,
-    /// Otherwise the edit is only known to be another turn's debt.
+    /// Whether the edit was passed, waived or reverted. If not, it is only known to be another turn's debt.
     settled: bool,
 }
 
@@ -112,9 +116,10 @@ impl Debt {
         let rebased = self.moved.iter().map(|(path, moves)| {
             let own = work.change.get(path).copied();
             let after = own.map_or_else(|| content(path), |edit| edit.after);
-            let (mut before, mut at) = (own.map_or(after, |edit| edit.before), work.from);
+            let mut before = own.map_or(after, |edit| edit.before);
+            let mut at = work.from;
             for Moved { span, settled } in moves {
-                // From an older baseline with other content, the turn may have made a step that no one saw.
+                // If the turn started earlier and from other content, it may have made an edit that this move omits.
                 let starts_within = span.from <= at || span.edit.before == before;
                 let is_undone = own.is_none() && (after == span.edit.before || !settled);
                 if at < span.to
@@ -122,7 +127,8 @@ impl Debt {
                     && !is_undone
                     && (*settled || !work.edited.contains(path))
                 {
-                    (before, at) = (span.edit.after, span.to);
+                    before = span.edit.after;
+                    at = span.to;
                 }
             }
             (path.clone(), Edit { before, after })
@@ -158,7 +164,7 @@ impl Debt {
             self.awake.remove(path);
             self.note_return(path, content, work.from, work.to);
         }
-        // An absence is not recognisable when it comes back.
+        // Deletions are not remembered, since a missing file has no content to recognise it by later.
         for (path, &edit) in work
             .left
             .values()
@@ -193,7 +199,8 @@ impl Debt {
                 None => fresh,
                 Some(mut owed) if work.from < owed.to => {
                     if work.from < owed.from {
-                        (owed.edit.before, owed.from) = (edit.before, work.from);
+                        owed.edit.before = edit.before;
+                        owed.from = work.from;
                     }
                     owed
                 }
@@ -205,14 +212,16 @@ impl Debt {
                 Some(owed) => owed,
             };
             if edit.after == owed.edit.before {
-                // A stash looks like a revert. Content that comes back is recognisable, but an absence is not.
+                // A stash looks like a revert, so the edit is remembered in case it returns. A deletion cannot be
+                // recognised again.
                 if owed.edit.after.is_some() {
                     self.put_to_sleep(path, owed);
                 }
                 self.note_return(path, edit.after, owed.from, work.to);
                 continue;
             }
-            (owed.edit.after, owed.to) = (edit.after, work.to);
+            owed.edit.after = edit.after;
+            owed.to = work.to;
             if work.edited.contains(path) {
                 remember(
                     self.moved.entry(path.clone()).or_default(),
@@ -302,7 +311,7 @@ impl Debt {
             .edit = edit;
     }
 
-    /// Ends the debt that `covered`, as it stood at `at`, accounts for. What moved on since then stays owed.
+    /// Removes `covered`, a change as of the snapshot `at`, from the debt. Edits made since then stay in it.
     pub fn settle(&mut self, covered: &Change, at: u64) {
         for (path, &edit) in covered.iter() {
             let mut span = Owed {
@@ -316,7 +325,8 @@ impl Debt {
                 .filter(|owed| owed.edit.before == edit.before)
             {
                 span.from = owed.from;
-                (owed.edit.before, owed.from) = (edit.after, at);
+                owed.edit.before = edit.after;
+                owed.from = at;
                 if owed.edit.after == edit.after {
                     self.awake.remove(path);
                 }

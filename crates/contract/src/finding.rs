@@ -1,3 +1,5 @@
+//! Findings: what a reviewer says is wrong, and what becomes of it.
+
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
@@ -32,13 +34,12 @@ impl FromStr for FindingId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text
-            .trim()
-            .strip_prefix(['F', 'f'])
-            .and_then(|digits| digits.parse().ok());
-        number
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a finding's id, such as F1"))
+        if let Some(digits) = text.trim().strip_prefix(['F', 'f'])
+            && let Ok(number) = digits.parse()
+        {
+            return Ok(Self(number));
+        }
+        Err(format!("`{text}` is not a finding's id, such as F1"))
     }
 }
 
@@ -75,9 +76,9 @@ pub enum Subject {
 pub enum FindingState {
     /// Waiting for a fix or an answer.
     Open,
-    /// The implementer set it aside. It holds no later turn, but its work stays unverified.
+    /// The implementer set it aside. It blocks no later turn, but its work stays unverified.
     Parked,
-    /// It waits for the user's decision. It holds no later turn, but its work stays unverified.
+    /// It waits for the user's decision. It blocks no later turn, but its work stays unverified.
     AskUser,
     /// The reviewer confirmed the fix.
     Fixed,
@@ -112,11 +113,11 @@ pub struct Reply {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReplyKind {
-    /// It changed the work.
+    /// The implementer changed the work.
     Fixed,
-    /// It holds that the finding is wrong.
+    /// The implementer says that the finding is wrong.
     Disputed,
-    /// It agrees, but not now.
+    /// The implementer agrees, but will not fix it now.
     Parked,
     /// Only the user can decide.
     AskUser,
@@ -142,22 +143,34 @@ pub struct Finding {
     /// The members that raised it.
     #[serde(default)]
     pub by: Vec<String>,
-    /// Whether it is a P2 or P3 that a later round raised in code which an earlier round had let pass. It is a note.
+    /// Whether it is a P2 or P3 about code that an earlier round had already accepted. Such a finding never blocks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub late: bool,
-    /// The implementer's answer. A fix or a dispute is cleared once the reviewer has heard it.
+    /// The implementer's answer. A fix or a dispute is cleared once the reviewer has seen it.
     pub reply: Option<Reply>,
-    /// The last word on it: why the reviewer kept or closed it, or why the user waived it.
+    /// Why the reviewer last kept or closed it, or why the user waived it.
     pub resolution: Option<String>,
 }
 
 impl Finding {
-    /// Whether it holds a turn, when findings at `block_on` or worse do.
+    /// Whether it keeps a turn from ending, given that `block_on` is the mildest severity that does.
     pub fn blocks(&self, block_on: Severity) -> bool {
-        self.state == FindingState::Open && self.is_serious(block_on)
+        self.is_open() && self.is_serious(block_on)
     }
 
-    /// Whether it would, if it were open.
+    /// Whether it waits for a fix or an answer from the implementer.
+    pub(crate) fn is_open(&self) -> bool {
+        self.state == FindingState::Open
+    }
+
+    /// Whether the implementer has disputed it, and the reviewer has yet to respond.
+    pub(crate) fn is_disputed(&self) -> bool {
+        self.reply
+            .as_ref()
+            .is_some_and(|reply| reply.kind == ReplyKind::Disputed)
+    }
+
+    /// Whether it would block a turn if it were open.
     pub(crate) fn is_serious(&self, block_on: Severity) -> bool {
         self.rule.is_some() || (self.remark.severity <= block_on && !self.late)
     }
@@ -192,25 +205,17 @@ impl Finding {
 impl Remark {
     /// One printable line: severity, place and title.
     pub fn headline(&self, language: &str) -> String {
-        let Self {
-            severity,
-            title,
-            file,
-            line,
-            unconfirmed,
-            ..
-        } = self;
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let place = file
-            .as_ref()
-            .map(|file| format!(" {}{line}", one_line(file, 200)))
-            .unwrap_or_default();
-        let doubt = if *unconfirmed {
-            format!(" ({})", Labels::of(language).unconfirmed)
-        } else {
-            String::new()
-        };
-        format!("[{severity}]{place}{doubt} {}", one_line(title, 300))
+        let mut text = format!("[{}]", self.severity);
+        if let Some(file) = &self.file {
+            text += &format!(" {}", one_line(file, 200));
+            if let Some(line) = self.line {
+                text += &format!(":{line}");
+            }
+        }
+        if self.unconfirmed {
+            text += &format!(" ({})", Labels::of(language).unconfirmed);
+        }
+        format!("{text} {}", one_line(&self.title, 300))
     }
 
     /// The headline, then the details on indented printable lines of at most `limit` bytes each.
@@ -223,12 +228,15 @@ impl Remark {
     }
 }
 
+/// An indented line with `label` and `text`, or nothing if there is no text.
 fn detail(label: &str, text: Option<&str>, limit: usize) -> String {
-    let text = text.filter(|text| !text.trim().is_empty());
-    text.map(|text| format!("\n  {label}: {}", one_line(text, limit)))
-        .unwrap_or_default()
+    match text {
+        Some(text) if !text.trim().is_empty() => format!("\n  {label}: {}", one_line(text, limit)),
+        _ => String::new(),
+    }
 }
 
+/// The fixed words in the description of a finding, in one language.
 struct Labels {
     unconfirmed: &'static str,
     quote: &'static str,

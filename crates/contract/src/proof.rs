@@ -1,3 +1,5 @@
+//! Records of what was passed or waived, and the search for those that cover a change.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -88,7 +90,7 @@ impl Proof {
 
     /// What it rests on for one of its paths.
     fn basis_of(&self, path: &RepoPath) -> Basis {
-        // A proof that was stored without the list still cannot have shown a file of a kind that is never shown.
+        // A stored proof may lack the `not_shown` list, so the file's name is checked as well.
         let was_only_named = self.not_shown.contains(path) || Diff::only_names(path).is_some();
         if self.basis == Basis::Reviewed && was_only_named {
             Basis::NotShown
@@ -115,7 +117,7 @@ pub enum Basis {
     ChecksOnly,
     /// The files are of a kind that no reviewer is shown. Any checks that apply have passed.
     NotShown,
-    /// The user's word.
+    /// The user's waiver.
     Waived,
 }
 
@@ -141,56 +143,65 @@ display_as_serialized!(Basis, Coverage);
 
 /// Proofs arranged to answer whether a change is covered, however it was cut into turns and commits.
 #[derive(Debug, Default)]
-pub struct ProofIndex(BTreeMap<RepoPath, BTreeMap<Content, Vec<(Content, Basis)>>>);
+pub struct ProofIndex(BTreeMap<RepoPath, ProvenEdits>);
+
+/// The edits of one path that have a proof: for each old content, the new contents and what their proofs rest on.
+type ProvenEdits = BTreeMap<Content, Vec<(Content, Basis)>>;
 
 impl ProofIndex {
     /// Adds a proof.
     pub fn add(&mut self, proof: &Proof) {
         for (path, edit) in proof.change.iter() {
-            let steps = self.0.entry(path.clone()).or_default();
-            steps
-                .entry(edit.before)
-                .or_default()
-                .push((edit.after, proof.basis_of(path)));
+            let proven = self.0.entry(path.clone()).or_default();
+            let successors = proven.entry(edit.before).or_default();
+            successors.push((edit.after, proof.basis_of(path)));
         }
     }
 
     /// The best label of any chain of proofs that leads `path` through `edit`. A chain is as good as its weakest link.
     pub fn coverage(&self, path: &RepoPath, edit: &Edit) -> Coverage {
-        let Some(steps) = self.0.get(path) else {
-            return Coverage::Uncovered;
-        };
-        let leads_there = |weakest| {
-            let (mut reached, mut pending) = (BTreeSet::from([edit.before]), vec![edit.before]);
-            while let Some(content) = pending.pop() {
-                let next = steps
-                    .get(&content)
-                    .into_iter()
-                    .flatten()
-                    .filter(|(_, basis)| *basis <= weakest);
-                pending.extend(
-                    next.map(|(after, _)| *after)
-                        .filter(|after| reached.insert(*after)),
-                );
-            }
-            reached.contains(&edit.after)
-        };
-        [
+        const STRONGEST_FIRST: [(Basis, Coverage); 4] = [
             (Basis::Reviewed, Coverage::Reviewed),
             (Basis::ChecksOnly, Coverage::ChecksOnly),
             (Basis::NotShown, Coverage::NotShown),
             (Basis::Waived, Coverage::Waived),
-        ]
-        .into_iter()
-        .find(|(weakest, _)| leads_there(*weakest))
-        .map_or(Coverage::Uncovered, |(_, coverage)| coverage)
+        ];
+
+        let Some(proven) = self.0.get(path) else {
+            return Coverage::Uncovered;
+        };
+        for (weakest, coverage) in STRONGEST_FIRST {
+            if has_chain(proven, edit, weakest) {
+                return coverage;
+            }
+        }
+        Coverage::Uncovered
     }
+}
+
+/// Whether proofs no weaker than `weakest` lead from the old content of `edit` to its new content.
+fn has_chain(proven: &ProvenEdits, edit: &Edit, weakest: Basis) -> bool {
+    let mut reached = BTreeSet::from([edit.before]);
+    let mut pending = vec![edit.before];
+    while let Some(content) = pending.pop() {
+        let Some(successors) = proven.get(&content) else {
+            continue;
+        };
+        for &(after, basis) in successors {
+            if basis <= weakest && reached.insert(after) {
+                pending.push(after);
+            }
+        }
+    }
+    reached.contains(&edit.after)
 }
 
 impl<'a> FromIterator<&'a Proof> for ProofIndex {
     fn from_iter<I: IntoIterator<Item = &'a Proof>>(proofs: I) -> Self {
         let mut index = Self::default();
-        proofs.into_iter().for_each(|proof| index.add(proof));
+        for proof in proofs {
+            index.add(proof);
+        }
         index
     }
 }

@@ -4,131 +4,210 @@ use std::collections::BTreeMap;
 
 use crate::{FindingId, Reply, ReplyKind, RuleStatus, secrets::mask, text::head};
 
-/// What sets a word apart from the text around it.
-const APART: &str = "*:：|)-–—";
+/// The characters that set a keyword apart from the text around it.
+const DELIMITERS: &str = "*:：|)-–—";
+/// The punctuation between a keyword and its explanation.
+const PUNCTUATION: &str = "*_:：|)]-–—,.";
+/// How many delimiters of a line are tried as the end of a title. It bounds the work on a very long line.
+const MAX_DELIMITERS_TRIED: usize = 40;
+const MAX_REPLY_BYTES: usize = 2000;
 
-/// The answers to findings. Of two answers to one finding, the later counts.
-pub(crate) fn finding_replies(message: &str) -> BTreeMap<FindingId, Reply> {
-    const WORDS: [(&str, ReplyKind); 6] = [
+const REPLY_SYNTAX: Syntax<ReplyKind> = Syntax {
+    prefixes: &["f"],
+    keywords: &[
         ("fixed", ReplyKind::Fixed),
         ("disputed", ReplyKind::Disputed),
         ("parked", ReplyKind::Parked),
         ("ask-user", ReplyKind::AskUser),
         ("ask user", ReplyKind::AskUser),
         ("ask_user", ReplyKind::AskUser),
-    ];
-    let replies = message
-        .lines()
-        .filter_map(|line| labelled(line, &["f"], &WORDS))
-        .flat_map(|(numbers, kind, text)| {
-            let reply = Reply {
-                kind,
-                text: head(&mask(text), 2000).into_owned(),
-            };
-            numbers
-                .into_iter()
-                .map(move |number| (FindingId(number), reply.clone()))
-        });
-    replies.collect()
-}
+    ],
+};
 
-/// The status of each rule that the message reports on. A rule is only met with evidence.
-pub(crate) fn checklist(message: &str) -> BTreeMap<u32, RuleStatus> {
-    const WORDS: [(&str, RuleStatus); 3] = [
+const CHECKLIST_SYNTAX: Syntax<RuleStatus> = Syntax {
+    prefixes: &["rule ", "rule", "r", ""],
+    keywords: &[
         ("met", RuleStatus::Met),
         ("broken", RuleStatus::Broken),
         ("n/a", RuleStatus::NotApplicable),
-    ];
-    let read = |line| labelled(line, &["rule ", "rule", "r", ""], &WORDS);
-    let filled: Vec<_> = message
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .collect();
-    let lines = filled.iter().zip(1..).filter_map(|(line, next)| {
-        let goes_on = line.trim_end_matches(['*', ' ', '\r']).ends_with(':')
-            && filled.get(next).is_some_and(|next| read(next).is_none());
-        read(line).filter(|(_, status, evidence)| {
-            *status != RuleStatus::Met || !evidence.is_empty() || goes_on
-        })
-    });
-    lines
-        .flat_map(|(numbers, status, _)| numbers.into_iter().map(move |number| (number, status)))
-        .collect()
+    ],
+};
+
+/// The answers to findings. Of two answers to one finding, the later counts.
+pub(crate) fn finding_replies(message: &str) -> BTreeMap<FindingId, Reply> {
+    let mut replies = BTreeMap::new();
+    for line in message.lines() {
+        let Some(parsed) = REPLY_SYNTAX.parse(line) else {
+            continue;
+        };
+        let reply = Reply {
+            kind: parsed.meaning,
+            text: head(&mask(parsed.explanation), MAX_REPLY_BYTES).into_owned(),
+        };
+        for number in parsed.numbers {
+            replies.insert(FindingId(number), reply.clone());
+        }
+    }
+    replies
 }
 
-/// Splits a line such as `- **F1, F2 Fixed:** text` into its numbers, its word and the rest.
-fn labelled<'a, T: Copy>(
-    line: &'a str,
-    prefixes: &[&str],
-    words: &[(&str, T)],
-) -> Option<(Vec<u32>, T, &'a str)> {
-    let number = |text: &'a str| {
-        prefixes.iter().find_map(|prefix| {
-            let (number, rest) = leading_number(strip_word(text, prefix)?)?;
-            Some((number, skip_decoration(rest)))
-        })
-    };
-    let parse = |start: &'a str| {
-        let (mut numbers, mut rest) = (Vec::new(), start);
-        while let Some((next, after)) = number(rest).or_else(|| number(strip_word(rest, "and ")?)) {
-            numbers.push(next);
-            rest = after;
+/// The status of each rule that the message reports on. A rule counts as met only with evidence.
+pub(crate) fn checklist(message: &str) -> BTreeMap<u32, RuleStatus> {
+    let mut statuses = BTreeMap::new();
+    let mut lines = message
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .peekable();
+
+    while let Some(line) = lines.next() {
+        let Some(parsed) = CHECKLIST_SYNTAX.parse(line) else {
+            continue;
+        };
+        let ends_with_colon = line.trim_end_matches(['*', ' ', '\r']).ends_with(':');
+        let has_evidence_below = ends_with_colon
+            && lines
+                .peek()
+                .is_some_and(|next| CHECKLIST_SYNTAX.parse(next).is_none());
+        let has_evidence = !parsed.explanation.is_empty() || has_evidence_below;
+        if parsed.meaning == RuleStatus::Met && !has_evidence {
+            continue;
         }
-        if let Some((_, after)) = rest.strip_prefix(['P', 'p']).and_then(leading_number) {
+
+        for number in parsed.numbers {
+            statuses.insert(number, parsed.meaning);
+        }
+    }
+    statuses
+}
+
+/// One kind of line: numbers, then a keyword, then an explanation. Case and Markdown decoration do not count.
+struct Syntax<T: 'static> {
+    /// What may stand before a number, such as the `F` of `F1`.
+    prefixes: &'static [&'static str],
+    /// Each keyword with its meaning.
+    keywords: &'static [(&'static str, T)],
+}
+
+/// The parts of a line such as `- **F1, F2 Fixed:** explanation`.
+struct ParsedLine<'a, T> {
+    numbers: Vec<u32>,
+    meaning: T,
+    explanation: &'a str,
+}
+
+impl<T: Copy> Syntax<T> {
+    fn parse<'a>(&self, line: &'a str) -> Option<ParsedLine<'a, T>> {
+        let line = skip_decoration(line);
+
+        // A leading number may be that of a list item, as in `3. F12 fixed`, or that of a rule, as in `3. n/a`.
+        if let Some((_, item)) = leading_number(line)
+            && let Some(parsed) = self.parse_item(skip_decoration(item))
+        {
+            return Some(parsed);
+        }
+        self.parse_item(line)
+    }
+
+    fn parse_item<'a>(&self, item: &'a str) -> Option<ParsedLine<'a, T>> {
+        let (numbers, rest) = self.leading_ids(item);
+        if numbers.is_empty() {
+            return None;
+        }
+        let rest = skip_severity(rest);
+
+        let is_bare_number = item.starts_with(|c: char| c.is_ascii_digit());
+        let (meaning, after_keyword) = if is_bare_number {
+            // Without a delimiter after the keyword this is prose, as in `1. Broken link repaired`.
+            self.delimited_keyword(rest)?
+        } else {
+            self.keyword(rest)
+                .or_else(|| self.keyword_after_title(rest))?
+        };
+
+        let explanation = after_keyword
+            .trim_start_matches(|c: char| c.is_whitespace() || PUNCTUATION.contains(c))
+            .trim_end();
+        Some(ParsedLine {
+            numbers,
+            meaning,
+            explanation,
+        })
+    }
+
+    /// The numbers of a list such as `F1, F2 and F3`, and the text after it.
+    fn leading_ids<'a>(&self, text: &'a str) -> (Vec<u32>, &'a str) {
+        let mut numbers = Vec::new();
+        let mut rest = text;
+        loop {
+            let next = strip_word(rest, "and ").unwrap_or(rest);
+            let Some((number, after)) = self.leading_id(next) else {
+                return (numbers, rest);
+            };
+            numbers.push(number);
             rest = skip_decoration(after);
         }
-        let word_at = |text: &'a str| {
-            words.iter().find_map(|(word, meaning)| {
-                Some((
-                    *meaning,
-                    strip_word(text, word)
-                        .filter(|text| !text.starts_with(char::is_alphanumeric))?,
-                ))
-            })
-        };
-        // `1. Broken link repaired` is prose. So is a word after a title, unless it is set apart on both sides.
-        let is_set_apart = |(_, text): &(T, &str)| {
-            text.trim_start()
-                .chars()
-                .next()
-                .is_none_or(|c| APART.contains(c))
-        };
-        let is_labelled = !start.starts_with(|c: char| c.is_ascii_digit());
-        let after_title = || {
-            let breaks = rest
-                .match_indices(|c| APART.contains(c))
-                .take(40)
-                .filter(|_| is_labelled);
-            breaks
-                .filter_map(|(at, _)| word_at(skip_decoration(&rest[at..])))
-                .find(is_set_apart)
-        };
-        let (meaning, text) = word_at(rest)
-            .filter(|found| is_labelled || is_set_apart(found))
-            .or_else(after_title)?;
-        let text = text
-            .trim_start_matches(|c: char| c.is_whitespace() || "*_:：|)]-–—,.".contains(c))
-            .trim_end();
-        (!numbers.is_empty()).then_some((numbers, meaning, text))
-    };
-    let line = skip_decoration(line);
-    let after_list_number = leading_number(line).map(|(_, rest)| skip_decoration(rest));
-    after_list_number.and_then(parse).or_else(|| parse(line))
+    }
+
+    fn leading_id<'a>(&self, text: &'a str) -> Option<(u32, &'a str)> {
+        self.prefixes
+            .iter()
+            .find_map(|prefix| leading_number(strip_word(text, prefix)?))
+    }
+
+    /// The meaning of the keyword that `text` starts with, and the text after it.
+    fn keyword<'a>(&self, text: &'a str) -> Option<(T, &'a str)> {
+        for &(keyword, meaning) in self.keywords {
+            if let Some(rest) = strip_word(text, keyword)
+                && !rest.starts_with(char::is_alphanumeric)
+            {
+                return Some((meaning, rest));
+            }
+        }
+        None
+    }
+
+    /// Like [`Self::keyword`], but a delimiter or the end of the line must follow.
+    fn delimited_keyword<'a>(&self, text: &'a str) -> Option<(T, &'a str)> {
+        let (meaning, rest) = self.keyword(text)?;
+        match rest.trim_start().chars().next() {
+            Some(next) if !DELIMITERS.contains(next) => None,
+            _ => Some((meaning, rest)),
+        }
+    }
+
+    /// A keyword further along the line, as in `(port wraps) disputed: why`. It needs a delimiter on both sides, since
+    /// the title may contain the same word.
+    fn keyword_after_title<'a>(&self, text: &'a str) -> Option<(T, &'a str)> {
+        text.match_indices(|c| DELIMITERS.contains(c))
+            .take(MAX_DELIMITERS_TRIED)
+            .find_map(|(at, _)| self.delimited_keyword(skip_decoration(&text[at..])))
+    }
 }
 
 fn skip_decoration(text: &str) -> &str {
     text.trim_start_matches(|c: char| !c.is_alphanumeric())
 }
 
-fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
-    text.split_at_checked(word.len())
-        .filter(|(start, _)| start.eq_ignore_ascii_case(word))
-        .map(|(_, rest)| rest)
+/// Skips a leading severity, such as `P1`.
+fn skip_severity(text: &str) -> &str {
+    match text.strip_prefix(['P', 'p']).and_then(leading_number) {
+        Some((_, rest)) => skip_decoration(rest),
+        None => text,
+    }
 }
 
+/// Like `str::strip_prefix`, but ignoring ASCII case.
+fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(word.len())?;
+    start.eq_ignore_ascii_case(word).then_some(rest)
+}
+
+/// The number that `text` starts with, and the text after it. Digits too many for a `u32` are not an id.
 fn leading_number(text: &str) -> Option<(u32, &str)> {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    Some((text[..text.len() - rest.len()].parse().ok()?, rest))
+    let digits = &text[..text.len() - rest.len()];
+    let number = digits.parse().ok()?;
+    Some((number, rest))
 }
 
 #[cfg(test)]

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+/// The bytes of the mark that shows where text was cut.
+const ELLIPSIS_BYTES: usize = '…'.len_utf8();
+
 /// `text` with everything that could steer a terminal replaced by U+FFFD. Line ends and tabs stay.
 ///
 /// ```
@@ -20,6 +23,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Whether `c` changes the direction of text, which can make a line read differently from what it contains.
 pub(crate) fn is_bidi_control(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -35,11 +39,9 @@ pub fn head(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!(
-        "{}…",
-        &text[..text.floor_char_boundary(limit.saturating_sub(3))]
-    )
-    .into()
+    let room = limit.saturating_sub(ELLIPSIS_BYTES);
+    let end = text.floor_char_boundary(room);
+    format!("{}…", &text[..end]).into()
 }
 
 /// The end of `text`, at most `limit` bytes with the `…` that marks a cut.
@@ -47,20 +49,19 @@ pub fn tail(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!(
-        "…{}",
-        &text[text.ceil_char_boundary(text.len() - limit.saturating_sub(3))..]
-    )
-    .into()
+    let room = limit.saturating_sub(ELLIPSIS_BYTES);
+    let start = text.ceil_char_boundary(text.len() - room);
+    format!("…{}", &text[start..]).into()
 }
 
 /// The start and the end of `text`, at most `limit` bytes together.
 pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
-        text.into()
-    } else {
-        (head(text, limit / 2).into_owned() + &tail(text, limit / 2)).into()
+        return text.into();
     }
+    let start = head(text, limit / 2);
+    let end = tail(text, limit / 2);
+    format!("{start}{end}").into()
 }
 
 /// A model's text, fit to be kept and passed on: trimmed, with secrets masked, in at most 4,000 bytes.
@@ -68,9 +69,10 @@ pub fn cleaned(text: &str) -> String {
     head(&crate::secrets::mask(text.trim()), 4000).into_owned()
 }
 
-/// `1 file`, `2 files`.
+/// A number with its noun, as in `1 file` and `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
 /// `text` in a Markdown fence that nothing inside it can close.
@@ -99,18 +101,14 @@ pub fn section(heading: &str, body: &str) -> String {
     }
 }
 
-/// `a, b, c`.
+/// The items with commas between them, as in `a, b, c`.
 pub fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
 }
 
 /// The SHA-256, in hex, of a value's compact JSON.
 pub(crate) fn digest(value: &impl serde::Serialize) -> String {
-    hex::encode(Sha256::digest(
-        serde_json::to_vec(value).expect("our types have string keys"),
-    ))
+    let json = serde_json::to_vec(value).expect("our types have string keys");
+    hex::encode(Sha256::digest(json))
 }

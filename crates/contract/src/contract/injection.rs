@@ -1,3 +1,5 @@
+//! The implementer's rules as text for its prompts.
+
 use super::{Contract, Inject};
 
 pub(crate) const CHECKLIST_FORMAT: &str = "`R1 met: evidence` (or broken, n/a)";
@@ -16,11 +18,15 @@ impl Contract {
     /// What to inject with a prompt and after compaction, in at most `limit` bytes. No rules inject nothing.
     pub fn injection(&self, in_plan_mode: bool, limit: usize) -> Option<Injection> {
         let rules = &self.implementer.rules;
-        let due = self.implementer.inject == Inject::Always
-            || (self.implementer.inject == Inject::Plan && in_plan_mode);
-        if rules.is_empty() || !due {
+        let is_due = match self.implementer.inject {
+            Inject::Always => true,
+            Inject::Plan => in_plan_mode,
+            Inject::Off => false,
+        };
+        if rules.is_empty() || !is_due {
             return None;
         }
+
         let mut text = if self.implementer.checklist {
             format!(
                 "Project rules. End your last message with a line on each, like {CHECKLIST_FORMAT}:"
@@ -28,6 +34,7 @@ impl Contract {
         } else {
             "Project rules:".to_owned()
         };
+
         let mut left_out = rules.len();
         for line in numbered(rules) {
             if text.len() + line.len() >= limit {
@@ -40,9 +47,11 @@ impl Contract {
     }
 }
 
-pub(crate) fn numbered(rules: &[String]) -> impl Iterator<Item = String> {
+/// Each rule with its label, as in `R1. Run the tests`.
+pub(crate) fn numbered(rules: &[String]) -> Vec<String> {
     rules
         .iter()
         .zip(1..)
         .map(|(rule, number)| format!("R{number}. {rule}"))
+        .collect()
 }

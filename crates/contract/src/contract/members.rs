@@ -7,6 +7,9 @@ use serde::{
     de::{Error, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
+use super::error::nearest;
+use crate::text::joined;
+
 /// An agent that can be run read-only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,34 +50,35 @@ impl FromStr for Member {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (agent, model) = text
-            .split_once(':')
-            .map_or((text, None), |(agent, model)| (agent, Some(model.trim())));
-        let Some(agent) = ReviewerKind::ALL
-            .into_iter()
-            .find(|kind| kind.to_string() == agent.trim())
-        else {
-            let nearest =
-                super::file::nearest(agent, &["codex", "claude", "gemini"]).unwrap_or_default();
-            return Err(format!(
-                "unknown agent `{agent}`; did you mean `{nearest}`? (one of: codex, claude, gemini)"
-            ));
+        let Some((agent, model)) = text.split_once(':') else {
+            return Ok(parse_agent(text)?.into());
         };
-        match model {
-            Some(model)
-                if model.is_empty()
-                    || model.contains(|c: char| c.is_whitespace() || c.is_control()) =>
-            {
-                Err(format!(
-                    "`{agent}:` must be followed by a model's name, as in `claude:opus`"
-                ))
-            }
-            _ => Ok(Self {
-                agent,
-                model: model.map(Into::into),
-            }),
+
+        let agent = parse_agent(agent)?;
+        let model = model.trim();
+        if model.is_empty() || model.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            return Err(format!(
+                "`{agent}:` must be followed by a model's name, as in `claude:opus`"
+            ));
+        }
+        Ok(Self {
+            agent,
+            model: Some(model.to_owned()),
+        })
+    }
+}
+
+fn parse_agent(name: &str) -> Result<ReviewerKind, String> {
+    for kind in ReviewerKind::ALL {
+        if kind.to_string() == name.trim() {
+            return Ok(kind);
         }
     }
+
+    let nearest = nearest(name, &["codex", "claude", "gemini"]).unwrap_or_default();
+    Err(format!(
+        "unknown agent `{name}`; did you mean `{nearest}`? (one of: codex, claude, gemini)"
+    ))
 }
 
 impl TryFrom<String> for Member {
@@ -93,14 +97,10 @@ impl From<Member> for String {
 
 impl fmt::Display for Member {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(
-            &self
-                .model
-                .iter()
-                .fold(self.agent.to_string(), |agent, model| {
-                    format!("{agent}:{model}")
-                }),
-        )
+        match &self.model {
+            Some(model) => formatter.pad(&format!("{}:{model}", self.agent)),
+            None => formatter.pad(&self.agent.to_string()),
+        }
     }
 }
 
@@ -130,16 +130,15 @@ impl TryFrom<Vec<Member>> for Members {
                 members.len()
             ));
         }
-        match members
-            .iter()
-            .enumerate()
-            .find(|(at, member)| members[..*at].contains(member))
-        {
-            Some((_, twice)) => Err(format!(
-                "`{twice}` is named twice; give each a model, as in `claude:opus`"
-            )),
-            None => Ok(Self(members)),
+
+        for (index, member) in members.iter().enumerate() {
+            if members[..index].contains(member) {
+                return Err(format!(
+                    "`{member}` is named twice; give each a model, as in `claude:opus`"
+                ));
+            }
         }
+        Ok(Self(members))
     }
 }
 
@@ -151,10 +150,12 @@ impl FromStr for Members {
         if text.trim() == "none" {
             return Ok(Self::default());
         }
-        text.split(',')
-            .map(|name| name.trim().parse())
-            .collect::<Result<Vec<Member>, _>>()?
-            .try_into()
+
+        let mut members: Vec<Member> = Vec::new();
+        for name in text.split(',') {
+            members.push(name.trim().parse()?);
+        }
+        Self::try_from(members)
     }
 }
 
@@ -168,11 +169,11 @@ impl Deref for Members {
 
 impl fmt::Display for Members {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&if self.is_empty() {
-            "none".into()
+        if self.is_empty() {
+            formatter.pad("none")
         } else {
-            crate::text::joined(&self.0)
-        })
+            formatter.pad(&joined(&self.0))
+        }
     }
 }
 
@@ -202,9 +203,8 @@ impl<'de> Deserialize<'de> for Members {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Members, A::Error> {
-                Vec::<Member>::deserialize(SeqAccessDeserializer::new(list))?
-                    .try_into()
-                    .map_err(A::Error::custom)
+                let members = Vec::<Member>::deserialize(SeqAccessDeserializer::new(list))?;
+                Members::try_from(members).map_err(A::Error::custom)
             }
         }
 

@@ -1,7 +1,9 @@
 //! The settings of one project.
 
+mod error;
 mod file;
 mod injection;
+mod keys;
 mod lists;
 mod members;
 mod values;
@@ -10,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::injection::{CHECKLIST_FORMAT, numbered};
 pub use self::{
-    file::{ContractError, ContractFile, Role},
+    error::ContractError,
+    file::{ContractFile, Role},
     injection::Injection,
     members::{Member, Members, ReviewerKind},
     values::{Billing, Check, Inject, Mode, OnUnavailable, ScoutKind, Timeout},
@@ -23,7 +26,8 @@ use crate::{Severity, text::digest};
 /// use codex_peek_contract::{Contract, Mode};
 ///
 /// let contract: Contract = "verify = 'code'\n[gate]\nchecks = ['cargo test']".parse()?;
-/// assert_eq!((contract.verify, contract.gate.rounds), (Mode::Code, 3));
+/// assert_eq!(contract.verify, Mode::Code);
+/// assert_eq!(contract.gate.rounds, 3);
 ///
 /// let error = "[gate]\nround = 2".parse::<Contract>().unwrap_err();
 /// assert_eq!(error.to_string(), "line 2: unknown key `round`; did you mean `rounds`?");
@@ -114,12 +118,13 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    /// The model and the effort to ask of `member`. Those of this table belong to one agent, the first.
+    /// The model and the effort to ask of `member`. This table's `model` and `effort` apply only to the first member.
     pub fn choices<'a>(&'a self, member: &'a Member) -> [Option<&'a str>; 2] {
-        let is_first = self.agent.first() == Some(member);
-        let [model, effort] =
-            [&self.model, &self.effort].map(|choice| choice.as_deref().filter(|_| is_first));
-        [member.model.as_deref().or(model), effort]
+        let own_model = member.model.as_deref();
+        if self.agent.first() != Some(member) {
+            return [own_model, None];
+        }
+        [own_model.or(self.model.as_deref()), self.effort.as_deref()]
     }
 }
 
@@ -181,7 +186,7 @@ impl Default for GateSettings {
 pub struct ScoutSettings {
     /// Whether reviews get related files and fill the journal, and maps can be made.
     pub enabled: bool,
-    /// Who makes a map, or else the first reviewer.
+    /// Who makes an impact map. The default is the first reviewer.
     pub agent: Option<ScoutKind>,
     /// Its model.
     pub model: Option<String>,

@@ -1,3 +1,5 @@
+//! The types of single settings, and their validation.
+
 use std::{fmt, time::Duration};
 
 use jiff::SignedDuration;
@@ -112,23 +114,27 @@ impl<'de> Deserialize<'de> for Check {
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Check, A::Error> {
                 let Table { run, paths } = Table::deserialize(MapAccessDeserializer::new(map))?;
-                if let Some(pattern) = paths
-                    .iter()
-                    .find(|pattern| pattern.split('{').skip(1).any(|rest| rest.contains(',')))
-                {
+                if let Some(pattern) = paths.iter().find(|pattern| has_brace_list(pattern)) {
                     return Err(A::Error::custom(format!(
                         "gitignore patterns have no braces, so {pattern:?} would never match; list each alone"
                     )));
                 }
-                Ok(Check {
-                    paths,
-                    ..self.visit_str(&run)?
-                })
+
+                let mut check = self.visit_str::<A::Error>(&run)?;
+                check.paths = paths;
+                Ok(check)
             }
         }
 
         deserializer.deserialize_any(CommandOrTable)
     }
+}
+
+/// Whether `pattern` has alternatives in braces, as `*.{js,ts}` does.
+fn has_brace_list(pattern: &str) -> bool {
+    pattern
+        .split_once('{')
+        .is_some_and(|(_, rest)| rest.contains(','))
 }
 
 /// A time limit of up to an hour, written like `90s` or `10m`.
@@ -182,6 +188,7 @@ impl fmt::Display for Timeout {
     }
 }
 
+/// Reads `gate.rounds`. It is read as a float so that a fraction or a negative number gets the same helpful message.
 pub(super) fn rounds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
     let rounds = f64::deserialize(deserializer)
         .map_err(|_| D::Error::custom("rounds must be a number from 1 to 20"))?;

@@ -2,7 +2,7 @@
 
 use super::{Block, Ending, Unverified};
 use crate::{
-    Alert, AlertKind, CheckResult, Contract, Finding, FindingState, Review, Subject,
+    Alert, AlertKind, CheckResult, Contract, Finding, FindingState, Review, ReviewerRun, Subject,
     contract::{CHECKLIST_FORMAT, numbered},
     text::{count, fenced, head, joined, one_line, printable, tail},
 };
@@ -35,9 +35,7 @@ impl Block {
             Self::Checklist(numbers) => format!(
                 "Before you stop, give one line on each of these rules, like {CHECKLIST_FORMAT}. Missing: {}.\n{}",
                 joined(numbers.iter().map(|number| format!("R{number}"))),
-                numbered(&contract.implementer.rules)
-                    .collect::<Vec<_>>()
-                    .join("\n")
+                numbered(&contract.implementer.rules).join("\n")
             ),
             Self::NoReview(reason) => format!(
                 "This project requires a review, and none could be completed. That is no fault in your work, so change \
@@ -52,10 +50,8 @@ impl Block {
     pub fn for_user(&self, contract: &Contract) -> String {
         match self {
             Self::Checks(failed) => {
-                format!(
-                    "held: {} failed.",
-                    joined(failed.iter().take(3).map(|check| command(&check.command)))
-                )
+                let commands = failed.iter().take(3).map(|check| command(&check.command));
+                format!("held: {} failed.", joined(commands))
             }
             Self::Findings { findings, round } => {
                 let round = if *round == 0 {
@@ -76,106 +72,138 @@ impl Block {
 }
 
 fn failed_checks(failed: &[CheckResult], limit: usize) -> String {
-    let mut text =
-        "A check of this project fails. Fix the cause, then stop again. If your work is not the cause, say so \
-                    and change nothing for it.\n"
-            .to_owned();
-    let share = (limit.saturating_sub(text.len()) / failed.len().max(1))
-        .saturating_sub(250)
-        .min(3000);
+    const INSTRUCTIONS: &str = "A check of this project fails. Fix the cause, then stop again. If your work is not the \
+                                cause, say so and change nothing for it.\n";
+    /// The bytes that are kept free for a check's command and the fence around its output.
+    const FRAME: usize = 250;
+    const MAX_OUTPUT: usize = 3000;
+
+    let share = limit.saturating_sub(INSTRUCTIONS.len()) / failed.len().max(1);
+    let output_limit = share.saturating_sub(FRAME).min(MAX_OUTPUT);
+
+    let mut text = INSTRUCTIONS.to_owned();
     for check in failed {
-        text += &format!(
-            "\n{}\n{}",
-            command(&check.command),
-            fenced(&tail(&printable(check.output.trim_end()), share))
-        );
+        let output = printable(check.output.trim_end());
+        let output = fenced(&tail(&output, output_limit));
+        text += &format!("\n{}\n{output}", command(&check.command));
     }
     text
 }
 
+/// `opening`, how to reply, and then the findings in as much detail as fits in `limit` bytes.
 fn with_findings(opening: &str, findings: &[Finding], contract: &Contract, limit: usize) -> String {
+    const MORE: &str = "\nRun `codex-peek findings` for every finding in full.";
+
+    let language = &contract.language;
     let (blocking, notes): (Vec<_>, Vec<_>) = findings
         .iter()
-        .cloned()
         .partition(|finding| finding.blocks(contract.gate.block_on));
-    let first = blocking
-        .first()
-        .map(|finding| finding.id.to_string())
-        .unwrap_or_default();
-    // The gate hears a plan, and not the message beside it.
     let is_plan = findings
         .iter()
         .any(|finding| finding.subject == Subject::Plan);
+    let instructions = format!("{opening}\n{}", how_to_reply(&blocking, is_plan, language));
+
+    for detail_limit in [1000, 400, 150] {
+        let describe = |finding: &Finding| finding.describe(language, detail_limit);
+        let text = instructions.clone() + &list_findings(&blocking, &notes, language, describe);
+        if text.len() <= limit {
+            return text;
+        }
+    }
+
+    let headline = |finding: &Finding| finding.headline(language);
+    let text = instructions + &list_findings(&blocking, &notes, language, headline);
+    head(&text, limit.saturating_sub(MORE.len())).into_owned() + MORE
+}
+
+fn how_to_reply(blocking: &[&Finding], is_plan: bool, language: &str) -> String {
+    // The gate receives only the plan's text, so a reply in the message beside it would be lost.
     let place = if is_plan {
         "At the end of the plan"
     } else {
         "In your next message"
     };
-    let keep = if contract.language == "en" {
+    let each_of = if blocking.len() > 1 { "each of " } else { "" };
+    let ids = joined(blocking.iter().map(|finding| finding.id));
+    let ids = head(&ids, 600);
+    let first = match blocking.first() {
+        Some(finding) => finding.id.to_string(),
+        None => String::new(),
+    };
+    let keep_english = if language == "en" {
         ""
     } else {
         " Keep the word before the colon in English."
     };
-    let instructions = format!(
-        "{opening}\n{place} give one line for {}{}: `{first} fixed: what you changed`, `{first} disputed: why it is \
-         wrong`, `{first} parked: why not now` or `{first} ask-user: the question`.{keep}\n",
-        if blocking.len() > 1 { "each of " } else { "" },
-        head(&joined(blocking.iter().map(|finding| finding.id)), 600),
-    );
-    let render = |describe: &dyn Fn(&Finding) -> String| {
-        let mut text = instructions.clone();
-        blocking
-            .iter()
-            .for_each(|finding| text += &format!("\n{}", describe(finding)));
-        if !notes.is_empty() {
-            text += "\n\nNotes, which need no answer:";
-            notes
-                .iter()
-                .for_each(|finding| text += &format!("\n{}", finding.headline(&contract.language)));
-        }
-        text
-    };
-    let mut in_full = [1000, 400, 150]
-        .into_iter()
-        .map(|detail| render(&|finding| finding.describe(&contract.language, detail)));
-    in_full.find(|text| text.len() <= limit).unwrap_or_else(|| {
-        const MORE: &str = "\nRun `codex-peek findings` for every finding in full.";
-        head(
-            &render(&|finding| finding.headline(&contract.language)),
-            limit.saturating_sub(MORE.len()),
-        )
-        .into_owned()
-            + MORE
-    })
+
+    format!(
+        "{place} give one line for {each_of}{ids}: `{first} fixed: what you changed`, `{first} disputed: why it is \
+         wrong`, `{first} parked: why not now` or `{first} ask-user: the question`.{keep_english}\n"
+    )
+}
+
+/// The `blocking` findings as `describe` writes them, then the headlines of the `notes`.
+fn list_findings(
+    blocking: &[&Finding],
+    notes: &[&Finding],
+    language: &str,
+    describe: impl Fn(&Finding) -> String,
+) -> String {
+    let mut text = String::new();
+    for finding in blocking {
+        text += &format!("\n{}", describe(finding));
+    }
+
+    if !notes.is_empty() {
+        text += "\n\nNotes, which need no answer:";
+    }
+    for note in notes {
+        text += &format!("\n{}", note.headline(language));
+    }
+    text
 }
 
 impl Ending {
     /// What the user is told, if anything.
     pub fn for_user(&self, contract: &Contract) -> Option<String> {
-        Some(match self {
+        const WAIVED: &str =
+            "waived during its review. `codex-peek findings --all` lists anything that it found.";
+
+        let text = match self {
             Self::Quiet => return None,
             Self::Deferred => "not reviewed yet: the review waits for a background agent.".into(),
             Self::Reverted => "the change that failed its review is no longer in the files.".into(),
-            Self::Waived => {
-                "waived during its review. `codex-peek findings --all` lists anything that it found.".into()
+            Self::Waived => WAIVED.into(),
+            Self::Passed { review, .. } if review.is_all_not_shown() => {
+                format!("not shown: {}", unreviewed(review))
             }
-            Self::Passed { review, .. } if review.is_all_not_shown() => format!("not shown: {}", unreviewed(review)),
-            Self::Passed { review, doubts } => format!("verified: {}", passed(review, doubts, contract)),
+            Self::Passed { review, doubts } => {
+                format!("verified: {}", passed(review, doubts, contract))
+            }
             Self::Unverified(reason) => format!("NOT verified. {}", reason.explain(contract)),
             Self::Incomplete { reason, rest } => {
-                let rest = match &**rest {
-                    Self::Passed { review, .. } if review.is_all_not_shown() => {
-                        format!(" Not shown: {}", unreviewed(review))
-                    }
-                    Self::Passed { review, doubts } => {
-                        format!(" Apart from that, {}", passed(review, doubts, contract))
-                    }
-                    Self::Unverified(_) | Self::Incomplete { .. } => format!(" {}", rest.for_user(contract)?),
-                    Self::Quiet | Self::Deferred | Self::Reverted | Self::Waived => String::new(),
-                };
+                let rest = rest.as_postscript(contract)?;
                 format!("NOT verified. {}{rest}", reason.explain(contract))
             }
-        })
+        };
+        Some(text)
+    }
+
+    /// How this ending is told when it follows the news that other work is unverified.
+    fn as_postscript(&self, contract: &Contract) -> Option<String> {
+        let text = match self {
+            Self::Passed { review, .. } if review.is_all_not_shown() => {
+                format!(" Not shown: {}", unreviewed(review))
+            }
+            Self::Passed { review, doubts } => {
+                format!(" Apart from that, {}", passed(review, doubts, contract))
+            }
+            Self::Unverified(_) | Self::Incomplete { .. } => {
+                format!(" {}", self.for_user(contract)?)
+            }
+            Self::Quiet | Self::Deferred | Self::Reverted | Self::Waived => String::new(),
+        };
+        Some(text)
     }
 
     /// Whether it leaves work unverified.
@@ -195,15 +223,14 @@ fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
             count(review.checks.len(), "check")
         );
     }
-    let who = joined(review.reviewers.iter().map(|run| match &run.model {
-        Some(model) => format!("{} ({})", run.agent, one_line(model, 60)),
-        None => run.agent.clone(),
-    }));
+
+    let who = joined(review.reviewers.iter().map(reviewer_name));
     let round = if review.round > 1 {
         format!(" in round {}", review.round)
     } else {
         String::new()
     };
+
     let mut text = format!("{who} passed {what}{round}.");
     if !review.not_shown.is_empty() {
         text += &format!(" Not shown to it: {}.", not_shown(review));
@@ -214,7 +241,14 @@ fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
     text + &notes(review, contract)
 }
 
-/// The title of each finding that a pass leaves standing, one a line.
+fn reviewer_name(run: &ReviewerRun) -> String {
+    match &run.model {
+        Some(model) => format!("{} ({})", run.agent, one_line(model, 60)),
+        None => run.agent.clone(),
+    }
+}
+
+/// The headline of each finding that is still open after a pass, one a line.
 fn notes(review: &Review, contract: &Contract) -> String {
     const LISTED: usize = 12;
     let notes: Vec<_> = review
@@ -289,7 +323,10 @@ impl Unverified {
             Self::Inconclusive(reason) => {
                 format!("The review is inconclusive: {}. To try again, {RETRY}.", sentence(reason))
             }
-            Self::SetAside(findings) => findings.iter().take(5).map(set_aside).collect::<String>() + DECIDE,
+            Self::SetAside(findings) => {
+                let listed: String = findings.iter().take(5).map(set_aside).collect();
+                listed + DECIDE
+            }
             Self::RoundsSpent(findings) if findings.is_empty() => {
                 format!("The latest changes came after the last round. To have them reviewed, {RETRY}.")
             }
@@ -316,14 +353,13 @@ impl Unverified {
                 )
             }
             Self::Left(places) => {
-                let each = places.iter().map(|(place, paths)| {
-                    format!(
-                        "Work on {} was left in {} during this turn. ",
-                        first_few(paths.iter()),
-                        one_line(place, 200)
-                    )
-                });
-                format!("{}Bring it back and {RETRY}.", each.collect::<String>())
+                let mut text = String::new();
+                for (place, paths) in places {
+                    let paths = first_few(paths.iter());
+                    let place = one_line(place, 200);
+                    text += &format!("Work on {paths} was left in {place} during this turn. ");
+                }
+                format!("{text}Bring it back and {RETRY}.")
             }
             Self::OtherWork => "Other work here has no pass; `codex-peek status` lists it.".into(),
         }
@@ -351,6 +387,7 @@ fn set_aside(finding: &Finding) -> String {
     let Some(reply) = &finding.reply else {
         return format!("{} {how} ({title}). ", finding.id);
     };
+
     let why = one_line(&reply.text, 200);
     let stop = if why.ends_with(['.', '?', '!', '…']) {
         ""

@@ -1,10 +1,26 @@
-//! The gate's decision: facts in, the next action out.
+//! The gate's decision: it takes the facts of a turn and returns the next action.
+//!
+//! A round goes through these modules in order:
+//!
+//! 1. `decide` receives the event and works out whether there is anything new to review.
+//! 2. `checks` asks for the project's checks and reads their results.
+//! 3. `assign` prepares what each reviewer is given.
+//! 4. `judge` decides the outcome, with the help of `reports` and `findings`.
+//! 5. `conclude` records that outcome, and blocks the turn or lets it end.
+//!
+//! Each step is a method of `Decider`, which lives for one call. `ledger` and `progress` hold the state between calls.
 
+mod assign;
+mod checks;
+mod conclude;
 mod decide;
-mod hearing;
+mod decider;
+mod findings;
 mod judge;
 mod ledger;
 mod messages;
+mod progress;
+mod reports;
 mod waiver;
 
 use jiff::Timestamp;
@@ -21,7 +37,7 @@ use crate::{
 /// The facts of the turn that the gate is asked about.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Turn<'a> {
-    /// Tells it from the other turns that are open in the worktree.
+    /// Distinguishes it from the other turns that are open in the worktree.
     pub id: &'a str,
     /// How many prompts a person has given it. A new one resets its rounds and reminders.
     pub prompts: u32,
@@ -36,7 +52,7 @@ pub struct Turn<'a> {
     pub not_shown: &'a [(RepoPath, &'static str)],
     /// The counter of the newest snapshot; see [`Work::to`](crate::Work::to).
     pub snapshot: u64,
-    /// The time.
+    /// The current time.
     pub now: Timestamp,
 }
 
@@ -65,7 +81,7 @@ pub enum Action {
     Review(Vec<Assignment>),
     /// Keep the turn going.
     Block(Block),
-    /// Let it end.
+    /// Let the turn end.
     End(Ending),
 }
 
@@ -131,7 +147,7 @@ pub enum Block {
         /// The round, or 0 if the result is that of another turn's review.
         round: u32,
     },
-    /// Nothing has happened about these findings.
+    /// The implementer has neither changed the work nor disputed these findings.
     Reminder(Vec<Finding>),
     /// The implementer has not reported on the rules with these numbers.
     Checklist(Vec<u32>),
@@ -162,7 +178,7 @@ pub enum Ending {
     Unverified(Unverified),
     /// Some work stays unverified, whatever became of the rest. Always tell the user.
     Incomplete {
-        /// Why.
+        /// Why that work is unverified.
         reason: Unverified,
         /// What became of the rest.
         rest: Box<Ending>,
@@ -205,7 +221,7 @@ pub enum Unverified {
     OtherWork,
 }
 
-/// Something for the harness to keep.
+/// Something for the harness to store.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Record {

@@ -1,4 +1,4 @@
-//! The user's word that findings, or all work without a pass, may stay as they are.
+//! Waivers: the user accepts some findings, or all work without a pass, as they are.
 
 use std::str::FromStr;
 
@@ -17,7 +17,7 @@ pub struct UnknownFinding(pub FindingId);
 
 /// A waiver as a person types it: any ids, then the reason.
 ///
-/// No ids waive everything, so text that may have been meant to name a finding is refused.
+/// A waiver without ids waives everything. Text that may have been meant to name a finding is therefore refused.
 ///
 /// ```
 /// use codex_peek_contract::{FindingId, WaiverText};
@@ -55,6 +55,7 @@ impl FromStr for WaiverText {
             ids.push(id);
             rest = after;
         }
+
         let is_unclear = if ids.is_empty() {
             may_name_a_finding(rest)
         } else {
@@ -63,6 +64,7 @@ impl FromStr for WaiverText {
         if is_unclear {
             return Err(UnclearWaiver(crate::text::one_line(text, 80)));
         }
+
         if !ids.is_empty() {
             rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ",;:.)]-–—".contains(c));
         }
@@ -83,9 +85,12 @@ fn leading_id(text: &str) -> Option<(FindingId, &str)> {
     let end = text
         .find(|c: char| !c.is_alphanumeric())
         .unwrap_or(text.len());
-    let id = text[..end].parse().ok()?;
+    let (word, rest) = text.split_at(end);
+    let Ok(id) = word.parse() else {
+        return None;
+    };
+
     // A range is not read, since `F1..F3` could as well be two ids.
-    let rest = &text[end..];
     if rest.starts_with("..") {
         None
     } else {
@@ -110,6 +115,22 @@ fn starts_like_an_id(word: &str) -> bool {
 /// Whether text with no id at its start has one elsewhere, or picks findings out in some other way, as `finding 2`,
 /// `the second one`, `P2 only` and `all but 3` do.
 fn may_name_a_finding(text: &str) -> bool {
+    const SEVERITIES: &[&str] = &["p0", "p1", "p2", "p3"];
+
+    let lower: String = text.to_lowercase().chars().map(to_half_width).collect();
+    let words: Vec<_> = words(&lower).collect();
+
+    let starts_with_number = words.first().is_some_and(|word| is_number(word));
+    let has_id = words.iter().any(|word| starts_like_an_id(word));
+    let has_severity = words.iter().any(|word| SEVERITIES.contains(word));
+    let has_selection = words
+        .windows(2)
+        .any(|pair| selects_findings(pair[0], pair[1]));
+    starts_with_number || has_id || has_severity || has_selection
+}
+
+/// Whether two neighbouring words pick out some findings, as `finding 2`, `second one` and `all but` do.
+fn selects_findings(first: &str, second: &str) -> bool {
     const NOUNS: &[&str] = &[
         "f", "finding", "findings", "issue", "issues", "item", "no", "number", "one", "point",
     ];
@@ -119,29 +140,22 @@ fn may_name_a_finding(text: &str) -> bool {
     const ORDINALS: &[&str] = &[
         "first", "second", "third", "fourth", "fifth", "last", "1st", "2nd", "3rd", "other",
     ];
-    const SEVERITIES: &[&str] = &["p0", "p1", "p2", "p3"];
 
-    let lower: String = text.to_lowercase().chars().map(narrow).collect();
-    let words: Vec<_> = words(&lower).collect();
-    let picks_some = |pair: &[&str]| {
-        // A longer number is that of a ticket.
-        let is_small_number =
-            (is_number(pair[1]) && pair[1].len() <= 2) || NUMBERS.contains(&pair[1]);
-        let is_numbered = NOUNS.contains(&pair[0]) && is_small_number && pair != ["no", "one"];
-        let is_long_id = matches!(pair[0], "f" | "finding" | "findings") && is_number(pair[1]);
-        let is_counted = ORDINALS.contains(&pair[0]) && NOUNS.contains(&pair[1]);
-        let is_exception = matches!(pair, ["all" | "everything", "but" | "except"]);
-        is_numbered || is_long_id || is_counted || is_exception
-    };
-    words.first().is_some_and(|word| is_number(word))
-        || words
-            .iter()
-            .any(|word| starts_like_an_id(word) || SEVERITIES.contains(word))
-        || words.windows(2).any(picks_some)
+    if first == "no" && second == "one" {
+        return false;
+    }
+
+    // After a word such as `issue`, a longer number is more likely a ticket than a finding.
+    let is_small_number = (is_number(second) && second.len() <= 2) || NUMBERS.contains(&second);
+    let is_numbered = NOUNS.contains(&first) && is_small_number;
+    let is_long_id = matches!(first, "f" | "finding" | "findings") && is_number(second);
+    let is_counted = ORDINALS.contains(&first) && NOUNS.contains(&second);
+    let is_exception = matches!(first, "all" | "everything") && matches!(second, "but" | "except");
+    is_numbered || is_long_id || is_counted || is_exception
 }
 
 /// The ASCII letter or digit for a full-width one, which East Asian keyboards type.
-fn narrow(letter: char) -> char {
+fn to_half_width(letter: char) -> char {
     match letter {
         '！'..='～' => char::from_u32(u32::from(letter) - 0xfee0).unwrap_or(letter),
         _ => letter,
@@ -168,12 +182,12 @@ impl Ledger {
         snapshot: u64,
         now: Timestamp,
     ) -> Result<(Vec<Finding>, Option<Proof>), UnknownFinding> {
-        if let Some(&id) = ids
-            .iter()
-            .find(|id| self.findings().all(|finding| finding.id != **id))
-        {
-            return Err(UnknownFinding(id));
+        for &id in ids {
+            if !self.findings().any(|finding| finding.id == id) {
+                return Err(UnknownFinding(id));
+            }
         }
+
         let reason = mask(reason);
         let waived = self.close_as_waived(ids, &reason);
 
@@ -185,9 +199,10 @@ impl Ledger {
         if !ids.is_empty() && covered.is_empty() {
             return Ok((waived, None));
         }
+
         self.debt.settle(&covered, snapshot);
         self.requested_edits
-            .forget_awake(|path| covered.get(path).is_some());
+            .forget_awake(|path| covered.contains(path));
         self.last_review = None;
         if self.debt.is_empty() {
             self.interrupted = false;
@@ -196,6 +211,7 @@ impl Ledger {
             }
             self.clear_red_alerts();
         }
+
         if covered.is_empty() {
             return Ok((waived, None));
         }
@@ -205,15 +221,13 @@ impl Ledger {
     }
 
     fn close_as_waived(&mut self, ids: &[FindingId], reason: &str) -> Vec<Finding> {
-        let lists = self
-            .turns
-            .values_mut()
-            .map(|progress| &mut progress.text_findings)
-            .chain([&mut self.findings]);
         let is_waived = |finding: &mut Finding| ids.is_empty() || ids.contains(&finding.id);
-        let mut waived: Vec<_> = lists
-            .flat_map(|list| list.extract_if(.., is_waived))
-            .collect();
+        let mut waived = Vec::new();
+        for progress in self.turns.values_mut() {
+            waived.extend(progress.text_findings.extract_if(.., is_waived));
+        }
+        waived.extend(self.findings.extract_if(.., is_waived));
+
         for finding in &mut waived {
             finding.state = FindingState::Waived;
             finding.resolution = Some(reason.to_owned());
@@ -225,22 +239,25 @@ impl Ledger {
         waived
     }
 
-    /// The work that nothing holds any more, now that the findings `waived` are closed.
+    /// The work that only the findings `waived` kept from passing.
     fn freed_by(&self, waived: &[Finding], contract: &Contract) -> Change {
+        let Some(last) = &self.last_review else {
+            return Change::default();
+        };
+        let block_on = contract.gate.block_on;
         let is_about_a_change = waived
             .iter()
             .any(|finding| finding.subject == Subject::Change);
         let is_still_held = self
             .findings
             .iter()
-            .any(|finding| finding.is_serious(contract.gate.block_on));
-        match &self.last_review {
-            Some(last) if last.held_by_findings && is_about_a_change && !is_still_held => {
-                let mut judged = self.requested_edits.change();
-                judged.retain(|path, _| self.judged_edits.contains(path));
-                judged.into_iter().chain(last.change.clone()).collect()
-            }
-            _ => Change::default(),
+            .any(|finding| finding.is_serious(block_on));
+        if !last.held_by_findings || !is_about_a_change || is_still_held {
+            return Change::default();
         }
+
+        let mut judged = self.requested_edits.change();
+        judged.retain(|path, _| self.judged_edits.contains(path));
+        judged.overlaid_with(last.change.clone())
     }
 }

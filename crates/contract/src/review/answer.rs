@@ -1,7 +1,9 @@
+//! The JSON that a reviewer answers with.
+
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Failure, Severity,
+    Failure, FindingId, Severity,
     secrets::{KnownSecrets, mask},
     text::{cleaned, one_line},
 };
@@ -29,13 +31,21 @@ impl ReviewAnswer {
 
     /// Reads an answer, bare or in one Markdown fence. Secrets in its text are masked.
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        match parse_answer::<Self>(text).map_err(Failure::Unreadable)? {
-            // The prose could be quoting it from the diff, or taking it back.
-            answer if answer.verdict == Verdict::Pass && !fenced_part(text).1 => Err(
-                Failure::Unreadable("it said pass, but with other text around its JSON".into()),
-            ),
-            answer => Ok(answer),
+        let answer: Self = parse_answer(text).map_err(Failure::Unreadable)?;
+
+        // Prose around a passing answer could be quoting that answer from the diff, or taking it back.
+        if answer.verdict == Verdict::Pass && find_json(text).has_prose_around {
+            let reason = "it said pass, but with other text around its JSON";
+            return Err(Failure::Unreadable(reason.into()));
         }
+        Ok(answer)
+    }
+
+    /// Whether the answer says explicitly that the finding `id` still holds.
+    pub(crate) fn keeps_open(&self, id: FindingId) -> bool {
+        self.earlier
+            .iter()
+            .any(|earlier| earlier.status == EarlierStatus::Open && earlier.id.parse() == Ok(id))
     }
 
     /// Masks `secrets` in each of its texts.
@@ -51,16 +61,30 @@ impl ReviewAnswer {
     }
 }
 
-/// What the one Markdown fence in `text` holds, or else all of it; and whether that is the whole answer.
-fn fenced_part(text: &str) -> (&str, bool) {
+/// The part of a model's answer that should be JSON.
+struct JsonPart<'a> {
+    json: &'a str,
+    has_prose_around: bool,
+}
+
+/// Finds what the one Markdown fence in `text` holds, or else takes all of `text`.
+fn find_json(text: &str) -> JsonPart<'_> {
     let text = text.trim();
-    let fence = text.split_once("```").filter(|_| !text.starts_with('{'));
-    match fence.and_then(|(before, rest)| Some((before, rest.rsplit_once("```")?))) {
-        Some((before, (inner, after))) => (
-            inner.trim_start_matches(char::is_alphabetic).trim_start(),
-            before.is_empty() && after.is_empty(),
-        ),
-        None => (text, true),
+
+    // In a bare object, a fence can only be part of a string.
+    if !text.starts_with('{')
+        && let Some((before, rest)) = text.split_once("```")
+        && let Some((inner, after)) = rest.rsplit_once("```")
+    {
+        let without_language = inner.trim_start_matches(char::is_alphabetic);
+        return JsonPart {
+            json: without_language.trim_start(),
+            has_prose_around: !before.is_empty() || !after.is_empty(),
+        };
+    }
+    JsonPart {
+        json: text,
+        has_prose_around: false,
     }
 }
 
@@ -70,16 +94,19 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     if text.is_empty() {
         return Err("its answer was empty".into());
     }
-    let (json, _) = fenced_part(text);
-    let fault = match serde_json::from_str(json) {
-        Ok(answer) if json.starts_with('{') => return Ok(answer),
-        Err(error) if json.starts_with('{') => error.to_string(),
-        _ => format!("it said \"{}\"", one_line(&mask(text), 120)),
+
+    let json = find_json(text).json;
+    let fault = if json.starts_with('{') {
+        match serde_json::from_str(json) {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error.to_string(),
+        }
+    } else {
+        format!("it said \"{}\"", one_line(&mask(text), 120))
     };
-    Err(format!(
-        "its answer is not the agreed JSON: {}",
-        one_line(&mask(&fault), 200)
-    ))
+
+    let fault = one_line(&mask(&fault), 200);
+    Err(format!("its answer is not the agreed JSON: {fault}"))
 }
 
 /// What a reviewer says is wrong.
@@ -115,7 +142,7 @@ pub struct Remark {
     pub cites_old_lines: bool,
 }
 
-/// The reviewer's word on a finding from an earlier round.
+/// What the reviewer says about a finding from an earlier round.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Earlier {
@@ -140,7 +167,7 @@ pub enum EarlierStatus {
     Open,
 }
 
-/// The reviewer's word on one of its rules.
+/// What the reviewer says about one of its rules.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RuleReport {
@@ -157,9 +184,9 @@ pub struct RuleReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RuleStatus {
-    /// It was.
+    /// The rule was kept.
     Met,
-    /// It was not.
+    /// The rule was broken.
     Broken,
     /// It does not apply.
     #[serde(rename = "n/a")]
@@ -172,7 +199,7 @@ pub enum RuleStatus {
 pub enum Verdict {
     /// The work may be called done.
     Pass,
-    /// It may not.
+    /// The work needs a fix.
     Fail,
     /// The reviewer could not tell.
     Inconclusive,
@@ -185,15 +212,17 @@ fn model_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::E
 fn optional_model_text<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<String>, D::Error> {
-    Ok(Option::<String>::deserialize(deserializer)?
-        .as_deref()
-        .filter(|text| !text.trim().is_empty())
-        .map(cleaned))
+    match Option::<String>::deserialize(deserializer)? {
+        Some(text) if !text.trim().is_empty() => Ok(Some(cleaned(&text))),
+        _ => Ok(None),
+    }
 }
 
 /// The schema allows any integer, and models use 0 and -1 for "no line".
 fn line_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
-    Ok(Option::<i64>::deserialize(deserializer)?
-        .and_then(|line| u32::try_from(line).ok())
-        .filter(|&line| line > 0))
+    let line = Option::<i64>::deserialize(deserializer)?;
+    match line.map(u32::try_from) {
+        Some(Ok(line)) if line > 0 => Ok(Some(line)),
+        _ => Ok(None),
+    }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Change, Edit, Entry, RepoPath,
+    Change, Edit, FileMode, RepoPath,
     secrets::{is_secret_file, mask_file},
     text::{count, head, quoted, section},
 };
 
-/// Diffs that are made only to find that they do not fit.
-const MAX_MISFITS: usize = 50;
+/// After this many files have not fitted the budget, the rest are left out without computing their diffs.
+const MAX_OVERSIZED: usize = 50;
 
 /// How a changed file can be shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,44 +46,46 @@ impl Diff {
         mut view: impl FnMut(&RepoPath, &Edit) -> FileView,
     ) -> Self {
         let moves = moves(change);
-        let (mut diff, mut named, mut left_out, mut misfits) =
-            (String::new(), Vec::new(), Vec::new(), 0);
+        let mut diff = Self {
+            budget,
+            ..Self::default()
+        };
+        let mut oversized = 0;
+
         for (path, edit) in change.iter() {
-            let shown = match (named_by_kind(path), moves.get(path)) {
-                (Some(reason), _) => FileView::Named(reason),
-                (_, Some(other)) => {
-                    named.extend(
-                        edit.after
-                            .map(|_| format!("{path} (moved from {other}, unchanged)")),
-                    );
-                    continue;
+            let shown = if let Some(reason) = named_by_kind(path) {
+                FileView::Named(reason)
+            } else if let Some(other) = moves.get(path) {
+                // A move is listed once, under its new name.
+                if edit.after.is_some() {
+                    diff.named
+                        .push(format!("{path} (moved from {other}, unchanged)"));
                 }
-                _ if misfits >= MAX_MISFITS => FileView::LeftOut("over the size budget"),
-                _ => view(path, edit),
+                continue;
+            } else if oversized >= MAX_OVERSIZED {
+                FileView::LeftOut("over the size budget")
+            } else {
+                view(path, edit)
             };
+
             let name = |reason| format!("{path} ({}, {reason})", verb(edit));
             match shown {
-                FileView::Hunks(hunks) if diff.len() + hunks.len() <= budget => {
-                    diff += &header(path, edit);
-                    diff += &mask_file(path, &hunks);
+                FileView::Hunks(hunks) if diff.hunks.len() + hunks.len() <= budget => {
+                    diff.hunks += &header(path, edit);
+                    diff.hunks += &mask_file(path, &hunks);
                 }
                 FileView::Hunks(_) => {
-                    misfits += 1;
-                    left_out.push(name("over the size budget"));
+                    oversized += 1;
+                    diff.left_out.push(name("over the size budget"));
                 }
-                FileView::Named(reason) => named.push(name(reason)),
-                FileView::LeftOut(reason) => left_out.push(name(reason)),
+                FileView::Named(reason) => diff.named.push(name(reason)),
+                FileView::LeftOut(reason) => diff.left_out.push(name(reason)),
             }
         }
-        Self {
-            hunks: diff,
-            named,
-            left_out,
-            budget,
-        }
+        diff
     }
 
-    /// Why a file of this kind is never shown, if it is not.
+    /// Why a file with this name is never shown, or `None` if it can be shown.
     pub fn only_names(path: &RepoPath) -> Option<&'static str> {
         named_by_kind(path)
     }
@@ -100,6 +102,7 @@ impl Diff {
                 reasons.insert(path, reason);
             }
         }
+
         // A move is only named, so content that was hidden under one name stays unseen under the other.
         for (path, other) in moves(change) {
             if let Some(&reason) = reasons.get(other) {
@@ -114,19 +117,21 @@ impl Diff {
 
     /// The hunks under `heading`, then the names of the rest, as Markdown.
     pub fn sections(&self, heading: &str) -> String {
-        let names = |heading: &str, names: &[String]| {
-            let list = quoted(&head(&names.join("\n"), self.budget / 5), usize::MAX);
-            section(
-                &format!("{heading} ({})", count(names.len(), "file")),
-                &list,
-            )
-        };
-        section(heading, &quoted(&self.hunks, usize::MAX))
-            + &names(
-                "Changed too, and only named: open none that holds secrets or is ignored",
-                &self.named,
-            )
-            + &names("Left out of the diff: read these yourself", &self.left_out)
+        let hunks = section(heading, &quoted(&self.hunks, usize::MAX));
+        let named = self.list_section(
+            "Changed too, and only named: open none that holds secrets or is ignored",
+            &self.named,
+        );
+        let left_out =
+            self.list_section("Left out of the diff: read these yourself", &self.left_out);
+        hunks + &named + &left_out
+    }
+
+    fn list_section(&self, heading: &str, names: &[String]) -> String {
+        let heading = format!("{heading} ({})", count(names.len(), "file"));
+        let list = names.join("\n");
+        let list = head(&list, self.budget / 5);
+        section(&heading, &quoted(&list, usize::MAX))
     }
 }
 
@@ -149,33 +154,45 @@ fn named_by_kind(path: &RepoPath) -> Option<&'static str> {
     const GENERATED: &[&str] = &[
         ".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", ".pb.cc", ".pb.h",
     ];
+
     let name = String::from_utf8_lossy(path.file_name());
     let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     if is_secret_file(path) {
         Some("holds secrets")
     } else if ends_with_any(LOCKS) || LOCK_NAMES.contains(&&*name) {
         Some("lock file")
+    } else if ends_with_any(GENERATED) {
+        Some("generated")
     } else {
-        ends_with_any(GENERATED).then_some("generated")
+        None
     }
 }
 
-/// Both ends of each file that moved without changing, each mapped to the other. A generated file that takes the name
-/// of source has never been shown, so it counts as new.
+/// The old and the new name of each file that moved without changing, each mapped to the other.
 fn moves(change: &Change) -> BTreeMap<&RepoPath, &RepoPath> {
-    let deleted = change.iter().filter(|(path, edit)| {
-        edit.after.is_none() && (is_secret_file(path) || named_by_kind(path).is_none())
-    });
-    let mut deleted: BTreeMap<Entry, _> = deleted
-        .filter_map(|(path, edit)| Some((edit.before?, path)))
-        .collect();
-    let added = change
-        .iter()
-        .filter(|(path, edit)| edit.before.is_none() && named_by_kind(path).is_none());
-    let pairs = added.filter_map(|(to, edit)| Some((to, deleted.remove(&edit.after?)?)));
-    pairs
-        .flat_map(|(to, from)| [(to, from), (from, to)])
-        .collect()
+    let mut deleted = BTreeMap::new();
+    for (path, edit) in change.iter() {
+        let (Some(content), None) = (edit.before, edit.after) else {
+            continue;
+        };
+        // A lock or generated file was never shown, so under the name of a source file it must be shown as new.
+        // A file that holds secrets must stay hidden under any name.
+        if is_secret_file(path) || named_by_kind(path).is_none() {
+            deleted.insert(content, path);
+        }
+    }
+
+    let mut moves = BTreeMap::new();
+    for (to, edit) in change.iter() {
+        if let (None, Some(content)) = (edit.before, edit.after)
+            && named_by_kind(to).is_none()
+            && let Some(from) = deleted.remove(&content)
+        {
+            moves.insert(to, from);
+            moves.insert(from, to);
+        }
+    }
+    moves
 }
 
 fn verb(edit: &Edit) -> &'static str {
@@ -187,10 +204,11 @@ fn verb(edit: &Edit) -> &'static str {
 }
 
 fn header(path: &RepoPath, edit: &Edit) -> String {
-    let modes = [edit.before, edit.after].map(|side| side.map(|entry| entry.mode));
-    let mode = match modes {
-        [Some(before), Some(after)] if before != after => format!(", was {before}, is {after}"),
-        [_, Some(mode)] if mode != crate::FileMode::File => format!(", {mode}"),
+    let old_mode = edit.before.map(|entry| entry.mode);
+    let new_mode = edit.after.map(|entry| entry.mode);
+    let mode = match (old_mode, new_mode) {
+        (Some(old), Some(new)) if old != new => format!(", was {old}, is {new}"),
+        (_, Some(new)) if new != FileMode::File => format!(", {new}"),
         _ => String::new(),
     };
     format!("=== {path} ({}{mode})\n", verb(edit))

@@ -19,7 +19,7 @@ pub use self::{
 };
 use crate::{Change, Finding, FindingId, Reply, RepoPath, Subject};
 
-/// How a review ended. We derive it; the reviewer's verdict is only one input.
+/// How a review ended. The gate decides this, and the reviewer's verdict is only one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
@@ -155,10 +155,10 @@ pub enum Stance {
     Answered {
         /// Its own verdict, which need not be the round's outcome.
         verdict: Verdict,
-        /// Its word on the reviewer's rules.
+        /// Its report on the reviewer's rules.
         rules: Vec<RuleReport>,
     },
-    /// It did not.
+    /// It gave no usable answer.
     Failed(Failure),
 }
 
@@ -213,7 +213,7 @@ pub struct Review {
 }
 
 impl Review {
-    /// Whether it is of a change of which no file could be shown. Its pass ends the debt, but verifies nothing.
+    /// Whether no file of its change could be shown to a reviewer. Such a pass ends the debt, but verifies nothing.
     pub fn is_all_not_shown(&self) -> bool {
         !self.change.is_empty() && self.not_shown.len() == self.change.len()
     }

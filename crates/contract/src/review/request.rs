@@ -1,13 +1,15 @@
 //! The text that a reviewer is sent.
 
 use crate::{
-    Assignment, Contract, Diff, Edit, FileView, FindingState, RepoPath, Subject,
+    Assignment, Contract, Diff, Edit, FileView, RepoPath, Subject,
     contract::numbered,
     secrets::{KnownSecrets, mask},
     text::{count, quoted, section, tail},
 };
 
+// The most bytes of each part of a request. The diff has its own limit, `Diff::BUDGET`.
 const PROMPTS_BUDGET: usize = 40_000;
+const CHECKS_BUDGET: usize = 40_000;
 const SUBJECT_BUDGET: usize = 200_000;
 const CLAIMS_BUDGET: usize = 16_000;
 const FINDINGS_BUDGET: usize = 100_000;
@@ -49,52 +51,30 @@ impl Request {
         view: impl FnMut(&RepoPath, &Edit) -> FileView,
     ) -> Self {
         let mut request = Self {
-            text: String::new(),
+            text: format!("{}\n", opening(contract, assignment)),
             partial: false,
             hunks: String::new(),
         };
-        request.text += match assignment.thread {
-            Some(_) => {
-                "The implementer has responded. Check the open findings and what is new, not what you have passed."
-            }
-            None => contract
-                .reviewer
-                .directive
-                .as_deref()
-                .unwrap_or(Self::DIRECTIVE)
-                .trim_end(),
-        };
-        request.text += "\n";
-        request.section("Your answer", &answer_format(contract, assignment));
-        request.section(
-            "Rules that the work must keep",
-            &numbered(&contract.reviewer.rules)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
-        let share = PROMPTS_BUDGET / background.prompts.len().max(1);
-        request.section(
-            "What the user asked for",
-            &background
-                .prompts
-                .iter()
-                .map(|prompt| quoted(prompt, share))
-                .collect::<String>(),
-        );
-        request.section(
+
+        request.add_section("Your answer", &answer_format(contract, assignment));
+        let rules = numbered(&contract.reviewer.rules).join("\n");
+        request.add_section("Rules that the work must keep", &rules);
+        request.add_prompts(background.prompts);
+        request.add_section(
             "Notes from the person who asked for this review",
             &quoted(background.notes, CLAIMS_BUDGET),
         );
-        request.open_findings(assignment);
-        request.checks(assignment);
+        request.add_open_findings(assignment);
+        request.add_checks(assignment);
+
         match assignment.subject {
             Subject::Change => {
-                request.section(
+                request.add_section(
                     "The implementer's last message: claims to test",
                     &quoted(background.message, CLAIMS_BUDGET),
                 );
-                request.diff(assignment, view);
-                request.section(
+                request.add_diff(assignment, view);
+                request.add_section(
                     "Unchanged files that may be affected: hints, not faults",
                     &quoted(background.related, CLAIMS_BUDGET),
                 );
@@ -102,9 +82,10 @@ impl Request {
             subject => {
                 request.partial = background.message.len() > SUBJECT_BUDGET;
                 let heading = format!("The {subject} to review (no file has changed)");
-                request.section(&heading, &quoted(background.message, SUBJECT_BUDGET));
+                request.add_section(&heading, &quoted(background.message, SUBJECT_BUDGET));
             }
         }
+
         request.text = mask(&request.text).into_owned();
         request
     }
@@ -117,68 +98,83 @@ impl Request {
         self.hunks = secrets.mask(&self.hunks).into_owned();
     }
 
-    fn section(&mut self, heading: &str, body: &str) {
+    fn add_section(&mut self, heading: &str, body: &str) {
         self.text += &section(heading, body);
     }
 
-    fn open_findings(&mut self, assignment: &Assignment) {
-        let described = assignment.earlier.iter().map(|finding| match finding.state {
-            FindingState::Open => finding.describe("en", 2000),
-            _ => {
-                finding.describe("en", 600)
-                    + "\n  Set aside for the user: say whether it still holds, but do not fail the work for it."
-            }
-        });
-        self.section(
-            "Open findings",
-            &quoted(&described.collect::<Vec<_>>().join("\n"), FINDINGS_BUDGET),
-        );
+    fn add_prompts(&mut self, prompts: &[String]) {
+        let share = PROMPTS_BUDGET / prompts.len().max(1);
+        let body: String = prompts.iter().map(|prompt| quoted(prompt, share)).collect();
+        self.add_section("What the user asked for", &body);
     }
 
-    fn checks(&mut self, assignment: &Assignment) {
-        let results = assignment.checks.iter().map(|check| {
-            let (word, limit) = if check.passed {
-                ("passed", 400)
+    fn add_open_findings(&mut self, assignment: &Assignment) {
+        const SET_ASIDE: &str = "\n  Set aside for the user: say whether it still holds, but do not fail the work for it.";
+
+        let mut described = Vec::new();
+        for finding in &assignment.earlier {
+            if finding.is_open() {
+                described.push(finding.describe("en", 2000));
             } else {
-                ("FAILED", 3000)
-            };
-            format!(
-                "$ {} ({word})\n{}",
-                check.command,
-                tail(check.output.trim_end(), limit)
-            )
-        });
-        self.section(
-            "The project's checks, run just now",
-            &quoted(&results.collect::<Vec<_>>().join("\n"), PROMPTS_BUDGET),
-        );
+                described.push(finding.describe("en", 600) + SET_ASIDE);
+            }
+        }
+        let body = quoted(&described.join("\n"), FINDINGS_BUDGET);
+        self.add_section("Open findings", &body);
     }
 
-    fn diff(&mut self, assignment: &Assignment, view: impl FnMut(&RepoPath, &Edit) -> FileView) {
+    fn add_checks(&mut self, assignment: &Assignment) {
+        let mut results = Vec::new();
+        for check in &assignment.checks {
+            let status = if check.passed { "passed" } else { "FAILED" };
+            let output_limit = if check.passed { 400 } else { 3000 };
+            let output = tail(check.output.trim_end(), output_limit);
+            results.push(format!("$ {} ({status})\n{output}", check.command));
+        }
+        let body = quoted(&results.join("\n"), CHECKS_BUDGET);
+        self.add_section("The project's checks, run just now", &body);
+    }
+
+    fn add_diff(
+        &mut self,
+        assignment: &Assignment,
+        view: impl FnMut(&RepoPath, &Edit) -> FileView,
+    ) {
         let change = &assignment.unseen;
-        let heading = match assignment.thread {
-            Some(_) if change.is_empty() => {
-                return self.text += "\nNo file has changed since the last round.\n";
-            }
-            Some(_) => "The diff since the last round".to_owned(),
-            None => format!("The diff ({})", count(change.len(), "file")),
+        let is_resumed = assignment.thread.is_some();
+        if is_resumed && change.is_empty() {
+            self.text += "\nNo file has changed since the last round.\n";
+            return;
+        }
+
+        let heading = if is_resumed {
+            "The diff since the last round".to_owned()
+        } else {
+            format!("The diff ({})", count(change.len(), "file"))
         };
         let diff = Diff::new(change, Diff::BUDGET, view);
         self.text += &diff.sections(&heading);
-        (self.partial, self.hunks) = (!diff.left_out.is_empty(), diff.hunks);
+        self.partial = !diff.left_out.is_empty();
+        self.hunks = diff.hunks;
     }
 }
 
+/// The instructions at the top of a request. A resumed thread has had the directive already.
+fn opening<'a>(contract: &'a Contract, assignment: &Assignment) -> &'a str {
+    if assignment.thread.is_some() {
+        return "The implementer has responded. Check the open findings and what is new, not what you have passed.";
+    }
+    let directive = contract.reviewer.directive.as_deref();
+    directive.unwrap_or(Request::DIRECTIVE).trim_end()
+}
+
 fn answer_format(contract: &Contract, assignment: &Assignment) -> String {
-    let rules = match (
-        contract.reviewer.rules.is_empty(),
-        contract.reviewer.checklist,
-    ) {
-        (true, _) => "empty",
-        (false, true) => "one entry for every rule below",
-        (false, false) => {
-            "an entry for each rule below that is broken, or was broken and is now met"
-        }
+    let rules = if contract.reviewer.rules.is_empty() {
+        "empty"
+    } else if contract.reviewer.checklist {
+        "one entry for every rule below"
+    } else {
+        "an entry for each rule below that is broken, or was broken and is now met"
     };
     let earlier = if assignment.earlier.is_empty() {
         "empty"

@@ -1,0 +1,87 @@
+//! Asking for the project's checks, and deciding what follows from their results.
+
+use super::{Action, Block, Ending, Unverified, decider::Decider};
+use crate::{Change, CheckResult, Subject, text::digest};
+
+/// How often, for one prompt, a failing check blocks the turn.
+const MAX_CHECK_BLOCKS: u32 = 2;
+/// How often, for one prompt, the checks run again because the files changed while they ran.
+const MAX_CHECK_RERUNS: u32 = 2;
+
+impl Decider<'_> {
+    pub fn run_checks(&mut self, change: Change) -> Action {
+        self.mark_pending(Subject::Change, &change);
+        if self.contract.gate.checks.is_empty() {
+            return self.on_checked(Vec::new());
+        }
+        Action::RunChecks(change)
+    }
+
+    /// Whether the contract's present checks have already passed on exactly this change.
+    pub fn has_passed_checks(&self, change: &Change) -> bool {
+        let Some((checked, results)) = &self.progress.checks else {
+            return false;
+        };
+        *checked == self.checks_digest(change) && results.iter().all(|result| result.passed)
+    }
+
+    fn checks_digest(&self, change: &Change) -> String {
+        digest(&(change, &self.contract.gate.checks))
+    }
+
+    pub fn on_checked(&mut self, results: Vec<CheckResult>) -> Action {
+        let Some((_, checked)) = self.progress.pending.take() else {
+            return Action::End(Ending::Quiet);
+        };
+        if self.progress.waived.take().is_some() {
+            return self.after_waiver();
+        }
+
+        let change = self.change(Subject::Change);
+        let ran_any = !results.is_empty();
+        let mut failed = results.clone();
+        failed.retain(|result| !result.passed);
+        self.progress.checks = Some((self.checks_digest(&change), results));
+        if change.is_empty() {
+            return Action::End(self.end_without_change());
+        }
+
+        if let Some(first) = failed.first()
+            && self.progress.spent.check_blocks < MAX_CHECK_BLOCKS
+        {
+            self.progress.spent.check_blocks += 1;
+            let reason = Unverified::CheckFails(first.command.clone());
+            self.ledger.raise(reason.alert(self.contract));
+            return Action::Block(Block::Checks(failed));
+        }
+        if self.needs_reviewer(&change) {
+            return self.start_review(Subject::Change);
+        }
+
+        // No reviewer will be asked, so the checks alone decide.
+        if let Some(first) = failed.first() {
+            let reason = Unverified::CheckFails(first.command.clone());
+            return self.give_up(Subject::Change, reason);
+        }
+        let set_aside = self.set_aside_findings(Subject::Change);
+        if !set_aside.is_empty() && self.ledger.has_set_aside_work(&change) {
+            return self.give_up(Subject::Change, Unverified::SetAside(set_aside));
+        }
+        if !ran_any && !self.has_reviewer() {
+            return self.give_up(Subject::Change, Unverified::NothingChecked);
+        }
+        if change != checked {
+            return self.rerun_checks(change);
+        }
+        self.pass_on_checks(change)
+    }
+
+    /// A check that rewrites files, such as a formatter, has not checked its own output, so the checks run again.
+    fn rerun_checks(&mut self, change: Change) -> Action {
+        if self.progress.spent.check_reruns >= MAX_CHECK_RERUNS {
+            return self.give_up(Subject::Change, Unverified::KeptChanging);
+        }
+        self.progress.spent.check_reruns += 1;
+        self.run_checks(change)
+    }
+}
