@@ -25,10 +25,8 @@ use gix::{
 
 use crate::sys::{Error, Result, process};
 
-#[cfg(feature = "scout")]
-pub(crate) use self::blob::is_binary;
 pub(crate) use self::{
-    blob::{Blob, LFS_POINTER, TEXT_LIMIT},
+    blob::{Blob, LFS_POINTER, TEXT_LIMIT, is_binary},
     patterns::Patterns,
     reflog::Marks,
     repositories::{Repositories, Repository},

@@ -170,7 +170,10 @@ mod system {
 
 #[cfg(not(unix))]
 mod system {
+    use std::path::PathBuf;
+
     use super::*;
+    use crate::sys::join;
 
     pub(in crate::snapshot) struct Folder(PathBuf);
 

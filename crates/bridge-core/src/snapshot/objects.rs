@@ -7,7 +7,6 @@ use std::{
     time::Duration,
 };
 
-use bstr::ByteSlice;
 use codex_peek_contract::BlobId;
 
 use crate::{git::Blob, sys::files};

@@ -15,6 +15,8 @@ mod threads;
 
 #[cfg(feature = "handoff")]
 pub(crate) use self::progress::Labelled;
+#[cfg(feature = "scout")]
+pub(crate) use self::threads::result_of;
 pub(crate) use self::{
     days::Days,
     environment::{INSIDE_AGENT, SHELLS},
@@ -23,7 +25,7 @@ pub(crate) use self::{
     paths::{below, canonical, child, join, real_path},
     process::{Exit, Finished, Process},
     state_dir::{Folder, LockName, StateDir},
-    threads::{result_of, side_by_side},
+    threads::side_by_side,
 };
 pub use self::{
     diagnosis::{Diagnosis, Health},

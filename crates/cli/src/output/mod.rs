@@ -39,7 +39,8 @@ impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
         match error {
             Error::Invalid(_) => Self::Usage,
-            Error::Refused(_) | Error::TooLarge { .. } => Self::Refused,
+            Error::TooLarge { .. } => Self::Refused,
+            _ if error.kind().is_refusal() => Self::Refused,
             _ => Self::CouldNotTell,
         }
     }
