@@ -38,7 +38,7 @@ pub use gate::{
     Caller, ContractEditor, Draft, Gate, Link, NewHistory, Prompt, Reply, ReviewOptions,
     ReviewResult, StopRequest, Store, ToolUse, Update, Waiver,
 };
-pub use hosts::{HookAnswer, HostInfo, Imported, Setup, SetupOptions};
+pub use hosts::{HookAnswer, HostInfo, Imported, Setup, SetupOptions, SetupPlan};
 pub use snapshot::{Snapshot, Worktree};
 pub use store::{LaneStats, MemoryStore, ReviewQuery, SentRequest, Spread, SqliteStore, Stats};
 pub use sys::{Diagnosis, Environment, Error, ErrorKind, Health, Observer, Phase, Step};

@@ -6,6 +6,7 @@ mod dashboard;
 mod help;
 mod hook;
 mod input;
+mod log;
 mod mcp;
 mod output;
 mod progress;
@@ -17,6 +18,8 @@ use clap::FromArgMatches;
 use crate::arguments::Arguments;
 
 fn main() -> ExitCode {
+    log::start();
+
     // Hooks run on every tool call, so they skip the cost of building clap's argument tree.
     let words: Vec<_> = env::args_os().skip(1).collect();
     if let [command, host] = &words[..]

@@ -19,7 +19,7 @@ pub(crate) use self::hook::answer_hook;
 pub use self::{
     hook::HookAnswer,
     node_tool::Imported,
-    setup::{HostInfo, Setup, SetupOptions},
+    setup::{HostInfo, Setup, SetupOptions, SetupPlan},
 };
 
 /// Every host that the gate runs in.

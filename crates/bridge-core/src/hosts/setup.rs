@@ -15,7 +15,7 @@ use codex_peek_installer::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::support_for;
+use super::{Imported, support_for};
 use crate::{
     agent::{DEFINITIONS, locate},
     attribution::Checkout,
@@ -62,6 +62,19 @@ pub struct HostInfo {
     pub program: Option<PathBuf>,
     /// Its version, if the program said.
     pub version: Option<Version>,
+}
+
+/// All that setting up would do in a project. See [`Setup::plan`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct SetupPlan {
+    /// The hosts' files that would change.
+    pub changes: Vec<FileChange>,
+    /// What a project without a contract would take over from Codex Peek for Node.
+    pub imported: Option<Imported>,
+    options: SetupOptions,
+    checkout: Checkout,
+    is_new: bool,
 }
 
 /// Installs or removes our entries in every host that was found.
@@ -143,6 +156,46 @@ impl Setup {
             .map(|entry| entry.state))
     }
 
+    /// Works out how to install the hooks and turn the gate on in `project`, for a user who is in `cwd`.
+    pub fn plan(
+        &self,
+        project: &impl AsRef<Checkout>,
+        cwd: &Path,
+        options: SetupOptions,
+    ) -> Result<SetupPlan> {
+        let checkout = project.as_ref().clone();
+        let changes = self.plan_install(options)?;
+        let is_new = !checkout.contract_path().exists();
+        let imported = if is_new && checkout.is_git() {
+            self.read_node_tool(&checkout, cwd)?
+        } else {
+            None
+        };
+        Ok(SetupPlan {
+            changes,
+            imported,
+            options,
+            checkout,
+            is_new,
+        })
+    }
+
+    /// Carries out `plan`. Returns the files that changed, and the project's mode if its gate is now on.
+    pub fn apply(&self, plan: &SetupPlan) -> Result<(Vec<FileChange>, Option<Mode>)> {
+        let changes = self.install(plan.options)?;
+        if let Some(imported) = &plan.imported {
+            imported.adopt(&self.gate(), &plan.checkout)?;
+        }
+        let mode = self.turn_on(&plan.checkout, plan.is_new && plan.imported.is_none())?;
+        Ok((changes, mode))
+    }
+
+    /// The folder of handed-off tasks, if there is one. A purge leaves it, since it may hold work.
+    pub fn runs_folder(&self) -> Option<PathBuf> {
+        let folder = self.environment.state_dir().folder(Folder::Runs);
+        folder.exists().then_some(folder)
+    }
+
     /// What [`Setup::install`] would change.
     pub fn plan_install(&self, options: SetupOptions) -> Result<Vec<FileChange>> {
         if self.hosts.is_empty() {
@@ -191,10 +244,7 @@ impl Setup {
         if !checkout.is_git() || checkout.refuse_home().is_err() {
             return Ok(None);
         }
-        let gate = Gate::new(
-            self.environment.clone(),
-            SqliteStore::new(&self.environment),
-        );
+        let gate = self.gate();
         let editor = gate.contract_editor(checkout);
         let has = |host| {
             self.hosts
@@ -208,6 +258,13 @@ impl Setup {
         let mode = checkout.contract()?.verify.max(Mode::Code);
         editor.set_mode(mode)?;
         Ok(Some(mode))
+    }
+
+    fn gate(&self) -> Gate {
+        Gate::new(
+            self.environment.clone(),
+            SqliteStore::new(&self.environment),
+        )
     }
 
     pub(super) fn installer(&self, mut options: SetupOptions) -> Result<Installer> {

@@ -157,8 +157,8 @@ fn tool_call(name: &str, input: &Value) -> String {
         .iter()
         .find_map(|key| input[key].as_str());
     let detail = match main_argument.or(input.as_str()) {
-        Some(text) => one_line(text, 200),
-        None => one_line(&input.to_string(), 200),
+        Some(text) => shortened(text, 200),
+        None => shortened(&input.to_string(), 200),
     };
     format!("  {} {detail}\n", style(one_line(name, 60)).cyan())
 }
@@ -166,7 +166,11 @@ fn tool_call(name: &str, input: &Value) -> String {
 /// The output of a tool that failed. Any other tool's output is left out.
 fn tool_failure(ok: Option<bool>, output: &str) -> String {
     if ok == Some(false) {
-        format!("    {} {}\n", style("failed:").red(), one_line(output, 200))
+        format!(
+            "    {} {}\n",
+            style("failed:").red(),
+            shortened(output, 200)
+        )
     } else {
         String::new()
     }
@@ -178,5 +182,10 @@ fn changed_file(file: &Path) -> String {
 
 /// A dim line in parentheses, for what happened around the conversation.
 fn aside(text: &str) -> String {
-    format!("  {}\n", style(format!("({})", one_line(text, 400))).dim())
+    format!("  {}\n", style(format!("({})", shortened(text, 400))).dim())
+}
+
+/// The start of `text` on one line. It is masked first, since the start of a secret may no longer look like one.
+fn shortened(text: &str, limit: usize) -> String {
+    one_line(&mask(text), limit)
 }

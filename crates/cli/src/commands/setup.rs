@@ -36,40 +36,33 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
     let may_ask = !arguments.yes && !arguments.dry_run && io::stdin().is_terminal();
     let options = choose_options(&setup, arguments, may_ask)?;
 
-    let planned = setup.plan_install(options)?;
-    let is_new = !project.contract_path().exists();
-    let imported = if is_new && project.is_git() {
-        setup.read_node_tool(&project, &context.cwd)?
-    } else {
-        None
-    };
-    let plan = describe_plan(&setup, options, &planned, imported.as_ref());
+    let plan = setup.plan(&project, &context.cwd, options)?;
+    let description = describe_plan(&setup, options, &plan.changes, plan.imported.as_ref());
 
     let report = |text: String, changes: &[FileChange], mode: Option<Mode>| {
         let json = json!({
             "hosts": setup.hosts(),
             "changes": changes_json(changes),
-            "imported": imported,
+            "imported": plan.imported,
             "mode": mode,
             "applied": !arguments.dry_run,
         });
         Report::new(text, json)
     };
     if arguments.dry_run {
-        return Ok(report(plan + "Nothing was changed.\n", &planned, None));
+        return Ok(report(
+            description + "Nothing was changed.\n",
+            &plan.changes,
+            None,
+        ));
     }
 
-    preview(context, &plan)?;
-    if !arguments.yes && (!planned.is_empty() || imported.is_some()) {
+    preview(context, &description)?;
+    if !arguments.yes && (!plan.changes.is_empty() || plan.imported.is_some()) {
         confirm("Go ahead?")?;
     }
 
-    let changes = setup.install(options)?;
-    if let Some(imported) = &imported {
-        project.adopt(imported)?;
-    }
-    let mode = setup.turn_on(&project, is_new && imported.is_none())?;
-
+    let (changes, mode) = setup.apply(&plan)?;
     let mut text = describe_changes(context, &changes);
     if !may_ask && setup.can_add_status_line()? {
         text +=
@@ -159,8 +152,7 @@ fn describe_problems(context: &Context, setup: &Setup, project: &Project) -> Str
 
 pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
     let setup = find_hosts(context)?;
-    let state_folder = context.bridge.environment().state();
-    let state = context.display_path(state_folder);
+    let state = context.display_path(context.bridge.environment().state());
 
     let planned = setup.plan_uninstall()?;
     preview(context, &coloured_diff(&planned))?;
@@ -180,7 +172,7 @@ pub fn uninstall(context: &Context, yes: bool, purge: bool) -> Result {
     } else {
         "The hooks are removed."
     };
-    let about_state = if purge && state_folder.join("runs").exists() {
+    let about_state = if purge && setup.runs_folder().is_some() {
         format!(
             "Our state is deleted, but for the patches and worktrees of tasks in {state}/runs, which may hold work. \
              Once you remove that folder, run `git worktree prune` in each project."

@@ -62,3 +62,40 @@ fn a_value_is_masked_where_its_name_is_out_of_sight() {
         lab.sh("git commit -qam y; codex-peek proof export HEAD~..HEAD --notes; git notes --ref codex-peek show");
     assert!(!notes.contains("9Pw81xKq2"), "{notes}");
 }
+
+#[test]
+fn the_log_says_why_each_path_counts_and_masks_what_was_started() {
+    let mut lab = Lab::replaying("", &[codex(pass())]);
+    lab.peek(r#"config set gate.ignore '["b.txt"]'"#);
+    lab.peek(&format!(
+        r#"config set gate.checks '["true ghp_{SECRET}"]'"#
+    ));
+    lab.set("CODEX_PEEK_LOG", lab.home.join("peek.log"));
+    lab.turn()
+        .shell("echo x | tee -a a.txt b.txt")
+        .stop()
+        .assert_ends_with("verified");
+
+    let log = lab.read("peek.log");
+    assert!(
+        log.contains("attributed: it changed while the turn could write path=a.txt"),
+        "{log}"
+    );
+    assert!(
+        log.contains("not attributed: the contract ignores it path=b.txt"),
+        "{log}"
+    );
+    assert!(log.contains("true [masked]"), "{log}");
+    assert!(!log.contains(SECRET), "{log}");
+}
+
+#[test]
+fn a_secret_at_the_cut_of_a_shown_command_is_masked() {
+    let lab = Lab::replaying("", &[]);
+    let command = format!("{} ghp_{SECRET}", "x".repeat(180));
+    let call = serde_json::json!({"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": command}});
+    let row = serde_json::json!({"type": "assistant", "sessionId": "abc", "message": {"role": "assistant", "content": [call]}});
+    lab.write(".claude/projects/p/abc.jsonl", &format!("{row}\n"));
+    let shown = lab.peek("show abc");
+    assert!(shown.contains("x [masked]"), "{shown}");
+}
