@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{
     Syntax,
     names::{NameKind, has_stem},
+    scan::words,
     values::{Form, is_secret},
 };
 
@@ -12,10 +13,13 @@ use super::{
 pub(super) const REACH: usize = 4096;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 const BLANKS: [char; 2] = [' ', '\t'];
+/// What the two fields are called where a name and its value are written as a pair.
+const NAME_FIELDS: [&str; 3] = ["name", "key", "variable"];
+const VALUE_FIELDS: [&str; 3] = ["value", "default", "parametervalue"];
 
 /// A word with the text around it.
 pub(super) struct Word<'a> {
-    /// The end of the line before it.
+    /// The text before it on the same line, or the end of that text if it is long.
     pub before: &'a str,
     pub name: &'a str,
     /// The text after it, up to [`REACH`].
@@ -25,10 +29,20 @@ pub(super) struct Word<'a> {
 
 /// A piece of [`Word::rest`] that may be a secret.
 struct Value<'a> {
-    /// The text from the value on.
+    /// The text from the start of the value to the end of `rest`.
     from: &'a str,
     length: usize,
     form: Form,
+}
+
+impl<'a> Value<'a> {
+    fn text(&self) -> &'a str {
+        &self.from[..self.length]
+    }
+
+    fn text_after(&self) -> &'a str {
+        &self.from[self.length..]
+    }
 }
 
 /// Whether a word can be the name of a secret or lead up to one. Nearly every word of a text cannot.
@@ -42,8 +56,9 @@ impl<'a> Word<'a> {
         if let Some((value, kind)) = self.after_keyword() {
             return self.range_if_secret(&value, kind);
         }
+
         let kind = NameKind::of(self.name)?;
-        let ways = [
+        let notations = [
             Self::element,
             Self::assignment,
             Self::argument,
@@ -51,17 +66,27 @@ impl<'a> Word<'a> {
             Self::after_blank,
             Self::pair,
         ];
-        ways.iter()
-            .find_map(|way| self.range_if_secret(&way(self)?, kind))
+        for find_value in notations {
+            if let Some(value) = find_value(self)
+                && let Some(range) = self.range_if_secret(&value, kind)
+            {
+                return Some(range);
+            }
+        }
+        None
     }
 
     fn range_if_secret(&self, value: &Value<'_>, kind: NameKind) -> Option<Range<usize>> {
-        // A bare `key` is mostly that of a map or a list.
-        let is_plain_key =
-            matches!(self.name, "key" | "keys" | "Key") && value.form != Form::Setting;
+        // Outside settings, a name that is only `key` mostly means the key of a map or a list.
+        if matches!(self.name, "key" | "keys" | "Key") && value.form != Form::Setting {
+            return None;
+        }
+        if !is_secret(value.text(), kind, value.form) {
+            return None;
+        }
+
         let start = self.rest.len() - value.from.len();
-        let is_secret = !is_plain_key && is_secret(&value.from[..value.length], kind, value.form);
-        is_secret.then_some(start..start + value.length)
+        Some(start..start + value.length)
     }
 
     /// `Bearer VALUE`, `Authorization: Basic VALUE`, `IDENTIFIED BY 'VALUE'` and `curl -u user:VALUE`.
@@ -70,22 +95,25 @@ impl<'a> Word<'a> {
         match self.name {
             "Bearer" => {
                 let value = self.bare(self.rest.strip_prefix(' ')?, Form::Literal);
-                // A challenge has parameters in the place of a token.
-                let is_parameter = value.from[value.length..].starts_with('"')
-                    && value.from[..value.length].ends_with('=');
-                (!is_parameter || value.length > 32).then_some((value, NameKind::Credential))
+                // A challenge, such as `Bearer realm="api"`, has parameters in the place of a token.
+                let is_parameter =
+                    value.text().ends_with('=') && value.text_after().starts_with('"');
+                if is_parameter && value.length <= 32 {
+                    return None;
+                }
+                Some((value, NameKind::Credential))
             }
-            "Basic" | "Token" | "token" if follows("authorization") => Some((
-                self.bare(self.rest.strip_prefix(' ')?, Form::Setting),
-                NameKind::Password,
-            )),
+            "Basic" | "Token" | "token" if follows("authorization") => {
+                let value = self.bare(self.rest.strip_prefix(' ')?, Form::Setting);
+                Some((value, NameKind::Password))
+            }
             "BY" | "by" if follows("identified") => {
                 Some((self.quoted(self.rest)?, NameKind::Password))
             }
             "u" | "user" if self.before.ends_with('-') => {
                 let account = self.rest.strip_prefix(' ')?.trim_start_matches(QUOTES);
-                let user = account.find(|c: char| c == ':' || c.is_whitespace())?;
-                let value = self.bare(account[user..].strip_prefix(':')?, Form::Literal);
+                let user_end = account.find(|c: char| c == ':' || c.is_whitespace())?;
+                let value = self.bare(account[user_end..].strip_prefix(':')?, Form::Literal);
                 Some((value, NameKind::Credential))
             }
             _ => None,
@@ -102,18 +130,23 @@ impl<'a> Word<'a> {
         self.element_text(self.rest)
     }
 
+    /// The first line of an XML element's text, given the text from inside its opening tag on.
     fn element_text(&self, rest_of_tag: &'a str) -> Option<Value<'a>> {
-        let (_, inner) = rest_of_tag
-            .split_once('>')
-            .filter(|(attributes, _)| !attributes.contains('\n'))?;
-        let from = skip_line_start(inner);
-        let (from, end) = from
-            .strip_prefix("<![CDATA[")
-            .map_or((from, "</"), |data| (data, "]]>"));
-        let length = from[..from.find(end)?].lines().next()?.trim_end().len();
+        let (attributes, inner) = rest_of_tag.split_once('>')?;
+        if attributes.contains('\n') {
+            return None;
+        }
+
+        let inner = skip_line_start(inner);
+        let (from, terminator) = match inner.strip_prefix("<![CDATA[") {
+            Some(data) => (data, "]]>"),
+            None => (inner, "</"),
+        };
+        let content = &from[..from.find(terminator)?];
+        let first_line = content.lines().next()?;
         Some(Value {
             from,
-            length,
+            length: first_line.trim_end().len(),
             form: Form::Setting,
         })
     }
@@ -123,34 +156,51 @@ impl<'a> Word<'a> {
         self.after_sign(self.rest)
     }
 
+    /// The value after the sign of an assignment, where `text` follows the name.
     fn after_sign(&self, text: &'a str) -> Option<Value<'a>> {
-        let closed = text.trim_start_matches(['"', '\'', ']', '\\']);
-        let signed = closed.trim_start_matches(BLANKS);
-        let value = [":=", "=>", "?=", ":-", "=", ":"]
-            .iter()
-            .find_map(|sign| signed.strip_prefix(sign))?;
-        if value.starts_with(['=', ':']) {
+        let after_name = text.trim_start_matches(['"', '\'', ']', '\\']);
+        let from_sign = after_name.trim_start_matches(BLANKS);
+        let after_sign = strip_any_prefix(from_sign, &[":=", "=>", "?=", ":-", "=", ":"])?;
+        // `==` compares, and `::` separates the parts of a path.
+        if after_sign.starts_with(['=', ':']) {
             return None;
         }
-        let is_tight = !closed.starts_with(BLANKS) && !value.starts_with(BLANKS);
-        let value = value.trim_start_matches(BLANKS);
-        if let Some(quoted) = self
-            .quoted(value)
-            .or_else(|| self.quoted(after_type(signed, value)?))
+
+        let value = after_sign.trim_start_matches(BLANKS);
+        if let Some(quoted) = self.quoted(value) {
+            return Some(quoted);
+        }
+        if from_sign.starts_with(':')
+            && let Some(after_type) = after_type(value)
+            && let Some(quoted) = self.quoted(after_type)
         {
             return Some(quoted);
         }
         if self.syntax == Syntax::Settings {
-            return Some(self.bare(after_block_header(value).unwrap_or(value), Form::Setting));
+            let value = after_block_header(value).unwrap_or(value);
+            return Some(self.bare(value, Form::Setting));
         }
-        let is_variable = !self.name.contains(char::is_lowercase);
-        let is_parameter = self.before.ends_with([';', '?', '&', '-']);
-        let form = match (is_tight, is_variable) {
-            (true, true) if self.starts_line() => Form::Setting,
-            (true, _) if is_variable || is_parameter => Form::Literal,
-            _ => Form::Bare,
+
+        let has_blanks = after_name.starts_with(BLANKS) || after_sign.starts_with(BLANKS);
+        let form = if has_blanks {
+            Form::Bare
+        } else {
+            self.form_without_blanks()
         };
         Some(self.bare(value, form))
+    }
+
+    /// What the value is in `name=VALUE`, which is how shells, URLs and connection strings write data.
+    fn form_without_blanks(&self) -> Form {
+        let is_variable = !self.name.contains(char::is_lowercase);
+        let is_parameter = self.before.ends_with([';', '?', '&', '-']);
+        if is_variable && self.starts_line() {
+            Form::Setting
+        } else if is_variable || is_parameter {
+            Form::Literal
+        } else {
+            Form::Bare
+        }
     }
 
     /// `define('NAME', 'VALUE')` and `setPassword("VALUE")`.
@@ -158,27 +208,22 @@ impl<'a> Word<'a> {
         if self.name.contains("set") || self.name.contains("Set") || self.name.contains("with") {
             return self.quoted(self.rest.strip_prefix('(')?);
         }
-        let is_first_argument = self.before.strip_suffix(QUOTES)?.trim_end().ends_with('(');
-        let second = self
-            .rest
-            .strip_prefix(QUOTES)?
-            .trim_start()
-            .strip_prefix(',')?;
-        if is_first_argument {
-            self.quoted(second)
-        } else {
-            None
+
+        let before_quote = self.before.strip_suffix(QUOTES)?;
+        let is_first_argument = before_quote.trim_end().ends_with('(');
+        if !is_first_argument {
+            return None;
         }
+        let after_quote = self.rest.strip_prefix(QUOTES)?;
+        let second_argument = after_quote.trim_start().strip_prefix(',')?;
+        self.quoted(second_argument)
     }
 
     /// `env.NAME || 'VALUE'`.
     fn fallback(&self) -> Option<Value<'a>> {
         let rest = self.rest.trim_start_matches(['"', '\'', ']', ')', ' ']);
-        self.quoted(
-            ["||", "??", "?:", "or "]
-                .iter()
-                .find_map(|operator| rest.strip_prefix(operator))?,
-        )
+        let value = strip_any_prefix(rest, &["||", "??", "?:", "or "])?;
+        self.quoted(value)
     }
 
     /// `--password VALUE`, `PASSWORD 'VALUE'` in SQL, and `requirepass VALUE` or `ENV NAME VALUE` in settings.
@@ -190,6 +235,7 @@ impl<'a> Word<'a> {
         if is_option || is_directive || self.name == "PASSWORD" {
             return self.quoted(value).or(Some(self.bare(value, Form::Bare)));
         }
+
         // Gradle and Ruby call a method with no brackets.
         if self.starts_line() {
             self.quoted(value)
@@ -200,41 +246,54 @@ impl<'a> Word<'a> {
 
     /// A name and its value as two fields, as Kubernetes, Terraform and .NET write them.
     fn pair(&self) -> Option<Value<'a>> {
-        let is_field = ["name", "key", "variable"]
+        let is_name_field = NAME_FIELDS
             .iter()
             .any(|field| ends_with_word(self.before, field));
-        let is_field = is_field || self.opens_object_with_value();
-        if !is_field || self.syntax == Syntax::Unknown && self.before.ends_with("= ") {
+        if !is_name_field && !self.opens_object_with_value() {
             return None;
         }
-        if self.rest.starts_with("\">") && !self.rest["\">".len()..].trim_start().starts_with('<') {
-            // Translations have the same form, so a plain word is no password here.
-            return self.element_text(self.rest).map(|value| Value {
-                form: Form::Literal,
-                ..value
-            });
+        // In code, `name = password` assigns one variable to another.
+        if self.syntax == Syntax::Unknown && self.before.ends_with("= ") {
+            return None;
         }
+
+        // `<property name="password">VALUE</property>`.
+        if let Some(inner) = self.rest.strip_prefix("\">")
+            && !inner.trim_start().starts_with('<')
+        {
+            let mut value = self.element_text(self.rest)?;
+            // Translations have the same form, so a plain word is not a password here.
+            value.form = Form::Literal;
+            return Some(value);
+        }
+        // `<key>password</key><string>VALUE</string>`.
         if let Some(next) = self.rest.strip_prefix("</key>") {
-            return self.element_text(skip_line_start(next).strip_prefix("<string")?);
+            let rest_of_tag = skip_line_start(next).strip_prefix("<string")?;
+            return self.element_text(rest_of_tag);
         }
+        self.next_value_field()
+    }
+
+    /// The value of the next field that is called `value` or the like, unless another pair begins first.
+    fn next_value_field(&self) -> Option<Value<'a>> {
         let nearby = &self.rest[..self.rest.floor_char_boundary(400)];
-        for word in super::words(nearby) {
+        for word in words(nearby) {
             let after = &self.rest[word.end..];
-            match nearby[word].to_ascii_lowercase().as_str() {
-                "value" | "default" | "parametervalue" if after.starts_with('>') => {
+            let field = nearby[word].to_ascii_lowercase();
+
+            if VALUE_FIELDS.contains(&field.as_str()) {
+                if after.starts_with('>') {
                     return self.element_text(after);
                 }
-                "value" | "default" | "parametervalue" => {
-                    if let Some(value) = self.after_sign(after) {
-                        return Some(value);
-                    }
+                if let Some(value) = self.after_sign(after) {
+                    return Some(value);
                 }
-                "name" | "key" | "variable"
-                    if after.starts_with([':', '=', '"']) || after.starts_with(" \"") =>
-                {
-                    break;
+            } else if NAME_FIELDS.contains(&field.as_str()) {
+                let begins_next_pair =
+                    after.starts_with([':', '=', '"']) || after.starts_with(" \"");
+                if begins_next_pair {
+                    return None;
                 }
-                _ => {}
             }
         }
         None
@@ -253,20 +312,26 @@ impl<'a> Word<'a> {
     fn quoted(&self, text: &'a str) -> Option<Value<'a>> {
         let text = text.trim_start_matches(BLANKS);
         let text = text.strip_prefix(['b', 'r', 'u', 'N', '@']).unwrap_or(text);
-        let is_escaped = text.starts_with('\\');
+        // A string inside another string, as in logged JSON, has a backslash before both of its quotes.
+        let is_nested = text.starts_with('\\');
         let text = text.trim_start_matches('\\');
         let quote = text.chars().next().filter(|first| QUOTES.contains(first))?;
+
         let from = &text[1..];
         let line = from.split(['\n', '\r']).next()?;
-        let is_end = |&(at, _): &(usize, &str)| is_escaped || !line[..at].ends_with('\\');
-        let end = line.match_indices(quote).find(is_end).map(|(at, _)| at);
-        let length = line[..end.or(line.find(char::is_whitespace)).unwrap_or(line.len())]
-            .trim_end_matches('\\')
-            .len();
-        let form = if self.syntax == Syntax::Settings {
-            Form::Setting
-        } else {
-            Form::Literal
+        let closing_quote = line
+            .match_indices(quote)
+            .map(|(at, _)| at)
+            .find(|&at| is_nested || !line[..at].ends_with('\\'));
+        // A string that is not closed on this line is taken to end with its first word.
+        let end = closing_quote
+            .or_else(|| line.find(char::is_whitespace))
+            .unwrap_or(line.len());
+        let length = line[..end].trim_end_matches('\\').len();
+
+        let form = match self.syntax {
+            Syntax::Settings => Form::Setting,
+            Syntax::Unknown => Form::Literal,
         };
         Some(Value { from, length, form })
     }
@@ -274,9 +339,10 @@ impl<'a> Word<'a> {
     /// The value without quotes that `from` starts with. One that has a line to itself can hold any punctuation.
     fn bare(&self, from: &'a str, form: Form) -> Value<'a> {
         let has_own_line =
-            form == Form::Setting && (self.starts_line() || self.rest_of_line_ends_before(from));
+            form == Form::Setting && (self.starts_line() || self.is_on_later_line(from));
         let ends_it = |c: char| c.is_whitespace() || (!has_own_line && "\"'`,;&\\".contains(c));
         let text = from.split(ends_it).next().unwrap_or_default();
+
         let closers: &[char] = if has_own_line {
             &[',', ';']
         } else {
@@ -289,7 +355,7 @@ impl<'a> Word<'a> {
         }
     }
 
-    fn rest_of_line_ends_before(&self, value: &str) -> bool {
+    fn is_on_later_line(&self, value: &str) -> bool {
         self.rest[..self.rest.len() - value.len()].contains('\n')
     }
 
@@ -311,14 +377,14 @@ fn ends_with_word(text: &str, word: &str) -> bool {
         && text[text.len() - word.len()..].eq_ignore_ascii_case(word.as_bytes())
 }
 
-/// What follows `: Type =`, where `signed` starts at the colon and `value` after it.
-fn after_type<'a>(signed: &str, value: &'a str) -> Option<&'a str> {
+fn strip_any_prefix<'a>(text: &'a str, prefixes: &[&str]) -> Option<&'a str> {
+    prefixes.iter().find_map(|prefix| text.strip_prefix(prefix))
+}
+
+/// What follows `Type = ` at the start of `text`.
+fn after_type(text: &str) -> Option<&str> {
     let is_in_type = |c: char| c.is_ascii_alphanumeric() || " &'_<>[]|?".contains(c);
-    if signed.starts_with(':') {
-        value.trim_start_matches(is_in_type).strip_prefix("= ")
-    } else {
-        None
-    }
+    text.trim_start_matches(is_in_type).strip_prefix("= ")
 }
 
 /// The first line of a YAML block, if `value` starts with its `|` or `>`.

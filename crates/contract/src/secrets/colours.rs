@@ -10,8 +10,15 @@ const ESCAPES: &[&str] = &[
 /// A text without its colour codes.
 pub(super) struct Uncoloured {
     pub text: String,
-    /// For each code, where it would be in `text`, and how many bytes are missing from there on.
-    gaps: Vec<(usize, usize)>,
+    gaps: Vec<Gap>,
+}
+
+/// The place of a colour code that was removed.
+struct Gap {
+    /// Its offset in the text without codes.
+    at: usize,
+    /// The bytes of this code and of all codes before it.
+    removed: usize,
 }
 
 impl Uncoloured {
@@ -23,16 +30,18 @@ impl Uncoloured {
         };
         let mut copied = 0;
         for (bracket, _) in coloured.match_indices('[') {
-            let Some(code) = code_around(coloured, bracket).filter(|code| code.start >= copied)
-            else {
-                continue;
-            };
-            plain.text += &coloured[copied..code.start];
-            plain
-                .gaps
-                .push((plain.text.len(), code.end - plain.text.len()));
-            copied = code.end;
+            if let Some(code) = code_around(coloured, bracket)
+                && code.start >= copied
+            {
+                plain.text += &coloured[copied..code.start];
+                plain.gaps.push(Gap {
+                    at: plain.text.len(),
+                    removed: code.end - plain.text.len(),
+                });
+                copied = code.end;
+            }
         }
+
         if plain.gaps.is_empty() {
             return None;
         }
@@ -46,8 +55,11 @@ impl Uncoloured {
     }
 
     fn original_offset(&self, offset: usize) -> usize {
-        let gaps_before = &self.gaps[..self.gaps.partition_point(|(at, _)| *at <= offset)];
-        offset + gaps_before.last().map_or(0, |(_, missing)| *missing)
+        let passed = self.gaps.partition_point(|gap| gap.at <= offset);
+        match self.gaps[..passed].last() {
+            Some(gap) => offset + gap.removed,
+            None => offset,
+        }
     }
 }
 

@@ -40,7 +40,7 @@ const SECRET_ENDINGS: &[&str] = &[
     ".tfvars",
     ".tfvars.json",
 ];
-/// The names of data files that hold secrets, less their extension.
+/// The names of data files that hold secrets, without their extension.
 const SECRET_STEMS: &[&str] = &[
     "secret",
     "secrets",
@@ -98,14 +98,17 @@ const SETTINGS_EXTENSIONS: &[&str] = &[
 /// ```
 pub fn is_secret_file(path: &RepoPath) -> bool {
     let name = lower_case_name(path);
-    let original = COPY_ENDINGS
+    let copied_from = COPY_ENDINGS
         .iter()
         .find_map(|ending| name.strip_suffix(ending));
-    let has_secret_name = |name: &str| is_secret_name(name) || is_env_file(name);
-    if original == Some("env") {
+    // `env` alone may be a script, but `env.bak` is a saved `.env`.
+    if copied_from == Some("env") {
         return true;
     }
-    (has_secret_name(&name) || original.is_some_and(has_secret_name)) && !is_workflow(path)
+
+    let has_secret_name = |name: &str| is_secret_name(name) || is_env_file(name);
+    let is_secret = has_secret_name(&name) || copied_from.is_some_and(has_secret_name);
+    is_secret && !is_workflow(path)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -122,6 +125,7 @@ fn is_env_file(name: &str) -> bool {
     if stem == "env" {
         return STAGES.contains(&extension);
     }
+
     let is_variant = name
         .strip_prefix(".env")
         .is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
@@ -140,12 +144,11 @@ fn is_workflow(path: &RepoPath) -> bool {
         ".gitlab/ci/",
         ".circleci/",
     ];
+
     let text = path.to_string();
     let is_yaml = text.ends_with(".yml") || text.ends_with(".yaml");
-    is_yaml
-        && FOLDERS
-            .iter()
-            .any(|folder| text.starts_with(folder) || text.contains(&format!("/{folder}")))
+    let is_below = |folder: &&str| text.starts_with(folder) || text.contains(&format!("/{folder}"));
+    is_yaml && FOLDERS.iter().any(is_below)
 }
 
 pub(super) fn syntax_of(path: &RepoPath) -> Syntax {

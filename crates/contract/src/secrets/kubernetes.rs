@@ -1,4 +1,4 @@
-//! The manifest of a Kubernetes `Secret`, in which every value of `data` is one, whatever its name.
+//! The manifest of a Kubernetes `Secret`, in which every value of `data` is a secret, whatever its name.
 
 use std::ops::Range;
 
@@ -12,6 +12,8 @@ pub(super) fn secret_data(text: &str) -> Vec<Range<usize>> {
     if !text.contains(KIND) {
         return found;
     }
+
+    // `kind` may come after `data`, so the values are held back until their document ends.
     let mut in_document = Vec::new();
     let mut is_secret = false;
     let mut data_indent = None;
@@ -19,11 +21,18 @@ pub(super) fn secret_data(text: &str) -> Vec<Range<usize>> {
     for line in text.split_inclusive('\n') {
         let start = end;
         end += line.len();
-        // A diff puts a mark before each line.
-        let content = line.trim_start_matches([' ', '+', '-']).trim_end();
-        let indent = line.len() - line.trim_start_matches([' ', '+', '-']).len();
-        if line.contains("---") && content.is_empty() || line.starts_with("=== ") {
-            found.extend(in_document.drain(..).filter(|_| is_secret));
+
+        // A diff puts a mark before each line, and starts each file with `=== `.
+        let unindented = line.trim_start_matches([' ', '+', '-']);
+        let indent = line.len() - unindented.len();
+        let content = unindented.trim_end();
+        let is_separator = line.contains("---") && content.is_empty();
+
+        if is_separator || line.starts_with("=== ") {
+            if is_secret {
+                found.append(&mut in_document);
+            }
+            in_document.clear();
             is_secret = false;
             data_indent = None;
         } else if content == KIND {
@@ -32,13 +41,15 @@ pub(super) fn secret_data(text: &str) -> Vec<Range<usize>> {
         } else if matches!(content, "data:" | "stringData:") {
             data_indent = Some(indent);
         } else if data_indent.is_some_and(|outer| indent > outer) {
-            let value = value_in(content)
-                .map(|value| start + indent + value.start..start + indent + value.end);
-            in_document.extend(value);
+            if let Some(value) = value_in(content) {
+                let offset = start + indent;
+                in_document.push(offset + value.start..offset + value.end);
+            }
         } else if !content.is_empty() {
             data_indent = None;
         }
     }
+
     if is_secret {
         found.append(&mut in_document);
     }

@@ -5,9 +5,9 @@
 pub(super) enum NameKind {
     /// A person chooses it, so it can look like anything.
     Password,
-    /// The same, and it may have spaces.
+    /// Like a password, but it may have spaces.
     Passphrase,
-    /// A machine makes it, so it is no plain word.
+    /// A machine makes it, so it is never a plain word.
     Credential,
     /// The name has other uses too, so only a value that looks random counts.
     Ambiguous,
@@ -42,7 +42,7 @@ const SECRET_KEYS: &[&str] = &[
     "signing",
     "subscription",
 ];
-/// What comes before `key` in the name of something that is no secret.
+/// What comes before `key` in the name of something that is not a secret.
 const PLAIN_KEYS: &[&str] = &[
     "cache",
     "foreign",
@@ -56,7 +56,7 @@ const PLAIN_KEYS: &[&str] = &[
     "publishable",
     "sort",
 ];
-/// Last words that say which secret it is or how it is written, and not that it is something else.
+/// Words that can follow the name of a secret without changing what it is, as in `API_KEY_PROD` or `token_hex`.
 const QUALIFIERS: &[&str] = &[
     "b",
     "base",
@@ -80,18 +80,18 @@ const QUALIFIERS: &[&str] = &[
 ];
 
 impl NameKind {
+    /// The kind of secret that `name` stands for, judged by its last word. `None` if it names no secret.
     pub fn of(name: &str) -> Option<Self> {
         if name.len() > 80 || !has_stem(name) {
             return None;
         }
+
         let mut words = words(name);
-        while words
-            .last()
-            .is_some_and(|last| QUALIFIERS.contains(&last.as_str()))
-        {
-            words.pop();
+        let mut last = words.pop()?;
+        while QUALIFIERS.contains(&last.as_str()) {
+            last = words.pop()?;
         }
-        let last = words.pop()?;
+
         let ends_with = |endings: &[&str]| endings.iter().any(|ending| last.ends_with(ending));
         if ends_with(&["passphrase", "mnemonic"]) {
             return Some(Self::Passphrase);
@@ -110,34 +110,33 @@ impl NameKind {
             // In lower-case code these are more often a compiler's pass or a working directory.
             let is_setting =
                 !name.contains(char::is_lowercase) || name.contains(['.', '-']) || name == "Pwd";
-            return Some(if is_setting {
-                Self::Password
-            } else {
-                Self::Credential
-            });
+            if is_setting {
+                return Some(Self::Password);
+            }
+            return Some(Self::Credential);
         }
         if ends_with(&["secret", "token", "credential", "credentials"]) {
             return Some(Self::Credential);
         }
         if let Some(start) = last.strip_suffix("key") {
-            let owner = if start.is_empty() {
+            let word_before = if start.is_empty() {
                 words.last().map_or("", String::as_str)
             } else {
                 start
             };
-            return Self::of_key(owner);
+            return Self::of_key(word_before);
         }
-        matches!(
-            last.as_str(),
-            "auth" | "salt" | "sig" | "secrets" | "tokens" | "keys"
-        )
-        .then_some(Self::Ambiguous)
+        match last.as_str() {
+            "auth" | "salt" | "sig" | "secrets" | "tokens" | "keys" => Some(Self::Ambiguous),
+            _ => None,
+        }
     }
 
-    fn of_key(owner: &str) -> Option<Self> {
-        if SECRET_KEYS.contains(&owner) {
+    /// The kind of a name that ends in `key`, judged by the word before that.
+    fn of_key(word_before: &str) -> Option<Self> {
+        if SECRET_KEYS.contains(&word_before) {
             Some(Self::Credential)
-        } else if PLAIN_KEYS.contains(&owner) {
+        } else if PLAIN_KEYS.contains(&word_before) {
             None
         } else {
             Some(Self::Ambiguous)
@@ -145,21 +144,27 @@ impl NameKind {
     }
 }
 
+/// Whether `name` contains one of the [`STEMS`], in any case.
 pub(super) fn has_stem(name: &str) -> bool {
     let bytes = name.as_bytes();
-    // Looking at two letters first spares comparing each stem at each place.
-    bytes.windows(2).enumerate().any(|(at, pair)| {
+    for (at, pair) in bytes.windows(2).enumerate() {
+        // This runs for every word of a text, so two letters are checked before any stem is compared.
         let pair = [pair[0].to_ascii_lowercase(), pair[1].to_ascii_lowercase()];
-        let can_start_one = matches!(
+        let can_start_a_stem = matches!(
             &pair,
             b"pa" | b"pw" | b"se" | b"to" | b"ke" | b"cr" | b"au" | b"sa" | b"si" | b"mn" | b"ps"
         );
-        let starts_with = |stem: &&str| {
-            bytes[at..]
-                .get(..stem.len())
-                .is_some_and(|part| part.eq_ignore_ascii_case(stem.as_bytes()))
-        };
-        can_start_one && STEMS.iter().any(starts_with)
+        if can_start_a_stem && starts_with_stem(&bytes[at..]) {
+            return true;
+        }
+    }
+    false
+}
+
+fn starts_with_stem(text: &[u8]) -> bool {
+    STEMS.iter().any(|stem| {
+        let start = text.get(..stem.len());
+        start.is_some_and(|start| start.eq_ignore_ascii_case(stem.as_bytes()))
     })
 }
 

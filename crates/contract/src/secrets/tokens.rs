@@ -77,14 +77,15 @@ fn starts_with_token(text: &str) -> bool {
 
 /// Where in `rest` the secret part of an address is, if `word` begins one.
 pub(super) fn secret_in_address(word: &str, rest: &str) -> Option<Range<usize>> {
-    if let Some((_, path)) = WEBHOOKS
+    let webhook = WEBHOOKS
         .iter()
-        .find(|(host, path)| word == *host && rest.starts_with(path))
-    {
+        .find(|(host, path)| word == *host && rest.starts_with(path));
+    if let Some((_, path)) = webhook {
         let is_in_path = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_-".contains(byte);
         let length = rest[path.len()..].bytes().take_while(is_in_path).count();
         return (length >= 20).then_some(path.len()..path.len() + length);
     }
+
     if rest.starts_with("://") {
         return url_password(rest);
     }
@@ -93,28 +94,33 @@ pub(super) fn secret_in_address(word: &str, rest: &str) -> Option<Range<usize>> 
 
 /// Where the password is, if `rest` starts like `://user:password@host`.
 fn url_password(rest: &str) -> Option<Range<usize>> {
-    let authority = rest["://".len()..]
-        .split(|c: char| c.is_whitespace() || "/\"'".contains(c))
-        .next()?;
-    let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
-    let start = "://".len() + user.len() + 1;
+    let ends_authority = |c: char| c.is_whitespace() || "/\"'".contains(c);
+    let authority = rest["://".len()..].split(ends_authority).next()?;
+    let (account, _host) = authority.rsplit_once('@')?;
+    let (user, password) = account.split_once(':')?;
+
+    // In `://localhost:3000?email=a@b.com`, what looks like a password is a port and a query.
     let is_port = password
         .split_once('?')
         .is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-    (is_literal(password) && !is_port).then_some(start..start + password.len())
+    if is_port || !is_literal(password) {
+        return None;
+    }
+
+    let start = "://".len() + user.len() + ":".len();
+    Some(start..start + password.len())
 }
 
 /// Where the password is, if `rest` starts like `:password@tcp(`.
 fn go_database_password(rest: &str) -> Option<Range<usize>> {
     let rest = rest.strip_prefix(':')?;
     let nearby = &rest[..rest.floor_char_boundary(100)];
-    let (password, _) = nearby
-        .split(char::is_whitespace)
-        .next()?
-        .split_once("@tcp(")?;
+    let address = nearby.split(char::is_whitespace).next()?;
+    let (password, _) = address.split_once("@tcp(")?;
     is_literal(password).then_some(1..1 + password.len())
 }
 
+/// Whether `password` is written out, and is not a variable or a placeholder.
 fn is_literal(password: &str) -> bool {
     !password.is_empty() && !password.starts_with(['$', '{', '%'])
 }

@@ -13,6 +13,7 @@ pub(super) enum Form {
     Setting,
 }
 
+/// Whether `value` is a secret, given the `kind` of name that it is assigned to and the `form` that it is written in.
 pub(super) fn is_secret(value: &str, kind: NameKind, form: Form) -> bool {
     if value.len() < 6 || is_reference(value) {
         return false;
@@ -26,28 +27,30 @@ pub(super) fn is_secret(value: &str, kind: NameKind, form: Form) -> bool {
     if form == Form::Bare && is_dotted_name(value) {
         return false;
     }
+
     if is_random(value) {
         return kind != NameKind::Ambiguous || (value.len() >= 20 && form != Form::Bare);
     }
     if kind == NameKind::Ambiguous || is_member_access(value) {
         return false;
     }
+
     match (form, kind) {
-        (Form::Bare, _) => is_no_identifier(value),
+        (Form::Bare, _) => is_unquoted_password(value),
         (_, NameKind::Credential) => is_credential(value),
         _ => is_password(value, form),
     }
 }
 
 /// Whether it mixes cases and digits as no word, host, path or version does.
-pub(super) fn is_made_up(value: &str) -> bool {
+pub(super) fn looks_generated(value: &str) -> bool {
     is_mixed_case(value, 10)
         && digit_runs(value) >= 2
         && !value.contains([' ', '.', ':'])
         && !is_reference(value)
 }
 
-/// Whether it is unlikely to stand anywhere as something else.
+/// Whether it is unlikely to appear anywhere as ordinary text or code.
 pub(super) fn is_distinctive(value: &str) -> bool {
     let has_letters = value.contains(char::is_alphabetic);
     let is_mixed = digit_count(value) >= 2 || has_symbol(value) || is_mixed_case(value, 20);
@@ -63,11 +66,14 @@ pub(super) fn is_reference(value: &str) -> bool {
     const PARTS: &[&str] = &[
         "${", "{{", "#{", "<%", "://", "[masked]", "***", "xxxx", "XXXX", "...",
     ];
+
     if STARTS.iter().any(|start| value.starts_with(start))
         || PARTS.iter().any(|part| value.contains(part))
     {
         return true;
     }
+
+    // A name behind a sigil, such as `$PASSWORD`, `%PASSWORD%`, `*anchor` or `/run/secrets/db`.
     let is_name = |text: &str| {
         text.chars()
             .all(|c| c.is_ascii_alphanumeric() || "_-./:%@>".contains(c))
@@ -113,6 +119,7 @@ fn is_random(value: &str) -> bool {
     if value.len() < 16 || !value.is_ascii() {
         return false;
     }
+
     let letters = value.as_bytes();
     let is_change = |pair: &&[u8]| match (pair[0], pair[1]) {
         (b'a'..=b'z', b'A'..=b'Z') => true,
@@ -125,24 +132,28 @@ fn is_random(value: &str) -> bool {
 }
 
 /// Whether a value without quotes is more likely a password than the name of a variable or a type.
-fn is_no_identifier(value: &str) -> bool {
+fn is_unquoted_password(value: &str) -> bool {
     if value.len() < 8 || !value.contains(char::is_alphabetic) || digit_runs(value) == 0 {
         return false;
     }
-    let is_snake_case = value.contains('_')
-        && value
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
-    let ends_in_number = value
-        .trim_end_matches(['!', '#', '$'])
+
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
+    let is_snake_case = value.contains('_') && value.chars().all(is_in_name);
+    if is_snake_case {
+        return false;
+    }
+
+    // People end a password with a year and a symbol, as in `Summer2024!`.
+    let without_symbols = value.trim_end_matches(['!', '#', '$']);
+    let final_digits = without_symbols
         .bytes()
         .rev()
         .take_while(u8::is_ascii_digit)
-        .count()
-        > 1;
-    !is_snake_case && (digit_runs(value) >= 2 || ends_in_number || value.contains(['@', '#', '$']))
+        .count();
+    digit_runs(value) >= 2 || final_digits > 1 || value.contains(['@', '#', '$'])
 }
 
+/// Whether a literal could be a key that a machine made, and is not a regular expression or a label.
 fn is_credential(value: &str) -> bool {
     let is_pattern = value.contains(['\\', '[', '|']) || value.trim_end_matches('=').contains('=');
     let is_label =
@@ -153,6 +164,7 @@ fn is_credential(value: &str) -> bool {
     value.len() >= 8 && value.contains(char::is_alphabetic) && is_mixed && !is_pattern && !is_label
 }
 
+/// Whether a literal could be a password that a person chose.
 fn is_password(value: &str, form: Form) -> bool {
     // Forms and translations assign "password", "password2" and "EnterYourPassword".
     if names_a_secret(value) && digit_count(value) < 2 && !has_symbol(value) {
@@ -161,12 +173,14 @@ fn is_password(value: &str, form: Form) -> bool {
     if digit_count(value) > 0 || (has_symbol(value) && value.contains(char::is_alphabetic)) {
         return value.is_ascii() || digit_count(value) > 0;
     }
+
+    // A single capitalised word is more likely a translation, such as "Passwort".
     let is_capitalised_word =
         value.starts_with(char::is_uppercase) && !value.chars().skip(1).any(char::is_uppercase);
     let is_plain_setting =
         form == Form::Setting && value.len() >= 8 && value.is_ascii() && !is_capitalised_word;
-    is_mixed_case(value, 12)
-        || (is_plain_setting && !matches!(value, "required" | "optional" | "disabled"))
+    let is_keyword = matches!(value, "required" | "optional" | "disabled");
+    is_mixed_case(value, 12) || (is_plain_setting && !is_keyword)
 }
 
 fn names_a_secret(value: &str) -> bool {
@@ -188,6 +202,7 @@ fn digit_count(value: &str) -> usize {
     value.bytes().filter(u8::is_ascii_digit).count()
 }
 
+/// How many separate groups of digits there are. A name rarely has more than one, as in `sha256`.
 fn digit_runs(value: &str) -> usize {
     value
         .split(|c: char| !c.is_ascii_digit())
