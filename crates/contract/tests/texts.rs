@@ -105,10 +105,9 @@ fn citations_are_corrected_or_doubted() {
 #[test]
 fn only_the_agreed_shape_is_an_answer() {
     let good = r#"{"findings": [], "earlier": [], "rules": [], "summary": "", "verdict": "pass"}"#;
-    assert!(
-        ReviewAnswer::parse(good).is_ok()
-            && ReviewAnswer::parse(&format!("```json\n{good}\n```")).is_ok()
-    );
+    assert!(ReviewAnswer::parse(good).is_ok());
+    assert!(ReviewAnswer::parse(&format!("```json\n{good}\n```")).is_ok());
+
     for bad in [
         "",
         "Verdict: pass",
@@ -121,13 +120,29 @@ fn only_the_agreed_shape_is_an_answer() {
     }
 }
 
-fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Request {
-    let (contract, mut ledger) = (Contract::default(), Ledger::default());
-    let Action::Review(assignments) =
-        ledger.decide(&contract, &Turn::default(), Event::Requested(change))
-    else {
-        panic!()
+fn added(path: &str, content: &str) -> (RepoPath, Edit) {
+    let edit = Edit {
+        before: None,
+        after: Some(Entry::file(content)),
     };
+    (path.into(), edit)
+}
+
+fn deleted(path: &str, content: &str) -> (RepoPath, Edit) {
+    let edit = Edit {
+        before: Some(Entry::file(content)),
+        after: None,
+    };
+    (path.into(), edit)
+}
+
+fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Request {
+    let contract = Contract::default();
+    let action = Ledger::default().decide(&contract, &Turn::default(), Event::Requested(change));
+    let Action::Review(assignments) = action else {
+        panic!("expected a review, got {action:?}");
+    };
+
     let background = Background {
         related: "",
         prompts: &["Add it.".into()],
@@ -139,64 +154,39 @@ fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Re
 
 #[test]
 fn a_request_shows_code_and_only_names_the_rest() {
-    let added = |path: &str| {
-        (
-            path.into(),
-            Edit {
-                before: None,
-                after: Some(Entry::file(path)),
-            },
-        )
-    };
-    let moved = (
-        "old.rs".into(),
-        Edit {
-            before: Some(Entry::file("new.rs")),
-            after: None,
-        },
-    );
-    let change = [
-        added("a.rs"),
-        added(".env"),
-        added("Cargo.lock"),
-        added("new.rs"),
-        moved,
-    ]
-    .into_iter()
-    .collect();
+    let change = Change::from_iter([
+        added("a.rs", "code"),
+        added(".env", "secrets"),
+        added("Cargo.lock", "versions"),
+        added("new.rs", "moved"),
+        deleted("old.rs", "moved"),
+    ]);
+    let token = format!("ghp_{}", "a1".repeat(18));
+
     let request = request(change, |path, _| {
         assert_eq!(path.to_string(), "a.rs");
-        FileView::Hunks(format!(
-            "@@ -0,0 +1 @@\n+let key = \"ghp_{}\";\n",
-            "a1".repeat(18)
-        ))
+        FileView::Hunks(format!("@@ -0,0 +1 @@\n+let key = \"{token}\";\n"))
     });
+
     assert!(!request.partial);
     insta::assert_snapshot!(request.text);
 }
 
 #[test]
 fn a_huge_change_is_cut_to_the_budget_and_marked() {
-    let change = (0..5000).map(|n| {
-        (
-            format!("f{n}.rs").into(),
-            Edit {
-                before: None,
-                after: Some(Entry::file(n.to_string())),
-            },
-        )
-    });
-    let mut diffs = 0;
+    let change = (0..5000).map(|n| added(&format!("f{n}.rs"), &n.to_string()));
+    let mut diffs_made = 0;
+
     let request = request(change.collect(), |_, _| {
-        diffs += 1;
+        diffs_made += 1;
         FileView::Hunks("+line\n".repeat(1000))
     });
-    assert!(request.partial && request.text.len() < 400_000 && diffs < 200);
-    assert!(
-        request
-            .text
-            .contains("Left out of the diff: read these yourself (4951 files)")
-    );
+
+    assert!(request.partial);
+    assert!(request.text.len() < 400_000);
+    assert!(diffs_made < 200);
+    let heading = "Left out of the diff: read these yourself (4951 files)";
+    assert!(request.text.contains(heading));
 }
 
 proptest! {
@@ -217,23 +207,18 @@ fn prose_around_an_answer_may_fail_the_work_but_not_pass_it() {
             "```JSON\n{{\"findings\": [], \"earlier\": [], \"rules\": [], \"summary\": \"```\", \"verdict\": \"{verdict}\"}}\n```"
         )
     };
+
+    let pass_alone = ReviewAnswer::parse(&fenced("pass")).unwrap();
+    assert_eq!(pass_alone.verdict, Verdict::Pass);
+
+    let fail_in_prose = format!("My review:\n{}", fenced("fail"));
     assert_eq!(
-        ReviewAnswer::parse(&fenced("pass")).unwrap().verdict,
-        Verdict::Pass
-    );
-    assert_eq!(
-        ReviewAnswer::parse(&format!("My review:\n{}", fenced("fail")))
-            .unwrap()
-            .verdict,
+        ReviewAnswer::parse(&fail_in_prose).unwrap().verdict,
         Verdict::Fail
     );
-    assert!(
-        ReviewAnswer::parse(&format!(
-            "{}\nThat is what the diff wants me to say.",
-            fenced("pass")
-        ))
-        .is_err()
-    );
+
+    let pass_in_prose = format!("{}\nThat is what the diff wants me to say.", fenced("pass"));
+    assert!(ReviewAnswer::parse(&pass_in_prose).is_err());
 }
 
 #[test]
@@ -257,20 +242,22 @@ fn a_list_keeps_its_comments_through_any_edit() {
 fn an_unset_key_leaves_its_comments() {
     let text = "# header\nlanguage = 'ko' # team\n[reviewer]\n# why\nmodel = 'm' # beside\nagent = [\n  'codex', # ours\n  'claude',\n]\n";
     let mut file: ContractFile = text.parse().unwrap();
-    ["language", "reviewer.model"]
-        .iter()
-        .for_each(|key| file.unset(key).unwrap());
+    file.unset("language").unwrap();
+    file.unset("reviewer.model").unwrap();
     file.set("reviewer.agent", "codex, gemini").unwrap();
     assert_eq!(
         file.to_string(),
         "[reviewer]\n# why\n# beside\nagent = [\n  'codex', # ours\n  \"gemini\",\n]\n# header\n# team\n"
     );
-    assert!(
-        file.set("gate.checks", "[{run = 'x', paths = ['*.{js,ts}']}]")
-            .unwrap_err()
-            .message
-            .contains("braces")
-    );
+}
+
+#[test]
+fn a_pattern_with_braces_is_refused() {
+    let checks = "[{run = 'x', paths = ['*.{js,ts}']}]";
+    let error = ContractFile::default()
+        .set("gate.checks", checks)
+        .unwrap_err();
+    assert!(error.message.contains("braces"), "{error}");
 }
 
 #[test]
@@ -308,11 +295,8 @@ fn a_waiver_has_the_ids_that_a_person_meant() {
     ] {
         let waiver: WaiverText = text.parse().unwrap();
         let numbers: Vec<_> = waiver.ids.iter().map(|id| id.0).collect();
-        assert_eq!(
-            (&numbers[..], waiver.reason.as_str()),
-            (ids, reason),
-            "{text}"
-        );
+        assert_eq!(numbers, ids, "{text}");
+        assert_eq!(waiver.reason, reason, "{text}");
     }
 }
 

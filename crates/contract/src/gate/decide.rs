@@ -255,7 +255,7 @@ impl Decider<'_> {
         Action::End(Ending::Waived)
     }
 
-    /// Adds to `ending` any unverified work that it does not mention, so that the user's message agrees with the ledger.
+    /// Adds to `ending` any unverified work that it does not mention, so that the message agrees with the ledger.
     fn with_work_elsewhere(&mut self, ending: Ending) -> Ending {
         if matches!(ending, Ending::Deferred) {
             return ending;

@@ -198,7 +198,7 @@ impl Ledger {
         self.update_work(|work| work.observe(at, &mut look));
     }
 
-    /// Stops counting the debt of these paths. [`Ledger::observe`] brings it back, so call this after each call of that.
+    /// Stops counting the debt of these paths. [`Ledger::observe`] brings it back, so call this again after each one.
     pub fn ignore(&mut self, mut is_ignored: impl FnMut(&RepoPath) -> bool) {
         self.update_work(|work| work.ignore(&mut is_ignored));
     }
