@@ -21,7 +21,7 @@ impl From<usize> for Key {
 
 /// Builds a path from names and indexes, as in `keys!["hooks", "Stop", 0]`.
 macro_rules! keys {
-    ($($key:expr),*) => { vec![$($crate::document::Key::from($key)),*] };
+    ($($key:expr),*) => { Vec::from([$($crate::document::Key::from($key)),*]) };
 }
 pub(crate) use keys;
 
