@@ -191,6 +191,26 @@ fn output_is_written_for_the_host() {
 }
 
 #[test]
+fn a_permission_is_written_in_the_form_of_its_event() {
+    for host in [Host::Claude, Host::Codex] {
+        let before_call = Output::<PreToolUse>::new().deny("No.");
+        assert_eq!(
+            before_call.to_json(host).unwrap(),
+            r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"No."}}"#
+        );
+
+        let at_request = Output::<PermissionRequest>::new().allow();
+        assert_eq!(
+            at_request.to_json(host).unwrap(),
+            r#"{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}"#
+        );
+
+        let denied_with_new_input = before_call.rewrite_input(Default::default());
+        assert!(denied_with_new_input.to_json(host).is_err());
+    }
+}
+
+#[test]
 fn what_a_host_would_drop_is_an_error() {
     let blank_block = Output::<Stop>::new().block(" ");
     assert!(matches!(
