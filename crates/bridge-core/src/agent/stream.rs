@@ -52,14 +52,16 @@ impl Stream {
         Finished { exit, tail: stderr }: Finished,
         thread: Thread<'_>,
     ) -> Result<String, AgentError> {
+        // Codex takes an id that it does not know as a name, and starts a new thread.
+        let is_other_thread = match (thread, &self.run.thread) {
+            (Thread::Resume(asked), Some(used)) => asked != used,
+            _ => false,
+        };
         match (exit, self.ending.take()) {
             (Exit::TimedOut, _) => Err(AgentError::TimedOut),
             (Exit::Cancelled, _) => Err(AgentError::Cancelled),
             (_, Some(Err(message))) => Err(AgentError::from_message(&message)),
-            // Codex takes an id that it does not know as a name, and starts a new thread.
-            _ if matches!((thread, &self.run.thread), (Thread::Resume(asked), Some(used)) if asked != used) => {
-                Err(AgentError::ThreadGone)
-            }
+            _ if is_other_thread => Err(AgentError::ThreadGone),
             (exit, Some(Ok(()))) if exit.is_success() => Ok(std::mem::take(&mut self.answer)),
             (Exit::Exited(status), _) if stderr.trim().is_empty() => Err(AgentError::Failed(
                 format!("it ended without an answer ({status})"),

@@ -11,7 +11,8 @@ use crate::git::Marks;
 impl Attribution<'_> {
     /// Brings the debt up to date with the files.
     pub fn observe(&self, state: &mut WorktreeState) {
-        let (debt, marks) = (state.ledger.debt(), state.marks.clone());
+        let debt = state.ledger.debt();
+        let marks = state.marks.clone();
         let without_pass = state.ledger.without_pass();
         let mut is_restored = self.files.repositories.restored_test(&marks);
         state.ledger.observe(self.snapshot.generation(), |path| {
@@ -69,7 +70,8 @@ impl Attribution<'_> {
     /// A sleeping change can come back merged with others, as when a stash is popped after a pull. It is then known
     /// by the lines that it added.
     fn wake_merged(&self, state: &mut WorktreeState) {
-        let (debt, tried) = (state.ledger.debt(), std::mem::take(&mut state.not_merged));
+        let debt = state.ledger.debt();
+        let tried = std::mem::take(&mut state.not_merged);
         for (path, sleeper) in state.ledger.sleeping() {
             let content = self.snapshot.get(&path);
             let attempt = (path.clone(), [sleeper.before, sleeper.after, content]);

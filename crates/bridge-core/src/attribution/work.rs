@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use codex_peek_contract::{Change, Contract, Edit, RepoPath, Work};
+use codex_peek_contract::{Change, Content, Contract, Edit, RepoPath, Work};
 use jiff::Timestamp;
 use tracing::debug;
 
@@ -31,10 +31,8 @@ impl<'a> Attribution<'a> {
         contract: &Contract,
         snapshot: &'a Snapshot,
     ) -> Result<Self> {
-        let (files, ignored) = (
-            Files::new(checkout, snapshot),
-            Patterns::new(&contract.gate.ignore),
-        );
+        let files = Files::new(checkout, snapshot);
+        let ignored = Patterns::new(&contract.gate.ignore);
         Ok(Self {
             checkout,
             snapshot,
@@ -46,19 +44,12 @@ impl<'a> Attribution<'a> {
 
     /// What `turn` has changed here since its baseline.
     pub fn work(&self, turn: &OpenTurn, state: &WorktreeState) -> Result<Work> {
-        let Some(
-            start @ Baseline {
-                generation,
-                marks,
-                unseen,
-                ..
-            },
-        ) = turn.baseline(self.checkout)
-        else {
+        let Some(start) = turn.baseline(self.checkout) else {
             return Ok(Work::default());
         };
+        let marks = &start.marks;
         let mut work = Work {
-            from: *generation,
+            from: start.generation,
             to: self.snapshot.generation(),
             ..Work::default()
         };
@@ -75,45 +66,9 @@ impl<'a> Attribution<'a> {
         }
         let baseline = self.checkout.worktree().stored(work.from)?;
         let on_disk = self.snapshot.since(&baseline);
-        let unseen = unseen.clone().unwrap_or_default();
-        let earlier = unseen.iter().map(|(path, edit)| {
-            (
-                path.clone(),
-                Edit {
-                    after: self.snapshot.get(path),
-                    ..*edit
-                },
-            )
-        });
-        let later = on_disk
-            .iter()
-            .filter(|(path, _)| unseen.get(path).is_none());
-        work.change = later
-            .map(|(path, edit)| (path.clone(), *edit))
-            .chain(earlier)
-            .collect();
+        work.change = self.with_unseen(&on_disk, start);
         work.edited = self.named_by(turn, Timestamp::MIN).collect();
-
-        let others = || {
-            self.turns
-                .iter()
-                .filter(|other| other.id != turn.id && !other.dormant)
-        };
-        let younger: BTreeSet<_> = others()
-            .filter_map(|other| Some(other.baseline(self.checkout)?.generation))
-            .collect();
-        for passing in younger
-            .range(work.from + 1..work.to.max(work.from + 1))
-            .filter_map(|generation| self.checkout.worktree().stored(*generation).ok())
-        {
-            let caught = passing.since(&baseline);
-            work.undone.extend(
-                caught
-                    .iter()
-                    .filter(|(path, _)| on_disk.get(path).is_none())
-                    .map(|(path, edit)| (path.clone(), edit.before)),
-            );
-        }
+        work.undone = self.reverted_edits(turn, &baseline, &on_disk);
         state
             .ledger
             .rebase(&mut work, |path| self.snapshot.get(path));
@@ -124,7 +79,8 @@ impl<'a> Attribution<'a> {
         );
 
         // An edit that was named before our baseline cannot explain a change after it.
-        let theirs: BTreeSet<_> = others()
+        let theirs: BTreeSet<_> = self
+            .other_turns(turn)
             .flat_map(|other| self.named_by(other, marks.time))
             .collect();
         let is_own = |path: &RepoPath| {
@@ -140,10 +96,8 @@ impl<'a> Attribution<'a> {
         });
         self.drop_imports(marks, &mut work.change, state);
 
-        let (debt, mut is_restored) = (
-            state.ledger.debt(),
-            self.files.repositories.restored_test(&state.marks),
-        );
+        let debt = state.ledger.debt();
+        let mut is_restored = self.files.repositories.restored_test(&state.marks);
         work.left = self.left_behind(marks, |path, edit| {
             let is_work = edit.after != baseline.get(path)
                 || debt.get(path).is_some_and(|owed| owed.after == edit.after);
@@ -166,15 +120,70 @@ impl<'a> Attribution<'a> {
         Ok(work)
     }
 
+    /// The turns beside `turn` that are at work here.
+    fn other_turns(&self, turn: &OpenTurn) -> impl Iterator<Item = &OpenTurn> {
+        self.turns
+            .iter()
+            .filter(|other| other.id != turn.id && !other.dormant)
+    }
+
+    /// `on_disk`, with the files that the turn may have changed before its baseline here was taken.
+    fn with_unseen(&self, on_disk: &Change, start: &Baseline) -> Change {
+        let Some(unseen) = &start.unseen else {
+            return on_disk.clone();
+        };
+        let mut edits = Vec::new();
+        for (path, edit) in on_disk.iter() {
+            if unseen.get(path).is_none() {
+                edits.push((path.clone(), *edit));
+            }
+        }
+        for (path, edit) in unseen.iter() {
+            let after = self.snapshot.get(path);
+            edits.push((path.clone(), Edit { after, ..*edit }));
+        }
+        edits.into_iter().collect()
+    }
+
+    /// The files that `turn` edited and then reverted, while a later turn's baseline saw the edit. Each comes with
+    /// what it holds again.
+    fn reverted_edits(
+        &self,
+        turn: &OpenTurn,
+        baseline: &Snapshot,
+        on_disk: &Change,
+    ) -> BTreeMap<RepoPath, Content> {
+        let others = self
+            .other_turns(turn)
+            .filter_map(|other| other.baseline(self.checkout));
+        let mut later: BTreeSet<_> = others.map(|other| other.generation).collect();
+        later.retain(|generation| {
+            (baseline.generation() + 1..self.snapshot.generation()).contains(generation)
+        });
+
+        let mut reverted = BTreeMap::new();
+        for generation in later {
+            // A turn whose baseline is lost reports that at its own stop.
+            let Ok(seen) = self.checkout.worktree().stored(generation) else {
+                continue;
+            };
+            for (path, edit) in seen.since(baseline).iter() {
+                if on_disk.get(path).is_none() {
+                    reverted.insert(path.clone(), edit.before);
+                }
+            }
+        }
+        reverted
+    }
+
+    /// What the turn made and then left outside the files, by where it is, such as on another branch.
     fn left_behind(
         &self,
         marks: &Marks,
         is_missed: impl Fn(&RepoPath, &Edit) -> bool,
     ) -> BTreeMap<String, Change> {
-        let (state, since) = (
-            self.checkout.environment().state(),
-            marks.time.as_nanosecond(),
-        );
+        let state = self.checkout.environment().state();
+        let since = marks.time.as_nanosecond();
         // A worktree that a hook has seen has a gate of its own, and one in our state holds a task that is audited.
         let is_seen = |top: &Path| {
             Worktree::new(top, state)

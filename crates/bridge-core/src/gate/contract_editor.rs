@@ -50,14 +50,17 @@ impl ContractEditor<'_> {
         mut file: ContractFile,
         edit: impl FnOnce(&mut ContractFile) -> Result<T>,
     ) -> Result<T> {
-        // A fault elsewhere in the file is reported with the file's name.
-        let result = edit(&mut file).map_err(|error| {
-            settings_in(&self.checkout.contract_path(), &file)
-                .err()
-                .unwrap_or(error)
-        })?;
-        self.save(file)?;
-        Ok(result)
+        match edit(&mut file) {
+            Ok(result) => {
+                self.save(file)?;
+                Ok(result)
+            }
+            Err(error) => {
+                // A fault elsewhere in the file is reported with the file's name.
+                settings_in(&self.checkout.contract_path(), &file)?;
+                Err(error)
+            }
+        }
     }
 
     /// Replaces the contract with the one in `source`, even if the old one is damaged.
@@ -86,21 +89,17 @@ impl ContractEditor<'_> {
     pub fn draft(&self) -> Result<Draft> {
         let _lock = self.lock()?;
         let original = self.bytes()?;
+        let name = format!("contract-{}.toml", files::unique_id());
         let path = self
             .gate
             .environment
             .state_dir()
-            .folder(Folder::Drafts)
-            .join(format!("contract-{}.toml", files::unique_id()));
-        let template = ContractFile::default().to_string();
-        files::replace(
-            &path,
-            if original.is_empty() {
-                template.as_bytes()
-            } else {
-                &original
-            },
-        )?;
+            .entry(Folder::Drafts, name);
+        if original.is_empty() {
+            files::replace(&path, ContractFile::default().to_string().as_bytes())?;
+        } else {
+            files::replace(&path, &original)?;
+        }
         Ok(Draft { path, original })
     }
 

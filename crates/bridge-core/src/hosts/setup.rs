@@ -325,20 +325,22 @@ impl Setup {
             hook(EventKind::Interrupt),
             hook(EventKind::SessionEnd).timeout(10),
         ];
-        manifest.status_line = options.status_line.then(|| StatusLine {
-            args: vec!["statusline".into()],
-            refresh_interval: Some(2),
-        });
+        if options.status_line {
+            manifest.status_line = Some(StatusLine {
+                args: vec!["statusline".into()],
+                refresh_interval: Some(2),
+            });
+        }
         // Claude Code's shell can run our commands itself, and the plugin brings the server to those who want it.
-        manifest
-            .mcp_servers
-            .extend(options.trust.then(|| McpServer {
+        if options.trust {
+            manifest.mcp_servers.push(McpServer {
                 name: NAME.into(),
                 args: vec!["mcp".into()],
                 host: Some(Host::Codex),
                 timeout: Some(REVIEW_HOOK_SECONDS),
                 env_vars: self.server_variables(),
-            }));
+            });
+        }
         manifest
     }
 

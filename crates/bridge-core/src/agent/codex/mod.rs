@@ -1,21 +1,16 @@
 //! `codex exec`, always in its sandbox.
 
+mod isolation;
 mod provider;
 mod sandbox;
+mod saved_sandbox;
 
-use std::{
-    cell::Cell,
-    collections::BTreeSet,
-    io::{BufRead, BufReader},
-    path::{Path, PathBuf},
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, process::Command};
 
 use codex_peek_contract::{ReviewerKind, ReviewerRun};
-use codex_peek_rollout::{self as rollout, Conversation, Tokens, codex::Counters};
+use codex_peek_rollout::{self as rollout, Conversation, Log, Tokens, codex::Counters};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tracing::debug;
 
 use self::{provider::Route, sandbox::Sandbox};
@@ -26,9 +21,7 @@ use super::{
     stream::{run_turn, text_of},
     tokens,
 };
-use crate::sys::{
-    Diagnosis, Environment, Folder, INSIDE_AGENT, Process, files, process, read_toml,
-};
+use crate::sys::{Diagnosis, Environment, Folder, files, read_toml};
 
 pub(super) const DEFINITION: Definition = Definition {
     kind: ReviewerKind::Codex,
@@ -63,9 +56,6 @@ const WITHOUT_KEYS: [&str; 2] = [
     "shell_environment_policy.ignore_default_excludes=false",
     "features.shell_snapshot=false",
 ];
-/// How deep Codex looks for skills.
-const SKILL_DEPTH: usize = 7;
-
 struct Codex<'a> {
     environment: &'a Environment,
 }
@@ -123,7 +113,7 @@ impl Program for Codex<'_> {
                 REVIEWER_SETTINGS
                     .map(str::to_owned)
                     .into_iter()
-                    .chain(self.without_skills(call.folder)),
+                    .chain(isolation::without_skills(self.environment, call.folder)),
             );
         } else {
             command.args(["-s", "workspace-write"]);
@@ -217,16 +207,16 @@ impl Codex<'_> {
         command.args(["--disable", "hooks"]);
         set(command, SETTINGS.map(str::to_owned));
         if access == Access::Read {
-            set(command, [distrust(call.folder)]);
+            set(command, [isolation::distrust(call.folder)]);
         }
-        let mut servers = self.mcp_servers(call.folder, access)?;
+        let mut servers = isolation::mcp_servers(self.environment, call.folder, access)?;
         let mut has_gateway = self.environment.get("OPENAI_BASE_URL").is_some()
             || codex_config(self.environment).contains_key("openai_base_url");
         match route {
             Route::Default => {}
             Route::Profile { name, settings } => {
                 command.arg(format!("--profile={name}"));
-                servers.extend(server_names(settings));
+                servers.extend(isolation::server_names(settings));
                 has_gateway |= settings.contains_key("openai_base_url");
             }
             Route::Provider { id, .. } => set(
@@ -245,61 +235,14 @@ impl Codex<'_> {
         Ok(())
     }
 
-    /// Codex 0.177 saves the name of our sandbox with the thread, and then refuses to resume it for the user, whose
-    /// settings have no such sandbox. Loading the thread once as plainly read-only replaces that, with no model call.
-    fn forget_sandbox(&self, call: &Call<'_>, thread: &str) -> Result<(), AgentError> {
-        // Older versions save no name with a turn, and their server would add to the user's settings.
-        if !self.has_saved_sandbox(thread) {
-            return Ok(());
-        }
-        let mut command = locate(self.environment, rollout::Agent::Codex, call.folder)?;
-        let route = Route::choose(self.environment, call)?;
-        if let Route::Profile { settings, .. } = &route {
-            set(&mut command, provider::outline(settings));
-        }
-        // The server takes no profile.
-        let route = if matches!(route, Route::Profile { .. }) {
-            Route::Default
-        } else {
-            route
-        };
-        self.configure(&mut command, call, Access::Read, &route)?;
-        command.arg("app-server").env(INSIDE_AGENT, "1");
-        let client = json!({"name": "codex-peek", "version": env!("CARGO_PKG_VERSION")});
-        let greeting = json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}});
-        let request = json!({"id": 2, "method": "thread/resume", "params": {"threadId": thread, "sandbox": "read-only"}});
-
-        let is_answered = Cell::new(false);
-        let mut on_line = |line: &str| {
-            if serde_json::from_str::<Value>(line).is_ok_and(|reply| reply["id"] == 2) {
-                is_answered.set(true);
-            }
-        };
-        let is_done = || is_answered.get();
-        let process = Process::new(command, Instant::now() + Duration::from_secs(3));
-        let finished = process
-            .input(format!("{greeting}\n{request}\n"))
-            .lines(&mut on_line)
-            .close_input_when(&is_done)
-            .run();
-        finished
-            .map(drop)
-            .map_err(|error| AgentError::Failed(error.to_string()))
+    fn log_of(&self, thread: &str) -> Option<Log> {
+        let home = self.environment.agent_home(rollout::Agent::Codex);
+        rollout::find(rollout::Agent::Codex, &home, thread)
     }
 
-    fn has_saved_sandbox(&self, thread: &str) -> bool {
-        let log = rollout::find(
-            rollout::Agent::Codex,
-            &self.environment.agent_home(rollout::Agent::Codex),
-            thread,
-        );
-        let Some(file) = log.and_then(|log| std::fs::File::open(log.path).ok()) else {
-            return false;
-        };
-        let mut lines = BufReader::new(file).lines().map_while(Result::ok);
-        let names_it =
-            |line: &str| line.contains(r#""active_permission_profile":{"id":"codex-peek""#);
-        lines.any(|line| names_it(&line) && line.contains(r#""type":"turn_context""#))
+    /// A log that cannot be read only leaves the model and the usage of a run less exact.
+    fn last_turn(&self, thread: &str) -> Option<Conversation> {
+        self.log_of(thread)?.last_turn().ok()
     }
 
     fn schema_file(&self, schema: &str) -> std::io::Result<PathBuf> {
@@ -310,118 +253,12 @@ impl Codex<'_> {
             .join(files::key("answer", schema.as_bytes()) + ".json");
         files::ensure(&path, schema.as_bytes()).map(|()| path)
     }
-
-    /// Each server must be turned off by name, and a name that Codex does not know is an error. Asking Codex takes
-    /// a process, so that is done only where a layer other than the user's own file might add one.
-    fn mcp_servers(&self, folder: &Path, access: Access) -> Result<BTreeSet<String>, AgentError> {
-        let own = self
-            .environment
-            .agent_home(rollout::Agent::Codex)
-            .join("config.toml");
-        let projects = folder
-            .ancestors()
-            .map(|folder| folder.join(".codex/config.toml"))
-            .filter(|path| *path != own && access != Access::Read);
-        let mut layers = projects
-            .chain(["/etc/codex/config.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from));
-        if !layers.any(|path| {
-            std::fs::read_to_string(path).is_ok_and(|text| text.contains("mcp_servers"))
-        }) {
-            return Ok(server_names(&codex_config(self.environment)));
-        }
-        let mut list = locate(self.environment, rollout::Agent::Codex, folder)?;
-        if access == Access::Read {
-            list.arg("-c").arg(distrust(folder));
-        }
-        list.args(["-c", "features.plugins=false", "mcp", "list", "--json"]);
-        let listed = process::output(list, Duration::from_secs(30)).and_then(|json| {
-            serde_json::from_str::<Vec<Value>>(&json).map_err(|error| error.to_string())
-        });
-        let servers = listed.map_err(|reason| {
-            AgentError::from_message(&format!("its MCP servers could not be listed: {reason}"))
-        })?;
-        Ok(servers
-            .iter()
-            .filter_map(|server| Some(server["name"].as_str()?.to_owned()))
-            .collect())
-    }
-
-    /// Turns off every skill by its path. Codex loads those of a project that it does not trust too, and a `$name`
-    /// anywhere in a prompt, as in a diff, would make one an instruction.
-    fn without_skills(&self, project: &Path) -> Option<String> {
-        let roots = project
-            .ancestors()
-            .flat_map(|folder| [folder.join(".agents"), folder.join(".codex")]);
-        let roots = roots.chain([
-            self.environment.agent_home(rollout::Agent::Codex),
-            self.environment.home().join(".agents"),
-        ]);
-        let mut pending: Vec<_> = roots.map(|root| (root.join("skills"), 0)).collect();
-        let mut seen = BTreeSet::new();
-        let mut skills = Vec::new();
-        while let Some((folder, depth)) = pending.pop() {
-            let Some(real) = dunce::canonicalize(&folder)
-                .ok()
-                .filter(|real| seen.insert(real.clone()))
-            else {
-                continue;
-            };
-            let skill = real.join("SKILL.md");
-            if skill.is_file() {
-                skills.push(format!(
-                    "{{path={},enabled=false}}",
-                    Value::from(skill.to_string_lossy())
-                ));
-            }
-            let inner = files::list(&real)
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|path| depth < SKILL_DEPTH && path.is_dir());
-            pending.extend(inner.map(|path| (path, depth + 1)));
-        }
-        (!skills.is_empty()).then(|| format!("skills.config=[{}]", skills.join(",")))
-    }
-
-    fn last_turn(&self, thread: &str) -> Option<Conversation> {
-        rollout::find(
-            rollout::Agent::Codex,
-            &self.environment.agent_home(rollout::Agent::Codex),
-            thread,
-        )?
-        .last_turn()
-        .ok()
-    }
 }
 
 fn set(command: &mut Command, settings: impl IntoIterator<Item = String>) {
     for setting in settings {
         command.arg("-c").arg(setting);
     }
-}
-
-/// The setting that keeps Codex from loading the `.codex` of `project`, or of any folder above it.
-fn distrust(project: &Path) -> String {
-    let entry = |folder: &Path| {
-        format!(
-            "{}={{trust_level=\"untrusted\"}}",
-            Value::from(folder.to_string_lossy())
-        )
-    };
-    format!(
-        "projects={{{}}}",
-        project.ancestors().map(entry).collect::<Vec<_>>().join(",")
-    )
-}
-
-fn server_names(settings: &toml_edit::DocumentMut) -> BTreeSet<String> {
-    let servers = settings
-        .get("mcp_servers")
-        .and_then(toml_edit::Item::as_table_like);
-    servers
-        .into_iter()
-        .flat_map(|servers| servers.iter())
-        .map(|(name, _)| name.to_owned())
-        .collect()
 }
 
 /// The user's own `config.toml`.

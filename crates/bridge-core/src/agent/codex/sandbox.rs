@@ -52,11 +52,11 @@ impl Sandbox {
             is_complete: is_complete && count >= files.len(),
         };
         // Codex 0.144 can deny any number of folders, but only one file.
-        let stricter = [
-            Some(with_files(FILE_LIMIT)),
-            (files.len() > 1).then(|| with_files(1)),
-        ];
-        for sandbox in stricter.into_iter().flatten() {
+        let mut stricter = vec![with_files(FILE_LIMIT)];
+        if files.len() > 1 {
+            stricter.push(with_files(1));
+        }
+        for sandbox in stricter {
             if sandbox.start(environment, call)?.is_ok() {
                 return Ok(sandbox);
             }
@@ -101,7 +101,7 @@ impl Sandbox {
         for setting in self
             .settings()
             .into_iter()
-            .chain([super::distrust(call.folder)])
+            .chain([super::isolation::distrust(call.folder)])
         {
             command.arg("-c").arg(setting);
         }
