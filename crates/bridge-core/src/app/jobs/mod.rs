@@ -1,13 +1,14 @@
 //! Tasks that run in a process of their own, here or on another machine, and outlive their caller.
 
+mod order;
 mod remote;
+mod serve;
 mod task;
+mod worker;
 
 use std::{
-    ffi::OsStr,
     fmt,
     path::PathBuf,
-    process::Stdio,
     thread,
     time::{Duration, Instant},
 };
@@ -26,9 +27,10 @@ pub use self::{
     remote::Remote,
     task::{JobResult, Task},
 };
-const POLL: Duration = Duration::from_millis(20);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a worker may take to start, or to end after it was told to.
-const PATIENCE: Duration = Duration::from_secs(10);
+const WORKER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where a job stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,57 +77,42 @@ pub struct Job {
 }
 
 impl Job {
+    /// The machine to ask about this job, if it is remote and its result is not stored here yet.
     fn pending_host(&self) -> Option<&str> {
-        self.host.as_deref().filter(|_| self.result.is_none())
+        if self.result.is_some() {
+            return None;
+        }
+        self.host.as_deref()
     }
 }
 
+/// Ids become part of file names, so one that comes from outside must pass this check first.
+fn is_valid_id(id: &str) -> bool {
+    id.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// The files through which a job's worker and other processes signal to each other.
+#[derive(Clone, Copy)]
+enum JobFile {
+    /// Locked by the process that starts the job, so that it does not look dead before its worker is up.
+    Starting,
+    /// Locked by the worker for as long as it works.
+    WorkerLock,
+    /// Created to tell the worker to stop.
+    Cancel,
+}
+
 impl Project {
-    /// Starts `task` in the background. `worker` is a program with its first arguments; it gets the job's id as
-    /// one more, and must pass that to [`Bridge::work`].
-    pub fn start_job(&self, mut task: Task, worker: &[impl AsRef<OsStr>]) -> Result<Job> {
-        self.check_task(&task)?;
-        task.mask();
-        let bridge = &self.bridge;
-        let database = Database::open(bridge.environment())?;
-        let id = files::unique_id();
-        // Until the worker has the lock, this one keeps the job from looking dead.
-        let _starting = Lock::acquire(&bridge.job_file(&id, "starting"))?;
-        database.add_job(&self.checkout, &id, self.root(), &task, None)?;
-
-        let (program, arguments) = worker
-            .split_first()
-            .ok_or_else(|| Error::Invalid("a job needs a worker program".into()))?;
-        let mut command = bridge.environment().command(program, self.root());
-        command
-            .args(arguments)
-            .arg(&id)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mut command = process_wrap::std::CommandWrap::from(command);
-        #[cfg(unix)]
-        command.wrap(process_wrap::std::ProcessSession);
-        let (mut child, patience) = (command.spawn()?, Instant::now() + PATIENCE);
-        while !Lock::is_held(&bridge.job_file(&id, "lock"))
-            && child.try_wait()?.is_none()
-            && Instant::now() < patience
-        {
-            thread::sleep(Duration::from_millis(1));
-        }
-        // A caller that lives on, such as a server, must not collect zombies.
-        thread::spawn(move || child.wait());
-        files::remove(&bridge.job_file(&id, "starting"))?;
-        bridge.job(&id)
-    }
-
     /// The project's newest jobs, up to `limit`. It asks no other machine; [`Bridge::refresh_jobs`] does.
     pub fn jobs(&self, limit: u32) -> Result<Vec<Job>> {
         self.bridge.read(|database| {
-            let ids = database.job_ids(&self.checkout, limit)?;
-            ids.iter()
-                .filter_map(|id| self.bridge.load_job(database, id).transpose())
-                .collect()
+            let mut jobs = Vec::new();
+            for id in database.job_ids(&self.checkout, limit)? {
+                if let Some(job) = self.bridge.load_job(database, &id)? {
+                    jobs.push(job);
+                }
+            }
+            Ok(jobs)
         })
     }
 }
@@ -135,12 +122,14 @@ pub(super) struct JobSweeper;
 
 impl Extension for JobSweeper {
     fn sweep(&self, environment: &Environment) -> Result<()> {
-        const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
+        const RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
+
         Database::read(environment, |database| {
-            database.prune_jobs(environment.now(), KEPT)
+            database.prune_jobs(environment.now(), RETENTION)
         })?;
+
         for path in environment.state_dir().own_entries(Folder::Jobs)? {
-            if files::is_older_than(&path, KEPT) {
+            if files::is_older_than(&path, RETENTION) {
                 files::remove(&path)?;
             }
         }
@@ -148,49 +137,16 @@ impl Extension for JobSweeper {
     }
 }
 
-/// Goes on until the file exists that cancels the job.
-struct UntilCancelled(PathBuf);
-
-impl Observer for UntilCancelled {
-    fn keep_going(&self) -> bool {
-        !self.0.exists()
-    }
-}
-
 impl Bridge {
-    fn job_file(&self, id: &str, ending: &str) -> PathBuf {
+    fn job_file(&self, id: &str, file: JobFile) -> PathBuf {
+        let extension = match file {
+            JobFile::Starting => "starting",
+            JobFile::WorkerLock => "lock",
+            JobFile::Cancel => "cancel",
+        };
         self.environment
             .state_dir()
-            .entry(Folder::Jobs, format!("{id}.{ending}"))
-    }
-
-    /// Does the job `id` and stores its result. This is the whole life of a worker.
-    pub fn work(&self, id: &str) -> Result<()> {
-        let job = self.stored_job(id)?;
-        let (lock, observer) = (
-            Lock::acquire(&self.job_file(id, "lock"))?,
-            UntilCancelled(self.job_file(id, "cancel")),
-        );
-        if job.host.is_none() && self.stored_job(id)?.result.is_none() {
-            let result = match self
-                .project(&job.root)
-                .and_then(|project| project.perform(&job.task, &observer))
-            {
-                #[cfg(feature = "panel")]
-                Ok(JobResult::Dialogue(_)) if !observer.keep_going() => JobResult::Cancelled,
-                #[cfg(feature = "handoff")]
-                Ok(JobResult::Delegated(_)) if !observer.keep_going() => JobResult::Cancelled,
-                Ok(result) => result,
-                Err(_) if !observer.keep_going() => JobResult::Cancelled,
-                Err(error) if error.kind().is_refusal() => JobResult::Refused(error.to_string()),
-                Err(error) => JobResult::Failed(error.to_string()),
-            };
-            Database::open(&self.environment)?.end_job(id, None, &result)?;
-        }
-        drop(lock);
-        Ok(["lock", "cancel"]
-            .iter()
-            .try_for_each(|ending| files::remove(&self.job_file(id, ending)))?)
+            .entry(Folder::Jobs, format!("{id}.{extension}"))
     }
 
     /// The job `id` as it stands.
@@ -198,6 +154,7 @@ impl Bridge {
         self.wait_for_job(id, Duration::ZERO, &())
     }
 
+    /// The job `id` as this machine knows it. Unlike [`Self::job`], this never asks another machine.
     fn stored_job(&self, id: &str) -> Result<Job> {
         self.read(|database| self.load_job(database, id))?
             .ok_or_else(|| {
@@ -208,8 +165,9 @@ impl Bridge {
     }
 
     fn load_job(&self, database: &Database, id: &str) -> Result<Option<Job>> {
-        // The result is stored before the lock is let go, so this order never takes an ending for a death.
-        let is_alive = id.chars().all(|c| c.is_ascii_hexdigit()) && self.has_worker(id);
+        // A worker stores its result before it releases its lock. The lock must be checked before the row is read,
+        // or a job that ends in between would have neither, and look dead.
+        let is_alive = is_valid_id(id) && self.has_worker(id);
         let Some(JobRow {
             started,
             root,
@@ -220,6 +178,7 @@ impl Bridge {
         else {
             return Ok(None);
         };
+
         let state = match result {
             None if host.is_some() => JobState::Unknown,
             None if is_alive => JobState::Running,
@@ -240,19 +199,20 @@ impl Bridge {
     }
 
     fn has_worker(&self, id: &str) -> bool {
-        ["starting", "lock"]
-            .iter()
-            .any(|ending| Lock::is_held(&self.job_file(id, ending)))
+        Lock::is_held(&self.job_file(id, JobFile::Starting))
+            || Lock::is_held(&self.job_file(id, JobFile::WorkerLock))
     }
 
     /// Waits until the job has ended, for `limit` at most and while `observer` keeps going.
     pub fn wait_for_job(&self, id: &str, limit: Duration, observer: &dyn Observer) -> Result<Job> {
-        let (job, started) = (self.stored_job(id)?, Instant::now());
+        let job = self.stored_job(id)?;
+        let started = Instant::now();
         if let Some(host) = job.pending_host() {
             return self.wait_remotely(host, id, limit, observer);
         }
+
         while self.has_worker(&job.id) && started.elapsed() < limit && observer.keep_going() {
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
         if job.state == JobState::Running {
             self.stored_job(id)
@@ -267,17 +227,19 @@ impl Bridge {
         let job = self.stored_job(id)?;
         if let Some(host) = job.pending_host() {
             return self.cancel_remotely(host, id);
-        } else if job.state == JobState::Running {
-            files::replace(&self.job_file(id, "cancel"), b"")?;
         }
-        self.wait_for_job(id, PATIENCE, &())
+
+        if job.state == JobState::Running {
+            files::replace(&self.job_file(id, JobFile::Cancel), b"")?;
+        }
+        self.wait_for_job(id, WORKER_TIMEOUT, &())
     }
 
     /// Waits for the end of the job, and cancels it if `observer` stops.
     pub fn finish_job(&self, id: &str, observer: &dyn Observer) -> Result<Job> {
-        let job = self.wait_for_job(id, Duration::MAX, observer);
+        let waited = self.wait_for_job(id, Duration::MAX, observer);
         let job = if observer.keep_going() {
-            job
+            waited
         } else {
             self.cancel_job(id)
         };

@@ -1,28 +1,45 @@
-//! Jobs on another machine, through the user's own `ssh`. The command that it runs is constant: all else is JSON on
-//! its stdin.
+//! Starting and following jobs on another machine, through the user's own `ssh`.
+//!
+//! The remote command is a constant, so nothing needs quoting for the remote shell. The [`Order`] goes to its stdin
+//! as JSON.
 
 use std::{
-    ffi::OsStr,
+    collections::BTreeMap,
     path::{Path, PathBuf},
     str::FromStr,
     time::{Duration, Instant},
 };
 
 use codex_peek_contract::text::{one_line, tail};
-use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use super::{Job, JobResult, JobState, Task};
+use super::{
+    Job, JobResult, JobState, Task, is_valid_id,
+    order::{Fault, Order},
+};
 use crate::{
     app::{Bridge, Project},
     store::Database,
     sys::{Error, Observer, Process, Result, files, real_path, side_by_side},
 };
 
-/// A shell that ssh starts for a command often lacks the folders that a login adds.
-const COMMAND: &str =
+/// This extends `PATH`, because the shell that ssh starts for a command often lacks the folders that a login adds.
+const REMOTE_COMMAND: &str =
     r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin" exec codex-peek remote'"#;
-/// For the connection and the start of a job.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// `BatchMode` makes ssh fail rather than prompt, since no one may be there to answer.
+const SSH_OPTIONS: [&str; 7] = [
+    "-T",
+    "-o",
+    "BatchMode=yes",
+    "-o",
+    "RemoteCommand=none",
+    "-o",
+    "ConnectTimeout=15",
+];
+/// How long connecting and carrying out an order may take, on top of any wait that the order asks for.
+const ORDER_TIMEOUT: Duration = Duration::from_secs(60);
+/// The longest wait that one order asks for.
+const WAIT_SLICE: Duration = Duration::from_secs(60);
 
 /// A machine as `ssh` knows it, written `NAME` or `NAME:FOLDER`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,21 +53,17 @@ impl FromStr for Remote {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (host, folder) = text.split_once(':').unwrap_or((text, ""));
-        // A `ProxyCommand` puts the name into a shell line.
-        let is_plain = host
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "@._-".contains(c));
-        if !is_plain
-            || host
-                .split('@')
-                .any(|part| part.is_empty() || part.starts_with('-'))
-        {
+        if !is_safe_host(host) {
             return Err(
                 "expected a host as ssh knows it, such as `build` or `me@build:src/app`".into(),
             );
         }
-        let folder =
-            (!folder.is_empty()).then(|| folder.strip_prefix("~/").unwrap_or(folder).into());
+
+        let folder = if folder.is_empty() {
+            None
+        } else {
+            Some(folder.strip_prefix("~/").unwrap_or(folder).into())
+        };
         Ok(Self {
             host: host.into(),
             folder,
@@ -58,53 +71,41 @@ impl FromStr for Remote {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Order {
-    /// A relative folder is below the home.
-    Start {
-        folder: PathBuf,
-        task: Box<Task>,
-    },
-    Wait {
-        ids: Vec<String>,
-        limit: Duration,
-    },
-    Cancel {
-        id: String,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Fault {
-    Invalid(String),
-    Refused(String),
-    Failed(String),
+/// A `ProxyCommand` puts the host's name into a shell line, so the name must hold no shell syntax and no part of it
+/// may look like an option.
+fn is_safe_host(host: &str) -> bool {
+    let is_plain = host
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "@._-".contains(c));
+    let has_bad_part = host
+        .split('@')
+        .any(|part| part.is_empty() || part.starts_with('-'));
+    is_plain && !has_bad_part
 }
 
 impl Project {
-    /// Starts `task` on another machine, in the folder that `remote` names, or else in the one that lies in its home
-    /// as this worktree does in ours. No file is copied.
+    /// Starts `task` on another machine, in the folder that `remote` names. The default is this worktree's path,
+    /// relative to the home folder if it is below that. No file is copied.
     pub fn start_job_on(&self, remote: &Remote, mut task: Task) -> Result<Job> {
         let bridge = &self.bridge;
         bridge.environment().require_outside_agent()?;
         bridge.environment().require_writable(None)?;
-        task.mask();
+        task.mask_secrets();
+
         let home = real_path(bridge.environment().home());
-        let folder = remote
-            .folder
-            .clone()
-            .unwrap_or_else(|| self.root().strip_prefix(home).unwrap_or(self.root()).into());
-        let (store, order) = (
-            Database::open(bridge.environment())?,
-            Order::Start {
-                folder,
-                task: task.into(),
-            },
-        );
-        let job = bridge.order_one(&remote.host, &order, &())?;
-        store.add_job(
+        let folder = match &remote.folder {
+            Some(folder) => folder.clone(),
+            None => self.root().strip_prefix(home).unwrap_or(self.root()).into(),
+        };
+        let order = Order::Start {
+            folder,
+            task: task.into(),
+        };
+
+        // The database is opened first, so that a failure to open it leaves no unrecorded job running.
+        let database = Database::open(bridge.environment())?;
+        let job = bridge.send_order_for_one_job(&remote.host, &order, &())?;
+        database.add_job(
             &self.checkout,
             &job.id,
             &job.root,
@@ -116,118 +117,24 @@ impl Project {
 }
 
 impl Bridge {
-    /// Answers what another machine has sent. `worker` is as for [`Project::start_job`].
-    pub fn serve_remote(&self, order: &str, worker: &[impl AsRef<OsStr>]) -> Result<String> {
-        let is_known = |id: &&String| !matches!(self.stored_job(id), Err(Error::Invalid(_)));
-        let jobs =
-            files::decode(Path::new("the order"), order.as_bytes()).and_then(|order| match order {
-                Order::Start { folder, task } => {
-                    let folder = self.environment().home().join(folder);
-                    if !folder.is_dir() {
-                        let folder = folder.display();
-                        return Err(Error::Refused(format!(
-                            "there is no folder {folder}; name one with `--host NAME:FOLDER`"
-                        )));
-                    }
-                    Ok(vec![self.project(&folder)?.start_job(*task, worker)?])
-                }
-                Order::Wait { ids, limit } => ids
-                    .iter()
-                    .filter(is_known)
-                    .map(|id| self.wait_for_job(id, limit, &()))
-                    .collect(),
-                Order::Cancel { id } => [id]
-                    .iter()
-                    .filter(is_known)
-                    .map(|id| self.cancel_job(id))
-                    .collect(),
-            });
-        files::encode(&jobs.map_err(|error| match error {
-            Error::Invalid(reason) => Fault::Invalid(reason),
-            error if error.kind().is_refusal() => Fault::Refused(error.to_string()),
-            other => Fault::Failed(other.to_string()),
-        }))
-    }
+    /// Sends `order` to `host` and returns the jobs that it concerns. The results of those that have ended are stored.
+    fn send_order(&self, host: &str, order: &Order, observer: &dyn Observer) -> Result<Vec<Job>> {
+        let json = self.send_over_ssh(host, order, observer)?;
+        let source = format!("the answer of {host}");
+        let answer: Result<Vec<Job>, Fault> = files::decode(Path::new(&source), json.as_bytes())?;
+        let mut jobs = answer.map_err(|fault| fault.into_error(host))?;
 
-    fn order(&self, host: &str, order: &Order, observer: &dyn Observer) -> Result<Vec<Job>> {
-        let mut ssh = self.environment().command("ssh", self.environment().home());
-        // No one may be there to answer a prompt.
-        ssh.args([
-            "-T",
-            "-o",
-            "BatchMode=yes",
-            "-o",
-            "RemoteCommand=none",
-            "-o",
-            "ConnectTimeout=15",
-            "--",
-            host,
-            COMMAND,
-        ]);
-        let limit = if let Order::Wait { limit, .. } = order {
-            *limit + PATIENCE
-        } else {
-            PATIENCE
-        };
-        // A shell's start-up files may print too.
-        let mut reply = None;
-        let mut keep = |line: &str| {
-            line.find(r#"{"format":"#)
-                .into_iter()
-                .for_each(|at| reply = Some(line[at..].to_owned()))
-        };
-        let keep_going = || observer.keep_going();
-        let process = Process::new(ssh, Instant::now() + limit)
-            .input(files::encode(order)?)
-            .lines(&mut keep);
-        let finished = process.while_true(&keep_going).spare_daemons().run();
-        let finished = finished
-            .map_err(|error| Error::Unavailable(format!("ssh could not be started: {error}")))?;
-        let Some(reply) = reply else {
-            let said = one_line(&tail(finished.tail.trim(), 400), 400);
-            let remedy = format!("`ssh {host} codex-peek --version` must work without a prompt");
-            return Err(Error::Unavailable(format!(
-                "{host} gave no answer ({said}); {remedy}"
-            )));
-        };
-        let at = |reason: String| format!("on {host}: {reason}");
-        let mut jobs = match files::decode::<Result<Vec<Job>, Fault>>(
-            Path::new(&format!("the answer of {host}")),
-            reply.as_bytes(),
-        )? {
-            Ok(jobs) => jobs,
-            Err(Fault::Invalid(reason)) => return Err(Error::Invalid(at(reason))),
-            Err(Fault::Refused(reason)) => return Err(Error::Refused(at(reason))),
-            Err(Fault::Failed(reason)) => return Err(Error::Unavailable(at(reason))),
-        };
-        let asked = match order {
-            Order::Start { .. } => &[],
-            Order::Wait { ids, .. } => &ids[..],
-            Order::Cancel { id } => std::slice::from_ref(id),
-        };
-        for id in asked
-            .iter()
-            .filter(|id| jobs.iter().all(|job| job.id != **id))
-            .collect::<Vec<_>>()
-        {
-            let result = Some(JobResult::Failed(format!("{host} no longer knows it")));
-            jobs.push(Job {
-                state: JobState::Failed,
-                result,
-                ..self.stored_job(id)?
-            });
-        }
+        let forgotten = self.forgotten_jobs(host, order, &jobs)?;
+        jobs.extend(forgotten);
+
         for job in &mut jobs {
-            if !job.id.chars().all(|c| c.is_ascii_hexdigit()) {
-                return Err(Error::Unavailable(at(
-                    "it answered with a malformed job id".into(),
-                )));
+            if !is_valid_id(&job.id) {
+                let fault = Fault::Failed("it answered with a malformed job id".into());
+                return Err(fault.into_error(host));
             }
             job.host = Some(host.into());
-            if let Some(result) = job
-                .result
-                .as_ref()
-                .filter(|_| !self.environment.is_read_only())
+            if let Some(result) = &job.result
+                && !self.environment.is_read_only()
             {
                 Database::open(&self.environment)?.end_job(&job.id, Some(host), result)?;
             }
@@ -235,10 +142,63 @@ impl Bridge {
         Ok(jobs)
     }
 
-    fn order_one(&self, host: &str, order: &Order, observer: &dyn Observer) -> Result<Job> {
-        self.order(host, order, observer)?
+    fn send_order_for_one_job(
+        &self,
+        host: &str,
+        order: &Order,
+        observer: &dyn Observer,
+    ) -> Result<Job> {
+        self.send_order(host, order, observer)?
             .pop()
             .ok_or_else(|| Error::Unavailable(format!("{host} named no job")))
+    }
+
+    /// Runs `ssh` with `order` on its stdin, and returns the JSON that `host` answers with.
+    fn send_over_ssh(&self, host: &str, order: &Order, observer: &dyn Observer) -> Result<String> {
+        let mut ssh = self.environment().command("ssh", self.environment().home());
+        ssh.args(SSH_OPTIONS).args(["--", host, REMOTE_COMMAND]);
+        let timeout = match order {
+            Order::Wait { limit, .. } => *limit + ORDER_TIMEOUT,
+            Order::Start { .. } | Order::Cancel { .. } => ORDER_TIMEOUT,
+        };
+
+        // The remote shell's start-up files may print too, so the answer is recognised by how it begins.
+        let mut answer = None;
+        let mut keep_answer = |line: &str| {
+            if let Some(start) = line.find(r#"{"format":"#) {
+                answer = Some(line[start..].to_owned());
+            }
+        };
+        let keep_going = || observer.keep_going();
+        let finished = Process::new(ssh, Instant::now() + timeout)
+            .input(files::encode(order)?)
+            .lines(&mut keep_answer)
+            .while_true(&keep_going)
+            .spare_daemons()
+            .run()
+            .map_err(|error| Error::Unavailable(format!("ssh could not be started: {error}")))?;
+
+        answer.ok_or_else(|| {
+            let output = one_line(&tail(finished.tail.trim(), 400), 400);
+            let remedy = format!("`ssh {host} codex-peek --version` must work without a prompt");
+            Error::Unavailable(format!("{host} gave no answer ({output}); {remedy}"))
+        })
+    }
+
+    /// The jobs that `order` asked about and `host` did not report, marked as failed.
+    fn forgotten_jobs(&self, host: &str, order: &Order, reported: &[Job]) -> Result<Vec<Job>> {
+        let mut forgotten = Vec::new();
+        for id in order.job_ids() {
+            if reported.iter().any(|job| job.id == *id) {
+                continue;
+            }
+            forgotten.push(Job {
+                state: JobState::Failed,
+                result: Some(JobResult::Failed(format!("{host} no longer knows it"))),
+                ..self.stored_job(id)?
+            });
+        }
+        Ok(forgotten)
     }
 
     /// Waits in slices, so that a connection which has died is noticed.
@@ -251,53 +211,60 @@ impl Bridge {
     ) -> Result<Job> {
         let started = Instant::now();
         loop {
-            let slice = limit.saturating_sub(started.elapsed()).min(PATIENCE);
-            match self.order_one(
-                host,
-                &Order::Wait {
-                    ids: vec![id.into()],
-                    limit: slice,
-                },
-                observer,
-            ) {
-                Ok(job) if job.state == JobState::Running && started.elapsed() < limit => {}
+            let remaining = limit.saturating_sub(started.elapsed());
+            let order = Order::Wait {
+                ids: vec![id.into()],
+                limit: remaining.min(WAIT_SLICE),
+            };
+            let job = match self.send_order_for_one_job(host, &order, observer) {
+                Ok(job) => job,
+                // The observer has stopped ssh, so the missing answer is no fault of the host.
                 Err(_) if !observer.keep_going() => return self.stored_job(id),
-                other => return other,
+                Err(error) => return Err(error),
+            };
+            if job.state != JobState::Running || started.elapsed() >= limit {
+                return Ok(job);
             }
         }
     }
 
     pub(super) fn cancel_remotely(&self, host: &str, id: &str) -> Result<Job> {
-        self.order_one(host, &Order::Cancel { id: id.into() }, &())
+        self.send_order_for_one_job(host, &Order::Cancel { id: id.into() }, &())
     }
 
-    /// Asks each machine once about its jobs that have no result here. Those of one that is silent stay unknown.
+    /// Asks each machine once about its jobs that have no result here. If it does not answer, they stay unknown.
     pub fn refresh_jobs(&self, jobs: &mut [Job]) {
-        let mut hosts = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for (host, id) in jobs
-            .iter()
-            .filter_map(|job| Some((job.pending_host()?.to_owned(), job.id.clone())))
-        {
-            hosts.entry(host).or_default().push(id);
+        let mut ids_by_host = BTreeMap::<String, Vec<String>>::new();
+        for job in jobs.iter() {
+            if let Some(host) = job.pending_host() {
+                ids_by_host
+                    .entry(host.to_owned())
+                    .or_default()
+                    .push(job.id.clone());
+            }
         }
-        let ask = |(host, ids): &(String, Vec<String>)| {
-            self.order(
-                host,
-                &Order::Wait {
-                    ids: ids.clone(),
-                    limit: Duration::ZERO,
-                },
-                &(),
-            )
+
+        let requests = Vec::from_iter(ids_by_host);
+        let answers = side_by_side(&requests, |(host, ids)| self.poll_host(host, ids));
+
+        for fresh in answers.into_iter().flatten() {
+            for job in jobs.iter_mut() {
+                if job.id == fresh.id && job.host == fresh.host {
+                    *job = fresh.clone();
+                }
+            }
+        }
+    }
+
+    /// The jobs `ids` as they stand on `host`, or none if it cannot be asked.
+    fn poll_host(&self, host: &str, ids: &[String]) -> Vec<Job> {
+        let order = Order::Wait {
+            ids: ids.to_vec(),
+            limit: Duration::ZERO,
         };
-        for fresh in side_by_side(&Vec::from_iter(hosts), ask)
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            jobs.iter_mut()
-                .filter(|job| (&job.id, &job.host) == (&fresh.id, &fresh.host))
-                .for_each(|job| *job = fresh.clone());
-        }
+        self.send_order(host, &order, &()).unwrap_or_else(|error| {
+            debug!(host, %error, "could not refresh remote jobs");
+            Vec::new()
+        })
     }
 }

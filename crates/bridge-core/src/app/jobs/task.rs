@@ -10,6 +10,9 @@ use crate::{
     sys::{Observer, Result},
 };
 
+/// How much of a task's text its title shows.
+const TITLE_LIMIT: usize = 60;
+
 /// What a job does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,7 +45,7 @@ pub enum JobResult {
     /// Each task came to an end.
     #[cfg(feature = "handoff")]
     Delegated(Vec<crate::handoff::Delegated>),
-    /// The panel has sat.
+    /// The panel has finished.
     #[cfg(feature = "panel")]
     Panel(crate::panel::PanelResult),
     /// The peers have talked.
@@ -57,9 +60,16 @@ pub enum JobResult {
 }
 
 impl Task {
-    /// Makes it fit to be stored and sent.
-    pub(super) fn mask(&mut self) {
-        let texts: Vec<_> = match self {
+    /// Masks the secrets in the task's texts, so that it can be stored or sent to another machine.
+    pub(super) fn mask_secrets(&mut self) {
+        for text in self.texts_mut() {
+            *text = mask(text).into_owned();
+        }
+    }
+
+    /// Every piece of free text in the task.
+    fn texts_mut(&mut self) -> Vec<&mut String> {
+        match self {
             Self::Ask(question) => vec![&mut question.text],
             Self::Review(options) => vec![&mut options.notes],
             #[cfg(feature = "handoff")]
@@ -70,44 +80,38 @@ impl Task {
                 .collect(),
             #[cfg(feature = "panel")]
             Self::Panel(agenda) => {
-                let criteria = agenda
-                    .criteria
-                    .iter_mut()
-                    .map(|criterion| &mut criterion.name);
-                criteria
-                    .chain(&mut agenda.options)
-                    .chain(&mut agenda.viewpoints)
-                    .chain([&mut agenda.text])
-                    .collect()
+                let mut texts = Vec::new();
+                for criterion in &mut agenda.criteria {
+                    texts.push(&mut criterion.name);
+                }
+                texts.extend(&mut agenda.options);
+                texts.extend(&mut agenda.viewpoints);
+                texts.push(&mut agenda.text);
+                texts
             }
             #[cfg(feature = "panel")]
             Self::Peer(talk) => vec![&mut talk.text],
-        };
-        texts
-            .into_iter()
-            .for_each(|text| *text = mask(text).into_owned());
+        }
     }
 
     /// The task in a few words.
     pub fn title(&self) -> String {
         match self {
-            Self::Ask(question) => format!("ask: {}", one_line(&question.text, 60)),
+            Self::Ask(question) => format!("ask: {}", one_line(&question.text, TITLE_LIMIT)),
             Self::Review(ReviewOptions {
                 base: Some(base), ..
-            }) => format!("review since {}", one_line(base, 60)),
+            }) => format!("review since {}", one_line(base, TITLE_LIMIT)),
             Self::Review(_) => "review".into(),
             #[cfg(feature = "panel")]
-            Self::Panel(agenda) => format!("panel: {}", one_line(&agenda.text, 60))
+            Self::Panel(agenda) => format!("panel: {}", one_line(&agenda.text, TITLE_LIMIT))
                 .trim_end_matches([':', ' '])
                 .into(),
             #[cfg(feature = "panel")]
-            Self::Peer(talk) => format!("peer: {}", one_line(&talk.text, 60)),
+            Self::Peer(talk) => format!("peer: {}", one_line(&talk.text, TITLE_LIMIT)),
             #[cfg(feature = "handoff")]
             Self::Delegate(batch) => {
-                format!(
-                    "delegate: {}",
-                    one_line(batch.tasks.first().map_or("", |task| &task.brief.task), 60)
-                )
+                let first_task = batch.tasks.first().map_or("", |task| &task.brief.task);
+                format!("delegate: {}", one_line(first_task, TITLE_LIMIT))
             }
         }
     }
@@ -128,7 +132,7 @@ impl Project {
         }
     }
 
-    /// Refuses what `perform` would, before anything is started.
+    /// Refuses a task that `perform` would refuse, so that no worker is started for it.
     pub(super) fn check_task(&self, task: &Task) -> Result<()> {
         match task {
             Task::Ask(question) => self.check_question(question).map(drop),
