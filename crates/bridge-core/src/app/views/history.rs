@@ -56,7 +56,7 @@ pub struct ReviewRecord {
     pub proof: Option<Proof>,
 }
 
-fn row((id, review): (i64, Review)) -> ReviewRow {
+fn review_row((id, review): (i64, Review)) -> ReviewRow {
     let Review {
         time,
         subject,
@@ -85,7 +85,7 @@ impl Project {
         let reviews = self
             .bridge
             .read(|database| database.reviews(&self.checkout, query))?;
-        Ok(reviews.into_iter().map(row).collect())
+        Ok(reviews.into_iter().map(review_row).collect())
     }
 
     /// The proofs of the newest waivers after `since`, up to `limit`.
@@ -103,20 +103,17 @@ impl Project {
     /// The worktree's findings that have not ended, then the notes of its last review.
     pub fn findings(&self) -> Result<Vec<Finding>> {
         self.bridge.read(|database| {
-            let mut findings: Vec<_> = database
-                .state(&self.checkout)?
-                .ledger
-                .findings()
-                .cloned()
-                .collect();
-            let Some((_, last)) = database.last_review(&self.checkout)? else {
+            let state = database.state(&self.checkout)?;
+            let mut findings: Vec<_> = state.ledger.findings().cloned().collect();
+            let Some((_, last_review)) = database.last_review(&self.checkout)? else {
                 return Ok(findings);
             };
-            for then in last.findings {
-                if let Some(now) = database.finding(&self.checkout, then.id)?
-                    && now.state == FindingState::Noted
+
+            for recorded in last_review.findings {
+                if let Some(current) = database.finding(&self.checkout, recorded.id)?
+                    && current.state == FindingState::Noted
                 {
-                    findings.push(now);
+                    findings.push(current);
                 }
             }
             Ok(findings)
@@ -134,24 +131,25 @@ impl Project {
         let unknown = || Error::Invalid(format!("this project has no review {id}"));
         let database = Database::existing(self.bridge.environment())?.ok_or_else(unknown)?;
         let rounds = database.rounds_around(&self.checkout, id)?;
-        let at = rounds
+        let index = rounds
             .iter()
-            .position(|(each, _)| *each == id)
+            .position(|(round_id, _)| *round_id == id)
             .ok_or_else(unknown)?;
-        let (_, review) = rounds[at].clone();
-        let next_round = rounds.get(at + 1).map(|(_, next)| next);
+        let (_, review) = rounds[index].clone();
+        let next_round = rounds.get(index + 1).map(|(_, next)| next);
 
         let mut findings = review.findings.clone();
         let mut states = BTreeMap::new();
-        for then in &mut findings {
-            let now = database
-                .finding(&self.checkout, then.id)?
-                .unwrap_or_else(|| then.clone());
-            states.insert(then.id, now.state);
-            if !then.state.is_closed() {
-                add_answers(then, now, next_round);
+        for recorded in &mut findings {
+            let current = database
+                .finding(&self.checkout, recorded.id)?
+                .unwrap_or_else(|| recorded.clone());
+            states.insert(recorded.id, current.state);
+            if !recorded.state.is_closed() {
+                add_answers(recorded, current, next_round);
             }
         }
+
         let proof = match &review.proof {
             Some(proof) => database.proof(&self.checkout, proof)?,
             None => None,
@@ -162,19 +160,20 @@ impl Project {
             findings,
             states,
             requests: database.requests(id)?,
-            rounds: rounds.into_iter().map(row).collect(),
+            rounds: rounds.into_iter().map(review_row).collect(),
             proof,
         })
     }
 }
 
-/// Adds to a finding, as a round left it, what the implementer and the user then said about it.
-fn add_answers(then: &mut Finding, now: Finding, next_round: Option<&Review>) {
-    then.reply = match next_round {
-        Some(next) => next.replies.get(&then.id).cloned(),
-        None => now.reply,
+/// Adds the implementer's reply and the user's waiver to a finding as its round `recorded` it. Both came after that
+/// round, so they are taken from the next round or from the `current` finding.
+fn add_answers(recorded: &mut Finding, current: Finding, next_round: Option<&Review>) {
+    recorded.reply = match next_round {
+        Some(next) => next.replies.get(&recorded.id).cloned(),
+        None => current.reply,
     };
-    if now.state == FindingState::Waived && now.resolution.is_some() {
-        then.resolution = now.resolution;
+    if current.state == FindingState::Waived && current.resolution.is_some() {
+        recorded.resolution = current.resolution;
     }
 }

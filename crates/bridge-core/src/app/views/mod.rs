@@ -1,5 +1,6 @@
 //! Answers to "what is going on", as data. They change nothing.
 
+mod gauge;
 mod glance;
 mod history;
 mod sessions;
@@ -8,7 +9,8 @@ mod status;
 mod usage;
 
 pub use self::{
-    glance::{Gauge, Glance},
+    gauge::Gauge,
+    glance::Glance,
     history::{ReviewRecord, ReviewRow},
     sessions::{SessionInfo, SessionQuery},
     stats::StatsQuery,

@@ -1,3 +1,5 @@
+//! Where a worktree stands: its unreviewed work, findings, alerts and open turns.
+
 use std::{fmt, path::PathBuf};
 
 use codex_peek_contract::{
@@ -37,9 +39,13 @@ impl State {
     }
 
     pub(crate) fn of(mode: Mode, phase: Option<&Phase>, standing: Standing) -> Self {
+        if phase.is_some() {
+            return Self::Reviewing;
+        }
+        if mode == Mode::Off {
+            return Self::Off;
+        }
         match standing {
-            _ if phase.is_some() => Self::Reviewing,
-            _ if mode == Mode::Off => Self::Off,
             Standing::Clean => Self::Clean,
             Standing::Verified => Self::Verified,
             Standing::Unverified => Self::Unverified,
@@ -75,7 +81,7 @@ pub struct Status {
     pub open_turns: usize,
     /// The changed paths that no pass covers, those of open turns and of a failed `review` included.
     pub debt: Vec<RepoPath>,
-    /// Stands for that debt and the findings, in [`Project::waive_as_seen`].
+    /// A fingerprint of that debt and the findings, to pass to [`Project::waive_as_seen`].
     pub stamp: String,
     /// The findings that have not ended.
     pub findings: Vec<Finding>,
@@ -105,7 +111,7 @@ pub struct LastReview {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TurnInfo {
-    /// Its host. A harness that embeds the gate is none.
+    /// Its host, or `None` for a harness that embeds the gate.
     pub host: Option<Host>,
     /// Its session.
     pub session: String,
@@ -118,41 +124,48 @@ pub struct TurnInfo {
 impl Project {
     /// The turns that are open in this worktree.
     pub fn open_turns(&self) -> Result<Vec<TurnInfo>> {
-        let open = self
-            .checkout
-            .turns()?
-            .into_iter()
-            .filter(|turn| !turn.dormant)
-            .map(|turn| {
-                let prompt = turn.prompts.last().map(|prompt| one_line(prompt, 300));
-                TurnInfo {
-                    host: turn.host,
-                    session: turn.session,
-                    prompt,
-                    active: turn.active,
-                }
+        let mut open = Vec::new();
+        for turn in self.checkout.turns()? {
+            if turn.dormant {
+                continue;
+            }
+            let prompt = turn.prompts.last().map(|prompt| one_line(prompt, 300));
+            open.push(TurnInfo {
+                host: turn.host,
+                session: turn.session,
+                prompt,
+                active: turn.active,
             });
-        Ok(open.collect())
+        }
+        Ok(open)
     }
 
     /// Where the worktree stands, as its files are now.
     pub fn status(&self) -> Result<Status> {
         let contract = self.contract()?;
-        let (mut state, last) = self.bridge.read(|database| {
+        let (mut state, last_review) = self.bridge.read(|database| {
             Ok((
                 database.state(&self.checkout)?,
                 database.last_review(&self.checkout)?,
             ))
         })?;
         let open_turns = self.open_turns()?.len();
-        let mut snapshot = None;
-        if open_turns > 0 || last.is_some() || state.ledger.contents().next().is_some() {
-            let snapshot = snapshot.insert(self.checkout.snapshot_for_reading()?);
+
+        // A snapshot reads the whole worktree, so it is taken only if there is something to compare it with.
+        let needs_snapshot =
+            open_turns > 0 || last_review.is_some() || state.ledger.contents().next().is_some();
+        let snapshot = if needs_snapshot {
+            Some(self.checkout.snapshot_for_reading()?)
+        } else {
+            None
+        };
+        if let Some(snapshot) = &snapshot {
             Attribution::new(&self.checkout, &contract, snapshot)?.record_all(&mut state)?;
         }
         if let Some(alert) = ReviewFiles::of(&self.checkout).dead_review() {
             state.ledger.raise(alert);
         }
+
         let standing = state.ledger.standing(|path| snapshot.as_ref()?.get(path));
         let phase = self.phase();
         Ok(Status {
@@ -168,7 +181,7 @@ impl Project {
             stamp: state.ledger.stamp(),
             findings: state.ledger.findings().cloned().collect(),
             alerts: state.ledger.alerts().to_vec(),
-            last_review: last.map(|(_, review)| LastReview {
+            last_review: last_review.map(|(_, review)| LastReview {
                 time: review.time,
                 subject: review.subject,
                 round: review.round,
