@@ -2,6 +2,7 @@
 
 use codex_peek_contract::{Member, ReviewerKind, ReviewerRun, secrets::mask};
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::Project;
 use crate::{
@@ -38,28 +39,18 @@ impl Project {
     pub fn ask(&self, question: &Question, observer: &dyn Observer) -> Result<Answer> {
         let link = self.check_question(question)?;
         let settings = self.contract()?.reviewer;
-        let agent = link
-            .as_ref()
-            .map_or_else(|| self.session_agent(), |link| Ok(link.agent))?;
+        let (agent, thread) = match &link {
+            Some(link) => (link.agent, Thread::Resume(&link.thread)),
+            None => (self.session_agent()?, Thread::New),
+        };
         let member = settings
             .agent
             .iter()
             .find(|member| member.agent == agent)
             .cloned()
             .unwrap_or(Member::from(agent));
-        let rules: String = settings
-            .rules
-            .iter()
-            .map(|rule| format!("- {rule}\n"))
-            .collect();
-        let prompt = if rules.is_empty() {
-            question.text.clone()
-        } else {
-            format!(
-                "This project's rules for reviews:\n{rules}\n{}",
-                question.text
-            )
-        };
+
+        let prompt = prompt_with_rules(&question.text, &settings.rules);
         let linker = Linker {
             project: self,
             agent,
@@ -68,12 +59,11 @@ impl Project {
         };
         let exchange = self.bridge.gate().call(&Call {
             prompt: &prompt,
-            thread: link
-                .as_ref()
-                .map_or(Thread::New, |link| Thread::Resume(&link.thread)),
+            thread,
             network: settings.network || question.network,
             ..Call::to(&member, &settings, self.root(), &linker)
         })?;
+
         Database::open(self.bridge.environment())?.keep_thread(&self.checkout, &exchange.run)?;
         Ok(Answer {
             answer: mask(&exchange.text()?).into_owned(),
@@ -86,15 +76,25 @@ impl Project {
         self.bridge.environment().require_outside_agent()?;
         self.bridge.environment().require_writable(Some("ask"))?;
         check_text(&question.text, "a question")?;
-        match self.link()? {
-            None if !question.allow_new => Err(Error::Refused(
+
+        let link = self.link()?;
+        if link.is_none() && !question.allow_new {
+            return Err(Error::Refused(
                 "no session is linked. Pick one with `codex-peek find` and `codex-peek link ID`, \
                  or start one with `--allow-new` (over MCP, `allow_new`)"
                     .into(),
-            )),
-            link => Ok(link),
+            ));
         }
+        Ok(link)
     }
+}
+
+fn prompt_with_rules(question: &str, rules: &[String]) -> String {
+    if rules.is_empty() {
+        return question.to_owned();
+    }
+    let list: String = rules.iter().map(|rule| format!("- {rule}\n")).collect();
+    format!("This project's rules for reviews:\n{list}\n{question}")
 }
 
 /// Links a new thread as soon as it exists, so that a question which is cut off does not lose it.
@@ -107,9 +107,11 @@ struct Linker<'a> {
 
 impl Observer for Linker<'_> {
     fn thread_started(&self, id: &str) {
-        if self.is_new {
-            // Without the link the question still gets its answer.
-            let _ = Link::save(&self.project.checkout, self.agent, id);
+        // The question can be answered without the link, so a failure to save it is only logged.
+        if self.is_new
+            && let Err(error) = Link::save(&self.project.checkout, self.agent, id)
+        {
+            debug!(%error, "could not link the new session");
         }
         self.observer.thread_started(id);
     }

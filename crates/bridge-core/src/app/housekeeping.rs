@@ -15,7 +15,8 @@ use crate::{
 impl Bridge {
     /// The ids of the sessions that the user does not want to see.
     pub fn hidden_sessions(&self) -> Result<BTreeSet<String>> {
-        Ok(files::load(&self.environment.state_dir().hidden_sessions())?.unwrap_or_default())
+        let ids = files::load(&self.environment.state_dir().hidden_sessions())?;
+        Ok(ids.unwrap_or_default())
     }
 
     /// Hides a session, or shows it again. Its log is not touched.
@@ -41,21 +42,8 @@ impl Project {
                 "deleting needs the session's whole id".into(),
             ));
         }
-        if all_turns(environment)?
-            .iter()
-            .any(|turn| turn.session == id)
-            || Lock::is_held(&environment.state_dir().thread_lock(id))
-        {
-            return Err(Error::Refused(
-                "that session is in the middle of a turn; delete it when that has ended".into(),
-            ));
-        }
-        #[cfg(feature = "panel")]
-        if bridge.live().is_live(id)? {
-            return Err(Error::Refused(
-                "that session is running; close it first".into(),
-            ));
-        }
+        self.require_idle_session(id)?;
+
         let deleted = run_quick_command(
             environment,
             Agent::Codex,
@@ -65,9 +53,32 @@ impl Project {
         deleted.map_err(|reason| {
             Error::Unavailable(format!("`codex delete` failed: {}", one_line(&reason, 400)))
         })?;
+
         if self.link()?.is_some_and(|link| link.thread == id) {
             self.unlink()?;
         }
+        // The session is gone, so its id need not stay on the list of hidden ones.
         bridge.hide_session(id, false)
+    }
+
+    /// Refuses a session that is in use.
+    fn require_idle_session(&self, id: &str) -> Result<()> {
+        let environment = self.bridge.environment();
+        let has_turn = all_turns(environment)?
+            .iter()
+            .any(|turn| turn.session == id);
+        if has_turn || Lock::is_held(&environment.state_dir().thread_lock(id)) {
+            return Err(Error::Refused(
+                "that session is in the middle of a turn; delete it when that has ended".into(),
+            ));
+        }
+
+        #[cfg(feature = "panel")]
+        if self.bridge.live().is_live(id)? {
+            return Err(Error::Refused(
+                "that session is running; close it first".into(),
+            ));
+        }
+        Ok(())
     }
 }

@@ -22,6 +22,7 @@ impl Project {
         self.bridge.environment().require_writable(None)?;
         let agent = self.session_agent()?;
         let log = self.bridge.find_log(id, definition_of(agent).log)?;
+
         if self.is_implementer(log.id()) {
             return Err(Error::Refused(format!(
                 "{} is an implementer's own session, and no one may review their own work",
@@ -34,6 +35,7 @@ impl Project {
                 log.id()
             )));
         }
+
         Link::save(&self.checkout, agent, log.id())
     }
 
@@ -45,26 +47,23 @@ impl Project {
             limit: 50,
             ..Default::default()
         };
-        let last = self
-            .bridge
-            .sessions(self.root(), &query)
-            .into_iter()
-            .find(|session| {
-                session.in_project
-                    && !self.is_implementer(&session.summary.header.id)
-                    && !session.log.is_archived()
-            });
-        let none = || {
-            Error::Refused(format!(
-                "{agent} has no session of its own in this project; start one with `codex-peek ask --allow-new`"
-            ))
-        };
-        self.link_to(&last.ok_or_else(none)?.summary.header.id)
+        let sessions = self.bridge.sessions(self.root(), &query);
+
+        for session in &sessions {
+            let id = &session.summary.header.id;
+            if session.in_project && !self.is_implementer(id) && !session.log.is_archived() {
+                return self.link_to(id);
+            }
+        }
+        Err(Error::Refused(format!(
+            "{agent} has no session of its own in this project; start one with `codex-peek ask --allow-new`"
+        )))
     }
 
     /// Removes the link and returns it. The session itself stays.
     pub fn unlink(&self) -> Result<Option<Link>> {
         self.bridge.environment().require_writable(None)?;
+        // A link that cannot be read must still be removable.
         let link = self.link().unwrap_or_default();
         Link::remove(&self.checkout)?;
         Ok(link)
@@ -72,23 +71,20 @@ impl Project {
 
     /// The log of the linked session.
     pub fn linked_log(&self) -> Option<Log> {
-        // `status` reports a link that cannot be read.
+        // An unreadable link is treated as none here, because `status` already reports it.
         let link = self.link().ok()??;
         let agent = definition_of(link.agent).log?;
-        find(
-            agent,
-            &self.bridge.environment().agent_home(agent),
-            &link.thread,
-        )
+        let home = self.bridge.environment().agent_home(agent);
+        find(agent, &home, &link.thread)
     }
 
     /// The first of the contract's reviewers that can keep a session.
     pub(super) fn session_agent(&self) -> Result<ReviewerKind> {
         let members = self.contract()?.reviewer.agent;
-        match members
+        let with_sessions = members
             .iter()
-            .find(|member| definition_of(member.agent).log.is_some())
-        {
+            .find(|member| definition_of(member.agent).log.is_some());
+        match with_sessions {
             Some(member) => Ok(member.agent),
             None => Err(Error::Refused(format!(
                 "`reviewer.agent` is \"{members}\", and only codex or claude can keep a session"
@@ -96,6 +92,7 @@ impl Project {
         }
     }
 
+    /// Whether the gate has seen the session `id` as an implementer, or this process was started from it.
     fn is_implementer(&self, id: &str) -> bool {
         Session::new(self.bridge.environment(), id).is_known()
             || self.bridge.environment().calling_session() == Some(id)

@@ -1,12 +1,12 @@
 //! Editing the contract from a form, and what the agents would be told under it.
 
-use codex_peek_contract::{Background, Contract, ContractFile, Request};
+use codex_peek_contract::{Background, Contract, ContractFile, Member, Request};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Project;
 use crate::{
-    attribution::Attribution,
+    attribution::{Attribution, settings_in},
     gate::{ChangeView, REPLY_LIMIT},
     sys::{Error, Result, files},
 };
@@ -21,21 +21,20 @@ pub struct Preview {
     pub reviewer: Option<String>,
 }
 
-fn apply(file: &mut ContractFile, edits: &Map<String, Value>) -> Result<()> {
-    Ok(edits
-        .iter()
-        .try_for_each(|(key, value)| file.set_json(key, value))?)
+fn apply_edits(file: &mut ContractFile, edits: &Map<String, Value>) -> Result<()> {
+    for (key, value) in edits {
+        file.set_json(key, value)?;
+    }
+    Ok(())
 }
 
 impl Project {
-    /// The contract, after a stamp that any edit of its file changes.
+    /// Returns a version stamp and the contract. Any edit of the contract's file changes the stamp.
     pub fn versioned_contract(&self) -> Result<(String, Contract)> {
         let file = self.contract_file()?;
         let version = files::key("contract", file.to_string().as_bytes());
-        Ok((
-            version,
-            crate::attribution::settings_in(&self.contract_path(), &file)?,
-        ))
+        let contract = settings_in(&self.contract_path(), &file)?;
+        Ok((version, contract))
     }
 
     /// Sets each dotted key of `edits`, or none if one of them no longer has its value in `seen`. Null unsets a key.
@@ -47,59 +46,63 @@ impl Project {
                     "{key} was changed elsewhere, so nothing was saved. Discard your edits to see it as it is now."
                 )));
             }
-            apply(file, edits)
+            apply_edits(file, edits)
         })
     }
 
-    /// The texts under the contract with `edits`, which are not saved.
+    /// What the agents would be sent if `edits` were applied to the contract. Nothing is saved.
     pub fn preview(&self, edits: &Map<String, Value>) -> Result<Preview> {
         let mut file = self.contract_file()?;
-        apply(&mut file, edits)?;
+        apply_edits(&mut file, edits)?;
         let contract = file.contract()?;
+
         let implementer = contract
             .injection(true, REPLY_LIMIT)
             .map(|injection| injection.text);
-        let Some(member) = contract.reviewer.agent.first() else {
-            return Ok(Preview {
-                implementer,
-                reviewer: None,
-            });
+        let reviewer = match contract.reviewer.agent.first() {
+            Some(member) => Some(self.preview_review_request(&contract, member)?),
+            None => None,
         };
+        Ok(Preview {
+            implementer,
+            reviewer,
+        })
+    }
+
+    /// The request that `member` would be sent for the work as it is now.
+    fn preview_review_request(&self, contract: &Contract, member: &Member) -> Result<String> {
         self.checkout.refuse_home()?;
-        let (snapshot, mut state) = (
-            self.checkout.snapshot_for_reading()?,
-            self.bridge
-                .read(|database| database.state(&self.checkout))?,
-        );
-        let attribution = Attribution::new(&self.checkout, &contract, &snapshot)?;
+        let snapshot = self.checkout.snapshot_for_reading()?;
+        let mut state = self
+            .bridge
+            .read(|database| database.state(&self.checkout))?;
+        let attribution = Attribution::new(&self.checkout, contract, &snapshot)?;
         attribution.record_all(&mut state)?;
+
         let debt = state.ledger.debt();
         let change = if debt.is_empty() && self.is_git() {
             attribution.since_commit(None)?
         } else {
             debt
         };
-        let (prompts, related) = (
-            &attribution.prompts(),
-            &self
-                .bridge
+
+        let prompts = attribution.prompts();
+        let related =
+            self.bridge
                 .gate()
-                .related_files(&self.checkout, &snapshot, &contract, &change)?,
-        );
-        let assignment = state.ledger.preview(member, &change);
+                .related_files(&self.checkout, &snapshot, contract, &change)?;
         let background = Background {
-            prompts,
-            related,
+            prompts: &prompts,
+            related: &related,
             ..Background::default()
         };
+
+        let assignment = state.ledger.preview(member, &change);
         let shown = ChangeView::new(&attribution.files, &change);
-        let mut request = Request::new(&contract, &assignment, background, |path, edit| {
+        let mut request = Request::new(contract, &assignment, background, |path, edit| {
             shown.view(path, edit)
         });
         request.mask(&shown.secrets());
-        Ok(Preview {
-            implementer,
-            reviewer: Some(request.text),
-        })
+        Ok(request.text)
     }
 }

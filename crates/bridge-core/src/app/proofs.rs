@@ -9,6 +9,7 @@ use codex_peek_contract::{Change, Contract, Coverage, Proof, ProofIndex, RepoPat
 use gix::ObjectId;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use tracing::debug;
 
 use super::Project;
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
     sys::{Error, Process, Result, files, join},
 };
 
-const NOTES: &str = "refs/notes/codex-peek";
+const NOTES_REF: &str = "refs/notes/codex-peek";
 
 /// Where proofs are read from, in place of this machine's history.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,8 +54,11 @@ pub struct VerifiedPath {
     pub coverage: Coverage,
 }
 
+/// A revision range, resolved to its commits and the change between them.
 struct Range {
+    /// `None` if the range starts before the first commit.
     from: Option<ObjectId>,
+    /// `None` if the range ends at the files as they are.
     to: Option<ObjectId>,
     change: Change,
 }
@@ -70,50 +74,52 @@ impl Project {
         sources: &[ProofSource],
         contract: Option<&Path>,
     ) -> Result<Verification> {
-        let (ignored, range) = (
-            Patterns::new(&self.checkout.contract_or(contract)?.gate.ignore),
-            self.range(range)?,
-        );
-        let mut proofs = if sources.is_empty() {
-            self.proofs_touching(&range.change)?
-        } else {
-            Vec::new()
-        };
-        for source in sources {
-            proofs.extend(match source {
-                ProofSource::File(path) => match fs_err::read(path)? {
-                    bytes if bytes.trim_ascii().is_empty() => {
-                        return Err(Error::damaged(path, "it is empty"));
-                    }
-                    bytes => parse(path, &bytes)?,
-                },
-                ProofSource::Notes => parse(Path::new(NOTES), self.notes(&range)?.as_bytes())?,
+        let ignored = Patterns::new(&self.checkout.contract_or(contract)?.gate.ignore);
+        let range = self.resolve_range(range)?;
+        let proofs = self.load_proofs(&range, sources)?;
+        let index = ProofIndex::from_iter(&proofs);
+
+        let mut paths = Vec::new();
+        for (path, edit) in range.change.iter() {
+            let coverage = match index.coverage(path, edit) {
+                Coverage::Uncovered if ignored.matches(path) => Coverage::Ignored,
+                coverage => coverage,
+            };
+            paths.push(VerifiedPath {
+                path: path.clone(),
+                coverage,
             });
         }
-        let index = ProofIndex::from_iter(&proofs);
-        let paths = range
-            .change
+
+        let covered = paths
             .iter()
-            .map(|(path, edit)| match index.coverage(path, edit) {
-                Coverage::Uncovered if ignored.matches(path) => VerifiedPath {
-                    path: path.clone(),
-                    coverage: Coverage::Ignored,
-                },
-                coverage => VerifiedPath {
-                    path: path.clone(),
-                    coverage,
-                },
-            });
-        let paths: Vec<_> = paths.collect();
-        let [from, to] = [range.from, range.to].map(|commit| commit.map(|id| id.to_string()));
+            .all(|path| path.coverage != Coverage::Uncovered);
         Ok(Verification {
-            covered: paths
-                .iter()
-                .all(|path| path.coverage != Coverage::Uncovered),
-            from,
-            to,
+            covered,
+            from: range.from.map(|id| id.to_string()),
+            to: range.to.map(|id| id.to_string()),
             paths,
         })
+    }
+
+    /// The proofs in `sources`. If there is no source, those in this machine's history that touch `range`.
+    fn load_proofs(&self, range: &Range, sources: &[ProofSource]) -> Result<Vec<Proof>> {
+        if sources.is_empty() {
+            return self.proofs_touching(&range.change);
+        }
+
+        let mut proofs = Vec::new();
+        for source in sources {
+            let found = match source {
+                ProofSource::File(path) => read_export_file(path)?,
+                ProofSource::Notes => {
+                    let notes = self.read_proof_notes(range)?;
+                    parse_exports(Path::new(NOTES_REF), notes.as_bytes())?
+                }
+            };
+            proofs.extend(found);
+        }
+        Ok(proofs)
     }
 
     /// The proof whose id is, or starts with, `id`.
@@ -121,25 +127,28 @@ impl Project {
         let mut found: Vec<Proof> = self
             .bridge
             .read(|database| database.proofs_starting_with(&self.checkout, id))?;
-        match (found.pop(), found.is_empty()) {
-            (Some(proof), true) => Ok(proof),
-            (Some(_), false) => Err(Error::Invalid(format!(
+
+        if found.len() > 1 {
+            return Err(Error::Invalid(format!(
                 "several proofs start with `{id}`; give more of the id"
-            ))),
-            (None, _) => Err(Error::Invalid(format!(
-                "this project has no proof `{id}`; `codex-peek proof list` shows them"
-            ))),
+            )));
         }
+        found.pop().ok_or_else(|| {
+            Error::Invalid(format!(
+                "this project has no proof `{id}`; `codex-peek proof list` shows them"
+            ))
+        })
     }
 
     /// The proofs for the paths of `range`, or else all, as one line of JSON; and how many they are.
     pub fn export_proofs(&self, range: Option<&str>) -> Result<(String, usize)> {
         let proofs = if range.is_some() {
-            self.proofs_touching(&self.range(range)?.change)?
+            self.proofs_touching(&self.resolve_range(range)?.change)?
         } else {
             self.proofs(None)?
         };
-        // An older proof may hold what the masking of its day let through.
+
+        // Mask again, because a proof from an older version may hold a secret that it did not recognise.
         let mut json = serde_json::to_value(&proofs).map_err(std::io::Error::from)?;
         codex_peek_contract::secrets::mask_json(&mut json);
         Ok((files::encode(&json)?, proofs.len()))
@@ -147,65 +156,65 @@ impl Project {
 
     /// Adds the proofs for `range` to the git note of its last commit. Returns that commit and how many they are.
     pub fn write_proof_notes(&self, range: &str) -> Result<(String, usize)> {
-        let (commit, (json, count)) = (
-            self.range(Some(range))?
-                .to
-                .map(|id| id.to_string())
-                .unwrap_or_default(),
-            self.export_proofs(Some(range))?,
-        );
+        let tip = self.resolve_range(Some(range))?.to;
+        let commit = tip.map(|id| id.to_string()).unwrap_or_default();
+        let (json, count) = self.export_proofs(Some(range))?;
         let git_dir = self.git_dir()?;
-        if !git::ask(&git_dir, &["notes", "--ref", NOTES, "show", &commit])
-            .is_ok_and(|note| note.contains(&json))
-        {
-            let mut command = git::command(&git_dir);
-            command.args(["notes", "--ref", NOTES, "append", "-F", "-", &commit]);
-            let finished = Process::new(command, Instant::now() + Duration::from_secs(60))
-                .input(json)
-                .run()?;
-            if !finished.exit.is_success() {
-                return Err(Error::Git {
-                    root: self.root().to_owned(),
-                    reason: finished.tail.trim().to_owned(),
-                });
-            }
+
+        // `git notes show` fails if the commit has no note yet.
+        let note = git::ask(&git_dir, &["notes", "--ref", NOTES_REF, "show", &commit]);
+        if note.is_ok_and(|note| note.contains(&json)) {
+            return Ok((commit, count));
+        }
+
+        let mut command = git::command(&git_dir);
+        command.args(["notes", "--ref", NOTES_REF, "append", "-F", "-", &commit]);
+        let deadline = Instant::now() + Duration::from_secs(60);
+        let finished = Process::new(command, deadline).input(json).run()?;
+        if !finished.exit.is_success() {
+            return Err(Error::Git {
+                root: self.root().to_owned(),
+                reason: finished.tail.trim().to_owned(),
+            });
         }
         Ok((commit, count))
     }
 
-    fn notes(&self, range: &Range) -> Result<String> {
-        let tip = range.to.map_or("HEAD".into(), |id| id.to_string());
-        let commits = range
-            .from
-            .map_or(tip.clone(), |from| format!("{from}..{tip}"));
-        let notes = git::ask(
-            &self.git_dir()?,
-            &[
-                "log",
-                "--no-show-signature",
-                "--no-notes",
-                &format!("--notes={NOTES}"),
-                "--format=%N",
-                &commits,
-                "--",
-            ],
-        );
-        notes.map_err(|reason| Error::Git {
+    /// The notes of all commits in `range`, one after another.
+    fn read_proof_notes(&self, range: &Range) -> Result<String> {
+        let tip = match range.to {
+            Some(id) => id.to_string(),
+            None => "HEAD".to_owned(),
+        };
+        let commits = match range.from {
+            Some(from) => format!("{from}..{tip}"),
+            None => tip,
+        };
+
+        let notes_option = format!("--notes={NOTES_REF}");
+        let arguments = [
+            "log",
+            "--no-show-signature",
+            "--no-notes",
+            &notes_option,
+            "--format=%N",
+            &commits,
+            "--",
+        ];
+        git::ask(&self.git_dir()?, &arguments).map_err(|reason| Error::Git {
             root: self.root().to_owned(),
             reason,
         })
     }
 
     fn git_dir(&self) -> Result<PathBuf> {
-        let dirs = git::GitDirs::at(self.root());
-        Ok(dirs
-            .ok_or_else(|| {
-                Error::Refused(format!(
-                    "{} is not a git work tree, so it has no commits to follow",
-                    self.root().display()
-                ))
-            })?
-            .git)
+        match git::GitDirs::at(self.root()) {
+            Some(dirs) => Ok(dirs.git),
+            None => Err(Error::Refused(format!(
+                "{} is not a git work tree, so it has no commits to follow",
+                self.root().display()
+            ))),
+        }
     }
 
     fn proofs_touching(&self, change: &Change) -> Result<Vec<Proof>> {
@@ -213,64 +222,106 @@ impl Project {
             .read(|database| database.proofs_touching(&self.checkout, change))
     }
 
-    fn range(&self, range: Option<&str>) -> Result<Range> {
-        let (git_dir, trees) = (self.git_dir()?, Trees::open(self.root())?);
-        let Some(range) = range else {
-            // gix does not know an upstream that is a local branch.
-            let base = git::ask(&git_dir, &["merge-base", "@{upstream}", "HEAD"]).ok();
-            let from = base.and_then(|id| id.trim().parse().ok()).or(trees.head());
-            let snapshot = self.checkout.snapshot_for_reading()?;
-            let files = Attribution::new(&self.checkout, &Contract::default(), &snapshot)?
-                .since_commit(from)?;
-            // The files do not show the version of a submodule that is not checked out.
-            let (_, pins) = trees.difference(b"", [from, trees.head()])?;
-            let absent = pins
-                .into_iter()
-                .filter(|(path, _)| git::GitDirs::at(&join(self.root(), path)).is_none());
-            let change = files.into_iter().chain(absent.map(git::as_one_path));
-            return Ok(Range {
-                from,
-                to: None,
-                change: change.collect(),
-            });
-        };
-        let (from, to) = range.split_once("..").unwrap_or((range, ""));
-        let [from, tip] = [from, to.trim_start_matches('.')]
-            .map(|name| if name.is_empty() { "HEAD" } else { name });
-        // A pre-push hook is given zeros for a branch that the remote does not have.
-        let from = match from {
-            _ if from.len() >= 40 && from.bytes().all(|digit| digit == b'0') => None,
-            _ if to.starts_with('.') => Some(trees.fork_point(from, tip)?),
-            _ => Some(trees.commit(from)?),
+    /// Resolves a range that is written as [`Self::verify_proofs`] describes.
+    fn resolve_range(&self, range: Option<&str>) -> Result<Range> {
+        let git_dir = self.git_dir()?;
+        let trees = Trees::open(self.root())?;
+        match range {
+            Some(range) => self.range_between_commits(&trees, range),
+            None => self.range_to_working_files(&trees, &git_dir),
+        }
+    }
+
+    fn range_between_commits(&self, trees: &Trees, range: &str) -> Result<Range> {
+        let (left, right) = range.split_once("..").unwrap_or((range, ""));
+        let has_three_dots = right.starts_with('.');
+        let base = revision_or_head(left);
+        let tip = revision_or_head(right.trim_start_matches('.'));
+
+        let from = if is_null_commit(base) {
+            None
+        } else if has_three_dots {
+            Some(trees.fork_point(base, tip)?)
+        } else {
+            Some(trees.commit(base)?)
         };
         let to = Some(trees.commit(tip)?);
+        let change = trees.change(self.root(), b"", [from, to])?;
+        Ok(Range { from, to, change })
+    }
+
+    /// The range from what the upstream branch has, or else from HEAD, to the files as they are.
+    fn range_to_working_files(&self, trees: &Trees, git_dir: &Path) -> Result<Range> {
+        let from = upstream_merge_base(git_dir).or(trees.head());
+        let snapshot = self.checkout.snapshot_for_reading()?;
+        let changed_files = Attribution::new(&self.checkout, &Contract::default(), &snapshot)?
+            .since_commit(from)?;
+
+        // A submodule that is not checked out has no files to compare, so the commits that pin it are compared.
+        let (_, changed_submodules) = trees.difference(b"", [from, trees.head()])?;
+        let absent_submodules = changed_submodules
+            .into_iter()
+            .filter(|(path, _)| git::GitDirs::at(&join(self.root(), path)).is_none())
+            .map(git::as_one_path);
+
+        let change = changed_files.into_iter().chain(absent_submodules).collect();
         Ok(Range {
             from,
-            to,
-            change: trees.change(self.root(), b"", [from, to])?,
+            to: None,
+            change,
         })
     }
 }
 
-/// Reads any number of exports, one after another.
-fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Proof>> {
-    let text = str::from_utf8(bytes).map_err(|_| {
-        Error::damaged(
+/// As in git, a side of a range that is left out means HEAD.
+fn revision_or_head(revision: &str) -> &str {
+    if revision.is_empty() {
+        "HEAD"
+    } else {
+        revision
+    }
+}
+
+/// A pre-push hook is given an id of all zeros for a branch that the remote does not have.
+fn is_null_commit(revision: &str) -> bool {
+    revision.len() >= 40 && revision.bytes().all(|digit| digit == b'0')
+}
+
+/// The newest commit that HEAD shares with its upstream branch, if it has one.
+fn upstream_merge_base(git_dir: &Path) -> Option<ObjectId> {
+    // This runs git, because gix does not resolve an upstream that is a local branch.
+    match git::ask(git_dir, &["merge-base", "@{upstream}", "HEAD"]) {
+        Ok(id) => id.trim().parse().ok(),
+        Err(reason) => {
+            debug!(%reason, "found no merge base with an upstream branch");
+            None
+        }
+    }
+}
+
+fn read_export_file(path: &Path) -> Result<Vec<Proof>> {
+    let bytes = fs_err::read(path)?;
+    if bytes.trim_ascii().is_empty() {
+        return Err(Error::damaged(path, "it is empty"));
+    }
+    parse_exports(path, &bytes)
+}
+
+/// Reads any number of exports, one after another. `path` names their source in errors.
+fn parse_exports(path: &Path, bytes: &[u8]) -> Result<Vec<Proof>> {
+    let Ok(text) = str::from_utf8(bytes) else {
+        return Err(Error::damaged(
             path,
             "it is not UTF-8; export it with `--output`, since some shells redirect as UTF-16",
-        )
-    })?;
+        ));
+    };
+    let without_bom = text.trim_start_matches('\u{feff}');
+
     let mut proofs = Vec::new();
-    for export in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'))
-        .into_iter::<&RawValue>()
-    {
-        proofs.extend(files::decode::<Vec<Proof>>(
-            path,
-            export
-                .map_err(|error| Error::damaged(path, error))?
-                .get()
-                .as_bytes(),
-        )?);
+    for export in serde_json::Deserializer::from_str(without_bom).into_iter::<&RawValue>() {
+        let export = export.map_err(|error| Error::damaged(path, error))?;
+        let exported: Vec<Proof> = files::decode(path, export.get().as_bytes())?;
+        proofs.extend(exported);
     }
     Ok(proofs)
 }
