@@ -41,6 +41,23 @@ const WRAPPERS: &[&str] = &[
     "xargs",
     "yarn",
 ];
+/// The wrappers' options whose value is a word of its own.
+const WRAPPER_OPTIONS: &[&str] = &[
+    "-C",
+    "-u",
+    "-g",
+    "-s",
+    "-k",
+    "-I",
+    "-p",
+    "--package",
+    "--signal",
+    "--user",
+];
+/// The words that come between a wrapper and its command, as in `npm exec`.
+const WRAPPER_SUBCOMMANDS: &[&str] = &["exec", "dlx", "run", "x"];
+/// How many of a wrapper's arguments are searched for the command that it runs.
+const MAX_WRAPPER_ARGUMENTS: usize = 64;
 /// Codex's options whose value is a word of its own.
 const CODEX_OPTIONS: &[&str] = &[
     "-C",
@@ -63,39 +80,37 @@ const CODEX_OPTIONS: &[&str] = &[
     "--remote",
     "--sandbox",
 ];
+/// How many levels of scripts within scripts, such as `sh -c`, are checked.
 const MAX_NESTING: usize = 4;
 
-/// Nearly every command ends here, before any contract is read or parser is built.
+/// A cheap first test. It lets nearly every command through before a contract is read or a parser is built.
 pub(super) fn may_object(line: &str) -> bool {
     line.contains("codex")
 }
 
 /// Why `line` is denied under `mode`, if it is.
 pub(super) fn objection(line: &str, mode: Mode) -> Option<String> {
-    script(line, mode, MAX_NESTING).map(str::to_owned)
+    check_script(line, mode, MAX_NESTING).map(str::to_owned)
 }
 
-fn script(text: &str, mode: Mode, depth: usize) -> Option<&'static str> {
-    if !may_object(text) || depth == 0 {
+/// Returns the reason to deny `text`, if any command in it has one.
+fn check_script(text: &str, mode: Mode, depth_left: usize) -> Option<&'static str> {
+    if !may_object(text) || depth_left == 0 {
         return None;
     }
+
+    // The guard only stops accidents, so a script is allowed if the parser cannot be set up or gives up.
     let mut parser = Parser::new();
     parser
         .set_language(&tree_sitter_bash::LANGUAGE.into())
         .ok()?;
     let tree = parser.parse(text, None)?;
+
     let mut pending = vec![tree.root_node()];
     while let Some(node) = pending.pop() {
         if node.kind() == "command" {
-            let mut cursor = node.walk();
-            let parts = node
-                .child_by_field_name("name")
-                .into_iter()
-                .chain(node.children_by_field_name("argument", &mut cursor));
-            let words: Vec<_> = parts
-                .map(|part| unquoted(&text[part.byte_range()]))
-                .collect();
-            if let Some(reason) = command(&words, || stdin_of(node, text), mode, depth) {
+            let words = words_of(node, text);
+            if let Some(reason) = check_command(&words, || stdin_of(node, text), mode, depth_left) {
                 return Some(reason);
             }
         }
@@ -104,18 +119,33 @@ fn script(text: &str, mode: Mode, depth: usize) -> Option<&'static str> {
     None
 }
 
+/// The name and the arguments of a command, without their quotes.
+fn words_of(command: Node<'_>, text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    if let Some(name) = command.child_by_field_name("name") {
+        words.push(unquoted(&text[name.byte_range()]));
+    }
+    for argument in command.children_by_field_name("argument", &mut command.walk()) {
+        words.push(unquoted(&text[argument.byte_range()]));
+    }
+    words
+}
+
 fn unquoted(word: &str) -> String {
-    shlex::split(word).map_or_else(|| word.to_owned(), |parts| parts.join(" "))
+    match shlex::split(word) {
+        Some(parts) => parts.join(" "),
+        None => word.to_owned(),
+    }
 }
 
 /// The here-document or here-string of a command.
 fn stdin_of(command: Node<'_>, text: &str) -> Option<String> {
-    let mut pending = vec![
-        command
-            .parent()
-            .filter(|parent| parent.kind() == "redirected_statement")
-            .unwrap_or(command),
-    ];
+    let statement = match command.parent() {
+        Some(parent) if parent.kind() == "redirected_statement" => parent,
+        _ => command,
+    };
+
+    let mut pending = vec![statement];
     while let Some(node) = pending.pop() {
         match node.kind() {
             "heredoc_body" => return Some(text[node.byte_range()].to_owned()),
@@ -128,105 +158,121 @@ fn stdin_of(command: Node<'_>, text: &str) -> Option<String> {
     None
 }
 
-/// `/opt/bin/codex.exe` and `@openai/codex@latest` are both `codex`.
-fn program(word: &str) -> &str {
-    let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
-    let name = name.split('@').next().unwrap_or(name);
+/// Strips the folder, version and extension: `/opt/bin/codex.exe` and `@openai/codex@latest` are both `codex`.
+fn program_name(word: &str) -> &str {
+    let file_name = word.rsplit(['/', '\\']).next().unwrap_or(word);
+    let name = file_name.split('@').next().unwrap_or(file_name);
     [".exe", ".cmd", ".js"]
         .iter()
-        .find_map(|ending| name.strip_suffix(ending))
+        .find_map(|extension| name.strip_suffix(extension))
         .unwrap_or(name)
 }
 
-fn command(
+/// Returns the reason to deny one command. Shells, `eval` and wrappers are judged by what they would run.
+fn check_command(
     words: &[String],
     stdin: impl FnOnce() -> Option<String>,
     mode: Mode,
-    depth: usize,
+    depth_left: usize,
 ) -> Option<&'static str> {
-    let (first, arguments) = words.split_first()?;
+    let (program, arguments) = words.split_first()?;
     let wants_help = arguments
         .iter()
         .any(|word| word == "--help" || word == "-h");
-    match program(first) {
-        "codex" if !wants_help => {
-            let subcommand = positional(arguments, CODEX_OPTIONS).next()?;
-            matches!(subcommand, "exec" | "e" | "resume" | "review" | "fork").then_some(RAW_CODEX)
-        }
-        "codex-peek" if !wants_help => weakens(arguments, mode).then_some(WEAKENS),
-        "eval" => script(&arguments.join(" "), mode, depth - 1),
+
+    match program_name(program) {
+        "codex" if !wants_help => starts_codex_session(arguments).then_some(RAW_CODEX),
+        "codex-peek" if !wants_help => weakens_gate(arguments, mode).then_some(WEAKENS),
+        "eval" => check_script(&arguments.join(" "), mode, depth_left - 1),
         name if SHELLS.contains(&name) => {
-            let is_inline = |word: &String| {
-                word.starts_with('-') && !word.starts_with("--") && word.contains('c')
-            };
-            let inline = arguments
-                .iter()
-                .skip_while(|word| !is_inline(word))
-                .find(|word| !word.starts_with('-'))
-                .cloned();
-            script(&inline.or_else(stdin)?, mode, depth - 1)
+            let script = inline_script(arguments).or_else(stdin)?;
+            check_script(&script, mode, depth_left - 1)
         }
         name if WRAPPERS.contains(&name) => {
-            // The wrapped command is the first word that is no option, number, assignment or subcommand.
-            let is_own = |at: usize| {
-                let word = arguments[at].as_str();
-                let is_value = at > 0
-                    && [
-                        "-C",
-                        "-u",
-                        "-g",
-                        "-s",
-                        "-k",
-                        "-I",
-                        "-p",
-                        "--package",
-                        "--signal",
-                        "--user",
-                    ]
-                    .contains(&arguments[at - 1].as_str());
-                is_value
-                    || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-                    || word.contains('=')
-                    || ["exec", "dlx", "run", "x"].contains(&word)
-            };
-            let wrapped = (0..arguments.len().min(64)).find(|&at| !is_own(at))?;
+            let wrapped = skip_wrapper_arguments(arguments)?;
             match name {
-                "watch" => script(&arguments[wrapped..].join(" "), mode, depth - 1),
-                // Its first operand is the file.
-                "flock" => command(&arguments[wrapped + 1..], stdin, mode, depth),
-                _ => command(&arguments[wrapped..], stdin, mode, depth),
+                // `watch` joins its operands and gives them to a shell.
+                "watch" => check_script(&wrapped.join(" "), mode, depth_left - 1),
+                // The first operand of `flock` is the file to lock.
+                "flock" => check_command(&wrapped[1..], stdin, mode, depth_left),
+                _ => check_command(wrapped, stdin, mode, depth_left),
             }
         }
         _ => None,
     }
 }
 
+/// The script that a shell is given with `-c`, which may be combined with other flags, as in `-lc`.
+fn inline_script(arguments: &[String]) -> Option<String> {
+    let is_c_flag =
+        |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    arguments
+        .iter()
+        .skip_while(|word| !is_c_flag(word))
+        .find(|word| !word.starts_with('-'))
+        .cloned()
+}
+
+/// A wrapper's arguments, starting at the first that is no option, number, assignment or subcommand.
+fn skip_wrapper_arguments(arguments: &[String]) -> Option<&[String]> {
+    for (index, word) in arguments.iter().enumerate().take(MAX_WRAPPER_ARGUMENTS) {
+        let belongs_to_wrapper = is_option_value(arguments, index, WRAPPER_OPTIONS)
+            || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            || word.contains('=')
+            || WRAPPER_SUBCOMMANDS.contains(&word.as_str());
+        if !belongs_to_wrapper {
+            return Some(&arguments[index..]);
+        }
+    }
+    None
+}
+
+/// Whether the argument at `index` follows one of `options_with_value`.
+fn is_option_value(arguments: &[String], index: usize, options_with_value: &[&str]) -> bool {
+    index > 0 && options_with_value.contains(&arguments[index - 1].as_str())
+}
+
+/// The arguments that are neither options nor the values of `options_with_value`.
 fn positional<'a>(
     arguments: &'a [String],
-    with_value: &'a [&str],
+    options_with_value: &'a [&str],
 ) -> impl Iterator<Item = &'a str> {
-    let is_value = |at: usize| at > 0 && with_value.contains(&arguments[at - 1].as_str());
     arguments
         .iter()
         .enumerate()
-        .filter(move |(at, word)| !word.starts_with('-') && !is_value(*at))
+        .filter(move |(index, word)| {
+            !word.starts_with('-') && !is_option_value(arguments, *index, options_with_value)
+        })
         .map(|(_, word)| word.as_str())
 }
 
-fn weakens(arguments: &[String], mode: Mode) -> bool {
-    let has = |flag: &str| {
+/// Whether `codex` with these arguments would start or continue a session.
+fn starts_codex_session(arguments: &[String]) -> bool {
+    let subcommand = positional(arguments, CODEX_OPTIONS).next();
+    matches!(
+        subcommand,
+        Some("exec" | "e" | "resume" | "review" | "fork")
+    )
+}
+
+/// Whether `codex-peek` with these arguments could weaken a gate that is in `mode`.
+fn weakens_gate(arguments: &[String], mode: Mode) -> bool {
+    let has_flag = |flag: &str| {
         arguments
             .iter()
             .any(|word| word.split('=').next() == Some(flag))
     };
-    match positional(arguments, &[]).take(2).collect::<Vec<_>>()[..] {
+    let subcommand: Vec<_> = positional(arguments, &[]).take(2).collect();
+
+    match subcommand[..] {
         ["off" | "waive" | "uninstall", ..]
         | ["config", "set" | "unset" | "edit" | "import"]
         | ["rule", "remove"] => true,
+        // A bare `on` asks for `Mode::Code`.
         ["on"] => mode > Mode::Code,
         ["on", asked] => serde_json::from_value(asked.into()).is_ok_and(|asked: Mode| asked < mode),
-        ["review", ..] => has("--contract"),
-        ["status"] => has("--ack"),
+        ["review", ..] => has_flag("--contract"),
+        ["status"] => has_flag("--ack"),
         _ => false,
     }
 }
