@@ -1,4 +1,4 @@
-//! Two sessions talk, and we carry the messages.
+//! Relays messages between two agent sessions until they agree or run out of rounds.
 
 use codex_peek_contract::{
     Member, ReviewerKind, ReviewerRun,
@@ -63,6 +63,7 @@ pub struct Dialogue {
     pub messages: Vec<Speech>,
 }
 
+/// A peer's answer in one turn.
 #[derive(Deserialize)]
 struct Said {
     message: String,
@@ -70,38 +71,36 @@ struct Said {
 }
 
 impl Panels {
-    /// Relays a conversation between two read-only sessions. [`Observer::said`] hears each message as it comes.
+    /// Relays a conversation between two read-only sessions. [`Observer::said`] receives each message as it comes.
     pub fn peer(&self, talk: &Talk, observer: &dyn Observer) -> Result<Dialogue> {
-        let (mut peers, contract, store) = (
-            self.check_talk(talk)?,
-            self.checkout.contract()?,
-            Database::open(self.gate.environment())?,
-        );
+        let mut peers = self.check_talk(talk)?;
+        let contract = self.checkout.contract()?;
+        let store = Database::open(self.gate.environment())?;
+
         let schema = object(json!({"message": typed("string"), "agrees": typed("boolean")}));
-        let (format, schema, mut dialogue) = (
-            answer_format(&schema, &contract),
-            schema.to_string(),
-            Dialogue::default(),
-        );
+        let format = answer_format(&schema, &contract);
+        let schema = schema.to_string();
+
+        let mut dialogue = Dialogue::default();
         for turn in 0..talk.rounds as usize * 2 {
-            let (member, thread) = &mut peers[turn % 2];
-            let (speaker, last) = (
-                format!("{} ({member})", ["A", "B"][turn % 2]),
-                dialogue.messages.last(),
-            );
-            let mut prompt = format.clone();
-            if turn < 2 || thread.is_none() {
-                prompt = format!(
-                    "{OPENING}\n{prompt}{}",
-                    section("The question", &quoted(&talk.text, usize::MAX))
-                );
+            let side = turn % 2;
+            let (member, thread) = &mut peers[side];
+            let speaker = format!("{} ({member})", ["A", "B"][side]);
+            let previous = dialogue.messages.last();
+
+            // A peer needs the question in its first turn, and again whenever it has no thread that remembers it.
+            let needs_question = turn < 2 || thread.is_none();
+            let mut prompt = if needs_question {
+                let question = section("The question", &quoted(&talk.text, usize::MAX));
+                format!("{OPENING}\n{format}{question}")
+            } else {
+                format.clone()
+            };
+            if let Some(previous) = previous {
+                let heading = format!("{} says", previous.speaker);
+                prompt += &section(&heading, &quoted(&previous.message, usize::MAX));
             }
-            prompt.extend(last.map(|last| {
-                section(
-                    &format!("{} says", last.speaker),
-                    &quoted(&last.message, usize::MAX),
-                )
-            }));
+
             let exchange = self.gate.call(&Call {
                 prompt: &prompt,
                 thread: thread.as_deref().map_or(Thread::New, Thread::Resume),
@@ -112,16 +111,18 @@ impl Panels {
                 store.keep_thread(&self.checkout, &exchange.run)?;
                 thread.clone_from(&exchange.run.thread);
             }
-            let said = exchange.json();
-            let Ok(Said { message, agrees }) =
-                said.map_err(|why| dialogue.failure = Some(format!("{speaker}: {why}")))
-            else {
-                break;
+
+            let said: Said = match exchange.json() {
+                Ok(said) => said,
+                Err(reason) => {
+                    dialogue.failure = Some(format!("{speaker}: {reason}"));
+                    break;
+                }
             };
-            let (message, agrees) = (
-                both_ends(&mask(&message), MESSAGE_LIMIT).into_owned(),
-                agrees && last.is_some(),
-            );
+            let message = both_ends(&mask(&said.message), MESSAGE_LIMIT).into_owned();
+            // The first message has nothing to agree with.
+            let agrees = said.agrees && previous.is_some();
+
             observer.said(&speaker, &message);
             dialogue.agreed = agrees;
             dialogue.messages.push(Speech {
@@ -137,27 +138,30 @@ impl Panels {
         Ok(dialogue)
     }
 
-    /// Refuses a talk that cannot be had, and otherwise returns each peer with the thread that it resumes.
+    /// Checks that the talk can be held, and returns each peer with the thread that it resumes, if any.
     pub(crate) fn check_talk(&self, talk: &Talk) -> Result<[(Member, Option<String>); 2]> {
         let routing = self.check_caller(None)?;
         check_text(&talk.text, "a question")?;
         if !(1..=20).contains(&talk.rounds) {
             return Err(Error::Invalid("the rounds must be from 1 to 20".into()));
         }
-        let peers = [
-            self.find_peer(&talk.peers[0])?,
-            self.find_peer(&talk.peers[1])?,
-        ];
-        if peers[0].1.is_some() && peers[0].1 == peers[1].1 {
+
+        let (first, first_thread) = self.find_peer(&talk.peers[0])?;
+        let (second, second_thread) = self.find_peer(&talk.peers[1])?;
+        if first_thread.is_some() && first_thread == second_thread {
             return Err(Error::Invalid("a session cannot talk to itself".into()));
         }
-        super::require_enabled(&routing, peers.iter().map(|(member, _)| member)).map(|()| peers)
+        super::require_enabled(&routing, [&first, &second].into_iter())?;
+        Ok([(first, first_thread), (second, second_thread)])
     }
 
+    /// Reads `name` as a member, which starts a new thread, or as the id of a session to resume.
     fn find_peer(&self, name: &str) -> Result<(Member, Option<String>)> {
-        if !name.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
+        let is_session_id = name.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+        if !is_session_id {
             return Ok((name.parse().map_err(Error::Invalid)?, None));
         }
+
         let log = find_log(self.gate.environment(), name, None)?;
         let id = log.id();
         if LiveSessions::new(self.gate.environment()).is_live(id)? {
@@ -165,6 +169,7 @@ impl Panels {
                 "{id} is running; talk to it with `codex-peek live send`"
             )));
         }
+
         let agent = match log.agent {
             Agent::Codex => ReviewerKind::Codex,
             Agent::Claude => ReviewerKind::Claude,

@@ -1,4 +1,5 @@
-//! The shapes `consensus` and `panel`: points are raised apart, matched, and put to those who did not raise them.
+//! The shapes `consensus` and `panel`: each member raises points by itself, equal points are merged, and the members
+//! vote on those that they did not raise.
 
 use std::{cmp::Reverse, fmt};
 
@@ -10,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Agenda, Seat, Shape,
-    likeness::{is_same_fault, says_the_same},
-    sitting::Sitting,
+    Agenda, PanelResult, Seat, Shape,
+    matching::{is_same_fault, says_the_same},
+    meeting::Meeting,
 };
 use crate::{
     agent::answer::{list, object, typed},
@@ -30,7 +31,7 @@ const VIEWPOINTS: [&str; 8] = [
     "cost",
 ];
 /// Keeps the second round's prompt bounded.
-const POINTS_OF_A_MEMBER: usize = 40;
+const MAX_POINTS_PER_MEMBER: usize = 40;
 
 const ON_A_CHANGE: &str = "Review the change. In `findings`, report only faults that it brings in, each with a concrete \
     case that goes wrong in `scenario`. P0 loses data or opens a hole, P1 is wrong in ordinary use, P2 in a rare case, \
@@ -65,7 +66,7 @@ impl fmt::Display for Support {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Vote {
-    /// Who.
+    /// The member's name.
     pub member: String,
     /// The severity that it gave, if it raised the point by itself.
     pub raised: Option<Severity>,
@@ -90,6 +91,7 @@ pub struct Point {
     pub silent: Vec<String>,
 }
 
+/// A member's answer in the first round.
 #[derive(Deserialize)]
 struct Opinion {
     findings: Vec<Remark>,
@@ -98,13 +100,16 @@ struct Opinion {
     summary: String,
 }
 
+/// A member's answer in the second round.
 #[derive(Deserialize)]
 struct Ballot {
     votes: Vec<Cast>,
 }
 
+/// One vote on a ballot.
 #[derive(Deserialize)]
 struct Cast {
+    /// The point's number in the prompt, from 1.
     n: usize,
     agree: bool,
     reason: String,
@@ -119,185 +124,274 @@ impl Point {
     }
 }
 
-impl Sitting<'_> {
-    pub fn vote(&mut self, agenda: &Agenda, check_citation: impl Fn(&mut Remark)) -> Result<()> {
-        let viewpoints = agenda
-            .viewpoints
-            .iter()
-            .map(|text| cleaned(text))
-            .chain(VIEWPOINTS.map(Into::into));
-        for (seat, viewpoint) in self.result.members.iter_mut().zip(viewpoints) {
-            seat.viewpoint = (agenda.shape == Shape::Panel).then_some(viewpoint);
+impl Support {
+    fn of(agreeing: usize, member_count: usize) -> Self {
+        if agreeing == member_count {
+            Self::Unanimous
+        } else if agreeing * 2 > member_count {
+            Self::Majority
+        } else {
+            Self::Minority
         }
-        self.gather(agenda, check_citation)?;
-        self.put_to_the_others()?;
-        self.count(agenda);
+    }
+}
+
+impl Opinion {
+    fn schema() -> Value {
+        // The review schema is a constant, so it always parses.
+        let mut review: Value = serde_json::from_str(ReviewAnswer::SCHEMA).unwrap_or_default();
+        let findings = review["properties"]["findings"].take();
+        object(json!({
+            "findings": findings,
+            "questions": list(typed("string")),
+            "summary": typed("string"),
+        }))
+    }
+}
+
+impl Ballot {
+    fn schema() -> Value {
+        let vote = object(json!({
+            "n": typed("integer"),
+            "agree": typed("boolean"),
+            "reason": typed("string"),
+        }));
+        object(json!({"votes": list(vote)}))
+    }
+}
+
+impl Meeting<'_> {
+    /// Holds both rounds, and leaves the points and their votes in the result.
+    pub fn vote(&mut self, agenda: &Agenda, check_citation: impl Fn(&mut Remark)) -> Result<()> {
+        if agenda.shape == Shape::Panel {
+            self.assign_viewpoints(agenda);
+        }
+        self.ask_for_opinions(agenda, check_citation)?;
+        self.ask_for_votes()?;
+        self.count_votes(agenda);
         Ok(())
     }
 
-    fn gather(&mut self, agenda: &Agenda, check_citation: impl Fn(&mut Remark)) -> Result<()> {
-        let findings =
-            serde_json::from_str::<Value>(ReviewAnswer::SCHEMA).unwrap_or_default()["properties"]["findings"].take();
-        let schema = object(
-            json!({"findings": findings, "questions": list(typed("string")), "summary": typed("string")}),
-        );
-        let task = |_, seat: &Seat| {
-            let viewpoint = seat
-                .viewpoint
-                .as_ref()
-                .map(|name| format!("Judge from this viewpoint: {name}. "));
-            let task = if agenda.is_review() {
-                ON_A_CHANGE
-            } else {
-                ON_A_QUESTION
-            };
-            Some(format!("{}{task} {CITING}", viewpoint.unwrap_or_default()))
-        };
-        for (seat, mut opinion) in self.round::<Opinion>(&schema, task, |_| Ok(()))? {
-            let (member, result) = (self.name(seat), &mut self.result);
-            result.gaps.extend(match opinion.findings.len() {
-                // There is then nothing to vote on, and opposite answers would look like agreement.
-                0 if !agenda.is_review() => Some(format!(
-                    "{member} stated no conclusion for the others to check."
-                )),
-                ..=POINTS_OF_A_MEMBER => None,
-                many => Some(format!(
-                    "{member} raised {many} points, of which only the worst 40 were kept."
-                )),
-            });
-            opinion.findings.sort_by_key(|remark| remark.severity);
-            opinion.findings.truncate(POINTS_OF_A_MEMBER);
+    fn assign_viewpoints(&mut self, agenda: &Agenda) {
+        let chosen = agenda.viewpoints.iter().map(|text| cleaned(text));
+        let viewpoints = chosen.chain(VIEWPOINTS.map(String::from));
+        for (seat, viewpoint) in self.result.members.iter_mut().zip(viewpoints) {
+            seat.viewpoint = Some(viewpoint);
+        }
+    }
+
+    /// The first round, in which each member answers without seeing the others.
+    fn ask_for_opinions(
+        &mut self,
+        agenda: &Agenda,
+        check_citation: impl Fn(&mut Remark),
+    ) -> Result<()> {
+        let opinions = self.round::<Opinion>(
+            &Opinion::schema(),
+            |seat| Some(opinion_task(agenda, seat)),
+            |_| Ok(()),
+        )?;
+
+        for (seat, mut opinion) in opinions {
+            let member = self.member_name(seat);
+            let result = &mut self.result;
             result.members[seat].summary = cleaned(&opinion.summary);
-            for question in opinion
-                .questions
-                .iter()
-                .take(POINTS_OF_A_MEMBER)
-                .map(|text| cleaned(text))
-            {
-                let is_new = !question.is_empty()
-                    && !result
-                        .questions
-                        .iter()
-                        .any(|known| says_the_same(known, &question));
-                result.questions.extend(is_new.then_some(question));
+            add_questions(result, &opinion.questions);
+
+            let raised = opinion.findings.len();
+            if raised == 0 && agenda.has_question() {
+                // With nothing to vote on, opposite answers would look like agreement.
+                result.gaps.push(format!(
+                    "{member} stated no conclusion for the others to check."
+                ));
+            } else if raised > MAX_POINTS_PER_MEMBER {
+                result.gaps.push(format!(
+                    "{member} raised {raised} points, of which only the worst 40 were kept."
+                ));
             }
+
+            opinion.findings.sort_by_key(|remark| remark.severity);
+            opinion.findings.truncate(MAX_POINTS_PER_MEMBER);
             for mut remark in opinion.findings {
                 check_citation(&mut remark);
-                let vote = Vote {
-                    member: member.clone(),
-                    raised: Some(remark.severity),
-                    reason: format!("{}: {}", remark.title, remark.scenario),
-                };
-                let mut others = result
-                    .points
-                    .iter_mut()
-                    .filter(|point| !point.has_vote(&member));
-                // Opposite conclusions cite the same code in nearly the same words.
-                let is_same = |known: &Remark| {
-                    if agenda.is_review() {
-                        is_same_fault(known, &remark)
-                    } else {
-                        says_the_same(&known.title, &remark.title)
-                    }
-                };
-                if let Some(point) = others.find(|point| is_same(&point.remark)) {
-                    point.remark.severity = point.remark.severity.min(remark.severity);
-                    point.agree.push(vote);
-                } else {
-                    let (agree, disagree, silent) = (vec![vote], Vec::new(), Vec::new());
-                    result.points.push(Point {
-                        remark,
-                        support: Support::Minority,
-                        agree,
-                        disagree,
-                        silent,
-                    });
-                }
+                add_point(&mut result.points, agenda, &member, remark);
             }
         }
         Ok(())
     }
 
-    fn put_to_the_others(&mut self) -> Result<()> {
-        let cast = object(
-            json!({"n": typed("integer"), "agree": typed("boolean"), "reason": typed("string")}),
-        );
+    /// The second round, in which each member votes on the points that it did not raise.
+    fn ask_for_votes(&mut self) -> Result<()> {
+        // The round borrows the whole meeting, so the points are taken out of it meanwhile.
         let mut points = std::mem::take(&mut self.result.points);
-        let task = |_, seat: &Seat| {
-            let open = points
-                .iter()
-                .zip(1..)
-                .filter(|(point, _)| !point.has_vote(&seat.member.to_string()));
-            let open: String = open
-                .map(|(point, n)| format!("{n}. {}\n", point.remark.describe("en", 1000)))
-                .collect();
-            (!open.is_empty()).then(|| format!("{BALLOT}\n{}", quoted(&open, usize::MAX)))
-        };
-        for (seat, Ballot { votes }) in
-            self.round(&object(json!({"votes": list(cast)})), task, |_| Ok(()))?
-        {
-            let member = self.name(seat);
-            for Cast { n, agree, reason } in votes {
-                if let Some(point) = points
-                    .get_mut(n.wrapping_sub(1))
-                    .filter(|point| !point.has_vote(&member))
-                {
-                    let side = if agree {
-                        &mut point.agree
-                    } else {
-                        &mut point.disagree
-                    };
-                    side.push(Vote {
-                        member: member.clone(),
-                        raised: None,
-                        reason: cleaned(&reason),
-                    });
-                }
+        let ballots = self.round::<Ballot>(
+            &Ballot::schema(),
+            |seat| ballot_task(&points, seat),
+            |_| Ok(()),
+        )?;
+
+        for (seat, ballot) in ballots {
+            let member = self.member_name(seat);
+            for cast in &ballot.votes {
+                add_vote(&mut points, &member, cast);
             }
         }
         self.result.points = points;
         Ok(())
     }
 
-    fn count(&mut self, agenda: &Agenda) {
-        let (result, block_on) = (&mut self.result, self.contract.gate.block_on);
+    /// Sorts the points, works out the support of each, and notes missing votes and disagreements.
+    fn count_votes(&mut self, agenda: &Agenda) {
+        let result = &mut self.result;
         result
             .points
             .sort_by_key(|point| (point.remark.severity, Reverse(point.agree.len())));
-        // Answers to a question have no severity of their own, so the worst that was given marks the conclusions.
-        let conclusions = result.points.first().filter(|_| !agenda.is_review());
-        let deciding =
-            conclusions.map_or(block_on, |first| first.remark.severity.max(Severity::P1));
-        for (point, n) in result.points.iter_mut().zip(1..) {
-            let silent: Vec<_> = result
-                .members
-                .iter()
-                .filter(|seat| !point.has_vote(&seat.member.to_string()))
-                .collect();
-            point.silent = silent.iter().map(|seat| seat.member.to_string()).collect();
-            point.support = match point.agree.len() {
-                all if all == result.members.len() => Support::Unanimous,
-                some if some * 2 > result.members.len() => Support::Majority,
-                _ => Support::Minority,
-            };
-            let skipping = joined(
-                silent
-                    .iter()
-                    .filter(|seat| seat.missing.is_none())
-                    .map(|seat| &seat.member),
-            );
-            result.gaps.extend(
-                (!skipping.is_empty()).then(|| format!("No vote on point {n} from {skipping}.")),
-            );
-            let is_deciding = point.remark.severity <= deciding;
-            result.blocks |= is_deciding && agenda.is_review();
+
+        // Severities sort worst first. The answer to a question has no severity of its own, so the conclusions are
+        // taken to be the points with the worst severity that was given, and all that are P1 or worse.
+        let deciding_severity = match result.points.first() {
+            Some(worst) if agenda.has_question() => worst.remark.severity.max(Severity::P1),
+            _ => self.contract.gate.block_on,
+        };
+
+        for (point, number) in result.points.iter_mut().zip(1..) {
+            point.support = Support::of(point.agree.len(), result.members.len());
+
+            let mut abstaining = Vec::new();
+            for seat in &result.members {
+                let member = seat.member.to_string();
+                if point.has_vote(&member) {
+                    continue;
+                }
+                if seat.is_present() {
+                    abstaining.push(member.clone());
+                }
+                point.silent.push(member);
+            }
+            if !abstaining.is_empty() {
+                result.gaps.push(format!(
+                    "No vote on point {number} from {}.",
+                    joined(abstaining)
+                ));
+            }
+
+            let is_deciding = point.remark.severity <= deciding_severity;
+            if is_deciding && !agenda.has_question() {
+                result.blocks = true;
+            }
             if is_deciding && !point.disagree.is_empty() {
-                let [agree, disagree] = [&point.agree, &point.disagree]
-                    .map(|side| joined(side.iter().map(|vote| &vote.member)));
+                let agree = voters(&point.agree);
+                let disagree = voters(&point.disagree);
                 result
                     .disagreements
-                    .push(format!("Point {n}: {agree} for, {disagree} against."));
+                    .push(format!("Point {number}: {agree} for, {disagree} against."));
             }
         }
     }
+}
+
+fn opinion_task(agenda: &Agenda, seat: &Seat) -> String {
+    let task = if agenda.has_question() {
+        ON_A_QUESTION
+    } else {
+        ON_A_CHANGE
+    };
+    match &seat.viewpoint {
+        Some(viewpoint) => format!("Judge from this viewpoint: {viewpoint}. {task} {CITING}"),
+        None => format!("{task} {CITING}"),
+    }
+}
+
+/// Lists the points that the member has yet to vote on. Returns `None` if there are none.
+fn ballot_task(points: &[Point], seat: &Seat) -> Option<String> {
+    let member = seat.member.to_string();
+    let mut listing = String::new();
+    for (point, number) in points.iter().zip(1..) {
+        if !point.has_vote(&member) {
+            listing += &format!("{number}. {}\n", point.remark.describe("en", 1000));
+        }
+    }
+
+    if listing.is_empty() {
+        return None;
+    }
+    Some(format!("{BALLOT}\n{}", quoted(&listing, usize::MAX)))
+}
+
+/// Adds the questions that nobody has asked yet.
+fn add_questions(result: &mut PanelResult, questions: &[String]) {
+    for question in questions.iter().take(MAX_POINTS_PER_MEMBER) {
+        let question = cleaned(question);
+        let is_known = result
+            .questions
+            .iter()
+            .any(|known| says_the_same(known, &question));
+        if !is_known && !question.is_empty() {
+            result.questions.push(question);
+        }
+    }
+}
+
+/// Counts `remark` as a vote for the same point of another member, or else adds it as a new point.
+fn add_point(points: &mut Vec<Point>, agenda: &Agenda, member: &str, remark: Remark) {
+    let vote = Vote {
+        member: member.to_owned(),
+        raised: Some(remark.severity),
+        reason: format!("{}: {}", remark.title, remark.scenario),
+    };
+    let same_point = points
+        .iter_mut()
+        .find(|point| !point.has_vote(member) && is_same_point(agenda, &point.remark, &remark));
+
+    match same_point {
+        Some(point) => {
+            point.remark.severity = point.remark.severity.min(remark.severity);
+            point.agree.push(vote);
+        }
+        None => points.push(Point {
+            remark,
+            support: Support::Minority,
+            agree: vec![vote],
+            disagree: Vec::new(),
+            silent: Vec::new(),
+        }),
+    }
+}
+
+fn is_same_point(agenda: &Agenda, one: &Remark, other: &Remark) -> bool {
+    if agenda.has_question() {
+        // Opposite conclusions cite the same code in nearly the same words, so only equal titles match.
+        says_the_same(&one.title, &other.title)
+    } else {
+        is_same_fault(one, other)
+    }
+}
+
+/// Records a vote, unless it names no point or the member has already voted on that point.
+fn add_vote(points: &mut [Point], member: &str, cast: &Cast) {
+    let Some(point) = cast
+        .n
+        .checked_sub(1)
+        .and_then(|index| points.get_mut(index))
+    else {
+        return;
+    };
+    if point.has_vote(member) {
+        return;
+    }
+
+    let vote = Vote {
+        member: member.to_owned(),
+        raised: None,
+        reason: cleaned(&cast.reason),
+    };
+    if cast.agree {
+        point.agree.push(vote);
+    } else {
+        point.disagree.push(vote);
+    }
+}
+
+fn voters(votes: &[Vote]) -> String {
+    joined(votes.iter().map(|vote| &vote.member))
 }
