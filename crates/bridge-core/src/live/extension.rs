@@ -1,4 +1,4 @@
-//! Keeping a record of each running session, from the events that the gate hears.
+//! Keeping a record of each running session, from the events that the gate receives.
 
 use std::path::Path;
 

@@ -1,7 +1,10 @@
 //! Running Claude Code and Codex sessions, as our hooks have seen them, and messages to them.
 
+mod answer;
 mod extension;
+mod host_process;
 mod pane;
+mod screen;
 mod send;
 
 use std::{cmp::Reverse, path::PathBuf};
@@ -9,14 +12,17 @@ use std::{cmp::Reverse, path::PathBuf};
 use codex_peek_hook_protocol::Host;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use crate::sys::{Environment, Error, Folder, Result, SHELLS, files};
+use crate::sys::{Environment, Error, Folder, Result, files};
 
 pub(crate) use self::extension::LiveExtension;
 pub use self::{
+    host_process::HostProcess,
     pane::Pane,
     send::{Delivery, Message, Way},
 };
+
 /// A session whose host is running.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -35,82 +41,12 @@ pub struct LiveSession {
     pub pane: Option<Pane>,
 }
 
-/// A process, told from a later one with the same id where the system says when each began.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct HostProcess {
-    /// Its id.
-    pub id: u32,
-    began: Option<String>,
-}
-
-/// The name, parent and start time in Linux's `/proc/ID/stat`. A zombie has none.
-#[cfg(unix)]
-fn stat(id: u32) -> Option<(String, u32, String)> {
-    let text = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-    let (name, rest) = text
-        .split_once('(')?
-        .1
-        .rsplit_once(") ")
-        .filter(|(_, rest)| !rest.starts_with('Z'))?;
-    Some((
-        name.into(),
-        rest.split(' ').nth(1)?.parse().ok()?,
-        rest.split(' ').nth(19)?.into(),
-    ))
-}
-
-#[cfg(unix)]
-impl HostProcess {
-    /// The nearest ancestor that is not the shell which runs a hook's command.
-    fn calling() -> Option<Self> {
-        let mut id = std::os::unix::process::parent_id();
-        loop {
-            match stat(id) {
-                Some((name, parent, _)) if SHELLS.contains(&&*name) && parent > 1 => id = parent,
-                found => {
-                    return Some(Self {
-                        id,
-                        began: found.map(|(.., began)| began),
-                    });
-                }
-            }
-        }
-    }
-
-    fn is_alive(&self) -> bool {
-        match (
-            &self.began,
-            rustix::process::Pid::from_raw(self.id.cast_signed().max(0)),
-        ) {
-            (Some(began), _) => stat(self.id).is_some_and(|(.., now)| now == *began),
-            (None, id) => id.is_some_and(|id| rustix::process::test_kill_process(id).is_ok()),
-        }
-    }
-}
-
-#[cfg(not(unix))]
-impl HostProcess {
-    fn calling() -> Option<Self> {
-        None
-    }
-
-    fn is_alive(&self) -> bool {
-        false
-    }
-}
-
 impl LiveSession {
-    /// When its log last grew.
+    /// When its log last grew, or `None` if it has no log that can be read.
     pub fn active(&self) -> Option<Timestamp> {
-        self.log
-            .as_ref()?
-            .metadata()
-            .ok()?
-            .modified()
-            .ok()?
-            .try_into()
-            .ok()
+        let metadata = self.log.as_ref()?.metadata().ok()?;
+        let modified = metadata.modified().ok()?;
+        Timestamp::try_from(modified).ok()
     }
 }
 
@@ -126,30 +62,38 @@ impl LiveSessions {
         }
     }
 
-    /// The running sessions, the last active first. It forgets those whose host has died without a word.
+    /// Lists the running sessions, the most recently active first.
+    ///
+    /// It also removes records that are damaged, or whose host died without reporting the end of its session.
     pub fn live_sessions(&self) -> Result<Vec<LiveSession>> {
         let mut sessions = Vec::new();
         for path in self.environment.state_dir().own_entries(Folder::Live)? {
             match files::load::<LiveSession>(&path) {
-                // A sandbox can hide every process but its own.
-                Ok(Some(session))
-                    if session.process.is_alive() || self.environment.is_sandboxed() =>
-                {
-                    sessions.push(session)
-                }
+                Ok(Some(session)) if self.may_be_running(&session) => sessions.push(session),
                 Err(error @ Error::Newer(_)) => return Err(error),
-                _ => drop(files::remove(&path)),
+                _ => {
+                    // The next listing tries again.
+                    if let Err(error) = files::remove(&path) {
+                        debug!(%error, "could not remove the record of a dead session");
+                    }
+                }
             }
         }
         sessions.sort_by_cached_key(|session| Reverse(session.active()));
         Ok(sessions)
     }
 
+    fn may_be_running(&self, session: &LiveSession) -> bool {
+        // A sandbox can hide every process but its own, so a host that is not found there may still be alive.
+        session.process.is_alive() || self.environment.is_sandboxed()
+    }
+
     pub(crate) fn is_live(&self, id: &str) -> Result<bool> {
         Ok(self.live_sessions()?.iter().any(|session| session.id == id))
     }
 
-    fn live_session(&self, id: &str) -> Result<LiveSession> {
+    /// Finds the one running session whose id starts with `id`.
+    fn find_by_prefix(&self, id: &str) -> Result<LiveSession> {
         let mut matching = self.live_sessions()?;
         matching.retain(|session| !id.is_empty() && session.id.starts_with(id));
         match matching.len() {

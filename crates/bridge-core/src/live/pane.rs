@@ -8,13 +8,17 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::LiveSession;
+use super::{
+    LiveSession,
+    screen::{Screen, read_screen},
+};
 use crate::sys::{Environment, Error, Observer, Result, process};
 
-/// Both hosts take an Enter that follows a paste at once as part of it.
+/// The pause before each further look at the screen. Without it, both hosts take the Enter as part of the paste.
 const SETTLE: Duration = Duration::from_millis(400);
-/// What starts the input line of Claude Code, and of Codex.
-const PROMPTS: [&str; 2] = ["❯\u{a0}", "› "];
+/// How often to look at a screen that is expected to change. With `SETTLE`, that is about five seconds.
+const MAX_LOOKS: usize = 12;
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A pane of a tmux server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,83 +30,21 @@ pub struct Pane {
     pub id: String,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-enum Screen {
-    Empty,
-    Draft,
-    Working,
-    /// Anything that we do not know to be the prompt.
-    Other,
-}
-
-/// `rows` has tmux's colour codes. A dialog moves or hides the prompt, so only the cursor's place in it counts.
-fn read_screen(rows: &str, (x, y): (usize, usize)) -> Screen {
-    // What is dim is a suggestion, not input.
-    let mut is_dim = false;
-    let mut visible = |row: &str, with_dim: bool| {
-        let mut pieces = row.split("\x1b[");
-        let first = pieces.next().unwrap_or_default().to_owned();
-        pieces.fold(first, |text, piece| {
-            let (codes, rest) = piece.split_once('m').unwrap_or_default();
-            is_dim = match codes {
-                "2" | "0;2" => true,
-                _ => is_dim && !codes.starts_with('0') && codes != "22",
-            };
-            text + if with_dim || !is_dim { rest } else { "" }
-        })
-    };
-    let typed: Vec<_> = rows
-        .lines()
-        .take(y + 1)
-        .map(|row| visible(row, false))
-        .collect();
-    let is_choice = |input: &str| {
-        input
-            .trim_start_matches(|c: char| c.is_ascii_digit())
-            .starts_with(". ")
-    };
-    let input = |row: &str| {
-        PROMPTS
-            .iter()
-            .find_map(|prompt| Some(format!("{row} ").strip_prefix(prompt)?.to_owned()))
-    };
-    // The rows of a draft after its first are indented.
-    let start = typed
-        .iter()
-        .rposition(|row| !row.is_empty() && !row.starts_with("  "))
-        .filter(|_| typed.len() > y && x >= 2);
-    match start
-        .and_then(|start| input(&typed[start]))
-        .filter(|input| !is_choice(input))
-    {
-        None => Screen::Other,
-        _ if rows
-            .lines()
-            .skip(y.saturating_sub(5))
-            .any(|row| visible(row, true).contains("esc to interrupt")) =>
-        {
-            Screen::Working
-        }
-        Some(input) if input.trim().is_empty() && x == 2 && start == Some(y) => Screen::Empty,
-        Some(_) => Screen::Draft,
-    }
-}
-
 impl Pane {
+    /// The pane that this process runs in, if any.
     pub(super) fn of(environment: &Environment) -> Option<Self> {
-        let socket = environment
-            .get("TMUX")?
-            .to_str()?
-            .rsplitn(3, ',')
-            .last()?
-            .into();
+        // `TMUX` is `socket,pid,session`, and the socket's path may itself contain commas.
+        let server = environment.get("TMUX")?.to_str()?;
+        let socket = server.rsplitn(3, ',').last()?;
+        let id = environment.get("TMUX_PANE")?.to_str()?;
         Some(Self {
-            socket,
-            id: environment.get("TMUX_PANE")?.to_str()?.into(),
+            socket: socket.into(),
+            id: id.into(),
         })
     }
 }
 
+/// Types into the pane of one session.
 pub(super) struct Keyboard<'a> {
     environment: &'a Environment,
     session: &'a LiveSession,
@@ -110,72 +52,75 @@ pub(super) struct Keyboard<'a> {
 }
 
 impl<'a> Keyboard<'a> {
-    /// Only if the host is the pane's foreground program. A shell there would run what we type.
+    /// Returns `None` unless the host is the foreground program of its pane, since a shell would run what is typed.
     pub fn of(environment: &'a Environment, session: &'a LiveSession) -> Option<Self> {
-        Some(Self {
+        let keyboard = Self {
             environment,
             session,
             pane: session.pane.as_ref()?,
-        })
-        .filter(Self::is_in_front)
+        };
+        keyboard.is_host_in_foreground().then_some(keyboard)
     }
 
-    fn is_in_front(&self) -> bool {
+    /// If `ps` or tmux fails, the answer is no, so that nothing is typed in doubt.
+    fn is_host_in_foreground(&self) -> bool {
+        let host_id = self.session.process.id.to_string();
         let mut ps = self.environment.command("ps", Path::new("/"));
-        ps.args([
-            "-o",
-            "tty=",
-            "-o",
-            "stat=",
-            "-p",
-            &self.session.process.id.to_string(),
-        ]);
-        let (Ok(process), Ok(tty)) = (
-            process::output(ps, Duration::from_secs(10)),
-            self.ask("#{pane_tty}"),
-        ) else {
+        ps.args(["-o", "tty=", "-o", "stat=", "-p", &host_id]);
+        let ps_output = process::output(ps, COMMAND_TIMEOUT);
+        let pane_tty = self.query("#{pane_tty}");
+        let (Ok(ps_output), Ok(pane_tty)) = (ps_output, pane_tty) else {
             return false;
         };
-        matches!(process.split_whitespace().collect::<Vec<_>>()[..], [own, state]
-            if tty.trim().strip_prefix("/dev/") == Some(own) && state.contains('+') && !state.starts_with('T'))
+
+        let columns: Vec<_> = ps_output.split_whitespace().collect();
+        let [host_tty, state] = columns[..] else {
+            return false;
+        };
+        let is_in_pane = pane_tty.trim().strip_prefix("/dev/") == Some(host_tty);
+        let is_in_foreground = state.contains('+');
+        let is_stopped = state.starts_with('T');
+        is_in_pane && is_in_foreground && !is_stopped
     }
 
     fn tmux(&self, command: &str, arguments: &[&str], input: &str) -> Result<String> {
         let mut tmux = self.environment.command("tmux", Path::new("/"));
         tmux.args(["-u", "-S"]).arg(&self.pane.socket).arg(command);
-        tmux.args(
-            (command != "load-buffer")
-                .then_some(["-t", &self.pane.id])
-                .into_iter()
-                .flatten(),
-        )
-        .args(arguments);
-        process::output_for(tmux, input, Duration::from_secs(10))
+        // A buffer belongs to the server, not to a pane.
+        if command != "load-buffer" {
+            tmux.args(["-t", &self.pane.id]);
+        }
+        tmux.args(arguments);
+
+        process::output_for(tmux, input, COMMAND_TIMEOUT)
             .map_err(|reason| Error::Unavailable(format!("tmux failed: {reason}")))
     }
 
-    fn ask(&self, format: &str) -> Result<String> {
+    /// Has tmux expand `format` for the pane.
+    fn query(&self, format: &str) -> Result<String> {
         self.tmux("display-message", &["-p", format], "")
     }
 
-    fn look(&self) -> Result<Screen> {
-        // Keys would go to the copy mode, or to other panes as well.
-        let state = self.ask("#{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_synchronized}")?;
-        Ok(
-            match state
-                .split_whitespace()
-                .filter_map(|number| number.parse().ok())
-                .collect::<Vec<_>>()[..]
-            {
-                [x, y, 0, 0] if self.is_in_front() => {
-                    read_screen(&self.tmux("capture-pane", &["-p", "-e"], "")?, (x, y))
-                }
-                _ => Screen::Other,
-            },
-        )
+    fn current_screen(&self) -> Result<Screen> {
+        let state = self.query("#{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_synchronized}")?;
+        let numbers: Vec<usize> = state
+            .split_whitespace()
+            .filter_map(|number| number.parse().ok())
+            .collect();
+
+        // Both flags must be off. Otherwise the keys would go to the copy mode, or to other panes as well.
+        let [x, y, 0, 0] = numbers[..] else {
+            return Ok(Screen::Other);
+        };
+        if !self.is_host_in_foreground() {
+            return Ok(Screen::Other);
+        }
+
+        let rows = self.tmux("capture-pane", &["-p", "-e"], "")?;
+        Ok(read_screen(&rows, (x, y)))
     }
 
-    /// Waits for the end of a running turn, in which a dialog could come up between our look and our Enter.
+    /// Pastes `text` into the empty prompt, through the tmux buffer named `buffer`, and presses Enter.
     pub fn submit(
         &self,
         text: &str,
@@ -183,86 +128,54 @@ impl<'a> Keyboard<'a> {
         deadline: Instant,
         observer: &dyn Observer,
     ) -> Result<()> {
-        let refuse = |why: &str| {
-            Err(Error::Refused(format!(
-                "{why} in the tmux pane {}",
-                self.pane.id
-            )))
-        };
-        loop {
-            match self.look()? {
-                Screen::Empty => break,
-                Screen::Working if Instant::now() < deadline && observer.keep_going() => {
-                    thread::sleep(SETTLE)
-                }
-                Screen::Working => return refuse("nothing was sent: the session is still working"),
-                Screen::Draft => return refuse("nothing was sent: someone has begun to type"),
-                Screen::Other => {
-                    return refuse(
-                        "nothing was sent: a question or another screen waits for a person",
-                    );
-                }
-            }
-        }
+        self.wait_for_empty_prompt(deadline, observer)?;
+
         self.tmux("load-buffer", &["-b", buffer, "-"], text)?;
         self.tmux("paste-buffer", &["-p", "-d", "-b", buffer], "")?;
-        if self.once_not(Screen::Empty)? != Screen::Draft {
-            return refuse("the message was pasted but not submitted, since the screen changed");
+        if self.wait_for_change(Screen::Empty)? != Screen::Draft {
+            return Err(
+                self.refusal("the message was pasted but not submitted, since the screen changed")
+            );
         }
+
         self.tmux("send-keys", &["Enter"], "")?;
-        if self.once_not(Screen::Draft)? == Screen::Draft {
-            refuse("the message was not taken, and is still")
-        } else {
-            Ok(())
+        if self.wait_for_change(Screen::Draft)? == Screen::Draft {
+            return Err(self.refusal("the message was not taken, and is still"));
         }
+        Ok(())
     }
 
-    /// The screen when it has moved on from `old`, or has had five seconds to.
-    fn once_not(&self, old: Screen) -> Result<Screen> {
-        let mut looks = (0..12).map(|_| {
+    /// Waits for a running turn to end. During one, a dialog could appear just in time to receive the Enter.
+    fn wait_for_empty_prompt(&self, deadline: Instant, observer: &dyn Observer) -> Result<()> {
+        let reason = loop {
+            match self.current_screen()? {
+                Screen::Empty => return Ok(()),
+                Screen::Working if Instant::now() < deadline && observer.keep_going() => {
+                    thread::sleep(SETTLE);
+                }
+                Screen::Working => break "nothing was sent: the session is still working",
+                Screen::Draft => break "nothing was sent: someone has begun to type",
+                Screen::Other => {
+                    break "nothing was sent: a question or another screen waits for a person";
+                }
+            }
+        };
+        Err(self.refusal(reason))
+    }
+
+    /// Returns the first screen that differs from `old`, or `old` if none comes in time.
+    fn wait_for_change(&self, old: Screen) -> Result<Screen> {
+        for _ in 0..MAX_LOOKS {
             thread::sleep(SETTLE);
-            self.look()
-        });
-        Ok(looks
-            .find(|screen| screen.as_ref().ok() != Some(&old))
-            .transpose()?
-            .unwrap_or(old))
+            let screen = self.current_screen()?;
+            if screen != old {
+                return Ok(screen);
+            }
+        }
+        Ok(old)
     }
-}
 
-#[test]
-fn only_an_empty_prompt_under_the_cursor_is_ready() {
-    for (rows, cursor, expected) in [
-        (
-            "❯ earlier\n───\n\x1b[39m❯\u{a0}\n───",
-            (2, 2),
-            Screen::Empty,
-        ),
-        (
-            "\x1b[1m›\x1b[0m \x1b[2mExplain this codebase\x1b[0m",
-            (2, 0),
-            Screen::Empty,
-        ),
-        ("❯\u{a0}half a thought", (2, 0), Screen::Draft),
-        ("› one\n  two", (5, 1), Screen::Draft),
-        (
-            "❯\u{a0}\n───\n  \x1b[2mesc to interrupt",
-            (2, 0),
-            Screen::Working,
-        ),
-        (
-            " Do you want to proceed?\n ❯ 1. Yes\n   2. No",
-            (1, 1),
-            Screen::Other,
-        ),
-        (
-            "Do you trust this folder?\n› 1. Yes, continue\n  2. No\n\n  Press enter",
-            (13, 4),
-            Screen::Other,
-        ),
-        ("❯\u{a0}\n$ ", (2, 1), Screen::Other),
-        ("", (2, 0), Screen::Other),
-    ] {
-        assert_eq!(read_screen(rows, cursor), expected, "{rows:?}");
+    fn refusal(&self, reason: &str) -> Error {
+        Error::Refused(format!("{reason} in the tmux pane {}", self.pane.id))
     }
 }
