@@ -36,35 +36,18 @@ pub struct IndexEntry {
 
 impl From<&Evidence> for IndexEntry {
     fn from(evidence: &Evidence) -> Self {
-        let Evidence {
-            status,
-            execution_path,
-            session_id,
-            started_at,
-            completed_at,
-            session,
-            evidence_path,
-            index_path,
-            ..
-        } = evidence.clone();
-        let (kind, mode, project_path, workspace_id) = (
-            "web-host-run-index".into(),
-            "web-direct".into(),
-            execution_path,
-            session.workspace_id,
-        );
         Self {
             version: 1,
-            kind,
-            project_path,
-            workspace_id,
-            session_id,
-            mode,
-            status,
-            started_at,
-            completed_at,
-            evidence_path,
-            index_path,
+            kind: "web-host-run-index".into(),
+            project_path: evidence.execution_path.clone(),
+            workspace_id: evidence.session.workspace_id.clone(),
+            session_id: evidence.session_id.clone(),
+            mode: "web-direct".into(),
+            status: evidence.status,
+            started_at: evidence.started_at.clone(),
+            completed_at: evidence.completed_at.clone(),
+            evidence_path: evidence.evidence_path.clone(),
+            index_path: evidence.index_path.clone(),
         }
     }
 }
@@ -88,6 +71,34 @@ pub struct Query {
     pub limit: Option<usize>,
 }
 
+impl Query {
+    /// Compares paths as they are, so `project` must have been resolved.
+    fn matches(&self, entry: &IndexEntry, started: Timestamp) -> bool {
+        if let Some(project) = &self.project
+            && *project != entry.project_path
+        {
+            return false;
+        }
+        if self.workspace.is_some() && self.workspace != entry.workspace_id {
+            return false;
+        }
+        if let Some(session) = &self.session
+            && *session != entry.session_id
+        {
+            return false;
+        }
+        if let Some(status) = self.status
+            && status != entry.status
+        {
+            return false;
+        }
+
+        let since = self.since.unwrap_or(Timestamp::MIN);
+        let until = self.until.unwrap_or(Timestamp::MAX);
+        (since..=until).contains(&started)
+    }
+}
+
 /// The answer to a [`Query`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -106,37 +117,26 @@ pub struct Runs {
 impl Dsh {
     /// The runs below `artifact_root`, by default `~/.dsh-bridge/runs`, that match `query`.
     pub fn dsh_runs(&self, artifact_root: Option<&Path>, query: &Query) -> Result<Runs> {
-        let (artifact_root, project) = (
-            self.artifact_root(artifact_root),
-            query.project.as_deref().map(real_path),
-        );
-        let is_wanted = |started: Timestamp, entry: &IndexEntry| {
-            project
-                .as_ref()
-                .is_none_or(|project| *project == entry.project_path)
-                && (query.workspace.is_none() || query.workspace == entry.workspace_id)
-                && query
-                    .session
-                    .as_ref()
-                    .is_none_or(|session| *session == entry.session_id)
-                && query.status.is_none_or(|status| status == entry.status)
-                && (query.since.unwrap_or(Timestamp::MIN)..=query.until.unwrap_or(Timestamp::MAX))
-                    .contains(&started)
+        let artifact_root = self.artifact_root(artifact_root);
+        let query = Query {
+            project: query.project.as_deref().map(real_path),
+            ..query.clone()
         };
-        let (mut found, mut skipped) = (Vec::new(), Vec::new());
+
+        let mut found = Vec::new();
+        let mut skipped = Vec::new();
         for day in files::list(&artifact_root.join("index"))? {
             for path in files::list(&day)? {
-                let entry = std::fs::read(&path)
-                    .ok()
-                    .and_then(|json| serde_json::from_slice::<IndexEntry>(&json).ok());
-                match entry.and_then(|entry| Some((entry.started_at.parse().ok()?, entry))) {
-                    Some((started, entry)) => {
-                        found.extend(is_wanted(started, &entry).then_some((started, entry)))
-                    }
-                    None => skipped.push(path),
+                let Some((started, entry)) = read_entry(&path) else {
+                    skipped.push(path);
+                    continue;
+                };
+                if query.matches(&entry, started) {
+                    found.push((started, entry));
                 }
             }
         }
+
         found.sort_by_key(|(started, _)| std::cmp::Reverse(*started));
         let runs: Vec<_> = found
             .into_iter()
@@ -151,4 +151,12 @@ impl Dsh {
             skipped,
         })
     }
+}
+
+/// Reads an index file and its start time. The caller reports a file that gives `None` as skipped.
+fn read_entry(path: &Path) -> Option<(Timestamp, IndexEntry)> {
+    let json = std::fs::read(path).ok()?;
+    let entry: IndexEntry = serde_json::from_slice(&json).ok()?;
+    let started = entry.started_at.parse().ok()?;
+    Some((started, entry))
 }

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use codex_peek_rollout::{Agent, Log, Record, dsh::Item};
+use codex_peek_rollout::{
+    Agent, Log, Record,
+    dsh::{Item, Usage},
+};
 use serde::Serialize;
 
 use crate::sys::{Error, Result};
@@ -34,28 +37,31 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// Reads a log, compressed or not. A torn end loses only itself.
+    /// Reads a log, compressed or not. If its end is cut off, all that comes before still counts.
     pub fn of(path: &Path) -> Result<Self> {
-        let (mut metrics, mut models, mut has_header) = (Self::default(), BTreeSet::new(), false);
+        let mut metrics = Self::default();
+        let mut models = BTreeSet::new();
+        let mut has_header = false;
         for record in Log::new(Agent::Dsh, path).records()? {
-            let Ok(Record::Dsh(record)) =
-                record.map_err(|skipped| metrics.skipped.push(skipped.to_string()))
-            else {
-                continue;
-            };
-            metrics.event_count += 1;
-            has_header |= matches!(record.item, Item::Session(_));
-            if let Item::AssistantMessage(message, Some(usage)) = record.item {
-                models.extend(message.source["model"].as_str().map(str::to_owned));
-                metrics.model_calls += 1;
-                for (sum, tokens) in [
-                    (&mut metrics.input_tokens, usage.input_tokens),
-                    (&mut metrics.output_tokens, usage.output_tokens),
-                    (&mut metrics.cache_read_tokens, usage.cache_read_tokens),
-                    (&mut metrics.reasoning_tokens, usage.reasoning_tokens),
-                ] {
-                    *sum = sum.saturating_add(tokens);
+            let record = match record {
+                Ok(Record::Dsh(record)) => record,
+                Ok(_) => continue,
+                Err(skipped) => {
+                    metrics.skipped.push(skipped.to_string());
+                    continue;
                 }
+            };
+
+            metrics.event_count += 1;
+            match record.item {
+                Item::Session(_) => has_header = true,
+                Item::AssistantMessage(message, Some(usage)) => {
+                    if let Some(model) = message.source["model"].as_str() {
+                        models.insert(model.to_owned());
+                    }
+                    metrics.add_call(&usage);
+                }
+                _ => {}
             }
         }
         if !has_header {
@@ -64,14 +70,29 @@ impl Metrics {
                 path.display()
             )));
         }
-        let bytes = fs_err::read(path)?;
-        let mut rest = &bytes[..];
-        while let Ok(length @ 1..) = zstd::zstd_safe::find_frame_compressed_size(rest) {
-            (rest, metrics.frame_count) = (&rest[length..], metrics.frame_count + 1);
-        }
-        Ok(Self {
-            model: Vec::from_iter(models).join(", "),
-            ..metrics
-        })
+
+        metrics.model = Vec::from_iter(models).join(", ");
+        metrics.frame_count = count_frames(&fs_err::read(path)?);
+        Ok(metrics)
     }
+
+    fn add_call(&mut self, usage: &Usage) {
+        self.model_calls += 1;
+        self.input_tokens = self.input_tokens.saturating_add(usage.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(usage.output_tokens);
+        self.cache_read_tokens = self
+            .cache_read_tokens
+            .saturating_add(usage.cache_read_tokens);
+        self.reasoning_tokens = self.reasoning_tokens.saturating_add(usage.reasoning_tokens);
+    }
+}
+
+/// Counts the whole zstd frames at the start of `bytes`.
+fn count_frames(mut bytes: &[u8]) -> u64 {
+    let mut count = 0;
+    while let Ok(length @ 1..) = zstd::zstd_safe::find_frame_compressed_size(bytes) {
+        bytes = &bytes[length..];
+        count += 1;
+    }
+    count
 }

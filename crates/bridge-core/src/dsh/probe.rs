@@ -19,6 +19,15 @@ use crate::{
     sys::{Error, Result, canonical, files, process},
 };
 
+/// The ids of the checks that are made on the host, in their order.
+const HOST_CHECKS: [&str; 5] = [
+    "host-describe",
+    "workspace-list",
+    "session-list",
+    "mux-downlink",
+    "host-downlink",
+];
+
 /// What a probe found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,7 +61,7 @@ pub struct Compatibility {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ProbeCheck {
-    /// Which.
+    /// The name of the step.
     pub id: &'static str,
     /// `passed`, `failed` or `not-run`.
     pub status: &'static str,
@@ -75,131 +84,167 @@ impl Dsh {
         endpoint: &Endpoint,
         artifact_root: Option<&Path>,
     ) -> Result<Compatibility> {
-        self.probe(project, endpoint, artifact_root)
-            .map(|(found, _)| found)
+        let (compatibility, _) = self.probe(project, endpoint, artifact_root)?;
+        Ok(compatibility)
     }
 
-    /// Also returns the client, if the host is compatible.
+    /// Does what `probe_dsh` does, and also returns the client if the host is compatible.
     pub(super) fn probe(
         &self,
         project: &Path,
         endpoint: &Endpoint,
         root: Option<&Path>,
     ) -> Result<(Compatibility, Option<Client>)> {
-        let folder = canonical(project).ok().filter(|path| path.is_dir());
-        let folder =
-            folder.ok_or_else(|| Error::Invalid(format!("{} is no folder", project.display())))?;
-        let (root, environment) = (
-            outside(&self.artifact_root(root), &folder, "the artifact root")?,
-            &self.environment,
-        );
-        let version = locate(environment, "dsh", &folder)
-            .map_err(|error| error.to_string())
-            .and_then(|mut command| {
-                command.arg("--version");
-                process::output(command, Duration::from_secs(30)).map(|text| text.trim().to_owned())
-            });
-        // The protocol decides, so a missing or unknown program is no obstacle.
-        let (status, detail) = version.clone().map_or_else(
-            |reason| ("not-run", format!("dsh {reason}")),
-            |version| ("passed", version),
-        );
-        let mut checks = vec![ProbeCheck {
-            id: "dsh-cli-version",
-            status,
-            detail,
-        }];
-        let client = Client::connect(
-            endpoint,
-            environment
-                .get("DSH_WEB_TOKEN")
-                .and_then(|token| token.to_str()),
-        );
-        for id in [
-            "host-describe",
-            "workspace-list",
-            "session-list",
-            "mux-downlink",
-            "host-downlink",
-        ] {
-            let (status, detail) = match client.as_ref().map(|client| check(client, id)) {
-                Ok(Ok(())) => ("passed", "it answers".into()),
-                // Some builds lack workspaces, and a session can do without one.
-                Ok(Err(error)) if id == "workspace-list" => ("not-run", error.message),
-                Ok(Err(error)) => ("failed", error.message),
-                Err(error) if id == "host-describe" => ("failed", error.message.clone()),
-                Err(_) => ("not-run", "the host was not reached".into()),
-            };
-            checks.push(ProbeCheck { id, status, detail });
+        let folder = match canonical(project) {
+            Ok(folder) if folder.is_dir() => folder,
+            _ => {
+                return Err(Error::Invalid(format!(
+                    "{} is no folder",
+                    project.display()
+                )));
+            }
+        };
+        let root = outside(&self.artifact_root(root), &folder, "the artifact root")?;
+
+        let version = self.cli_version(&folder);
+        let token = self
+            .environment
+            .get("DSH_WEB_TOKEN")
+            .and_then(|token| token.to_str());
+        let client = Client::connect(endpoint, token);
+
+        let mut checks = vec![version_check(&version)];
+        for id in HOST_CHECKS {
+            checks.push(host_check(&client, id));
         }
-        let failed = checks.iter().filter(|check| check.status == "failed");
-        let failure_reasons: Vec<_> = failed
+        let failure_reasons: Vec<_> = checks
+            .iter()
+            .filter(|check| check.status == "failed")
             .map(|check| format!("{}: {}", check.id, check.detail))
             .collect();
-        let host = client.as_ref().map_or(Value::Null, |client| {
-            let (host, protocol) = (&client.host, if client.is_slashed() { "slashed" } else { "dotted" });
-            json!({"protocol": protocol, "protocolVersion": host["version"], "provider": host["provider"], "model": host["model"]})
-        });
-        let (observed_at, id) = (iso(self.environment.now()), Uuid::new_v4().to_string());
-        let client = client.ok().filter(|_| failure_reasons.is_empty());
+
+        // The checks already say why the host was not reached, or the program gave no version.
+        let client = client.ok();
+        let version = version.ok();
+        let is_compatible = client.is_some() && failure_reasons.is_empty();
+
+        let observed_at = iso(self.environment.now());
+        let day = &observed_at[..10];
+        let session_id = Uuid::new_v4().to_string();
         let found = Compatibility {
             version: 1,
             kind: "web-host-compatibility",
-            status: if client.is_some() {
+            status: if is_compatible {
                 "compatible"
             } else {
                 "incompatible"
             },
-            probe_path: root
-                .join(&observed_at[..10])
-                .join(&id)
-                .join("compatibility.json"),
+            probe_path: root.join(day).join(&session_id).join("compatibility.json"),
             observed_at,
             endpoint: endpoint.to_string(),
             read_only: true,
-            dsh: json!({"command": "dsh", "version": version.ok()}),
-            host,
+            dsh: json!({"command": "dsh", "version": version}),
+            host: client.as_ref().map_or(Value::Null, describe_host),
             checks,
             failure_reasons,
             mutations: json!({"workspaceCreated": false, "sessionCreated": false, "promptSent": false}),
-            planned_session_id: id,
+            planned_session_id: session_id,
         };
         files::create(&found.probe_path, &pretty(&found)?)?;
-        Ok((found, client))
+        Ok((found, if is_compatible { client } else { None }))
+    }
+
+    fn cli_version(&self, folder: &Path) -> Result<String, String> {
+        let mut command =
+            locate(&self.environment, "dsh", folder).map_err(|error| error.to_string())?;
+        command.arg("--version");
+        let output = process::output(command, Duration::from_secs(30))?;
+        Ok(output.trim().to_owned())
     }
 }
 
-fn check(client: &Client, id: &str) -> Reply<()> {
-    let list = |method| match client.call(method, json!({}))?["items"].is_array() {
-        true => Ok(()),
-        false => Err(WebError::new(
-            "invalid-response",
-            format!("{method} gave no list"),
-        )),
+/// Only the host's protocol decides compatibility, so a missing or unknown local program does not fail the probe.
+fn version_check(version: &Result<String, String>) -> ProbeCheck {
+    let (status, detail) = match version {
+        Ok(version) => ("passed", version.clone()),
+        Err(reason) => ("not-run", format!("dsh {reason}")),
     };
-    let stream = |endpoint| {
-        let (mut socket, deadline) = (client.socket("remote.mux")?, Instant::now() + CALL_TIMEOUT);
-        socket.open(endpoint, json!({}))?;
-        while socket.next()?.is_null() {
-            if Instant::now() > deadline {
-                return Err(WebError::new("timeout", format!("{endpoint} sent nothing")));
-            }
-        }
-        Ok(())
+    ProbeCheck {
+        id: "dsh-cli-version",
+        status,
+        detail,
+    }
+}
+
+fn host_check(client: &Reply<Client>, id: &'static str) -> ProbeCheck {
+    let (status, detail) = match client {
+        Ok(client) => match try_host(client, id) {
+            Ok(()) => ("passed", "it answers".into()),
+            // Some builds lack workspaces, and a session can do without one.
+            Err(error) if id == "workspace-list" => ("not-run", error.message),
+            Err(error) => ("failed", error.message),
+        },
+        Err(error) if id == "host-describe" => ("failed", error.message.clone()),
+        Err(_) => ("not-run", "the host was not reached".into()),
     };
-    match (id, client.is_slashed()) {
-        ("workspace-list", false) => list("workspace.list"),
-        ("workspace-list", true) => stream("workspace/follow"),
-        ("session-list", _) => list("session.list"),
-        ("mux-downlink", is_slashed) => client
-            .socket(if is_slashed {
-                "remote.mux"
-            } else {
-                "events.mux"
-            })
-            .map(drop),
-        ("host-downlink", false) => client.socket("events.host").map(drop),
-        ("host-downlink", true) => stream("$events"),
+    ProbeCheck { id, status, detail }
+}
+
+/// Makes the request of the check `id`, in the host's protocol.
+fn try_host(client: &Client, id: &str) -> Reply<()> {
+    let is_slashed = client.is_slashed();
+    match id {
+        "workspace-list" if is_slashed => expect_stream(client, "workspace/follow"),
+        "workspace-list" => expect_list(client, "workspace.list"),
+        "session-list" => expect_list(client, "session.list"),
+        "mux-downlink" if is_slashed => expect_socket(client, "remote.mux"),
+        "mux-downlink" => expect_socket(client, "events.mux"),
+        "host-downlink" if is_slashed => expect_stream(client, "$events"),
+        "host-downlink" => expect_socket(client, "events.host"),
+        // Connecting has already made the request of `host-describe`.
         _ => Ok(()),
     }
+}
+
+fn expect_list(client: &Client, method: &str) -> Reply<()> {
+    let reply = client.call(method, json!({}))?;
+    if !reply["items"].is_array() {
+        return Err(WebError::new(
+            "invalid-response",
+            format!("{method} gave no list"),
+        ));
+    }
+    Ok(())
+}
+
+fn expect_socket(client: &Client, name: &str) -> Reply<()> {
+    client.socket(name)?;
+    Ok(())
+}
+
+/// Opens a stream of the slashed protocol, and waits for its first item.
+fn expect_stream(client: &Client, endpoint: &str) -> Reply<()> {
+    let mut socket = client.socket("remote.mux")?;
+    let deadline = Instant::now() + CALL_TIMEOUT;
+    socket.open(endpoint, json!({}))?;
+    while socket.next()?.is_null() {
+        if Instant::now() > deadline {
+            return Err(WebError::new("timeout", format!("{endpoint} sent nothing")));
+        }
+    }
+    Ok(())
+}
+
+fn describe_host(client: &Client) -> Value {
+    let protocol = if client.is_slashed() {
+        "slashed"
+    } else {
+        "dotted"
+    };
+    json!({
+        "protocol": protocol,
+        "protocolVersion": client.host["version"],
+        "provider": client.host["provider"],
+        "model": client.host["model"],
+    })
 }
