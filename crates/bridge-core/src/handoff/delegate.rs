@@ -1,17 +1,18 @@
 //! Tasks without a contract file: routed, tried again, and several at once.
 
 use std::{
-    path::{Path, PathBuf},
-    sync::Mutex,
+    path::PathBuf,
+    sync::{Mutex, PoisonError},
 };
 
-use codex_peek_contract::{secrets::mask, text::head};
+use codex_peek_contract::{Contract, secrets::mask, text::head};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Brief, Cause, Handoff, Lineage, Retry, Route,
+    Brief, Cause, Handoff, Lineage, Retry, Route, Run, RunReport,
     boundary::Limits,
-    execute::ShellCheck,
+    checks::ShellCheck,
+    lane::Lane,
     pipeline::{Base, Pipeline, Plan},
     read_text,
     retry::{Next, Tally},
@@ -104,52 +105,66 @@ pub struct Attempt {
     pub cause: Option<Cause>,
 }
 
-/// A task that has been found sound.
+/// A task that has been validated and routed, and can start.
 pub(crate) struct Prepared {
     brief: Brief,
-    /// Each route's lane and suffix, in the order of escalation.
-    chain: Vec<(super::lane::Lane, Option<String>)>,
+    /// The instructions of the task's skills, which go before the brief in each prompt.
+    skills: String,
+    /// Who takes the task, in the order of escalation.
+    assignees: Vec<Assignee>,
     retry: Retry,
     attempts: Option<u32>,
     plan: Plan,
 }
 
+/// The lane that was chosen for a route.
+struct Assignee {
+    lane: Lane,
+    /// What the route adds to the constraints of the brief.
+    suffix: Option<String>,
+}
+
 impl Handoff {
     /// Has another agent do a task in a worktree of its own. An error means that nothing was started.
     pub fn delegate(&self, task: &Delegation, observer: &dyn Observer) -> Result<Delegated> {
-        self.pursue(self.prepare(task)?, observer)
+        self.run_with_retries(self.prepare(task)?, observer)
     }
 
-    /// The same for several tasks, whose results come in their order. None starts unless all are sound.
+    /// Delegates several tasks, and returns their results in the same order. None starts unless all are valid.
     pub fn delegate_all(&self, batch: &Batch, observer: &dyn Observer) -> Result<Vec<Delegated>> {
-        let (queue, results) = (
-            Mutex::new(self.prepare_all(batch)?.into_iter().enumerate()),
-            Mutex::new(Vec::new()),
-        );
-        side_by_side(&vec![(); batch.jobs.clamp(1, batch.tasks.len())], |()| {
-            while let Some((index, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+        let queue = Mutex::new(self.prepare_all(batch)?.into_iter().enumerate());
+        let next_task = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+
+        let workers = vec![(); batch.jobs.clamp(1, batch.tasks.len())];
+        let results_by_worker = side_by_side(&workers, |()| {
+            let mut results = Vec::new();
+            while let Some((index, task)) = next_task() {
                 let label = if batch.tasks.len() > 1 {
                     format!("task {}: ", index + 1)
                 } else {
                     String::new()
                 };
-                let result = self
-                    .pursue(task, &Labelled { label, observer })
-                    .unwrap_or_else(|error| Delegated {
-                        cause: Some(Cause::Error),
-                        explanation: error.to_string(),
-                        ..Delegated::default()
-                    });
-                results
-                    .lock()
-                    .into_iter()
-                    .zip([result])
-                    .for_each(|(mut all, result)| all.push((index, result)));
+                let result = self.run_in_batch(task, &Labelled { label, observer });
+                results.push((index, result));
             }
+            results
         });
-        let mut results = results.into_inner().unwrap_or_default();
+
+        let mut results: Vec<_> = results_by_worker.into_iter().flatten().collect();
         results.sort_by_key(|(index, _)| *index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// An error becomes the task's result, so that the results of the other tasks are not lost.
+    fn run_in_batch(&self, task: Prepared, observer: &dyn Observer) -> Delegated {
+        match self.run_with_retries(task, observer) {
+            Ok(result) => result,
+            Err(error) => Delegated {
+                cause: Some(Cause::Error),
+                explanation: error.to_string(),
+                ..Delegated::default()
+            },
+        }
     }
 
     pub(crate) fn prepare_all(&self, batch: &Batch) -> Result<Vec<Prepared>> {
@@ -159,200 +174,142 @@ impl Handoff {
         batch.tasks.iter().map(|task| self.prepare(task)).collect()
     }
 
+    /// Validates a task, and settles all that its attempts have in common.
     fn prepare(&self, task: &Delegation) -> Result<Prepared> {
         self.check_handoff()?;
-        let (environment, contract) = (self.gate.environment(), self.checkout.contract()?);
+        let environment = self.gate.environment();
+        let root = self.checkout.root();
+        let contract = self.checkout.contract()?;
         let routing = Routing::load(environment)?;
-        let (attempts, is_reviewed) = (
-            task.attempts
-                .or(routing.attempts.filter(|_| task.retry != Retry::UntilStuck)),
-            task.review || task.deep || routing.review,
-        );
-        let faults = [
-            (task.brief.task.trim().is_empty(), "the task is empty"),
-            (
-                task.brief.render().len() > BRIEF_LIMIT,
-                "the brief is over the limit of 1,000,000 bytes",
-            ),
-            (
-                attempts.is_some_and(|attempts| !(1..=ATTEMPT_LIMIT).contains(&attempts)),
-                "`attempts` must be 1 to 50",
-            ),
-            (
-                task.retry == Retry::Escalate && routing.escalate.is_empty(),
-                "to escalate, list routes under `escalate` in delegate.toml",
-            ),
-            (
-                is_reviewed && contract.reviewer.agent.is_empty(),
-                "a review is wanted, but `reviewer.agent` is none",
-            ),
-        ];
-        if let Some((_, fault)) = faults.iter().find(|(is_so, _)| *is_so) {
-            return Err(Error::Invalid((*fault).into()));
+        if let Some(fault) = task.fault(&routing, &contract) {
+            return Err(Error::Invalid(fault.into()));
         }
-        let mut routes = vec![routing.route(task.to.as_deref(), &task.route)?];
-        if task.retry == Retry::Escalate {
-            let above = routing
-                .escalate
-                .iter()
-                .map(|name| routing.route(Some(name), &Route::default()))
-                .collect::<Result<Vec<_>>>()?;
-            let first = above
-                .iter()
-                .position(|route| *route == routes[0])
-                .map_or(0, |at| at + 1);
-            routes.extend(above.into_iter().skip(first));
-        }
-        let mut chain = Vec::new();
-        for route in routes {
-            match routing.choose(&route, environment, self.checkout.root()) {
-                Err(Error::Refused(_)) if !chain.is_empty() => {}
-                lane => chain.push((lane?, route.suffix)),
-            }
-        }
-        let mut base = Base::of(self.checkout.root(), task.base.as_deref())?;
+        let assignees = self.assignees(task, &routing)?;
+
+        let mut base = Base::of(root, task.base.as_deref())?;
         if task.base.is_none() {
-            base.tree = Git::at(environment, self.checkout.root())?.working_tree()?;
+            base.tree = Git::at(environment, root)?.working_tree()?;
         }
+
         let allowed = if task.allowed.is_empty() {
             vec!["**".into()]
         } else {
             task.allowed.clone()
         };
-        let checks: Vec<_> = contract
-            .gate
-            .checks
-            .iter()
-            .map(ShellCheck::from)
-            .chain(task.checks.iter().cloned().map(ShellCheck::always))
-            .collect();
-        let lines: Vec<_> = checks.iter().map(|check| check.line.clone()).collect();
+        let limits = Limits::new(&allowed, &task.forbidden, root)?;
+
+        let mut checks: Vec<_> = contract.gate.checks.iter().map(ShellCheck::from).collect();
+        checks.extend(task.checks.iter().cloned().map(ShellCheck::always));
+        let check_lines: Vec<_> = checks.iter().map(|check| check.line.clone()).collect();
+
         let mut brief = task.brief.clone();
-        brief
-            .texts()
-            .for_each(|text| *text = mask(text).into_owned());
+        for text in brief.texts() {
+            *text = mask(text).into_owned();
+        }
+
+        let mut skills = String::new();
+        for name in &task.skills {
+            skills += &self.skill_instructions(name)?;
+            skills += "\n\n";
+        }
+
         let plan = Plan {
             task_id: task_id(&brief.task),
             base,
             earlier: None,
-            limits: Limits::new(&allowed, &task.forbidden, self.checkout.root())?,
-            prompt: task
-                .skills
-                .iter()
-                .map(|name| Ok(self.skill(name)? + "\n\n"))
-                .collect::<Result<_>>()?,
-            lane: chain[0].0.clone(),
+            limits,
+            // Each attempt sets its own prompt and lane.
+            prompt: String::new(),
+            lane: assignees[0].lane.clone(),
             plans_first: task.deep,
             baseline: Vec::new(),
             checks,
             acceptance: Vec::new(),
             skills: None,
-            review: is_reviewed.then_some(contract),
+            review: task.needs_review(&routing).then_some(contract),
             folder: None,
             lineage: Lineage::default(),
         };
-        let brief = brief.with_terms(&allowed, &task.forbidden, &lines);
         Ok(Prepared {
-            brief,
-            chain,
+            brief: brief.with_terms(&allowed, &task.forbidden, &check_lines),
+            skills,
+            assignees,
             retry: task.retry,
-            attempts,
+            attempts: task.attempt_limit(&routing),
             plan,
         })
     }
 
-    fn skill(&self, name: &str) -> Result<String> {
-        let homes = [self.checkout.root(), self.gate.environment().home()];
-        let installed = homes.iter().flat_map(|home| {
-            [".claude", ".agents", ".codex"].map(|host| home.join(host).join("skills").join(name))
-        });
-        let places = [self.checkout.root().join(name)]
-            .into_iter()
-            .chain(installed)
-            .flat_map(|place| [place.join("SKILL.md"), place]);
-        let file = places.into_iter().find(|place| Path::is_file(place));
-        let missing = || {
-            Error::Invalid(format!(
-                "`{name}` is no file, nor a skill in .claude, .agents or .codex, here or at home"
-            ))
-        };
-        Ok(skills::instructions(&read_text(
-            &file.ok_or_else(missing)?,
-        )?))
+    /// Chooses a lane for each of the task's routes. There is at least one.
+    fn assignees(&self, task: &Delegation, routing: &Routing) -> Result<Vec<Assignee>> {
+        let mut assignees = Vec::new();
+        for route in task.routes(routing)? {
+            match routing.choose(&route, self.gate.environment(), self.checkout.root()) {
+                Ok(lane) => assignees.push(Assignee {
+                    lane,
+                    suffix: route.suffix,
+                }),
+                // Only the first route is required. A later one whose lanes are disabled is left out.
+                Err(Error::Refused(_)) if !assignees.is_empty() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(assignees)
     }
 
-    fn pursue(
-        &self,
-        Prepared {
-            brief,
-            chain,
-            retry,
-            attempts,
-            mut plan,
-        }: Prepared,
-        observer: &dyn Observer,
-    ) -> Result<Delegated> {
-        let (mut result, mut history, skills) = (
-            Delegated::default(),
-            Vec::new(),
-            std::mem::take(&mut plan.prompt),
-        );
-        for (lane, suffix) in chain {
-            let mut tally = Tally::new(retry, attempts);
+    /// Reads the skill that `name` stands for: a path, or a skill that is installed in the project or at home.
+    fn skill_instructions(&self, name: &str) -> Result<String> {
+        let mut places = vec![self.checkout.root().join(name)];
+        for home in [self.checkout.root(), self.gate.environment().home()] {
+            for host in [".claude", ".agents", ".codex"] {
+                places.push(home.join(host).join("skills").join(name));
+            }
+        }
+
+        for place in places {
+            for file in [place.join("SKILL.md"), place] {
+                if file.is_file() {
+                    return Ok(skills::instructions(&read_text(&file)?));
+                }
+            }
+        }
+        Err(Error::Invalid(format!(
+            "`{name}` is no file, nor a skill in .claude, .agents or .codex, here or at home"
+        )))
+    }
+
+    /// Makes attempts until one passes, or the task's retry policy gives up.
+    fn run_with_retries(&self, mut task: Prepared, observer: &dyn Observer) -> Result<Delegated> {
+        let mut result = Delegated::default();
+        let mut failures = Vec::new();
+        for assignee in &task.assignees {
+            let mut tally = Tally::new(task.retry, task.attempts);
             loop {
-                let mut brief = brief.clone();
-                brief.constraints.extend(suffix.clone());
-                brief.context.extend(history.iter().cloned());
-                brief.context.extend(
-                    plan.earlier
-                        .as_ref()
-                        .map(|_| "The last usable work is already in the folder. Mend it.".into()),
-                );
-                let attempt = Plan {
-                    lane: lane.clone(),
-                    prompt: skills.clone() + &brief.render(),
-                    ..plan.clone()
-                };
+                let plan = task.next_plan(assignee, &failures);
                 let Pipeline {
                     run,
                     report,
                     review,
-                } = self.carry_out(attempt, observer)?;
-                let model = run.agent.as_ref().and_then(|agent| agent.model.clone());
-                result.attempts.push(Attempt {
-                    run: run.id.clone(),
-                    lane: lane.name.clone(),
-                    model,
-                    cause: run.cause,
-                });
-                (result.cause, result.explanation, result.patch) =
-                    (run.cause, report.explanation(), report.patch_path);
-                (result.files, result.checks, result.proof) = (
-                    report.boundary.changed_files,
-                    report.checks.len(),
-                    review.and_then(|review| review.proof),
-                );
-                result.ignored = report.boundary.ignored_files;
-                result.answer = report.harness.map(|agent| agent.answer).unwrap_or_default();
+                } = self.run_attempt(plan, observer)?;
+                result.add_attempt(&assignee.lane, &run, report);
+                result.proof = review.and_then(|review| review.proof);
                 let Some(cause) = run.cause else {
-                    return Ok(Delegated {
-                        stuck: false,
-                        ..result
-                    });
+                    result.stuck = false;
+                    return Ok(result);
                 };
-                observer.activity(&format!(
-                    "attempt {} failed: {cause}",
-                    result.attempts.len()
-                ));
-                history.push(format!(
-                    "Attempt {} by {} failed:\n{}",
-                    result.attempts.len(),
-                    lane.name,
+
+                let number = result.attempts.len();
+                observer.activity(&format!("attempt {number} failed: {cause}"));
+                failures.push(format!(
+                    "Attempt {number} by {} failed:\n{}",
+                    assignee.lane.name,
                     head(&result.explanation, 6000)
                 ));
+                // Work that failed only its checks or its review is worth mending, so the next attempt starts from it.
                 if matches!(cause, Cause::Checks | Cause::Review) {
-                    plan.earlier = Some(run);
+                    task.plan.earlier = Some(run);
                 }
+
                 let next = tally.after(cause, &result.explanation);
                 result.stuck = tally.is_stuck;
                 match next {
@@ -366,12 +323,112 @@ impl Handoff {
     }
 }
 
-/// The task's first words.
+impl Delegation {
+    fn attempt_limit(&self, routing: &Routing) -> Option<u32> {
+        // The configured limit does not apply to a task that is to go on until it is stuck.
+        if self.retry == Retry::UntilStuck {
+            return self.attempts;
+        }
+        self.attempts.or(routing.attempts)
+    }
+
+    fn needs_review(&self, routing: &Routing) -> bool {
+        self.review || self.deep || routing.review
+    }
+
+    /// The first reason why the task cannot start, if there is one.
+    fn fault(&self, routing: &Routing, contract: &Contract) -> Option<&'static str> {
+        if self.brief.task.trim().is_empty() {
+            return Some("the task is empty");
+        }
+        if self.brief.render().len() > BRIEF_LIMIT {
+            return Some("the brief is over the limit of 1,000,000 bytes");
+        }
+        if let Some(attempts) = self.attempt_limit(routing)
+            && !(1..=ATTEMPT_LIMIT).contains(&attempts)
+        {
+            return Some("`attempts` must be 1 to 50");
+        }
+        if self.retry == Retry::Escalate && routing.escalate.is_empty() {
+            return Some("to escalate, list routes under `escalate` in delegate.toml");
+        }
+        if self.needs_review(routing) && contract.reviewer.agent.is_empty() {
+            return Some("a review is wanted, but `reviewer.agent` is none");
+        }
+        None
+    }
+
+    /// The task's own route, followed by those that it may escalate to.
+    fn routes(&self, routing: &Routing) -> Result<Vec<Route>> {
+        let own = routing.route(self.to.as_deref(), &self.route)?;
+        if self.retry != Retry::Escalate {
+            return Ok(vec![own]);
+        }
+
+        let mut routes = Vec::new();
+        for name in &routing.escalate {
+            routes.push(routing.route(Some(name), &Route::default())?);
+        }
+        // A task whose route is in the list starts there, and never falls back to an earlier one.
+        match routes.iter().position(|route| *route == own) {
+            Some(position) => Ok(routes.split_off(position)),
+            None => {
+                routes.insert(0, own);
+                Ok(routes)
+            }
+        }
+    }
+}
+
+impl Prepared {
+    /// The plan for the next attempt, whose prompt tells of the `failures` so far.
+    fn next_plan(&self, assignee: &Assignee, failures: &[String]) -> Plan {
+        let mut brief = self.brief.clone();
+        if let Some(suffix) = &assignee.suffix {
+            brief.constraints.push(suffix.clone());
+        }
+        brief.context.extend_from_slice(failures);
+        if self.plan.earlier.is_some() {
+            brief
+                .context
+                .push("The last usable work is already in the folder. Mend it.".into());
+        }
+
+        Plan {
+            lane: assignee.lane.clone(),
+            prompt: self.skills.clone() + &brief.render(),
+            ..self.plan.clone()
+        }
+    }
+}
+
+impl Delegated {
+    /// Lists an attempt, and takes its outcome as that of the task.
+    fn add_attempt(&mut self, lane: &Lane, run: &Run, report: RunReport) {
+        self.attempts.push(Attempt {
+            run: run.id.clone(),
+            lane: lane.name.clone(),
+            model: run.agent.as_ref().and_then(|agent| agent.model.clone()),
+            cause: run.cause,
+        });
+
+        self.cause = run.cause;
+        self.explanation = report.explanation();
+        self.patch = report.patch_path;
+        self.files = report.boundary.changed_files;
+        self.ignored = report.boundary.ignored_files;
+        self.checks = report.checks.len();
+        self.answer = report.harness.map(|agent| agent.answer).unwrap_or_default();
+    }
+}
+
+/// An id made of the task's first three words.
 fn task_id(task: &str) -> String {
-    let words = task
+    let words: Vec<_> = task
         .split(|letter: char| !letter.is_ascii_alphanumeric())
-        .filter(|word| (1..=16).contains(&word.len()));
-    Some(words.take(3).collect::<Vec<_>>().join("-").to_lowercase())
-        .filter(|id| id.len() > 1)
-        .unwrap_or("task".into())
+        .filter(|word| (1..=16).contains(&word.len()))
+        .take(3)
+        .collect();
+    let id = words.join("-").to_lowercase();
+    if id.len() > 1 { id } else { "task".into() }
 }

@@ -4,11 +4,13 @@
 //! pipeline: worktree, baseline checks, agent, audit, checks, review, evidence. The user's files are written only by
 //! [`Bridge::apply_run`](crate::Bridge::apply_run).
 
+mod agent_step;
 mod apply;
 mod audit;
 mod boundary;
 mod brief;
 mod catalogue;
+mod checks;
 mod delegate;
 mod execute;
 mod glob;

@@ -1,18 +1,23 @@
 //! One attempt, from the worktree to the evidence.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
-use codex_peek_contract::{Change, Contract, Outcome, RepoPath, secrets::mask, text::count};
+use codex_peek_contract::{Change, Contract, Outcome, RepoPath, text::count};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, CheckRun, Handoff, Lineage, Run, RunReport, RunStatus, SkillAudit, Violation,
     ViolationReason,
+    agent_step::AgentStep,
     audit::Auditor,
     boundary::{Limits, listed},
-    execute::{Acceptance, Checker, ShellCheck},
+    checks::{Acceptance, Checker, ShellCheck},
     iso,
-    lane::{Assignment, Lane, Worked},
+    lane::Lane,
     policy::Watch,
     pretty, sha256,
     skills::Skills,
@@ -26,7 +31,12 @@ use crate::{
     sys::{Error, Folder, Lock, LockName, Observer, Result, canonical, files},
 };
 
-const PLANNING: &str = "Plan the task below: read the code, then answer with the steps and their risks. Change no file yet.";
+/// The folder, beside the worktrees, that holds the evidence of each run.
+const ARTIFACTS: &str = ".artifacts";
+/// How many paths that are out of bounds are named in the reason for a failure.
+const NAMED_VIOLATIONS: usize = 10;
+/// How many files that a check rewrote are named.
+const NAMED_REWRITES: usize = 20;
 
 /// What a run starts from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,23 +47,23 @@ pub(super) struct Base {
 }
 
 impl Base {
+    /// The commit that `revision` names, or else HEAD.
     pub fn of(root: &Path, revision: Option<&str>) -> Result<Self> {
         let trees = Trees::open(root)?;
-        let unborn =
-            || Error::Refused("a worktree needs a commit to start from; make one first".into());
-        let commit = revision
-            .map_or_else(
-                || trees.head().ok_or_else(unborn),
-                |name| trees.commit(name),
-            )?
-            .to_string();
+        let commit = match revision {
+            Some(name) => trees.commit(name)?,
+            None => trees.head().ok_or_else(|| {
+                Error::Refused("a worktree needs a commit to start from; make one first".into())
+            })?,
+        };
         Ok(Self {
-            tree: commit.clone(),
-            commit,
+            tree: commit.to_string(),
+            commit: commit.to_string(),
         })
     }
 }
 
+/// Everything that is settled before an attempt starts.
 #[derive(Clone)]
 pub(super) struct Plan {
     pub task_id: String,
@@ -63,18 +73,22 @@ pub(super) struct Plan {
     pub limits: Limits,
     pub prompt: String,
     pub lane: Lane,
+    /// Whether the agent is asked for a plan before it is asked to do the task.
     pub plans_first: bool,
+    /// The checks that must pass before the agent starts.
     pub baseline: Vec<ShellCheck>,
+    /// The checks that must pass afterwards.
     pub checks: Vec<ShellCheck>,
     pub acceptance: Vec<Acceptance>,
     pub skills: Option<Skills>,
-    /// The contract to review by.
+    /// The contract to review the patch by, if a review is wanted.
     pub review: Option<Contract>,
     /// Where the worktree goes, if not in the state folder.
     pub folder: Option<PathBuf>,
     pub lineage: Lineage,
 }
 
+/// The records of one attempt, which each step adds to.
 pub(super) struct Pipeline {
     pub run: Run,
     pub report: RunReport,
@@ -82,255 +96,300 @@ pub(super) struct Pipeline {
 }
 
 impl Handoff {
+    /// Fails if no task may be handed off from this process or this checkout.
     pub(super) fn check_handoff(&self) -> Result<()> {
-        self.gate.environment().require_outside_agent()?;
-        self.gate.environment().require_writable(Some("delegate"))?;
+        let environment = self.gate.environment();
+        environment.require_outside_agent()?;
+        environment.require_writable(Some("delegate"))?;
         self.checkout.refuse_home()?;
-        Git::at(self.gate.environment(), self.checkout.root()).map(drop)
+        Git::at(environment, self.checkout.root())?;
+        Ok(())
     }
 
-    pub(super) fn carry_out(&self, plan: Plan, observer: &dyn Observer) -> Result<Pipeline> {
-        plan.limits
-            .warnings
-            .iter()
-            .for_each(|warning| observer.activity(warning));
-        let folder = plan.folder.clone().unwrap_or_else(|| {
-            self.gate
-                .environment()
-                .state_dir()
-                .entry(Folder::Runs, self.checkout.project_key())
-        });
-        files::make_folder(&folder.join(".artifacts"))?;
-        let (folder, mut started) = (canonical(&folder)?, self.gate.environment().now());
-        let (id, artifacts) = loop {
-            let id = format!("{}-{}", plan.task_id, started.strftime("%Y%m%d%H%M%S%3f"));
-            match fs_err::create_dir(folder.join(".artifacts").join(&id)) {
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
-                    started += jiff::SignedDuration::from_millis(1)
-                }
-                made => break made.map(|()| (id.clone(), folder.join(".artifacts").join(id)))?,
-            }
-        };
-        let report = RunReport {
-            version: 1,
-            task_id: plan.task_id.clone(),
-            repository: self.checkout.root().to_owned(),
-            base_commit: plan.base.commit.clone(),
-            branch: format!("deepseek-loop/{id}"),
-            worktree: folder.join(&id),
-            started_at: iso(started),
-            report_path: artifacts.join("result.json"),
-            lineage: Lineage {
-                parent_run_id: plan.earlier.as_ref().map(|run| run.id.clone()),
-                ..plan.lineage.clone()
-            },
-            run_id: id,
-            ..RunReport::default()
-        };
-        let mut pipeline = Pipeline {
-            run: Run::new(&report, &plan, started),
-            report,
-            review: None,
-        };
+    /// Makes one attempt. A step that fails is recorded in the report, and is not returned as an error.
+    pub(super) fn run_attempt(&self, plan: Plan, observer: &dyn Observer) -> Result<Pipeline> {
+        for warning in &plan.limits.warnings {
+            observer.activity(warning);
+        }
+
+        let place = self.reserve_place(&plan)?;
+        let mut pipeline = Pipeline::new(&plan, &place, self.checkout.root());
+        // Other processes tell by this lock that the run is still alive.
         let _alive = Lock::acquire(&pipeline.run.lock_path())?;
         self.keep_run(&pipeline.run)?;
-        // Should we be killed, this report stays.
-        let blockers = vec!["the run has not ended, or its process was killed".into()];
-        let unfinished = RunReport {
-            blockers,
-            completed_at: iso(started),
-            ..pipeline.report.clone()
-        };
-        files::replace(&unfinished.report_path, &pretty(&unfinished)?)?;
+        pipeline.write_unfinished_report()?;
 
-        match pipeline.go(self, &plan, &artifacts, observer) {
-            _ if !observer.keep_going() && pipeline.run.cause != Some(Cause::Cancelled) => {
-                pipeline.fail(Cause::Cancelled, ["the run was cancelled".into()]);
-            }
-            Err(error) => pipeline.fail(Cause::Error, [error.to_string()]),
-            Ok(()) => {}
+        let outcome = pipeline.run_steps(self, &plan, &place.artifacts, observer);
+        if !observer.keep_going() && pipeline.run.cause != Some(Cause::Cancelled) {
+            pipeline.fail(Cause::Cancelled, "the run was cancelled".into());
+        } else if let Err(error) = outcome {
+            pipeline.fail(Cause::Error, error.to_string());
         }
+
         pipeline.conclude(self)?;
         Ok(pipeline)
+    }
+
+    /// Claims an id for a run by creating its evidence folder.
+    fn reserve_place(&self, plan: &Plan) -> Result<RunPlace> {
+        let environment = self.gate.environment();
+        let folder = match &plan.folder {
+            Some(folder) => folder.clone(),
+            None => environment
+                .state_dir()
+                .entry(Folder::Runs, self.checkout.project_key()),
+        };
+        files::make_folder(&folder.join(ARTIFACTS))?;
+        let folder = canonical(&folder)?;
+
+        let mut started = environment.now();
+        loop {
+            let id = format!("{}-{}", plan.task_id, started.strftime("%Y%m%d%H%M%S%3f"));
+            let artifacts = folder.join(ARTIFACTS).join(&id);
+            match fs_err::create_dir(&artifacts) {
+                Ok(()) => {
+                    let worktree = folder.join(&id);
+                    return Ok(RunPlace {
+                        id,
+                        started,
+                        worktree,
+                        artifacts,
+                    });
+                }
+                // Another run of this task has the same start time, so try the next millisecond.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    started += SignedDuration::from_millis(1);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}
+
+/// The id of a new run, and the folders that are named after it.
+struct RunPlace {
+    id: String,
+    started: Timestamp,
+    worktree: PathBuf,
+    artifacts: PathBuf,
+}
+
+/// A run keeps its first cause, unless a later one ranks higher. Those that do are causes that must stop all retries.
+fn precedence(cause: Cause) -> u8 {
+    match cause {
+        Cause::Cancelled => 2,
+        Cause::Policy => 1,
+        _ => 0,
     }
 }
 
 impl Pipeline {
-    fn fail(&mut self, cause: Cause, reasons: impl IntoIterator<Item = String>) {
-        let list = if self.report.harness.is_some() {
+    fn new(plan: &Plan, place: &RunPlace, repository: &Path) -> Self {
+        let report = RunReport {
+            version: 1,
+            run_id: place.id.clone(),
+            task_id: plan.task_id.clone(),
+            repository: repository.to_owned(),
+            base_commit: plan.base.commit.clone(),
+            branch: format!("deepseek-loop/{}", place.id),
+            worktree: place.worktree.clone(),
+            started_at: iso(place.started),
+            report_path: place.artifacts.join("result.json"),
+            lineage: Lineage {
+                parent_run_id: plan.earlier.as_ref().map(|run| run.id.clone()),
+                ..plan.lineage.clone()
+            },
+            ..RunReport::default()
+        };
+        Self {
+            run: Run::new(&report, plan, place.started),
+            report,
+            review: None,
+        }
+    }
+
+    /// Writes the report that remains if this process is killed.
+    fn write_unfinished_report(&self) -> Result<()> {
+        let unfinished = RunReport {
+            blockers: vec!["the run has not ended, or its process was killed".into()],
+            completed_at: self.report.started_at.clone(),
+            ..self.report.clone()
+        };
+        files::replace(&unfinished.report_path, &pretty(&unfinished)?)?;
+        Ok(())
+    }
+
+    /// Records a reason why the run does not pass. Until the agent has run, that is a blocker.
+    fn fail(&mut self, cause: Cause, reason: String) {
+        if self
+            .run
+            .cause
+            .is_none_or(|first| precedence(cause) > precedence(first))
+        {
+            self.run.cause = Some(cause);
+        }
+
+        let reasons = if self.report.harness.is_some() {
             &mut self.report.failure_reasons
         } else {
             &mut self.report.blockers
         };
-        for reason in reasons {
-            // The first cause counts, but for those that decide whether anything is tried again.
-            let rank = |cause| {
-                [Cause::Policy, Cause::Cancelled]
-                    .iter()
-                    .position(|decisive| *decisive == cause)
-            };
-            self.run.cause = self
-                .run
-                .cause
-                .filter(|first| rank(*first) >= rank(cause))
-                .or(Some(cause));
-            list.extend((!list.contains(&reason)).then_some(reason));
+        if !reasons.contains(&reason) {
+            reasons.push(reason);
         }
     }
 
-    fn go(
+    /// Records each of `reasons`. If there is none, the run has not failed.
+    fn fail_for_each(&mut self, cause: Cause, reasons: Vec<String>) {
+        for reason in reasons {
+            self.fail(cause, reason);
+        }
+    }
+
+    /// The steps of an attempt, in order: worktree, baseline checks, agent, audit, checks, review.
+    fn run_steps(
         &mut self,
         handoff: &Handoff,
         plan: &Plan,
         artifacts: &Path,
         observer: &dyn Observer,
     ) -> Result<()> {
-        let (environment, worktree) = (handoff.gate.environment(), self.report.worktree.clone());
+        let environment = handoff.gate.environment();
+        let worktree = self.report.worktree.clone();
         observer.activity(&format!("preparing {}", worktree.display()));
-        let git = &self
+        let git = self
             .add_worktree(handoff, &plan.base)?
             .with_private_index(artifacts)?;
+
         let mut checker = Checker::new(environment, &worktree, observer);
         self.report.baseline_checks = checker.shell(&plan.baseline, &Change::default());
-        let failures: Vec<_> = self
-            .report
-            .baseline_checks
-            .iter()
-            .filter_map(CheckRun::failure)
-            .collect();
-        self.fail(Cause::Baseline, failures);
+        self.fail_for_each(Cause::Baseline, failures(&self.report.baseline_checks));
         if self.run.cause.is_some() || !observer.keep_going() {
             return Ok(());
         }
 
+        // The auditor starts before the earlier patch is applied, so that the new patch includes it.
         let mut auditor = Auditor::new(&worktree, artifacts)?;
-        if let Some(patch) = plan
-            .earlier
-            .as_ref()
-            .map(Run::patch)
-            .transpose()?
-            .filter(|patch| !patch.is_empty())
-        {
-            git.apply(patch, &[])?;
+        if let Some(earlier) = &plan.earlier {
+            let patch = earlier.patch()?;
+            if !patch.is_empty() {
+                git.apply(patch, &[])?;
+            }
         }
-        let skills = plan
-            .skills
-            .as_ref()
-            .map(|skills| skills.stage(artifacts))
-            .transpose()?
-            .unwrap_or_default();
-        let watch = Watch::start(handoff, git, artifacts, &self.run.id)?;
-        checker.extra = watch.variables();
-        let Worked {
-            run,
-            failure,
-            calls,
-        } = work(
-            handoff,
+        let skills = match &plan.skills {
+            Some(skills) => skills.stage(artifacts)?,
+            None => SkillAudit::default(),
+        };
+        let watch = Watch::start(handoff, &git, artifacts, &self.run.id)?;
+        checker.extra_variables = watch.variables();
+
+        let step = AgentStep {
+            environment,
             plan,
-            (&worktree, artifacts),
-            (&watch, &skills),
+            worktree: &worktree,
+            artifacts,
+            skills: &skills,
             observer,
-        )?;
-        self.report.harness = Some(run);
-        self.fail(
-            failure.as_ref().map_or(Cause::Crash, Cause::from),
-            failure.map(|error| format!("{} {error}", plan.lane.name)),
-        );
+        };
+        let outcome = step.run(&watch)?;
+        let exited_cleanly = outcome.run.execution.passed();
+        self.report.harness = Some(outcome.run);
+        if let Some(error) = &outcome.failure {
+            self.fail(Cause::from(error), format!("{} {error}", plan.lane.name));
+        }
 
         observer.activity("auditing");
-        let change = self.take_patch(git, &mut auditor, plan, artifacts)?;
-        if self
-            .report
-            .harness
-            .as_ref()
-            .is_some_and(|agent| agent.execution.passed())
-            || !change.is_empty()
-        {
+        let change = self.take_patch(&git, &mut auditor, plan, artifacts)?;
+        if exited_cleanly || !change.is_empty() {
             self.report.checks = checker.shell(&plan.checks, &change);
             self.report.acceptance_checks = checker.acceptance(&plan.acceptance);
         }
-        if !self.report.checks.is_empty() || !self.report.acceptance_checks.is_empty() {
-            let touched = auditor.touched(&worktree)?;
-            let written = [touched.gone, touched.present].concat();
-            self.report.boundary.written_by_checks = listed(&written);
-            self.refuse_rewrites(handoff, &change, &written)?;
-        }
-        let (skills, policy) = (
-            skills.verify(),
-            watch.finish(&self.report.branch, calls.as_deref())?,
-        );
-        self.fail(Cause::Policy, policy.violations.clone());
-        self.fail(Cause::Boundary, skills.violations.clone());
-        (self.report.skills, self.report.git_policy) = (Some(skills), Some(policy));
-        let hidden = self
-            .report
-            .acceptance_checks
-            .iter()
-            .filter(|check| !check.execution.passed());
-        let hidden = hidden.map(|check| {
-            format!(
-                "the acceptance check {} {}",
-                check.id,
-                check.execution.ending()
-            )
-        });
-        let failures: Vec<_> = self
-            .report
-            .checks
-            .iter()
-            .filter_map(CheckRun::failure)
-            .chain(hidden)
-            .collect();
-        self.fail(Cause::Checks, failures);
+        self.audit_checks(handoff, &mut auditor, &change)?;
 
-        if let Some(contract) = plan
-            .review
-            .as_ref()
-            .filter(|_| self.run.cause.is_none() && observer.keep_going())
+        // Checks run the agent's code, so the skills and the repository are inspected only after them.
+        let skills = skills.verify();
+        let policy = watch.finish(&self.report.branch, outcome.calls.as_deref())?;
+        self.fail_for_each(Cause::Policy, policy.violations.clone());
+        self.fail_for_each(Cause::Boundary, skills.violations.clone());
+        self.report.skills = Some(skills);
+        self.report.git_policy = Some(policy);
+        self.fail_for_each(Cause::Checks, self.check_failures());
+
+        if let Some(contract) = &plan.review
+            && self.run.cause.is_none()
+            && observer.keep_going()
         {
-            self.have_reviewed(handoff, contract, change, &plan.prompt, observer)?;
+            self.review_patch(handoff, contract, change, &plan.prompt, observer)?;
         }
         Ok(())
     }
 
-    /// Once a check has rewritten a file of the patch, the later ones have not seen the patch.
+    /// A sentence for each check that failed after the agent had worked.
+    fn check_failures(&self) -> Vec<String> {
+        let mut reasons = failures(&self.report.checks);
+        for check in &self.report.acceptance_checks {
+            if !check.execution.passed() {
+                let ending = check.execution.ending();
+                reasons.push(format!("the acceptance check {} {ending}", check.id));
+            }
+        }
+        reasons
+    }
+
+    /// Records which files the checks wrote.
+    fn audit_checks(
+        &mut self,
+        handoff: &Handoff,
+        auditor: &mut Auditor,
+        change: &Change,
+    ) -> Result<()> {
+        let check_count = self.report.checks.len() + self.report.acceptance_checks.len();
+        if check_count == 0 {
+            return Ok(());
+        }
+
+        let touched = auditor.touched(&self.report.worktree)?;
+        let written = [touched.gone, touched.present].concat();
+        self.report.boundary.written_by_checks = listed(&written);
+        if check_count > 1 {
+            self.refuse_rewrites(handoff, change, &written)?;
+        }
+        Ok(())
+    }
+
+    /// Fails the run if a check rewrote a file of the patch, because the later checks then tested other content.
     fn refuse_rewrites(
         &mut self,
         handoff: &Handoff,
         change: &Change,
         written: &[RepoPath],
     ) -> Result<()> {
-        let touched: Vec<_> = written
+        let in_patch: Vec<_> = written
             .iter()
             .filter_map(|path| Some((path, change.get(path)?.after)))
             .collect();
-        if self.report.checks.len() + self.report.acceptance_checks.len() > 1 && !touched.is_empty()
-        {
-            let files = Worktree::new(&self.report.worktree, handoff.gate.environment().state())
-                .read_only()
-                .snapshot()?;
-            let rewritten = touched
-                .into_iter()
-                .filter(|(path, after)| files.get(path) != *after)
-                .take(20);
-            let told = |(path, _)| {
-                format!(
-                    "a check rewrote {path}; the patch must hold the file as the checks leave it"
-                )
-            };
-            self.fail(Cause::Checks, rewritten.map(told));
+        if in_patch.is_empty() {
+            return Ok(());
+        }
+
+        let files = Worktree::new(&self.report.worktree, handoff.gate.environment().state())
+            .read_only()
+            .snapshot()?;
+        let rewritten = in_patch
+            .into_iter()
+            .filter(|(path, patched)| files.get(path) != *patched);
+        for (path, _) in rewritten.take(NAMED_REWRITES) {
+            let reason = format!(
+                "a check rewrote {path}; the patch must hold the file as the checks leave it"
+            );
+            self.fail(Cause::Checks, reason);
         }
         Ok(())
     }
 
+    /// Makes the run's worktree on a new branch, and fills it with the files of `base`.
     fn add_worktree<'a>(&self, handoff: &'a Handoff, base: &Base) -> Result<Git<'a>> {
-        let (
-            environment,
-            RunReport {
-                branch, worktree, ..
-            },
-        ) = (handoff.gate.environment(), &self.report);
+        let environment = handoff.gate.environment();
         let checkout = Git::at(environment, handoff.checkout.root())?;
         let mut add = checkout.command([
             "-c",
@@ -340,19 +399,16 @@ impl Pipeline {
             "--quiet",
             "--no-checkout",
             "-b",
-            branch,
+            &self.report.branch,
         ]);
-        add.arg(worktree).arg(&base.commit);
-        // Git trips over a worktree that another git has only half made.
-        Lock::acquire(
-            &handoff
-                .gate
-                .environment()
-                .state_dir()
-                .lock(LockName::Worktrees),
-        )
-        .map(|_lock| checkout.run(add, Vec::new()))??;
-        let git = Git::at(environment, worktree)?;
+        add.arg(&self.report.worktree).arg(&base.commit);
+        {
+            // Git fails on a worktree that another git has only half made, so they are added one at a time.
+            let _lock = Lock::acquire(&environment.state_dir().lock(LockName::Worktrees))?;
+            checkout.run(add, Vec::new())?;
+        }
+
+        let git = Git::at(environment, &self.report.worktree)?;
         git.text(&[
             "-c",
             "core.sparseCheckout=false",
@@ -368,6 +424,7 @@ impl Pipeline {
         Ok(git)
     }
 
+    /// Saves the agent's work as a patch, and fails the run if that is out of bounds or changes nothing.
     fn take_patch(
         &mut self,
         git: &Git<'_>,
@@ -377,48 +434,62 @@ impl Pipeline {
     ) -> Result<Change> {
         let touched = auditor.touched(&git.root)?;
         let tree = git.stage(&touched.gone, &touched.present)?;
-        let (patch, path) = (
-            git.patch(&plan.base.tree, &tree)?,
-            artifacts.join("changes.patch"),
-        );
-        files::replace(&path, &patch)?;
+        let patch = git.patch(&plan.base.tree, &tree)?;
+        let patch_path = artifacts.join("changes.patch");
+        files::replace(&patch_path, &patch)?;
         files::remove(&artifacts.join("index"))?;
+
         let change = difference(&self.report.repository, &plan.base.tree, &tree)?;
-        let is_unmended = plan
+        let is_same_as_earlier = plan
             .earlier
             .as_ref()
             .is_some_and(|earlier| earlier.tree.as_ref() == Some(&tree));
-        (self.run.tree, self.run.patch_sha256, self.report.patch_path) =
-            (Some(tree), Some(sha256(patch)), Some(path));
+        self.run.tree = Some(tree);
+        self.run.patch_sha256 = Some(sha256(patch));
+        self.report.patch_path = Some(patch_path);
+
         self.report.boundary = plan.limits.judge(&git.root, &change, &touched.ignored);
-        let edited = git
-            .submodules(&plan.base.tree)?
-            .into_iter()
-            .filter(|(path, commit)| git.has_work_in(path, commit));
-        let edited = edited.map(|(path, _)| Violation {
-            path: String::from_utf8_lossy(&path).into(),
-            reason: ViolationReason::InsideSubmodule,
-        });
-        self.report.boundary.violations.extend(edited);
-        let violations = &self.report.boundary.violations;
-        let names = violations
-            .iter()
-            .take(10)
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
-        let reason = (!violations.is_empty())
-            .then(|| format!("{} out of bounds: {names}", count(violations.len(), "path")));
-        self.fail(Cause::Boundary, reason);
-        let is_idle = change.is_empty() || (is_unmended && plan.lineage.iteration > 0);
-        self.fail(
-            Cause::NoChange,
-            (is_idle && self.run.cause.is_none()).then(|| "the agent changed nothing".into()),
-        );
+        self.note_edited_submodules(git, &plan.base)?;
+        self.fail_if_out_of_bounds();
+
+        let is_repair = plan.lineage.iteration > 0;
+        let changed_nothing = change.is_empty() || (is_repair && is_same_as_earlier);
+        if changed_nothing && self.run.cause.is_none() {
+            self.fail(Cause::NoChange, "the agent changed nothing".into());
+        }
         Ok(change)
     }
 
-    fn have_reviewed(
+    /// A patch cannot carry work inside a submodule, so such work is a violation.
+    fn note_edited_submodules(&mut self, git: &Git<'_>, base: &Base) -> Result<()> {
+        for (path, commit) in git.submodules(&base.tree)? {
+            if git.has_work_in(&path, &commit) {
+                self.report.boundary.violations.push(Violation {
+                    path: String::from_utf8_lossy(&path).into(),
+                    reason: ViolationReason::InsideSubmodule,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn fail_if_out_of_bounds(&mut self) {
+        let violations = &self.report.boundary.violations;
+        if violations.is_empty() {
+            return;
+        }
+
+        let names: Vec<_> = violations
+            .iter()
+            .take(NAMED_VIOLATIONS)
+            .map(ToString::to_string)
+            .collect();
+        let paths = count(violations.len(), "path");
+        let reason = format!("{paths} out of bounds: {}", names.join(", "));
+        self.fail(Cause::Boundary, reason);
+    }
+
+    fn review_patch(
         &mut self,
         handoff: &Handoff,
         contract: &Contract,
@@ -427,102 +498,51 @@ impl Pipeline {
         observer: &dyn Observer,
     ) -> Result<()> {
         observer.activity("reviewing");
-        let checkout = Checkout::innermost(handoff.gate.environment(), &self.report.worktree)?;
-        let result =
-            handoff
-                .gate
-                .review_change(&checkout, contract.clone(), change, task, observer)?;
-        let findings = result
-            .findings
-            .iter()
-            .map(|finding| finding.describe(&result.language, 1000));
+        let gate = &handoff.gate;
+        let checkout = Checkout::innermost(gate.environment(), &self.report.worktree)?;
+        let result = gate.review_change(&checkout, contract.clone(), change, task, observer)?;
+
         match result.outcome {
             Some(outcome) if outcome.is_pass() => {}
-            Some(Outcome::Fail) => self.fail(
-                Cause::Review,
-                ["the review failed".into()].into_iter().chain(findings),
-            ),
+            Some(Outcome::Fail) => {
+                self.fail(Cause::Review, "the review failed".into());
+                for finding in &result.findings {
+                    self.fail(Cause::Review, finding.describe(&result.language, 1000));
+                }
+            }
             _ => {
                 let remedy = format!(
                     "`codex-peek review` sees this patch after `codex-peek run apply --force {}`.",
                     self.run.id
                 );
-                self.fail(Cause::Unreviewed, [result.message.clone(), remedy])
+                self.fail(Cause::Unreviewed, result.message.clone());
+                self.fail(Cause::Unreviewed, remedy);
             }
         }
         self.review = Some(result);
         Ok(())
     }
 
+    /// Writes the final report, and then our own record of the run.
     fn conclude(&mut self, handoff: &Handoff) -> Result<()> {
-        let (run, report) = (&mut self.run, &mut self.report);
-        report.status = match (run.cause, &report.harness) {
-            (None, _) => RunStatus::Passed,
-            (_, Some(_)) => RunStatus::Failed,
-            (_, None) => RunStatus::Blocked,
+        let report = &mut self.report;
+        report.status = if self.run.cause.is_none() {
+            RunStatus::Passed
+        } else if report.harness.is_some() {
+            RunStatus::Failed
+        } else {
+            RunStatus::Blocked
         };
         report.completed_at = iso(handoff.gate.environment().now());
         files::replace(&report.report_path, &pretty(report)?)?;
-        (run.status, run.agent) = (
-            Some(report.status),
-            report.harness.as_ref().map(|harness| harness.agent.clone()),
-        );
-        handoff.keep_run(run)
+
+        self.run.status = Some(report.status);
+        self.run.agent = report.harness.as_ref().map(|harness| harness.agent.clone());
+        handoff.keep_run(&self.run)
     }
 }
 
-/// Has the agent plan, if that is wanted, and then do the task.
-fn work(
-    handoff: &Handoff,
-    plan: &Plan,
-    (worktree, artifacts): (&Path, &Path),
-    (watch, skills): (&Watch<'_>, &SkillAudit),
-    observer: &dyn Observer,
-) -> Result<Worked> {
-    let mut variables = watch.variables();
-    variables.push(watch.path());
-    variables.extend(
-        skills
-            .staged_root
-            .as_ref()
-            .map(|folder| ("DSH_BUNDLED_SKILL_DIR", folder.into())),
-    );
-    let ask = |prompt: &str, [prompt_file, log, doing]: [&str; 3]| {
-        files::replace(&artifacts.join(prompt_file), mask(prompt).as_bytes())?;
-        observer.activity(&format!("{} is {doing}", plan.lane.name));
-        let (environment, skill_patch) = (handoff.gate.environment(), skills.patch_path.as_deref());
-        let log = &artifacts.join(log);
-        Ok::<_, Error>(plan.lane.work(&Assignment {
-            environment,
-            prompt,
-            worktree,
-            log,
-            variables: &variables,
-            skill_patch,
-            observer,
-        }))
-    };
-    let working = ["prompt.md", "harness", "working"];
-    if !plan.plans_first {
-        return ask(&plan.prompt, working);
-    }
-    let planned = ask(
-        &format!("{PLANNING}\n\n{}", plan.prompt),
-        ["plan-prompt.md", "plan", "planning"],
-    )?;
-    if planned.failure.is_some() {
-        return Ok(planned);
-    }
-    let mut worked = ask(
-        &format!("{}\n## YOUR PLAN\n\n{}\n", plan.prompt, planned.run.answer),
-        working,
-    )?;
-    worked.run.agent.usage += planned.run.agent.usage;
-    worked.run.agent.milliseconds += planned.run.agent.milliseconds;
-    worked
-        .calls
-        .iter_mut()
-        .zip(planned.calls)
-        .for_each(|(calls, earlier)| *calls += &earlier);
-    Ok(worked)
+/// A sentence for each of `checks` that failed.
+fn failures(checks: &[CheckRun]) -> Vec<String> {
+    checks.iter().filter_map(CheckRun::failure).collect()
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     AllRuns, Brief, RunReport,
     boundary::Limits,
-    execute::{Acceptance, ShellCheck},
+    checks::{Acceptance, ShellCheck},
     invalid,
     lane::{Lane, LaneProgram},
     outside, parse_json,
@@ -493,6 +493,6 @@ impl AllRuns {
             lineage,
             earlier: parent,
         };
-        Ok(handoff.carry_out(plan, observer)?.report)
+        Ok(handoff.run_attempt(plan, observer)?.report)
     }
 }

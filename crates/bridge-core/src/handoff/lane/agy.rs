@@ -25,19 +25,22 @@ pub(super) fn command(mut command: Command, lane: &Lane) -> Command {
         "--mode",
         "accept-edits",
     ]);
-    // Its own limit is five minutes. Ours comes first.
+    // Its own limit is five minutes by default. Set it beyond ours, so that ours is reached first.
     command.arg(format!("--print-timeout={}s", lane.timeout.as_secs() + 60));
-    command.args(lane.shell.then_some("--dangerously-skip-permissions"));
-    command.args(lane.model.as_ref().map(|model| format!("--model={model}")));
-    command.args(
-        lane.effort
-            .as_ref()
-            .map(|effort| format!("--effort={effort}")),
-    );
+
+    if lane.shell {
+        command.arg("--dangerously-skip-permissions");
+    }
+    if let Some(model) = &lane.model {
+        command.arg(format!("--model={model}"));
+    }
+    if let Some(effort) = &lane.effort {
+        command.arg(format!("--effort={effort}"));
+    }
     command
 }
 
-/// Each event has its data under its own name.
+/// Adds one event to `stream`. An event keeps its data in a field that is named after its kind.
 pub(super) fn read_event(stream: &mut Stream, event: &Value, call: &Call<'_>) {
     let kind = text(&event["event"]);
     let data = &event[kind];
@@ -46,28 +49,32 @@ pub(super) fn read_event(stream: &mut Stream, event: &Value, call: &Call<'_>) {
         "step_update" if data["step_type"] == "tool" => {
             stream.looked_at(text(&data["tool_name"]), call)
         }
-        "result" => {
-            let [input, output] =
-                ["input_tokens", "output_tokens"].map(|key| number(&data["usage"][key]));
-            stream.run.usage = Tokens {
-                input,
-                output,
-                ..Tokens::default()
-            };
-            (stream.run.thread, stream.answer) = (
-                data["conversation_id"].as_str().map(Into::into),
-                text(&data["response"]).into(),
-            );
-            let failure = ["error", "finished_reason", "status"]
-                .iter()
-                .map(|key| text(&data[key]))
-                .find(|text| !text.is_empty());
-            stream.ending = Some(if data["status"] == "SUCCESS" {
-                Ok(())
-            } else {
-                Err(failure.unwrap_or("no status").into())
-            });
-        }
+        "result" => read_result(stream, data),
         _ => {}
     }
+}
+
+fn read_result(stream: &mut Stream, result: &Value) {
+    stream.run.usage = Tokens {
+        input: number(&result["usage"]["input_tokens"]),
+        output: number(&result["usage"]["output_tokens"]),
+        ..Tokens::default()
+    };
+    stream.run.thread = result["conversation_id"].as_str().map(Into::into);
+    stream.answer = text(&result["response"]).into();
+    stream.ending = Some(ending(result));
+}
+
+/// Whether the turn succeeded, or else the most specific reason that the result gives.
+fn ending(result: &Value) -> Result<(), String> {
+    if result["status"] == "SUCCESS" {
+        return Ok(());
+    }
+    for key in ["error", "finished_reason", "status"] {
+        let reason = text(&result[key]);
+        if !reason.is_empty() {
+            return Err(reason.into());
+        }
+    }
+    Err("no status".into())
 }

@@ -1,9 +1,12 @@
-//! DSH exits with 0 after a SIGTERM and after an approval that no one could give, so only its log tells.
+//! Reads how a DSH run ended from its session log.
+//!
+//! The exit code does not tell: DSH exits with 0 even after a SIGTERM, or after an approval that no one could give.
 
 use std::{path::Path, time::SystemTime};
 
-use codex_peek_rollout::{self as rollout, Agent, Record, dsh::Item};
+use codex_peek_rollout::{self as rollout, Agent, Log, Record, dsh::Item};
 use serde_json::Value;
+use tracing::debug;
 
 use super::CALLS_LIMIT;
 use crate::{
@@ -18,34 +21,58 @@ pub(super) fn read_log(
     started: SystemTime,
     stream: &mut Stream,
 ) -> Option<String> {
-    // File times lag behind the clock.
-    let since = jiff::Timestamp::try_from(started).ok()? - jiff::SignedDuration::from_secs(2);
-    let recent = rollout::discover(Agent::Dsh, &environment.agent_home(Agent::Dsh))
-        .logs
-        .into_iter();
-    let recent = recent.take_while(|log| log.modified().is_ok_and(|time| time >= since));
-    let logs: Vec<_> = recent
-        .filter(|log| log.cwd().is_ok_and(|cwd| cwd.as_deref() == Some(worktree)))
-        .collect();
-    let mut conversations = logs
+    let logs = logs_since(environment, worktree, started)?;
+    let (log, conversation) = logs
         .iter()
-        .filter_map(|log| Some((log, log.last_turn().ok()?)));
-    let (log, conversation) =
-        conversations.find(|(_, conversation)| !conversation.header.is_subagent)?;
-    (stream.run.thread, stream.run.model, stream.run.effort) = (
-        Some(conversation.header.id),
-        conversation.model,
-        conversation.effort,
-    );
+        .find_map(|log| Some((log, main_conversation(log)?)))?;
+
+    stream.run.thread = Some(conversation.header.id);
+    stream.run.model = conversation.model;
+    stream.run.effort = conversation.effort;
+    // The tokens of subagents count too.
     stream.run.usage = tokens(rollout::Usage::count(&logs).total());
 
-    let (mut calls, mut denial, mut ending) = (
-        String::new(),
-        None,
-        Err("its log has no end of the turn".to_owned()),
-    );
-    for record in log.records().ok()?.flatten() {
-        let Record::Dsh(record) = record else {
+    read_records(log, stream)
+}
+
+/// The logs of the sessions in `worktree` that were written to since `started`.
+fn logs_since(environment: &Environment, worktree: &Path, started: SystemTime) -> Option<Vec<Log>> {
+    // File times lag behind the clock, so allow for some slack.
+    let since = jiff::Timestamp::try_from(started).ok()? - jiff::SignedDuration::from_secs(2);
+    let newest_first = rollout::discover(Agent::Dsh, &environment.agent_home(Agent::Dsh)).logs;
+    let logs = newest_first
+        .into_iter()
+        .take_while(|log| log.modified().is_ok_and(|time| time >= since))
+        .filter(|log| log.cwd().is_ok_and(|cwd| cwd.as_deref() == Some(worktree)))
+        .collect();
+    Some(logs)
+}
+
+/// The last turn in `log`, unless the log is a subagent's or cannot be read.
+fn main_conversation(log: &Log) -> Option<rollout::Conversation> {
+    match log.last_turn() {
+        Ok(conversation) if conversation.header.is_subagent => None,
+        Ok(conversation) => Some(conversation),
+        Err(error) => {
+            debug!(%error, "skipped a DSH log that cannot be read");
+            None
+        }
+    }
+}
+
+/// Sets the ending of `stream`, and returns the tool calls and their results as text.
+fn read_records(log: &Log, stream: &mut Stream) -> Option<String> {
+    let records = log
+        .records()
+        .inspect_err(|error| debug!(%error, "cannot read the records of a DSH log"))
+        .ok()?;
+
+    let mut calls = String::new();
+    let mut first_denial = None;
+    let mut ending = Err("its log has no end of the turn".to_owned());
+    for record in records {
+        // A damaged record is skipped, since the others may still tell how the turn ended.
+        let Ok(Record::Dsh(record)) = record else {
             continue;
         };
         match record.item {
@@ -54,17 +81,28 @@ pub(super) fn read_log(
                 calls += &result.content.to_string()
             }
             Item::TurnEnd(reason) => ending = crate::dsh::outcome(&reason),
-            Item::Unknown(row) if row.kind == "approval/decided" => {
-                let row: Value = serde_json::from_str(row.json.get()).unwrap_or_default();
-                denial = denial.or(row["data"]["outcome"]
-                    .as_str()
-                    .filter(|outcome| !outcome.starts_with("allow"))
-                    .map(str::to_owned));
+            Item::Unknown(row) if row.kind == "approval/decided" && first_denial.is_none() => {
+                first_denial = denial(row.json.get());
             }
             _ => {}
         }
     }
-    let denial = denial.map(|outcome| Err(format!("it needed an approval, which was {outcome}")));
-    stream.ending = Some(ending.and(denial.unwrap_or(Ok(()))));
+
+    if ending.is_ok()
+        && let Some(outcome) = first_denial
+    {
+        ending = Err(format!("it needed an approval, which was {outcome}"));
+    }
+    stream.ending = Some(ending);
     Some(calls)
+}
+
+/// The outcome in an `approval/decided` row, unless it allowed the action.
+fn denial(row: &str) -> Option<String> {
+    let row: Value = serde_json::from_str(row).unwrap_or_default();
+    let outcome = row["data"]["outcome"].as_str()?;
+    if outcome.starts_with("allow") {
+        return None;
+    }
+    Some(outcome.to_owned())
 }

@@ -1,4 +1,7 @@
-//! The agents that can take a task. Each says in its own events whether it finished.
+//! The agents that can take a task.
+//!
+//! A lane is an agent's program with the settings to run it by. Whether the agent finished is read from its own events
+//! or its log where it has them, because an exit code of 0 does not prove that.
 
 mod agy;
 mod dsh;
@@ -10,7 +13,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use codex_peek_contract::{Reviewer, ReviewerKind, ReviewerRun, secrets::mask, text::both_ends};
+use codex_peek_contract::{
+    Reviewer, ReviewerKind, ReviewerRun,
+    secrets::mask,
+    text::{both_ends, tail},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -18,7 +25,7 @@ use serde_json::{Value, json};
 use super::{Cause, Execution, execute::Launch, workspace::REPOSITORY_VARIABLES};
 use crate::{
     agent::{Access, AgentError, Call, Stream, Thread, as_text, definition_of, locate},
-    sys::{Environment, Observer},
+    sys::{Environment, Finished, Observer},
 };
 
 /// How much of an agent's tool calls and their results the audit keeps.
@@ -28,12 +35,10 @@ const CALLS_LIMIT: usize = 64 << 20;
 pub(super) enum LaneProgram {
     /// An agent that can also review.
     BuiltIn(ReviewerKind),
+    /// Antigravity.
     Agy,
-    /// DSH too.
-    Command {
-        command: String,
-        args: Vec<String>,
-    },
+    /// Any other program, including DSH. Its arguments may hold placeholders such as `{prompt}`.
+    Command { command: String, args: Vec<String> },
 }
 
 impl LaneProgram {
@@ -55,6 +60,7 @@ impl LaneProgram {
     }
 }
 
+/// An agent's program, with the settings to run it by.
 #[derive(Clone, Debug)]
 pub(super) struct Lane {
     pub name: String,
@@ -80,6 +86,7 @@ pub struct AgentRun {
     pub answer: String,
 }
 
+/// What an agent is to do in one call, and where.
 pub(super) struct Assignment<'a> {
     pub environment: &'a Environment,
     pub prompt: &'a str,
@@ -90,7 +97,8 @@ pub(super) struct Assignment<'a> {
     pub observer: &'a dyn Observer,
 }
 
-pub(super) struct Worked {
+/// How one call to an agent went.
+pub(super) struct AgentOutcome {
     pub run: AgentRun,
     pub failure: Option<AgentError>,
     /// Its tool calls and their results as text, if the lane shows them.
@@ -127,105 +135,74 @@ impl Lane {
         }
     }
 
-    pub fn work(&self, assignment: &Assignment<'_>) -> Worked {
-        let Assignment {
-            environment,
-            prompt,
-            worktree,
-            observer,
-            ..
-        } = *assignment;
-        let (started, member, settings) = (
-            SystemTime::now(),
-            ReviewerKind::Codex.into(),
-            Reviewer::default(),
-        );
+    /// Runs the agent once. A failure is part of the outcome, since the agent may still have left work behind.
+    pub fn work(&self, assignment: &Assignment<'_>) -> AgentOutcome {
+        let environment = assignment.environment;
+        let started = SystemTime::now();
+
+        // A `Call` is built from a reviewer and its settings. A lane has neither, so these stand in.
+        let member = ReviewerKind::Codex.into();
+        let settings = Reviewer::default();
         let call = &Call {
-            prompt,
+            prompt: assignment.prompt,
             model: self.model.as_deref(),
             effort: self.effort.as_deref(),
-            ..Call::to(&member, &settings, worktree, observer)
+            ..Call::to(&member, &settings, assignment.worktree, assignment.observer)
         };
-        let (mut stream, mut calls) = (Stream::default(), String::new());
+
+        let mut stream = Stream::default();
+        let mut events = String::new();
         let mut on_line = |line: &str| {
+            // A line that is not JSON becomes null, which is no event.
             let event: Value = serde_json::from_str(line).unwrap_or_default();
             match self.program {
-                LaneProgram::BuiltIn(agent) => definition_of(agent)
-                    .program(environment)
-                    .read_event(&mut stream, &event, call),
+                LaneProgram::BuiltIn(agent) => {
+                    let program = definition_of(agent).program(environment);
+                    program.read_event(&mut stream, &event, call);
+                }
                 LaneProgram::Agy => agy::read_event(&mut stream, &event, call),
-                LaneProgram::Command { .. } => return observer.activity(&mask(line)),
+                LaneProgram::Command { .. } => {
+                    assignment.observer.activity(&mask(line));
+                    return;
+                }
             }
-            calls.extend((calls.len() < CALLS_LIMIT).then_some(line));
+            if events.len() < CALLS_LIMIT {
+                events.push_str(line);
+            }
         };
-        let (execution, finished) = match self.command(assignment, call) {
-            Ok((mut command, input)) => {
-                REPOSITORY_VARIABLES
-                    .iter()
-                    .for_each(|name| _ = command.env_remove(name));
-                command.envs(assignment.variables.iter().cloned());
-                let launch = Launch {
-                    command,
-                    timeout: self.timeout,
-                    input: &input,
-                    log: Some(assignment.log),
-                    observer,
-                };
-                let (execution, finished) = launch.run(&mut on_line);
-                (
-                    execution,
-                    finished.map_err(|error| {
-                        AgentError::Failed(format!("it could not be started: {error}"))
-                    }),
-                )
+        let (execution, finished) = self.launch(assignment, call, &mut on_line);
+
+        let calls = match self.program {
+            LaneProgram::BuiltIn(agent) => {
+                let program = definition_of(agent).program(environment);
+                program.complete_from_log(&mut stream.run);
+                Some(events)
             }
-            Err(error) => (
-                Execution {
-                    command: self.program.name(),
-                    cwd: worktree.into(),
-                    ..Execution::default()
-                },
-                Err(error),
-            ),
+            LaneProgram::Agy => Some(events),
+            LaneProgram::Command { .. } => {
+                stream.answer = execution.stdout.trim().to_owned();
+                let calls = dsh::read_log(environment, assignment.worktree, started, &mut stream);
+                // A command other than DSH has no log, so its exit code has to do.
+                if calls.is_none() && self.name != "dsh" {
+                    stream.ending = Some(ending_by_exit_code(&execution));
+                }
+                calls
+            }
         };
-        let mut calls = Some(calls);
-        if let LaneProgram::Command { .. } = self.program {
-            stream.answer = execution.stdout.trim().to_owned();
-            calls = dsh::read_log(environment, worktree, started, &mut stream);
-            // All that we know of any other command is its exit code, and then what the audit and the checks say.
-            if calls.is_none() && self.name != "dsh" {
-                let why = format!(
-                    "it {}: {}",
-                    execution.ending(),
-                    codex_peek_contract::text::tail(execution.stderr.trim(), 300)
-                );
-                stream.ending = Some(if execution.passed() {
-                    Ok(())
-                } else {
-                    Err(why.trim_end_matches([':', ' ']).into())
-                });
-            }
-        } else if let LaneProgram::BuiltIn(agent) = self.program {
-            definition_of(agent)
-                .program(environment)
-                .complete_from_log(&mut stream.run);
-        }
+
         let answer = both_ends(&mask(&stream.answer), 16_000).into_owned();
-        let failure = finished
-            .and_then(|finished| stream.conclude(finished, Thread::New))
-            .err();
-        let (model, effort) = (
-            stream.run.model.take().or(self.model.clone()),
-            stream.run.effort.take().or(self.effort.clone()),
-        );
+        let failure = match finished {
+            Ok(finished) => stream.conclude(finished, Thread::New).err(),
+            Err(error) => Some(error),
+        };
         let agent = ReviewerRun {
             agent: self.name.clone(),
-            model,
-            effort,
+            model: stream.run.model.or(self.model.clone()),
+            effort: stream.run.effort.or(self.effort.clone()),
             milliseconds: execution.duration_ms,
             ..stream.run
         };
-        Worked {
+        AgentOutcome {
             run: AgentRun {
                 execution,
                 agent,
@@ -236,80 +213,116 @@ impl Lane {
         }
     }
 
+    /// Runs the agent's process. There is a record of it even if it could not be started.
+    fn launch(
+        &self,
+        assignment: &Assignment<'_>,
+        call: &Call<'_>,
+        on_line: &mut dyn FnMut(&str),
+    ) -> (Execution, Result<Finished, AgentError>) {
+        let (mut command, input) = match self.command(assignment, call) {
+            Ok(command_and_input) => command_and_input,
+            Err(error) => {
+                let execution = Execution {
+                    command: self.program.name(),
+                    cwd: assignment.worktree.into(),
+                    ..Execution::default()
+                };
+                return (execution, Err(error));
+            }
+        };
+        for name in REPOSITORY_VARIABLES.iter() {
+            command.env_remove(name);
+        }
+        command.envs(assignment.variables.iter().cloned());
+
+        let launch = Launch {
+            command,
+            timeout: self.timeout,
+            input: &input,
+            log: Some(assignment.log),
+            observer: assignment.observer,
+        };
+        let (execution, finished) = launch.run(on_line);
+        let finished = finished
+            .map_err(|error| AgentError::Failed(format!("it could not be started: {error}")));
+        (execution, finished)
+    }
+
     /// The command, and what it reads on stdin.
     fn command(
         &self,
         assignment: &Assignment<'_>,
         call: &Call<'_>,
     ) -> Result<(Command, String), AgentError> {
-        let (environment, access) = (
-            assignment.environment,
-            if self.shell {
-                Access::Shell
-            } else {
-                Access::Write
-            },
-        );
-        let (locate, prompt) = (
-            || self.program.locate(environment, call.folder),
-            as_text(call.prompt).into_owned(),
-        );
-        Ok(match &self.program {
+        let environment = assignment.environment;
+        match &self.program {
             LaneProgram::BuiltIn(agent) => {
+                let access = if self.shell {
+                    Access::Shell
+                } else {
+                    Access::Write
+                };
                 let program = definition_of(*agent).program(environment);
-                (program.command(call, access)?, program.escape(call.prompt))
+                Ok((program.command(call, access)?, program.escape(call.prompt)))
             }
-            LaneProgram::Agy => (
-                agy::command(locate()?, self),
-                format!(
-                    "{}\n",
-                    json!({"event": "user", "message": {"content": prompt}})
-                ),
-            ),
+            LaneProgram::Agy => {
+                let command = self.program.locate(environment, call.folder)?;
+                let event = json!({"event": "user", "message": {"content": as_text(call.prompt)}});
+                Ok((agy::command(command, self), format!("{event}\n")))
+            }
             LaneProgram::Command { args, .. } => {
-                let (worktree, patch) = (
-                    call.folder.to_string_lossy(),
-                    assignment
-                        .skill_patch
-                        .unwrap_or("".as_ref())
-                        .to_string_lossy(),
-                );
-                let [model, effort] =
-                    [&self.model, &self.effort].map(|value| value.as_deref().unwrap_or_default());
-                let values = [
-                    ("{prompt}", call.prompt),
-                    ("{worktree}", &worktree),
-                    ("{skillPatch}", &patch),
-                    ("{model}", model),
-                    ("{effort}", effort),
-                ];
-                let mut command = locate()?;
-                command.args(args.iter().map(|argument| fill(argument, &values)));
-                (
-                    command,
-                    if args.iter().any(|argument| argument.contains("{prompt}")) {
-                        String::new()
-                    } else {
-                        call.prompt.to_owned()
-                    },
-                )
+                let mut command = self.program.locate(environment, call.folder)?;
+                command.args(self.fill_arguments(args, assignment));
+
+                let has_prompt = args.iter().any(|argument| argument.contains("{prompt}"));
+                let input = if has_prompt { "" } else { call.prompt };
+                Ok((command, input.to_owned()))
             }
-        })
+        }
+    }
+
+    /// The arguments of a custom command, with their placeholders replaced.
+    fn fill_arguments(&self, templates: &[String], assignment: &Assignment<'_>) -> Vec<String> {
+        let worktree = assignment.worktree.to_string_lossy();
+        let skill_patch = assignment
+            .skill_patch
+            .map(Path::to_string_lossy)
+            .unwrap_or_default();
+        let values = [
+            ("{prompt}", assignment.prompt),
+            ("{worktree}", &worktree),
+            ("{skillPatch}", &skill_patch),
+            ("{model}", self.model.as_deref().unwrap_or_default()),
+            ("{effort}", self.effort.as_deref().unwrap_or_default()),
+        ];
+        templates
+            .iter()
+            .map(|template| fill(template, &values))
+            .collect()
     }
 }
 
-/// One pass, so that a placeholder inside a value stays text.
+fn ending_by_exit_code(execution: &Execution) -> Result<(), String> {
+    if execution.passed() {
+        return Ok(());
+    }
+    let stderr = tail(execution.stderr.trim(), 300);
+    let reason = format!("it {}: {stderr}", execution.ending());
+    Err(reason.trim_end_matches([':', ' ']).into())
+}
+
+/// Replaces placeholders from left to right in one pass, so that a placeholder inside a value stays text.
 fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let first = values
         .iter()
         .filter_map(|(name, value)| Some((template.find(name)?, name, value)))
         .min();
-    first.map_or(template.into(), |(at, name, value)| {
-        [
-            &template[..at],
-            value,
-            &fill(&template[at + name.len()..], values),
-        ]
-        .concat()
-    })
+    let Some((start, name, value)) = first else {
+        return template.into();
+    };
+
+    let before = &template[..start];
+    let after = fill(&template[start + name.len()..], values);
+    format!("{before}{value}{after}")
 }
