@@ -1,4 +1,4 @@
-//! `result.json`.
+//! `result.json`, the report of one run, and the causes for which a run fails.
 
 use std::{fmt, path::PathBuf};
 
@@ -138,31 +138,32 @@ impl fmt::Display for Cause {
 }
 
 impl CheckRun {
+    /// A sentence that says how the check failed, if it did.
     pub(super) fn failure(&self) -> Option<String> {
-        (!self.execution.passed())
-            .then(|| format!("the check `{}` {}", self.check, self.execution.ending()))
+        if self.execution.passed() {
+            return None;
+        }
+        let ending = self.execution.ending();
+        Some(format!("the check `{}` {ending}", self.check))
     }
 }
 
 impl RunReport {
     /// Why it did not pass, with the end of what each failed check printed.
     pub(super) fn explanation(&self) -> String {
-        let failed = self
-            .baseline_checks
-            .iter()
-            .chain(&self.checks)
-            .filter(|check| !check.execution.passed());
-        let outputs = failed
-            .map(|CheckRun { execution, .. }| format!("{}{}", execution.stdout, execution.stderr));
-        let outputs = outputs
-            .filter(|text| !text.trim().is_empty())
-            .map(|text| fenced(&tail(text.trim(), 2000)));
-        self.blockers
-            .iter()
-            .chain(&self.failure_reasons)
-            .cloned()
-            .chain(outputs)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut parts = self.blockers.clone();
+        parts.extend_from_slice(&self.failure_reasons);
+
+        for CheckRun { execution, .. } in self.baseline_checks.iter().chain(&self.checks) {
+            if execution.passed() {
+                continue;
+            }
+            let output = format!("{}{}", execution.stdout, execution.stderr);
+            let output = output.trim();
+            if !output.is_empty() {
+                parts.push(fenced(&tail(output, 2000)));
+            }
+        }
+        parts.join("\n")
     }
 }

@@ -15,8 +15,8 @@ use crate::{
     sys::{Environment, Error, Result},
 };
 
-const BUILT_IN: &str = include_str!("routes.toml");
-const TIMEOUT: Duration = Duration::from_secs(1800);
+const BUILT_IN_ROUTES: &str = include_str!("routes.toml");
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// Who takes a task. What is left out comes from the configuration, and then from the agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +34,7 @@ pub struct Route {
     pub suffix: Option<String>,
 }
 
+/// The user's `delegate.toml`, with the built-in routes added.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Routing {
@@ -62,139 +63,159 @@ impl Routing {
         let parse = |text: &str| {
             toml_edit::de::from_str::<Self>(text).map_err(|error| invalid(&path, error))
         };
-        let mut own = if path.symlink_metadata().is_ok() {
+        let mut routing = if path.symlink_metadata().is_ok() {
             parse(&read_text(&path)?)?
         } else {
             Self::default()
         };
-        own.routes = parse(BUILT_IN)?
-            .routes
-            .into_iter()
-            .chain(own.routes)
-            .collect();
-        own.lanes
-            .keys()
-            .try_for_each(|name| own.lane(name).map(drop))
-            .map_err(|error| invalid(&path, error))?;
-        if let Some((name, _)) = own.routes.iter().find(|(_, route)| route.lanes.is_empty()) {
-            return Err(invalid(&path, format!("the route `{name}` needs `lanes`")));
+
+        // A route of the user's replaces the built-in route of the same name.
+        for (name, route) in parse(BUILT_IN_ROUTES)?.routes {
+            routing.routes.entry(name).or_insert(route);
         }
-        own.route(None, &Route::default())
-            .map_err(|error| invalid(&path, format!("`default`: {error}")))?;
-        Ok(own)
+
+        routing.validate(&path)?;
+        Ok(routing)
     }
 
-    /// The route or lane of this name, or else the default, with what the caller has `chosen` laid over it.
+    fn validate(&self, path: &Path) -> Result<()> {
+        for name in self.lanes.keys() {
+            self.lane(name).map_err(|error| invalid(path, error))?;
+        }
+        for (name, route) in &self.routes {
+            if route.lanes.is_empty() {
+                return Err(invalid(path, format!("the route `{name}` needs `lanes`")));
+            }
+        }
+        self.route(None, &Route::default())
+            .map_err(|error| invalid(path, format!("`default`: {error}")))?;
+        Ok(())
+    }
+
+    /// The route or lane of this name, or else the default. What the caller has `chosen` overrides its fields.
     pub fn route(&self, name: Option<&str>, chosen: &Route) -> Result<Route> {
         let name = name.or(self.default.as_deref()).unwrap_or("codex");
-        let mut route = match self.routes.get(name) {
-            Some(route) => route.clone(),
-            None if self.lane(name).is_ok() => Route {
-                lanes: vec![name.into()],
-                ..Route::default()
-            },
-            None => {
-                let known = self.routes.keys().cloned().collect::<Vec<_>>().join(", ");
-                return Err(Error::Invalid(format!(
-                    "`{name}` is no lane, nor one of the routes: {known}"
-                )));
-            }
-        };
-        // A model belongs to its lane.
-        if !chosen.lanes.iter().all(|lane| route.lanes.contains(lane)) || chosen.family.is_some() {
-            (route.family, route.model) = (None, None);
+        let mut route = self.named_route(name)?;
+
+        // The route's model suits only its own lanes and family, so it is dropped if the caller chooses others.
+        let has_other_lane = chosen.lanes.iter().any(|lane| !route.lanes.contains(lane));
+        if has_other_lane || chosen.family.is_some() {
+            route.family = None;
+            route.model = None;
         }
-        let Route {
-            lanes,
-            family,
-            model,
-            effort,
-            suffix,
-        } = chosen.clone();
+
+        let chosen = chosen.clone();
         Ok(Route {
-            lanes: if lanes.is_empty() { route.lanes } else { lanes },
-            family: family.or(route.family),
-            model: model.or(route.model),
-            effort: effort.or(route.effort),
-            suffix: suffix.or(route.suffix),
+            lanes: if chosen.lanes.is_empty() {
+                route.lanes
+            } else {
+                chosen.lanes
+            },
+            family: chosen.family.or(route.family),
+            model: chosen.model.or(route.model),
+            effort: chosen.effort.or(route.effort),
+            suffix: chosen.suffix.or(route.suffix),
         })
     }
 
-    /// The lane, and whether it is enabled.
-    fn lane(&self, name: &str) -> Result<(Lane, bool)> {
+    /// The name of a lane also counts as a route, which has only that lane.
+    fn named_route(&self, name: &str) -> Result<Route> {
+        if let Some(route) = self.routes.get(name) {
+            return Ok(route.clone());
+        }
+        if self.lane(name).is_ok() {
+            return Ok(Route {
+                lanes: vec![name.into()],
+                ..Route::default()
+            });
+        }
+
+        let known = self.routes.keys().cloned().collect::<Vec<_>>().join(", ");
+        Err(Error::Invalid(format!(
+            "`{name}` is no lane, nor one of the routes: {known}"
+        )))
+    }
+
+    fn lane(&self, name: &str) -> Result<Lane> {
         let settings = self.lanes.get(name).cloned().unwrap_or_default();
-        let program = match (settings.command.split_first(), name) {
-            (Some((command, args)), _) => LaneProgram::Command {
+        let program = match settings.command.split_first() {
+            Some((command, args)) => LaneProgram::Command {
                 command: command.clone(),
                 args: args.to_vec(),
             },
-            _ if let Some(known) = DEFINITIONS
-                .iter()
-                .find(|known| known.kind.to_string() == name) =>
-            {
-                LaneProgram::BuiltIn(known.kind)
-            }
-            (_, "agy") => LaneProgram::Agy,
-            (_, "dsh") => LaneProgram::Command {
-                command: name.into(),
-                args: LaneProgram::dsh_arguments(),
-            },
-            _ => {
-                return Err(Error::Invalid(format!(
-                    "the lane `{name}` needs a `command`, as it is none of codex, claude, dsh, gemini and agy"
-                )));
-            }
+            None => known_program(name)?,
         };
-        let lane = Lane::new(program, settings.timeout.map_or(TIMEOUT, Timeout::get));
-        Ok((
-            Lane {
-                name: name.into(),
-                shell: settings.shell,
-                ..lane
-            },
-            settings.enabled != Some(false),
-        ))
+        let timeout = settings.timeout.map_or(DEFAULT_TIMEOUT, Timeout::get);
+        Ok(Lane {
+            name: name.into(),
+            shell: settings.shell,
+            ..Lane::new(program, timeout)
+        })
     }
 
     #[cfg(feature = "panel")]
     pub fn is_enabled(&self, lane: &str) -> bool {
-        self.lanes
-            .get(lane)
-            .is_none_or(|settings| settings.enabled != Some(false))
+        !self.is_disabled(lane)
     }
 
+    fn is_disabled(&self, lane: &str) -> bool {
+        self.lanes
+            .get(lane)
+            .is_some_and(|settings| settings.enabled == Some(false))
+    }
+
+    /// The first lane of `route` that is enabled and installed, with the model and effort to ask it for.
     pub(super) fn choose(
         &self,
         route: &Route,
         environment: &Environment,
         folder: &Path,
     ) -> Result<Lane> {
-        let lanes = route
-            .lanes
-            .iter()
-            .map(|name| self.lane(name))
-            .collect::<Result<Vec<_>>>()?;
-        let enabled: Vec<_> = lanes
-            .into_iter()
-            .filter_map(|(lane, is_enabled)| is_enabled.then_some(lane))
-            .collect();
-        let installed = enabled
-            .iter()
-            .find(|lane| lane.program.locate(environment, folder).is_ok());
-        let Some(lane) = installed.or(enabled.first()) else {
-            return Err(Error::Refused(format!(
+        let mut enabled = Vec::new();
+        for name in &route.lanes {
+            let lane = self.lane(name)?;
+            if !self.is_disabled(name) {
+                enabled.push(lane);
+            }
+        }
+
+        for lane in &enabled {
+            if lane.program.locate(environment, folder).is_ok() {
+                let (model, effort) = catalogue::resolve(lane, route, environment, folder)?;
+                return Ok(Lane {
+                    model,
+                    effort,
+                    ..lane.clone()
+                });
+            }
+        }
+
+        // None is installed. The first is chosen anyway, so that its run reports the missing program.
+        enabled.into_iter().next().ok_or_else(|| {
+            Error::Refused(format!(
                 "no lane of this route ({}) is enabled in delegate.toml",
                 route.lanes.join(", ")
-            )));
-        };
-        if installed.is_none() {
-            return Ok(lane.clone());
-        }
-        let (model, effort) = catalogue::resolve(lane, route, environment, folder)?;
-        Ok(Lane {
-            model,
-            effort,
-            ..lane.clone()
+            ))
         })
+    }
+}
+
+/// The program of a lane that has no `command` of its own.
+fn known_program(name: &str) -> Result<LaneProgram> {
+    if let Some(known) = DEFINITIONS
+        .iter()
+        .find(|known| known.kind.to_string() == name)
+    {
+        return Ok(LaneProgram::BuiltIn(known.kind));
+    }
+    match name {
+        "agy" => Ok(LaneProgram::Agy),
+        "dsh" => Ok(LaneProgram::Command {
+            command: name.into(),
+            args: LaneProgram::dsh_arguments(),
+        }),
+        _ => Err(Error::Invalid(format!(
+            "the lane `{name}` needs a `command`, as it is none of codex, claude, dsh, gemini and agy"
+        ))),
     }
 }
