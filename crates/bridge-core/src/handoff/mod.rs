@@ -21,13 +21,15 @@ mod policy;
 mod report;
 mod retry;
 pub(crate) mod routing;
+mod rules;
 mod runs;
 mod skills;
 mod task;
+mod task_file;
 mod verdict;
 pub(crate) mod workspace;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
@@ -50,9 +52,10 @@ pub use self::{
     routing::Route,
     runs::{Cleaned, Run},
     skills::{Invocation, SkillAudit, SkillBundle},
-    task::{Lineage, Repair, RepairFinding},
+    task_file::{Lineage, Repair, RepairFinding},
     verdict::{Resolution, Verdict, VerdictFinding, VerdictStatus},
 };
+
 /// Hands off the tasks of one worktree.
 pub(crate) struct Handoff {
     pub gate: Gate,
@@ -76,8 +79,8 @@ impl AllRuns {
 /// The JSON Schema of each file of a run, by name.
 pub fn schemas() -> [(&'static str, serde_json::Value); 4] {
     [
-        ("task", schemars::schema_for!(task::TaskFile).into()),
-        ("repair", schemars::schema_for!(task::Overlay).into()),
+        ("task", schemars::schema_for!(task_file::TaskFile).into()),
+        ("repair", schemars::schema_for!(task_file::Overlay).into()),
         ("result", schemars::schema_for!(RunReport).into()),
         ("review", schemars::schema_for!(Verdict).into()),
     ]
@@ -91,7 +94,7 @@ fn invalid(path: &Path, fault: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("{}: {fault}", path.display()))
 }
 
-/// A task's files are part of the request, so a fault in one is the caller's.
+/// Reads a file that the caller named. It is part of the request, so a failure to read it is an invalid request.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     files::read_text(path).map_err(|error| Error::Invalid(error.to_string()))
 }
@@ -100,6 +103,7 @@ fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| invalid(path, error))
 }
 
+/// The content of an evidence file: indented JSON with a final newline.
 pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
     let json =
         serde_json::to_string_pretty(value).map_err(|error| Error::Invalid(error.to_string()))?;
@@ -111,8 +115,8 @@ pub(crate) fn iso(time: jiff::Timestamp) -> String {
     format!("{time:.3}")
 }
 
-/// Where `path` really is, as far as it exists, unless that lies in `forbidden`.
-pub(crate) fn outside(path: &Path, forbidden: &Path, what: &str) -> Result<std::path::PathBuf> {
+/// Resolves `path` as far as it exists, and fails if it then lies in `forbidden`. The error calls it `what`.
+pub(crate) fn outside(path: &Path, forbidden: &Path, what: &str) -> Result<PathBuf> {
     let real = real_path(path);
     if real.starts_with(forbidden) {
         return Err(invalid(

@@ -8,8 +8,9 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{
-    invalid, outside, read_text, sha256,
-    task::{are_unique, require},
+    invalid, outside, read_text,
+    rules::{are_unique, require},
+    sha256,
 };
 use crate::sys::{Result, files};
 
@@ -77,178 +78,201 @@ pub struct SkillBundle {
     pub file_count: usize,
 }
 
+/// The files of a skill: the path of each within the skill's folder, and its content.
 type Files = Vec<(String, Vec<u8>)>;
 
+/// The skills that a contract names, validated and hashed, but not yet copied for a run.
 #[derive(Clone, Debug)]
-pub(super) struct Skills(SkillAudit);
+pub(super) struct Skills {
+    audit: SkillAudit,
+}
+
+impl SkillSettings {
+    fn validate(&self, contract: &Path) -> Result<()> {
+        let names = &self.names;
+        require(
+            contract,
+            names.iter().all(|name| is_skill_name(name)),
+            "a skill's name is words of a-z and 0-9, joined by `-`",
+        )?;
+        require(
+            contract,
+            are_unique(names),
+            "`skills.names` has a name twice",
+        )?;
+        require(
+            contract,
+            names.is_empty() == self.root.is_none(),
+            "`skills.root` must be given exactly when `skills.names` has a name",
+        )?;
+        require(
+            contract,
+            !names.is_empty() || self.invocation == Invocation::Automatic,
+            "`explicit` needs a name in `skills.names`",
+        )
+    }
+}
+
+fn is_skill_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    name.split('-')
+        .all(|word| !word.is_empty() && word.bytes().all(is_plain))
+}
 
 impl Skills {
-    pub fn load(
-        SkillSettings {
-            names,
-            root,
-            invocation,
-        }: SkillSettings,
-        contract: &Path,
-        repository: &Path,
-    ) -> Result<Self> {
-        let is_word = |word: &str| {
-            !word.is_empty()
-                && word
-                    .bytes()
-                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-        };
-        let rules = [
-            (
-                names.iter().all(|name| name.split('-').all(is_word)),
-                "a skill's name is words of a-z and 0-9, joined by `-`",
-            ),
-            (are_unique(&names), "`skills.names` has a name twice"),
-            (
-                names.is_empty() == root.is_none(),
-                "`skills.root` must be given exactly when `skills.names` has a name",
-            ),
-            (
-                !names.is_empty() || invocation == Invocation::Automatic,
-                "`explicit` needs a name in `skills.names`",
-            ),
-        ];
-        require(contract, &rules)?;
-        let source_root = root
-            .map(|root| {
-                outside(
-                    &contract.with_file_name("").join(root),
-                    repository,
-                    "`skills.root`",
-                )
-            })
-            .transpose()?;
-        let bundle = |(root, name): (&PathBuf, &String)| {
-            let source_path = root.join(name);
-            let (manual, files) = (source_path.join("SKILL.md"), read_files(&source_path, "")?);
-            let text = read_text(&manual)?;
-            let value = |key: &str| {
-                front_matter(&text)
-                    .find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches(['"', '\''])))
-            };
-            let rules = [
-                (
-                    value("name:") == Some(name),
-                    "the `name` in its front matter must be that of its folder",
-                ),
-                (
-                    value("description:").is_some(),
-                    "its front matter needs a `description`",
-                ),
-            ];
-            require(&manual, &rules)?;
-            Ok(SkillBundle {
-                name: name.clone(),
-                source_path,
-                sha256: hash(&files),
-                file_count: files.len(),
-            })
-        };
-        let bundles = source_root
-            .iter()
-            .cycle()
-            .zip(&names)
-            .map(bundle)
-            .collect::<Result<_>>()?;
-        let (enabled, invocation) = (!names.is_empty(), Some(invocation));
-        Ok(Self(SkillAudit {
+    pub fn load(settings: SkillSettings, contract: &Path, repository: &Path) -> Result<Self> {
+        settings.validate(contract)?;
+
+        let mut audit = SkillAudit {
             isolated: true,
-            enabled,
-            invocation,
-            source_root,
-            bundles,
+            enabled: !settings.names.is_empty(),
+            invocation: Some(settings.invocation),
             ..SkillAudit::default()
-        }))
+        };
+        if let Some(root) = settings.root {
+            let root = contract.with_file_name("").join(root);
+            let root = outside(&root, repository, "`skills.root`")?;
+            for name in &settings.names {
+                audit.bundles.push(SkillBundle::load(&root, name)?);
+            }
+            audit.source_root = Some(root);
+        }
+        Ok(Self { audit })
     }
 
-    /// The lines that start the prompt.
+    /// The `/name` lines that start the prompt, if the skills are invoked explicitly.
     pub fn invocations(&self) -> String {
-        let bundles = self
-            .0
+        if self.audit.invocation != Some(Invocation::Explicit) {
+            return String::new();
+        }
+        self.audit
             .bundles
             .iter()
-            .filter(|_| self.0.invocation == Some(Invocation::Explicit));
-        bundles
             .map(|bundle| format!("/{}\n", bundle.name))
             .collect()
     }
 
+    /// Copies the skills into `artifacts`, and writes the DSH patch that makes them the only ones.
     pub fn stage(&self, artifacts: &Path) -> Result<SkillAudit> {
-        let (staged, patch_path) = (artifacts.join("skills"), artifacts.join("skills.patch.yml"));
+        let staged = artifacts.join("skills");
         files::make_folder(&staged)?;
-        for SkillBundle {
-            name, source_path, ..
-        } in &self.0.bundles
-        {
-            for (path, _) in read_files(source_path, "")? {
-                let copy = staged.join(name).join(&path);
-                files::make_folder(&copy.with_file_name(""))?;
-                fs_err::copy(source_path.join(path), copy)?;
-            }
+        for bundle in &self.audit.bundles {
+            bundle.copy_into(&staged)?;
         }
-        // JSON is YAML too.
+
+        // DSH reads the patch as YAML, of which JSON is a subset.
         let config =
             json!({"includeDefaultRoots": false, "customSkillDirs": [staged.to_string_lossy()]});
-        let patch = format!(
-            "{:#}\n",
-            json!([{"id": "skill-filesystem", "config": config}])
-        );
+        let patch = json!([{"id": "skill-filesystem", "config": config}]);
+        let patch = format!("{patch:#}\n");
+        let patch_path = artifacts.join("skills.patch.yml");
         files::replace(&patch_path, patch.as_bytes())?;
+
         Ok(SkillAudit {
             staged_root: Some(staged),
             patch_path: Some(patch_path),
             patch_sha256: Some(sha256(patch)),
-            ..self.0.clone()
+            ..self.audit.clone()
         })
     }
 }
 
+impl SkillBundle {
+    fn load(root: &Path, name: &str) -> Result<Self> {
+        let source_path = root.join(name);
+        let files = read_files(&source_path, "")?;
+
+        let manual = source_path.join("SKILL.md");
+        let text = read_text(&manual)?;
+        require(
+            &manual,
+            front_matter_value(&text, "name:") == Some(name),
+            "the `name` in its front matter must be that of its folder",
+        )?;
+        require(
+            &manual,
+            front_matter_value(&text, "description:").is_some(),
+            "its front matter needs a `description`",
+        )?;
+
+        Ok(Self {
+            name: name.to_owned(),
+            source_path,
+            sha256: hash(&files),
+            file_count: files.len(),
+        })
+    }
+
+    fn copy_into(&self, staged: &Path) -> Result<()> {
+        for (path, _) in read_files(&self.source_path, "")? {
+            let copy = staged.join(&self.name).join(&path);
+            files::make_folder(&copy.with_file_name(""))?;
+            fs_err::copy(self.source_path.join(path), copy)?;
+        }
+        Ok(())
+    }
+
+    /// A copy that can no longer be read is not intact.
+    fn is_intact_in(&self, staged: &Path) -> bool {
+        read_files(&staged.join(&self.name), "").is_ok_and(|files| hash(&files) == self.sha256)
+    }
+}
+
 impl SkillAudit {
+    /// Records what has changed in the staged skills and their patch since they were staged.
     pub(super) fn verify(mut self) -> Self {
-        if let (Some(staged), Some(patch)) = (&self.staged_root, &self.patch_path) {
-            let is_intact = |bundle: &SkillBundle| {
-                read_files(&staged.join(&bundle.name), "")
-                    .is_ok_and(|files| hash(&files) == bundle.sha256)
-            };
-            let changed = self.bundles.iter().filter(|bundle| !is_intact(bundle));
-            self.violations
-                .extend(changed.map(|bundle| format!("the skill {} was changed", bundle.name)));
+        if let Some(staged) = &self.staged_root
+            && let Some(patch) = &self.patch_path
+        {
+            for bundle in &self.bundles {
+                if !bundle.is_intact_in(staged) {
+                    self.violations
+                        .push(format!("the skill {} was changed", bundle.name));
+                }
+            }
             if files::list(staged).is_ok_and(|folders| folders.len() > self.bundles.len()) {
                 self.violations.push("a skill was added".into());
             }
+            // A patch that cannot be read has no hash, and so counts as changed.
             if std::fs::read(patch).ok().map(sha256) != self.patch_sha256 {
                 self.violations.push("the skill patch was changed".into());
             }
         }
-        Self {
-            verified: self.violations.is_empty(),
-            ..self
-        }
+
+        self.verified = self.violations.is_empty();
+        self
     }
 }
 
-fn front_matter(text: &str) -> impl Iterator<Item = &str> {
+/// The lines between the `---` that opens `text` and the next one.
+fn front_matter(text: &str) -> Vec<&str> {
     let mut lines = text.lines().map(str::trim_end);
-    let has_any = lines.next() == Some("---");
-    lines.take_while(move |line| has_any && *line != "---")
+    if lines.next() != Some("---") {
+        return Vec::new();
+    }
+    lines.take_while(|line| *line != "---").collect()
+}
+
+/// What follows `key` on its line of the front matter, without quotes.
+fn front_matter_value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let value = front_matter(text)
+        .into_iter()
+        .find_map(|line| line.strip_prefix(key))?;
+    Some(value.trim().trim_matches(['"', '\'']))
 }
 
 /// A skill's instructions, without its front matter.
 pub(super) fn instructions(text: &str) -> String {
-    let skipped = front_matter(text).count();
-    text.lines()
-        .skip(if skipped > 0 { skipped + 2 } else { 0 })
-        .collect::<Vec<_>>()
-        .join("\n")
-        .trim()
-        .to_owned()
+    let skipped = match front_matter(text).len() {
+        0 => 0,
+        // The two `---` lines go too.
+        lines => lines + 2,
+    };
+    let body: Vec<_> = text.lines().skip(skipped).collect();
+    body.join("\n").trim().to_owned()
 }
 
+/// Reads all files at or below `path`, depth first and sorted. `relative` is the name of `path` within the skill.
 fn read_files(path: &Path, relative: &str) -> Result<Files> {
     let metadata = path
         .symlink_metadata()
@@ -258,28 +282,27 @@ fn read_files(path: &Path, relative: &str) -> Result<Files> {
     }
     require(
         path,
-        &[(
-            metadata.is_dir(),
-            "a skill may hold only files and folders, and no symlink",
-        )],
+        metadata.is_dir(),
+        "a skill may hold only files and folders, and no symlink",
     )?;
-    let (mut entries, mut all) = (files::list(path)?, Files::new());
+
+    let mut entries = files::list(path)?;
     entries.sort();
+
+    let mut all = Files::new();
     for entry in entries {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
-        all.extend(read_files(
-            &entry,
-            format!("{relative}/{name}").trim_start_matches('/'),
-        )?);
+        let relative = format!("{relative}/{name}");
+        all.extend(read_files(&entry, relative.trim_start_matches('/'))?);
     }
     Ok(all)
 }
 
 fn hash(files: &Files) -> String {
-    let each = |hasher: Sha256, (path, bytes): &(String, Vec<u8>)| {
-        hasher
-            .chain_update(format!("{path}\0{}\0", bytes.len()))
-            .chain_update(bytes)
-    };
-    hex::encode(files.iter().fold(Sha256::new(), each).finalize())
+    let mut hasher = Sha256::new();
+    for (path, bytes) in files {
+        hasher.update(format!("{path}\0{}\0", bytes.len()));
+        hasher.update(bytes);
+    }
+    hex::encode(hasher.finalize())
 }
