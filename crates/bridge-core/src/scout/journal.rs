@@ -7,7 +7,7 @@ use codex_peek_contract::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Related, RelatedFile, Scout, related::is_open};
+use super::{Reason, Related, RelatedFile, Scout, related::may_read};
 use crate::{
     attribution::{Checkout, Files},
     snapshot::Snapshot,
@@ -288,7 +288,7 @@ impl Scout {
     ) -> Related {
         let (seeds, mut banned): (BTreeSet<_>, _) = (related.seeds.iter().collect(), Vec::new());
         let files = Files::new(&self.checkout, snapshot);
-        let may_name = |path: &RepoPath| snapshot.get(path).is_some() && is_open(&files, path);
+        let may_name = |path: &RepoPath| snapshot.get(path).is_some() && may_read(&files, path);
         for JournalEntry {
             files: [one, other],
             trust,

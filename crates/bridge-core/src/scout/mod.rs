@@ -10,6 +10,7 @@ mod plan_gate;
 mod publish;
 mod rank;
 mod related;
+mod renames;
 mod replay;
 mod words;
 

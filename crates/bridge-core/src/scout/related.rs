@@ -1,18 +1,19 @@
 //! Related files for a worktree as it is now.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     thread,
 };
 
-use codex_peek_contract::{Change, Contract, Edit, FileMode, RepoPath, secrets::mask};
-use serde::{Deserialize, Serialize};
+use codex_peek_contract::{Change, Content, Contract, Edit, FileMode, RepoPath, secrets::mask};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tracing::debug;
 
 use super::{
     Scout,
     history::{self, Commit},
-    identifiers::Wanted,
+    identifiers::WantedNames,
     rank::{Evidence, RelatedFile},
     words::FILE_LIMIT,
 };
@@ -24,11 +25,13 @@ use crate::{
 };
 
 /// The most files that are ranked.
-const KEPT: usize = 100;
-/// With fewer commits of the changed files, what changed with them is chance.
-const THIN: usize = 5;
-/// Of a larger change, only so many files are read for names.
-const SEEDS_READ: usize = 200;
+const MAX_RELATED: usize = 100;
+/// If fewer commits changed the seeds, a file that changed with them may have done so by chance.
+const MIN_COMMITS: usize = 5;
+/// How many related files a review's request lists.
+const MAX_HINTS: usize = 5;
+/// The most seeds that are read for names.
+const MAX_SEEDS_READ: usize = 200;
 
 /// The files that a change may affect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,27 +52,57 @@ pub(super) fn is_worth_reading(path: &RepoPath) -> bool {
     codex_peek_contract::Diff::only_names(path).is_none()
 }
 
-/// The same with those that `.gitattributes` marks, which takes longer to tell.
-pub(super) fn is_open(files: &Files<'_>, path: &RepoPath) -> bool {
+/// Like [`is_worth_reading`], but slower: it also rules out what `.gitattributes` marks as generated or encrypted.
+pub(super) fn may_read(files: &Files<'_>, path: &RepoPath) -> bool {
     is_worth_reading(path)
         && !files.repositories.is_generated(path)
         && !files.repositories.is_encrypted(path)
 }
 
-fn wanted_in<'a>(files: &Files<'_>, seeds: impl Iterator<Item = &'a (RepoPath, Edit)>) -> Wanted {
-    let mut wanted = Wanted::default();
+/// The edit of a seed that has not changed.
+pub(super) fn unchanged(content: Content) -> Edit {
+    Edit {
+        before: content,
+        after: content,
+    }
+}
+
+fn wanted_in<'a>(
+    files: &Files<'_>,
+    seeds: impl Iterator<Item = &'a (RepoPath, Edit)>,
+) -> WantedNames {
+    let mut wanted = WantedNames::default();
     for (path, edit) in seeds {
-        let texts = [edit.before, edit.after].map(|side| {
-            files
-                .text(path, side)
-                .filter(|text| text.len() as u64 <= FILE_LIMIT)
-        });
-        // A name is shown as a reason, so it must not be part of a secret.
-        let [before, after] = texts
-            .map(|text| mask(&String::from_utf8_lossy(&text.unwrap_or_default())).into_owned());
-        wanted.add(&path.to_string(), before.as_bytes(), after.as_bytes());
+        let before = masked_text(files, path, edit.before);
+        let after = masked_text(files, path, edit.after);
+        wanted.add_file(&path.to_string(), before.as_bytes(), after.as_bytes());
     }
     wanted
+}
+
+/// Names from this text are shown as reasons, so secrets are masked first.
+fn masked_text(files: &Files<'_>, path: &RepoPath, content: Content) -> String {
+    match files.text(path, content) {
+        Some(text) if text.len() as u64 <= FILE_LIMIT => {
+            mask(&String::from_utf8_lossy(&text)).into_owned()
+        }
+        _ => String::new(),
+    }
+}
+
+/// A cache that cannot be read counts as missing.
+fn load_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    files::load(path).unwrap_or_else(|error| {
+        debug!(%error, "could not read a scout cache");
+        None
+    })
+}
+
+/// A cache that cannot be written only makes the next call slower.
+fn save_cache(path: &Path, value: &impl Serialize) {
+    if let Err(error) = files::save(path, value) {
+        debug!(%error, "could not write a scout cache");
+    }
 }
 
 impl Scout {
@@ -77,42 +110,43 @@ impl Scout {
     /// files. It calls no model, and works with scouting off.
     pub fn related(&self, paths: &[PathBuf]) -> Result<Related> {
         self.checkout.refuse_home()?;
-        let (contract, cache, tip) = (
-            self.checkout.contract()?,
-            self.checkout.worktree().folder().join("related.json"),
-            self.history_key(),
-        );
-        let known = files::load::<(String, String, Related)>(&cache)
-            .ok()
-            .flatten()
-            .filter(|(at, ..)| *at == tip);
+        let contract = self.checkout.contract()?;
+        let cache = self.checkout.worktree().folder().join("related.json");
+        let history_key = self.history_key();
+        let cached = match load_cache::<(String, String, Related)>(&cache) {
+            Some((cached_history_key, query_key, related)) if cached_history_key == history_key => {
+                Some((query_key, related))
+            }
+            _ => None,
+        };
+
         thread::scope(|scope| {
-            // New commits have to be read in any case, and the snapshot leaves a core idle.
-            let early = known.is_none().then(|| scope.spawn(|| self.history()));
+            // Without a cached result the history is sure to be needed, so it is read while the snapshot is taken.
+            let history_thread = cached.is_none().then(|| scope.spawn(|| self.history()));
             let snapshot = self.checkout.snapshot_for_reading()?;
-            let key = files::encode(&(snapshot.generation(), paths, &contract.gate.ignore))?;
-            let related = match known {
-                Some((_, known, related)) if known == key => related,
+            let query_key = files::encode(&(snapshot.generation(), paths, &contract.gate.ignore))?;
+
+            let related = match cached {
+                Some((cached_query_key, related)) if cached_query_key == query_key => related,
                 _ => {
-                    let history = || early.map_or_else(|| self.history(), result_of);
-                    let related = self.rank_with(
-                        &snapshot,
-                        &self.seeds(&contract, &snapshot, paths)?,
-                        history,
-                    )?;
-                    let _is_only_a_cache = files::save(&cache, &(&tip, key, &related));
+                    let seeds = self.seeds(&contract, &snapshot, paths)?;
+                    let related = self.rank_with(&snapshot, &seeds, || match history_thread {
+                        Some(thread) => result_of(thread),
+                        None => self.history(),
+                    })?;
+                    save_cache(&cache, &(&history_key, query_key, &related));
                     related
                 }
             };
-            Ok(if contract.scout.enabled {
-                self.with_journal(related, &self.journal()?, &snapshot)
-            } else {
-                related
-            })
+
+            if !contract.scout.enabled {
+                return Ok(related);
+            }
+            Ok(self.with_journal(related, &self.journal()?, &snapshot))
         })
     }
 
-    /// The lines for a review's request.
+    /// The most related files, one a line, for a review's request.
     pub(crate) fn hints(
         &self,
         contract: &Contract,
@@ -126,17 +160,11 @@ impl Scout {
             .iter()
             .map(|(path, edit)| (path.clone(), *edit))
             .collect();
-        let related = self.with_journal(
-            self.rank_related(snapshot, &seeds)?,
-            &self.journal()?,
-            snapshot,
-        );
-        Ok(related
-            .files
-            .iter()
-            .take(5)
-            .map(|file| format!("{file}\n"))
-            .collect())
+        let ranked = self.rank_related(snapshot, &seeds)?;
+        let related = self.with_journal(ranked, &self.journal()?, snapshot);
+
+        let best = related.files.iter().take(MAX_HINTS);
+        Ok(best.map(|file| format!("{file}\n")).collect())
     }
 
     /// The files that `paths` name, else the changed ones, each with how it differs from HEAD.
@@ -151,19 +179,14 @@ impl Scout {
         if paths.is_empty() {
             return Ok(changed().collect());
         }
-        let mut seeds = std::collections::BTreeMap::new();
+        let mut seeds = BTreeMap::new();
         for path in paths {
             let prefix = self.relative(path)?;
-            let unchanged = snapshot.files().map(|(path, entry)| {
-                (
-                    path,
-                    Edit {
-                        before: Some(entry),
-                        after: Some(entry),
-                    },
-                )
-            });
-            let named: Vec<_> = unchanged
+            let all = snapshot
+                .files()
+                .map(|(path, entry)| (path, unchanged(Some(entry))));
+            // The changed files come last, so that their edits replace the unchanged ones in `seeds`.
+            let named: Vec<_> = all
                 .chain(changed())
                 .filter(|(path, _)| below(prefix.as_bytes(), path.as_bytes()).is_some())
                 .collect();
@@ -178,14 +201,14 @@ impl Scout {
         Ok(seeds.into_iter().collect())
     }
 
-    /// A path that is absolute, or from the worktree's top, as the snapshots spell it.
+    /// Converts a path that is absolute, or relative to the worktree's top, to the form that snapshots use.
     pub(super) fn relative(&self, path: &Path) -> Result<RepoPath> {
         let whole = self.checkout.root().join(path);
-        // The file itself may be a link.
-        let real = whole.file_name().zip(whole.parent()).map_or_else(
-            || real_path(&whole),
-            |(name, folder)| real_path(folder).join(name),
-        );
+        // Only the folder is resolved, because the file itself may be a symbolic link.
+        let real = match (whole.parent(), whole.file_name()) {
+            (Some(folder), Some(name)) => real_path(folder).join(name),
+            _ => real_path(&whole),
+        };
         self.checkout.repo_path(&real).ok_or_else(|| {
             Error::Invalid(format!(
                 "{} lies outside {}",
@@ -203,6 +226,7 @@ impl Scout {
         self.rank_with(snapshot, seeds, || self.history())
     }
 
+    /// Ranks the files, calling `history` on another thread while the names are searched for.
     fn rank_with(
         &self,
         snapshot: &Snapshot,
@@ -215,39 +239,38 @@ impl Scout {
         let files = Files::new(&self.checkout, snapshot);
         let readable = seeds
             .iter()
-            .filter(|(path, _)| is_open(&files, path))
-            .take(SEEDS_READ);
-        let (commits, wanted, others) = thread::scope(|scope| {
-            let (commits, wanted) = (scope.spawn(history), wanted_in(&files, readable));
-            let uses = self.find_uses(snapshot, seeds, &wanted);
-            (result_of(commits), wanted, uses)
+            .filter(|(path, _)| may_read(&files, path))
+            .take(MAX_SEEDS_READ);
+        let (commits, wanted, candidates) = thread::scope(|scope| {
+            let history_thread = scope.spawn(history);
+            let wanted = wanted_in(&files, readable);
+            let candidates = self.find_uses(snapshot, seeds, &wanted);
+            (result_of(history_thread), wanted, candidates)
         });
-        let (commits, seeds): (_, Vec<_>) = (
-            commits?,
-            seeds.iter().map(|(path, _)| path.to_string()).collect(),
-        );
-        let (history, names): (_, Vec<_>) = (
-            history::under_current_names(&commits),
-            seeds.iter().map(String::as_str).collect(),
-        );
-        let mut ranked = Evidence {
-            seeds: &names,
-            files: &others,
+        let commits = commits?;
+        let history = history::under_current_names(&commits);
+
+        let seeds: Vec<_> = seeds.iter().map(|(path, _)| path.to_string()).collect();
+        let seed_paths: Vec<_> = seeds.iter().map(String::as_str).collect();
+        let evidence = Evidence {
+            seeds: &seed_paths,
+            files: &candidates,
             names: &wanted.names(),
             history: &history,
-        }
-        .rank(KEPT);
-        ranked.retain(|file| is_open(&files, &file.path.as_str().into()));
-        let names: BTreeSet<_> = names.into_iter().collect();
+        };
+        let mut ranked = evidence.rank(MAX_RELATED);
+        ranked.retain(|file| may_read(&files, &file.path.as_str().into()));
+
+        let seed_paths: BTreeSet<_> = seed_paths.into_iter().collect();
         let commits = history
             .iter()
-            .filter(|(_, paths)| paths.iter().any(|path| names.contains(path)))
+            .filter(|(_, paths)| paths.iter().any(|path| seed_paths.contains(path)))
             .count();
         Ok(Related {
             seeds,
             files: ranked,
             commits,
-            thin_history: commits < THIN,
+            thin_history: commits < MIN_COMMITS,
         })
     }
 
@@ -256,37 +279,41 @@ impl Scout {
         &self,
         snapshot: &Snapshot,
         seeds: &[(RepoPath, Edit)],
-        wanted: &Wanted,
+        wanted: &WantedNames,
     ) -> Vec<(String, Vec<usize>)> {
-        let known: BTreeSet<_> = seeds.iter().map(|(path, _)| path).collect();
-        let others = snapshot
+        let seed_paths: BTreeSet<_> = seeds.iter().map(|(path, _)| path).collect();
+        let others: Vec<_> = snapshot
             .files()
-            .filter(|(path, entry)| entry.mode != FileMode::Symlink && !known.contains(path));
-        let (others, find): (Vec<_>, _) = (
-            others.map(|(path, entry)| (path, entry.id)).collect(),
-            wanted.finder(),
-        );
-        self.map_words(&others, |path, words| (path.to_string(), find(words)))
+            .filter(|(path, entry)| entry.mode != FileMode::Symlink && !seed_paths.contains(path))
+            .map(|(path, entry)| (path, entry.id))
+            .collect();
+        let finder = wanted.finder();
+        self.map_words(&others, |path, words| {
+            (path.to_string(), finder.find(words))
+        })
     }
 
+    /// The recent commits, newest first. Only those that are not cached are read from git.
     fn history(&self) -> Result<Vec<Commit>> {
         let Some(head) = git::head(self.checkout.root()) else {
             return Ok(Vec::new());
         };
         let cache = self.checkout.worktree().folder().join("commits.json");
-        let (at, known): (String, Vec<Commit>) =
-            files::load(&cache).ok().flatten().unwrap_or_default();
-        let now = self.history_key();
-        if at == now {
-            return Ok(known);
+        let (cached_key, cached): (String, Vec<Commit>) = load_cache(&cache).unwrap_or_default();
+        let key = self.history_key();
+        if cached_key == key {
+            return Ok(cached);
         }
-        let commits = history::read(self.checkout.root(), head, history::DEPTH, known)?;
-        let _is_only_a_cache = files::save(&cache, &(now, &commits));
+
+        let commits = history::read(self.checkout.root(), head, history::DEPTH, cached)?;
+        save_cache(&cache, &(key, &commits));
         Ok(commits)
     }
 
-    /// HEAD, and where a shallow clone ends, since that can be deepened with HEAD where it is.
+    /// A key that changes whenever the history does. Besides HEAD it holds the edge of a shallow clone, because
+    /// deepening a clone does not move HEAD.
     fn history_key(&self) -> String {
+        // A full clone has no such file.
         let edge = git::GitDirs::at(self.checkout.root())
             .and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok());
         format!("{:?} {edge:?}", git::head(self.checkout.root()))

@@ -5,22 +5,23 @@ use std::{
     collections::{BTreeSet, HashMap},
 };
 
-use codex_peek_contract::{Content, RepoPath};
+use codex_peek_contract::{Content, Edit, RepoPath};
 use serde::Serialize;
 
 use super::{
     Scout,
     history::{self, Commit},
-    identifiers::Wanted,
+    identifiers::WantedNames,
     rank::{Evidence, folder},
     related::is_worth_reading,
-    words::{FILE_LIMIT, Word, words_in},
+    words::{FILE_LIMIT, WordHash, words_in},
 };
 use crate::{
     git::{Blob, Trees},
     sys::{Error, Observer, Result},
 };
 
+/// The hidden file counts as found if it is among this many.
 const TOP: usize = 5;
 
 /// How often the hidden file was among the first five.
@@ -47,30 +48,28 @@ impl Scout {
             commits.saturating_add(history::DEPTH),
             Vec::new(),
         )?;
-        let (mut replay, mut words) = (Replay::default(), HashMap::new());
-        for (at, commit) in all
-            .iter()
-            .enumerate()
-            .take(commits)
-            .filter(|(_, commit)| commit.paths.len() > 1)
-        {
+
+        let mut replay = Replay::default();
+        let mut word_cache = WordCache::new();
+        for (index, commit) in all.iter().enumerate().take(commits) {
+            if commit.paths.len() < 2 {
+                continue;
+            }
             if !observer.keep_going() {
                 return Err(Error::Refused("the replay was cancelled".into()));
             }
             observer.activity(&commit.id);
-            let older = &all[at + 1..all.len().min(at + 1 + history::DEPTH)];
-            if let Some(found) = replay_one(&trees, commit, older, &mut words)? {
-                let sums = [
-                    &mut replay.related,
-                    &mut replay.same_folder,
-                    &mut replay.most_changed,
-                ];
-                sums.into_iter()
-                    .zip(found)
-                    .for_each(|(sum, is_found)| *sum += usize::from(is_found));
+
+            let older = &all[index + 1..];
+            let older = &older[..older.len().min(history::DEPTH)];
+            if let Some(found) = replay_commit(&trees, commit, older, &mut word_cache)? {
                 replay.commits += 1;
+                replay.related += usize::from(found.by_ranking);
+                replay.same_folder += usize::from(found.in_same_folder);
+                replay.most_changed += usize::from(found.in_most_changed);
             }
         }
+
         if replay.commits == 0 {
             return Err(Error::Refused(
                 "no commit here changes 2 to 30 files; a shallow clone needs `git fetch --unshallow`".into(),
@@ -80,88 +79,127 @@ impl Scout {
     }
 }
 
-fn replay_one(
+/// The words of the files in the tree that was replayed last. The next tree has nearly the same files.
+type WordCache = HashMap<Content, Vec<WordHash>>;
+
+/// Which of the methods that [`Replay`] compares found the hidden file.
+struct Found {
+    by_ranking: bool,
+    in_same_folder: bool,
+    in_most_changed: bool,
+}
+
+/// Returns `None` if the commit has no file that can be hidden.
+fn replay_commit(
     trees: &Trees,
     commit: &Commit,
     older: &[Commit],
-    words: &mut HashMap<Content, Vec<Word>>,
-) -> Result<Option<[bool; 3]>> {
-    let (id, parent) = (
-        trees.commit(&commit.id)?,
-        trees.commit(&format!("{}^", commit.id))?,
-    );
-    let read = |content: Content| match content.and_then(|entry| trees.blob(entry.id)) {
-        Some(Blob::Text(text)) if text.len() as u64 <= FILE_LIMIT => text,
-        _ => Vec::new(),
-    };
+    word_cache: &mut WordCache,
+) -> Result<Option<Found>> {
+    let id = trees.commit(&commit.id)?;
+    let parent = trees.commit(&format!("{}^", commit.id))?;
     let (mut edits, _) = trees.difference(b"", [Some(parent), Some(id)])?;
     edits.sort_by(|one, other| one.0.cmp(&other.0));
-    // No ranking can name a file that is not there yet. The commit's id makes the choice arbitrary but repeatable.
-    let is_modified = |at: &usize| {
-        edits[*at].1.before.and(edits[*at].1.after).is_some() && is_worth_reading(&edits[*at].0)
-    };
-    let modified: Vec<_> = (0..edits.len()).filter(is_modified).collect();
-    let Some(choice) = usize::from(id.as_bytes()[0]).checked_rem(modified.len()) else {
+
+    // The commit's id makes the choice arbitrary but repeatable.
+    let Some(hidden) = hide_one(&mut edits, id.as_bytes()[0]) else {
         return Ok(None);
     };
-    let (hidden, mut wanted) = (
-        edits.remove(modified[choice]).0.to_string(),
-        Wanted::default(),
-    );
     let seeds: Vec<_> = edits.iter().map(|(path, _)| path.to_string()).collect();
+    let mut wanted = WantedNames::default();
     for ((path, edit), name) in edits.iter().zip(&seeds) {
-        is_worth_reading(path).then(|| wanted.add(name, &read(edit.before), &read(edit.after)));
+        if is_worth_reading(path) {
+            wanted.add_file(
+                name,
+                &read_text(trees, edit.before),
+                &read_text(trees, edit.after),
+            );
+        }
     }
 
-    let (tree, _) = trees.difference(b"", [None, Some(parent)])?;
-    let is_other =
-        |path: &RepoPath| is_worth_reading(path) && edits.iter().all(|(seed, _)| seed != path);
-    let others: Vec<_> = tree
-        .iter()
-        .filter(|(path, _)| is_other(path))
-        .map(|(path, edit)| (path.to_string(), edit.after))
+    let (parent_files, _) = trees.difference(b"", [None, Some(parent)])?;
+    let mut candidates = Vec::new();
+    for (path, edit) in &parent_files {
+        if is_worth_reading(path) && edits.iter().all(|(seed, _)| seed != path) {
+            candidates.push((path.to_string(), edit.after));
+        }
+    }
+    refresh_words(word_cache, trees, &candidates);
+    let finder = wanted.finder();
+    let files: Vec<_> = candidates
+        .into_iter()
+        .map(|(path, content)| (path, finder.find(&word_cache[&content])))
         .collect();
-    let mut words_of = |content| {
-        words
-            .remove(&content)
-            .unwrap_or_else(|| words_in(&read(content)))
-    };
-    *words = others
-        .iter()
-        .map(|(_, content)| (*content, words_of(*content)))
-        .collect();
-    let find = wanted.finder();
-    let files: Vec<_> = others
-        .iter()
-        .map(|(path, content)| (path.clone(), find(&words[content])))
-        .collect();
-    let (history, seeds): (_, Vec<_>) = (
-        history::under_current_names(older),
-        seeds.iter().map(String::as_str).collect(),
-    );
-    let ranked = Evidence {
+
+    let seeds: Vec<_> = seeds.iter().map(String::as_str).collect();
+    let evidence = Evidence {
         seeds: &seeds,
         files: &files,
         names: &wanted.names(),
-        history: &history,
-    }
-    .rank(TOP);
+        history: &history::under_current_names(older),
+    };
+    Ok(Some(search_for(&hidden, &evidence)))
+}
 
-    let mut changes = HashMap::<&str, usize>::new();
-    history
+/// Removes one modified file from `edits`, picked by `choice`, and returns its path.
+/// An added file is never picked, because no ranking can name a file that does not exist yet.
+fn hide_one(edits: &mut Vec<(RepoPath, Edit)>, choice: u8) -> Option<String> {
+    let mut modified = Vec::new();
+    for (index, (path, edit)) in edits.iter().enumerate() {
+        if edit.before.is_some() && edit.after.is_some() && is_worth_reading(path) {
+            modified.push(index);
+        }
+    }
+    if modified.is_empty() {
+        return None;
+    }
+
+    let (path, _) = edits.remove(modified[usize::from(choice) % modified.len()]);
+    Some(path.to_string())
+}
+
+/// Empty for a file that is missing, binary or too large.
+fn read_text(trees: &Trees, content: Content) -> Vec<u8> {
+    match content.and_then(|entry| trees.blob(entry.id)) {
+        Some(Blob::Text(text)) if text.len() as u64 <= FILE_LIMIT => text,
+        _ => Vec::new(),
+    }
+}
+
+/// Leaves `cache` with the words of exactly `files`.
+fn refresh_words(cache: &mut WordCache, trees: &Trees, files: &[(String, Content)]) {
+    let mut previous = std::mem::replace(cache, WordCache::with_capacity(files.len()));
+    for &(_, content) in files {
+        let words = previous
+            .remove(&content)
+            .unwrap_or_else(|| words_in(&read_text(trees, content)));
+        cache.insert(content, words);
+    }
+}
+
+fn search_for(hidden: &str, evidence: &Evidence<'_>) -> Found {
+    let ranked = evidence.rank(TOP);
+
+    let mut change_counts = HashMap::<&str, usize>::new();
+    for (_, paths) in evidence.history {
+        for path in paths {
+            *change_counts.entry(path).or_default() += 1;
+        }
+    }
+    let mut most_changed: Vec<_> = evidence
+        .files
         .iter()
-        .flat_map(|(_, paths)| paths)
-        .for_each(|path| *changes.entry(path).or_default() += 1);
-    let mut busiest: Vec<_> = files.iter().map(|(path, _)| path.as_str()).collect();
-    busiest.sort_by_key(|path| (Reverse(changes.get(path)), *path));
-    let folders: BTreeSet<_> = seeds.iter().map(|seed| folder(seed)).collect();
-    Ok(Some([
-        ranked.iter().any(|file| file.path == hidden),
-        busiest
-            .iter()
-            .filter(|path| folders.contains(folder(path)))
-            .take(TOP)
-            .any(|path| *path == hidden),
-        busiest.iter().take(TOP).any(|path| *path == hidden),
-    ]))
+        .map(|(path, _)| path.as_str())
+        .collect();
+    most_changed.sort_by_key(|path| (Reverse(change_counts.get(path)), *path));
+
+    let seed_folders: BTreeSet<_> = evidence.seeds.iter().map(|seed| folder(seed)).collect();
+    let same_folder = most_changed
+        .iter()
+        .filter(|path| seed_folders.contains(folder(path)));
+    Found {
+        by_ranking: ranked.iter().any(|file| file.path == hidden),
+        in_same_folder: same_folder.take(TOP).any(|path| *path == hidden),
+        in_most_changed: most_changed.iter().take(TOP).any(|path| *path == hidden),
+    }
 }

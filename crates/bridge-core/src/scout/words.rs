@@ -1,12 +1,13 @@
-//! The words of each file, kept by its content's id, so that only new content is read for names.
+//! An index of the words in each file. It is keyed by content id, so only new content has to be read.
 //!
-//! A part of the index is a run of ids, each with the hashes of its words, then the CRC-32 of that.
+//! The index is stored in shards. A shard holds content ids, each with the hashes of its words, and ends in a CRC-32.
 
 use std::{hash::Hasher, io::Read, path::Path, sync::LazyLock};
 
 use codex_peek_contract::{BlobId, RepoPath};
 use codex_peek_rollout::map_in_parallel;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use tracing::debug;
 
 use super::{Scout, related::is_worth_reading};
 use crate::{
@@ -17,19 +18,19 @@ use crate::{
 
 /// A longer file is data or generated.
 pub(super) const FILE_LIMIT: u64 = 512 << 10;
-/// About so many files share a part, which is read and written whole.
-const PART: usize = 256;
+/// Roughly how many files share a shard, which is read and written whole.
+const FILES_PER_SHARD: usize = 256;
 
-/// The hash of a word. With 64 bits, two words of one project do not share one.
-pub(super) type Word = [u8; 8];
+/// The hash of a word. With 64 bits, a collision within one project is too unlikely to matter.
+pub(super) type WordHash = [u8; 8];
 
-pub(super) fn word(text: &[u8]) -> Word {
+pub(super) fn hash_word(text: &[u8]) -> WordHash {
     let mut hasher = FxHasher::default();
     hasher.write(text);
     hasher.finish().to_le_bytes()
 }
 
-pub(super) fn split(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn split_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     static IS_LETTER: LazyLock<[bool; 256]> = LazyLock::new(|| {
         std::array::from_fn(|byte| {
             byte > 127 || byte as u8 == b'_' || (byte as u8).is_ascii_alphanumeric()
@@ -44,110 +45,122 @@ pub(super) fn is_name(word: &[u8]) -> bool {
     (4..=80).contains(&word.len()) && !word[0].is_ascii_digit()
 }
 
-/// Each name in a file's `content`, once.
-pub(super) fn words_in(content: &[u8]) -> Vec<Word> {
+/// The hash of each distinct name in a file's `content`.
+pub(super) fn words_in(content: &[u8]) -> Vec<WordHash> {
     if content.len() as u64 > FILE_LIMIT || is_binary(content) {
         return Vec::new();
     }
     let mut seen = FxHashSet::with_capacity_and_hasher(content.len() / 32, Default::default());
-    let names = split(content).filter(|word| is_name(word)).map(word);
+    let names = split_words(content)
+        .filter(|word| is_name(word))
+        .map(hash_word);
     names
         .filter(|word| seen.insert(u64::from_le_bytes(*word)))
         .collect()
 }
 
 impl Scout {
-    /// What `look` makes of the words of each of `files` that is worth reading, in no order. An unreadable one has none.
+    /// Calls `visit` with the words of each of `files` that is worth reading, and returns the results in no particular
+    /// order. A file that cannot be read has no words.
     pub(super) fn map_words<T: Send>(
         &self,
         files: &[(RepoPath, BlobId)],
-        look: impl Fn(&RepoPath, &[Word]) -> T + Sync,
+        visit: impl Fn(&RepoPath, &[WordHash]) -> T + Sync,
     ) -> Vec<T> {
-        let mut parts: Vec<_> = (0..(files.len() / PART).next_power_of_two())
-            .map(|at| (at, Vec::new()))
+        let shard_count = (files.len() / FILES_PER_SHARD).next_power_of_two();
+        let mut shards: Vec<_> = (0..shard_count)
+            .map(|number| (number, Vec::new()))
             .collect();
         let encrypted = self.checkout.worktree().encrypted_contents();
-        for file @ (_, id) in files.iter().filter(|(_, id)| !encrypted.contains(id)) {
-            let at = id
-                .as_bytes()
-                .first_chunk()
-                .map_or(0, |start| u16::from_le_bytes(*start).into())
-                % parts.len();
-            parts[at].1.push(file);
+        for file @ (_, id) in files {
+            if !encrypted.contains(id) {
+                let (_, shard_files) = &mut shards[shard_number(id, shard_count)];
+                shard_files.push(file);
+            }
         }
+
         let folder = self.checkout.worktree().folder().join("words");
-        let looked = map_in_parallel(&parts, |(at, files)| {
-            self.map_part(&folder.join(at.to_string()), files, &look)
+        let results = map_in_parallel(&shards, |(number, files)| {
+            self.map_shard(&folder.join(number.to_string()), files, &visit)
         });
-        looked.into_iter().flatten().collect()
+        results.into_iter().flatten().collect()
     }
 
-    fn map_part<T>(
+    /// Does the work of [`Self::map_words`] for the files of one shard, and stores the words of any new content.
+    fn map_shard<T>(
         &self,
-        part: &Path,
+        shard: &Path,
         files: &[&(RepoPath, BlobId)],
-        look: impl Fn(&RepoPath, &[Word]) -> T,
+        visit: impl Fn(&RepoPath, &[WordHash]) -> T,
     ) -> Vec<T> {
         let files: Vec<_> = files
             .iter()
             .filter(|(path, _)| is_worth_reading(path))
             .collect();
-        let stored = std::fs::read(part).unwrap_or_default();
+        // A missing or damaged shard counts as empty, and is rebuilt.
+        let stored = std::fs::read(shard).unwrap_or_default();
         let known: FxHashMap<_, _> = records(&stored).collect();
-        let unknown = files
-            .iter()
-            .filter(|(_, id)| !known.contains_key(id.as_bytes()));
-        let fresh: FxHashMap<_, _> = unknown
-            .filter_map(|(path, id)| Some((id, self.read_words(path)?)))
-            .collect();
-        let words = |id: &BlobId| {
-            known
-                .get(id.as_bytes())
-                .copied()
-                .or_else(|| fresh.get(id).map(Vec::as_slice))
+
+        let mut fresh = FxHashMap::default();
+        for (path, id) in &files {
+            if !known.contains_key(id.as_bytes())
+                && let Some(words) = self.read_words(path)
+            {
+                fresh.insert(id, words);
+            }
+        }
+
+        let words_of = |id: &BlobId| match known.get(id.as_bytes()) {
+            Some(words) => Some(*words),
+            None => fresh.get(id).map(Vec::as_slice),
         };
         if !fresh.is_empty() {
-            let _is_only_a_cache = save(
-                part,
-                files.iter().filter_map(|(_, id)| Some((id, words(id)?))),
-            );
+            let records = files.iter().filter_map(|(_, id)| Some((id, words_of(id)?)));
+            if let Err(error) = save(shard, records) {
+                debug!(%error, "could not cache the word index");
+            }
         }
         files
             .iter()
-            .map(|(path, id)| look(path, words(id).unwrap_or_default()))
+            .map(|(path, id)| visit(path, words_of(id).unwrap_or_default()))
             .collect()
     }
 
-    fn read_words(&self, path: &RepoPath) -> Option<Vec<Word>> {
-        let (file, mut content) = (
-            std::fs::File::open(join(self.checkout.root(), path.as_bytes())).ok()?,
-            Vec::with_capacity(16 << 10),
-        );
-        file.take(FILE_LIMIT + 1)
-            .read_to_end(&mut content)
-            .ok()
-            .map(|_| words_in(&content))
+    /// Returns `None` if the file cannot be read, as when it was deleted after the snapshot.
+    fn read_words(&self, path: &RepoPath) -> Option<Vec<WordHash>> {
+        let file = std::fs::File::open(join(self.checkout.root(), path.as_bytes())).ok()?;
+        let mut content = Vec::with_capacity(16 << 10);
+        file.take(FILE_LIMIT + 1).read_to_end(&mut content).ok()?;
+        Some(words_in(&content))
     }
 }
 
-/// Starts each part, so that one is not trusted that was written with another hash function.
-fn header() -> Word {
-    word(b"codex-peek words 1")
+fn shard_number(id: &BlobId, shard_count: usize) -> usize {
+    let prefix = id
+        .as_bytes()
+        .first_chunk()
+        .map_or(0, |start| u16::from_le_bytes(*start));
+    usize::from(prefix) % shard_count
 }
 
-fn records(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[Word])> {
+/// The first bytes of each shard. They are a hash, so a shard written with another hash function is rejected.
+fn header() -> WordHash {
+    hash_word(b"codex-peek words 1")
+}
+
+fn records(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[WordHash])> {
     let body = Reader::checked(stored, &header()).unwrap_or(Reader(&[]));
     body.all(|rest| Some((rest.bytes()?, rest.bytes()?.as_chunks().0)))
 }
 
 fn save<'a>(
-    part: &Path,
-    records: impl Iterator<Item = (&'a BlobId, &'a [Word])>,
+    shard: &Path,
+    records: impl Iterator<Item = (&'a BlobId, &'a [WordHash])>,
 ) -> std::io::Result<()> {
     let mut writer = Writer(header().into());
     for (id, words) in records {
         writer.bytes(id.as_bytes());
         writer.bytes(words.as_flattened());
     }
-    files::replace_quickly(part, &writer.checked())
+    files::replace_quickly(shard, &writer.checked())
 }
