@@ -1,4 +1,4 @@
-//! Scouting's part in the gate.
+//! Connects scouting to the gate: hints for a review, the check of a plan, and links from each round's findings.
 
 use codex_peek_contract::{Change, Contract, Finding, Review};
 

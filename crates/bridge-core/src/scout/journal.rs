@@ -16,7 +16,11 @@ use crate::{
 };
 
 /// A finding that names more files, or lies outside a larger change, says little about any one pair.
-const MOST_LINKS: usize = 4;
+const MAX_LINKS: usize = 4;
+/// What a pinned link adds to a file's score. It is enough to put the file first.
+const PINNED_SCORE: f32 = 100.0;
+/// What a verified link adds to a file's score.
+const VERIFIED_SCORE: f32 = 2.0;
 
 /// What a person has said of a link. It beats what the reviews say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,32 +81,57 @@ pub struct JournalEntry {
     pub findings: Vec<FindingId>,
 }
 
-/// A finding's number, its review's time, and how it stands.
-type Claim = (u32, i64, String);
+/// One finding's claim that two files are linked.
+struct Claim<'a> {
+    /// The finding's number.
+    finding: u32,
+    /// The time of the review that made the finding, which identifies that review.
+    review_time: i64,
+    /// The finding's present state, such as `fixed` or `withdrawn`.
+    state: &'a str,
+}
 
-/// `mark` has the number of the last finding before it.
-fn trust(mark: Option<(Mark, u32)>, claims: &[Claim]) -> Trust {
-    let disputed_at = claims
+impl<'a> Claim<'a> {
+    fn from_row(row: &'a JournalRow) -> Option<Self> {
+        let (finding, review_time, state) = row.claim.as_ref()?;
+        Some(Self {
+            finding: *finding,
+            review_time: *review_time,
+            state,
+        })
+    }
+}
+
+/// How far to trust a link. `mark` comes with the number of the last finding before it. `claims` are oldest first.
+fn trust(mark: Option<(Mark, u32)>, claims: &[Claim<'_>]) -> Trust {
+    let last_withdrawn = claims
         .iter()
-        .rfind(|(.., state)| state == "withdrawn")
-        .map(|(number, ..)| *number);
+        .rfind(|claim| claim.state == "withdrawn")
+        .map(|claim| claim.finding);
     let disputed_at = match mark {
         Some((Mark::Ban, _)) => return Trust::Banned,
         Some((Mark::Pin, _)) => return Trust::Pinned,
         Some((Mark::Confirm, _)) => return Trust::Verified,
-        Some((Mark::Dispute, at)) => disputed_at.max(Some(at)),
-        None => disputed_at,
+        Some((Mark::Dispute, last_finding)) => last_withdrawn.max(Some(last_finding)),
+        None => last_withdrawn,
     };
-    let since = || {
-        claims
-            .iter()
-            .filter(|(number, ..)| Some(*number) > disputed_at)
-    };
-    let reviews: BTreeSet<_> = since().map(|(_, time, _)| time).collect();
-    match disputed_at {
-        _ if reviews.len() > 1 || since().any(|(.., state)| state == "fixed") => Trust::Verified,
-        Some(_) => Trust::Disputed,
-        None => Trust::Inferred,
+
+    // Only the claims made after the last dispute count.
+    let mut reviews = BTreeSet::new();
+    let mut was_fixed = false;
+    for claim in claims {
+        if disputed_at.is_none_or(|finding| claim.finding > finding) {
+            reviews.insert(claim.review_time);
+            was_fixed |= claim.state == "fixed";
+        }
+    }
+
+    if reviews.len() > 1 || was_fixed {
+        Trust::Verified
+    } else if disputed_at.is_some() {
+        Trust::Disputed
+    } else {
+        Trust::Inferred
     }
 }
 
@@ -112,40 +141,52 @@ pub(super) fn named_files(
     folder: &str,
     snapshot: &Snapshot,
 ) -> impl Iterator<Item = RepoPath> {
-    let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:*".contains(c));
-    let words = words.map(|word| {
-        word.trim_end_matches(['.', '!', '?'])
-            .trim_start_matches("./")
-    });
-    words
-        .filter(|word| word.contains(['.', '/']) || word.starts_with(char::is_uppercase))
-        .filter_map(move |word| {
-            [word.to_owned(), format!("{folder}/{word}")]
+    text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:*".contains(c))
+        .filter_map(as_file_name)
+        .filter_map(move |name| {
+            let candidates = [name.to_owned(), format!("{folder}/{name}")];
+            candidates
                 .into_iter()
                 .map(RepoPath::from)
                 .find(|path| snapshot.get(path).is_some())
         })
 }
 
-/// The files that `finding` ties to its own: those that its text names, else the change that it lies outside of.
+/// `word` without its punctuation, if it looks like a file's name. A capital is enough, for names such as `Makefile`.
+fn as_file_name(word: &str) -> Option<&str> {
+    let name = word
+        .trim_end_matches(['.', '!', '?'])
+        .trim_start_matches("./");
+    let looks_like_file = name.contains(['.', '/']) || name.starts_with(char::is_uppercase);
+    looks_like_file.then_some(name)
+}
+
+/// The file that `finding` is in, and the files that it links to that one. They are the files that its text names.
+/// If it names none and its own file is not part of `change`, they are the changed files.
 fn linked_files(
     finding: &Finding,
     change: &Change,
     snapshot: &Snapshot,
 ) -> Option<(RepoPath, BTreeSet<RepoPath>)> {
-    let remark = Some(&finding.remark).filter(|remark| !remark.unconfirmed)?;
-    let own = RepoPath::from(remark.file.as_deref()?);
+    let remark = &finding.remark;
+    if remark.unconfirmed {
+        return None;
+    }
+    let file = remark.file.as_deref()?;
+    let own = RepoPath::from(file);
+
     let text = format!("{} {} {}", remark.title, remark.scenario, remark.fix);
-    let folder = super::rank::folder(remark.file.as_deref()?);
+    let folder = super::rank::folder(file);
     let named = named_files(&text, folder, snapshot);
     let mut others: BTreeSet<_> = named.filter(|path| *path != own).collect();
     if others.is_empty() && change.get(&own).is_none() {
-        others.extend(change.paths().take(MOST_LINKS + 1).cloned());
+        others.extend(change.paths().take(MAX_LINKS + 1).cloned());
     }
-    (others.len() <= MOST_LINKS).then_some((own, others))
+    (others.len() <= MAX_LINKS).then_some((own, others))
 }
 
-/// Notes the links that the new findings of `review` claim. The `earlier` ones were about another change.
+/// Records the links that the findings of `review` claim. Findings that are also in `earlier` are skipped, because
+/// they were made about another change.
 pub(super) fn keep_links(
     checkout: &Checkout,
     review: &Review,
@@ -156,16 +197,15 @@ pub(super) fn keep_links(
     for finding in &review.findings {
         let is_new = earlier.iter().all(|old| old.id != finding.id);
         if is_new && let Some((own, others)) = linked_files(finding, &review.change, snapshot) {
-            claims.extend(
-                others
-                    .iter()
-                    .map(|other| (finding, [own.to_string(), other.to_string()])),
-            );
+            for other in others {
+                claims.push((finding, [own.to_string(), other.to_string()]));
+            }
         }
     }
     if claims.is_empty() {
         return Ok(());
     }
+
     let database = Database::open(checkout.environment())?;
     for (finding, files) in claims {
         database.add_claim(checkout, files, finding, review.time)?;
@@ -176,7 +216,7 @@ pub(super) fn keep_links(
 /// The entry for the rows of one link, which come oldest claim first.
 fn entry_of(rows: &[JournalRow]) -> Option<JournalEntry> {
     let newest = rows.last()?;
-    let claims: Vec<Claim> = rows.iter().filter_map(|row| row.claim.clone()).collect();
+    let claims: Vec<_> = rows.iter().filter_map(Claim::from_row).collect();
     // A newer version may have marks that we do not know.
     let mark = newest
         .mark
@@ -198,7 +238,7 @@ fn entry_of(rows: &[JournalRow]) -> Option<JournalEntry> {
         claim: note.or(newest.title.as_ref()).cloned().unwrap_or_default(),
         findings: claims
             .iter()
-            .map(|(number, ..)| FindingId(*number))
+            .map(|claim| FindingId(claim.finding))
             .collect(),
     })
 }
@@ -230,7 +270,7 @@ impl Scout {
         })
     }
 
-    /// Puts a person's word on the link between two files, which need not be in the journal yet.
+    /// Records a person's mark on the link between two files, which need not be in the journal yet.
     pub fn mark_link(
         &self,
         files: [&Path; 2],
@@ -239,25 +279,21 @@ impl Scout {
     ) -> Result<JournalEntry> {
         self.gate.environment().require_writable(None)?;
         self.checkout.refuse_home()?;
-        let (mut files, journal) = (
-            [
-                self.relative(files[0])?.to_string(),
-                self.relative(files[1])?.to_string(),
-            ],
-            self.journal()?,
-        );
+        let mut files = [
+            self.relative(files[0])?.to_string(),
+            self.relative(files[1])?.to_string(),
+        ];
         files.sort();
-        let is_new = journal.iter().all(|entry| entry.files != files);
-        if files[0] == files[1]
-            || (is_new
-                && !files
-                    .iter()
-                    .all(|file| self.checkout.root().join(file).is_file()))
-        {
+
+        // A link that is already in the journal can still be marked after its files are gone.
+        let is_new = self.journal()?.iter().all(|entry| entry.files != files);
+        let exists = |file: &String| self.checkout.root().join(file).is_file();
+        if files[0] == files[1] || (is_new && !files.iter().all(exists)) {
             return Err(Error::Invalid(
                 "a link needs two different files of this project".into(),
             ));
         }
+
         let note = note.map(|note| one_line(&mask(note), 300));
         let name = serde_json::json!(mark);
         let database = Database::open(self.gate.environment())?;
@@ -279,58 +315,69 @@ impl Scout {
                 .all(|file| self.checkout.root().join(file).symlink_metadata().is_ok())
     }
 
-    /// Lifts the files that trusted links lead to, and drops the banned.
+    /// Raises the score of each file that a trusted link ties to a seed, and removes the files that are banned.
     pub(super) fn with_journal(
         &self,
         mut related: Related,
         journal: &[JournalEntry],
         snapshot: &Snapshot,
     ) -> Related {
-        let (seeds, mut banned): (BTreeSet<_>, _) = (related.seeds.iter().collect(), Vec::new());
+        let seeds: BTreeSet<_> = related.seeds.iter().collect();
         let files = Files::new(&self.checkout, snapshot);
         let may_name = |path: &RepoPath| snapshot.get(path).is_some() && may_read(&files, path);
-        for JournalEntry {
-            files: [one, other],
-            trust,
-            claim,
-            ..
-        } in journal.iter().cloned()
-        {
-            let (with, path) = if seeds.contains(&one) {
-                (one, other)
-            } else {
-                (other, one)
+
+        let mut banned = Vec::new();
+        for entry in journal {
+            let [one, other] = &entry.files;
+            let (seed, path) = match (seeds.contains(one), seeds.contains(other)) {
+                (true, false) => (one, other),
+                (false, true) => (other, one),
+                _ => continue,
             };
-            if !seeds.contains(&with) || seeds.contains(&path) || !may_name(&path.as_str().into()) {
+            if !may_name(&path.as_str().into()) {
                 continue;
-            } else if trust == Trust::Banned {
+            }
+
+            if entry.trust == Trust::Banned {
                 banned.push(path);
-            } else if trust.is_trusted() {
-                let at = related
-                    .files
-                    .iter()
-                    .position(|file| file.path == path)
-                    .unwrap_or_else(|| {
-                        related.files.push(RelatedFile {
-                            path,
-                            score: 0.0,
-                            reasons: Vec::new(),
-                        });
-                        related.files.len() - 1
-                    });
-                related.files[at].score += if trust == Trust::Pinned { 100.0 } else { 2.0 };
-                related.files[at]
-                    .reasons
-                    .insert(0, Reason::Journal { with, claim });
+            } else if entry.trust.is_trusted() {
+                let file = find_or_add(&mut related.files, path);
+                file.score += if entry.trust == Trust::Pinned {
+                    PINNED_SCORE
+                } else {
+                    VERIFIED_SCORE
+                };
+                let reason = Reason::Journal {
+                    with: seed.clone(),
+                    claim: entry.claim.clone(),
+                };
+                file.reasons.insert(0, reason);
             }
         }
+
         // A ban is about one pair, so a trusted link from another file outweighs it.
         related.files.retain(|file| {
-            !banned.contains(&file.path) || matches!(file.reasons[..], [Reason::Journal { .. }, ..])
+            let has_trusted_link = matches!(file.reasons.first(), Some(Reason::Journal { .. }));
+            has_trusted_link || !banned.contains(&&file.path)
         });
         related
             .files
             .sort_by(|one, other| other.score.total_cmp(&one.score));
         related
     }
+}
+
+fn find_or_add<'a>(files: &'a mut Vec<RelatedFile>, path: &str) -> &'a mut RelatedFile {
+    let index = match files.iter().position(|file| file.path == path) {
+        Some(index) => index,
+        None => {
+            files.push(RelatedFile {
+                path: path.to_owned(),
+                score: 0.0,
+                reasons: Vec::new(),
+            });
+            files.len() - 1
+        }
+    };
+    &mut files[index]
 }

@@ -1,11 +1,15 @@
-//! What else a change touches: related files with no model, an impact map with one, and a journal of the links
-//! that reviews have found.
+//! Finds what else a change touches, in three ways:
+//!
+//! - *Related files* are ranked from git history and shared names, without a model.
+//! - An *impact map* is written by a model, the scout, from a package of facts about the project.
+//! - The *journal* keeps the links between files that reviews have found.
 
 mod extension;
 mod history;
 mod identifiers;
 mod journal;
 mod map;
+mod package;
 mod plan_gate;
 mod publish;
 mod rank;
@@ -26,7 +30,7 @@ pub use self::{
     replay::Replay,
 };
 
-/// Looks around one worktree.
+/// The scouting operations for one worktree.
 pub(crate) struct Scout {
     pub gate: Gate,
     pub checkout: Checkout,

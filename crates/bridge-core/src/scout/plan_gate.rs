@@ -1,19 +1,21 @@
-//! A plan waits for a fresh impact map, but not for long.
+//! Refuses a plan that has no fresh impact map, unless that would leave the session stuck.
 
 use std::time::Duration;
 
 use codex_peek_contract::Contract;
+use tracing::debug;
 
-use super::{Scout, journal::named_files};
+use super::{Scout, journal::named_files, map::CheckedMap};
 use crate::sys::{Result, files};
 
-/// How often a session's plans are refused for want of a map.
-const REFUSALS: u32 = 2;
-/// For so long after a scout has failed, no plan waits for one.
+/// How many times a session's plans may be refused for lack of a map.
+const MAX_REFUSALS: u32 = 2;
+/// How long after the scout has failed plans may go on without a map.
 const COOLDOWN: Duration = Duration::from_secs(3600);
 
 impl Scout {
-    /// Why the `plan` of `session` must wait for a map, if it must. `notices` hears when one goes on without.
+    /// Returns why the `plan` of `session` must wait for a map, if it must. If the plan may go on although it lacks
+    /// one, a notice for the user is added to `notices`.
     pub(crate) fn plan_objection(
         &self,
         contract: &Contract,
@@ -24,44 +26,70 @@ impl Scout {
         if !contract.scout.enabled || !contract.scout.plan_gate {
             return Ok(None);
         }
-        let counter = self
+        let refusals_file = self
             .gate
             .environment()
             .state_dir()
             .session_note("plans", session.as_bytes());
-        let lack = match self.checked_map() {
-            Ok(Some((map, ..))) if !map.stale.is_empty() => "its impact map is stale",
-            Ok(Some((_, sources, snapshot))) => {
-                let named: Vec<_> = named_files(plan, "", &snapshot).collect();
-                if named.is_empty() || named.iter().any(|path| sources.contains_key(path)) {
-                    return Ok(files::remove(&counter).map(|()| None)?);
-                }
-                "the impact map has none of the files that it names"
-            }
-            _ => "it has no impact map",
+        let Some(problem) = self.map_problem(plan) else {
+            files::remove(&refusals_file)?;
+            return Ok(None);
         };
-        let (failed, refusals) = (
-            &self.map_files()[1],
-            files::load(&counter).unwrap_or_default().unwrap_or(0),
-        );
-        let excuse = match self.scout(contract) {
-            Err(error) => error.to_string(),
-            Ok(_) if failed.exists() && !files::is_older_than(failed, COOLDOWN) => {
-                "the scout has just failed".into()
-            }
-            Ok(_) if refusals >= REFUSALS => "it was refused twice already".into(),
-            Ok(_) => {
-                files::save(&counter, &(refusals + 1))?;
-                return Ok(Some(format!(
-                    "This plan must wait: {lack}. Run `codex-peek scout map \"the task, with the files that it starts \
-                     from\"`, check the plan against the map that it prints, and present the plan again."
-                )));
-            }
+
+        // An unreadable count starts again from zero.
+        let refusals = files::load(&refusals_file).unwrap_or_default().unwrap_or(0);
+        if let Some(reason) = self.reason_to_go_on(contract, refusals) {
+            notices.push(format!(
+                "the plan goes on although {problem}: {}.",
+                reason.trim_end_matches('.')
+            ));
+            return Ok(None);
+        }
+
+        files::save(&refusals_file, &(refusals + 1))?;
+        Ok(Some(format!(
+            "This plan must wait: {problem}. Run `codex-peek scout map \"the task, with the files that it starts \
+             from\"`, check the plan against the map that it prints, and present the plan again."
+        )))
+    }
+
+    /// Why the stored map does not cover `plan`, or `None` if it does.
+    fn map_problem(&self, plan: &str) -> Option<&'static str> {
+        let checked = self.checked_map().unwrap_or_else(|error| {
+            debug!(%error, "could not check the impact map, so it counts as missing");
+            None
+        });
+        let Some(CheckedMap {
+            map,
+            sources,
+            snapshot,
+        }) = checked
+        else {
+            return Some("it has no impact map");
         };
-        notices.push(format!(
-            "the plan goes on although {lack}: {}.",
-            excuse.trim_end_matches('.')
-        ));
-        Ok(None)
+        if !map.stale.is_empty() {
+            return Some("its impact map is stale");
+        }
+
+        let named: Vec<_> = named_files(plan, "", &snapshot).collect();
+        if named.is_empty() || named.iter().any(|path| sources.contains_key(path)) {
+            return None;
+        }
+        Some("the impact map has none of the files that it names")
+    }
+
+    /// Why a plan should not be made to wait for a map, if there is a reason.
+    fn reason_to_go_on(&self, contract: &Contract, refusals: u32) -> Option<String> {
+        let failure_marker = self.failure_marker();
+        if let Err(error) = self.choose_scout(contract) {
+            return Some(error.to_string());
+        }
+        if failure_marker.exists() && !files::is_older_than(&failure_marker, COOLDOWN) {
+            return Some("the scout has just failed".into());
+        }
+        if refusals >= MAX_REFUSALS {
+            return Some("it was refused twice already".into());
+        }
+        None
     }
 }
