@@ -1,6 +1,7 @@
-//! Gemini CLI, headless.
+//! Runs Gemini CLI without its interactive interface.
 
 use std::{
+    collections::BTreeSet,
     io,
     path::{Path, PathBuf},
     process::Command,
@@ -30,10 +31,10 @@ pub(super) const DEFINITION: Definition = Definition {
 
 /// The variables that can hold its API key.
 const KEYS: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
-/// A workspace's settings beat the user's.
+/// Turns off hooks, skills and subagents. These are workspace settings, which override the user's.
 const SETTINGS: &str = r#"{"hooksConfig": {"enabled": false}, "skills": {"enabled": false},
 "experimental": {"enableAgents": false}}"#;
-/// An admin policy beats any rule of the user's that allows a command.
+/// Allows only the tools that read. This is an admin policy, which overrides any rule of the user's.
 const POLICY: &str = r#"[[rule]]
 toolName = "*"
 decision = "deny"
@@ -56,7 +57,7 @@ impl Agent for Gemini<'_> {
         } else {
             "You cannot open the project's files, so judge by this message alone.".into()
         };
-        let prompt = format!("{place}\n\n{}", literal(call.prompt));
+        let prompt = format!("{place}\n\n{}", escape_at_signs(call.prompt));
         let call = &Call {
             prompt: &prompt,
             ..*call
@@ -84,39 +85,33 @@ impl Program for Gemini<'_> {
             "--approval-mode",
         ]);
         match access {
-            Access::Shell => command.arg("yolo"),
-            Access::Write => command.arg("auto_edit"),
-            // Trusting the project would run its hooks and servers, so a reader starts in a folder of ours.
-            Access::Read => {
-                let (start_folder, policy) = self
-                    .start_folder(call.folder)
-                    .map_err(|error| AgentError::Failed(error.to_string()))?;
-                // The flag comes too late for the folder's settings to count.
-                command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
-                command.args([
-                    "default",
-                    "--extensions=none",
-                    "--allowed-mcp-server-names=none",
-                    "--admin-policy",
-                ]);
-                command.arg(policy);
-                if self.may_see_project(call) {
-                    command.arg("--include-directories").arg(call.folder);
-                }
-                command.current_dir(start_folder)
+            Access::Shell => {
+                command.arg("yolo");
             }
-        };
-        command.args(call.model.map(|model| format!("--model={model}")));
+            Access::Write => {
+                command.arg("auto_edit");
+            }
+            Access::Read => {
+                command.arg("default");
+                self.restrict_to_reading(&mut command, call)?;
+            }
+        }
+
+        if let Some(model) = call.model {
+            command.arg(format!("--model={model}"));
+        }
         match call.thread {
-            Thread::New => &mut command,
-            Thread::Resume(id) => command.arg(format!("--resume={id}")),
+            Thread::New => {}
+            Thread::Resume(id) => {
+                command.arg(format!("--resume={id}"));
+            }
             Thread::Fork(_) => return Err(AgentError::ThreadGone),
-        };
+        }
         Ok(command)
     }
 
     fn escape(&self, prompt: &str) -> String {
-        literal(&as_text(prompt))
+        escape_at_signs(&as_text(prompt))
     }
 
     fn read_event(&self, stream: &mut Stream, event: &Value, call: &Call<'_>) {
@@ -130,36 +125,23 @@ impl Program for Gemini<'_> {
             }
             "tool_use" => {
                 stream.answer.clear();
-                let target = ["file_path", "command", "pattern"]
-                    .iter()
-                    .find_map(|key| event["parameters"][key].as_str());
-                let what = format!(
-                    "{} {}",
-                    text_of(&event["tool_name"]),
-                    target.unwrap_or_default()
-                );
-                stream.open_calls.insert(text_of(&event["tool_id"]), what);
+                stream
+                    .open_calls
+                    .insert(text_of(&event["tool_id"]), describe_tool_use(event));
             }
             "tool_result" if event["status"] == "success" => {
                 stream.succeeded(&text_of(&event["tool_id"]), call)
             }
             "result" => {
-                let [input, cache_read, output] = ["input", "cached", "output_tokens"]
-                    .map(|key| event["stats"][key].as_u64().unwrap_or(0));
-                stream.run.usage = Tokens {
-                    input,
-                    cache_read,
-                    cache_write: 0,
-                    output,
-                };
-                let failure = event["error"]["message"]
-                    .as_str()
-                    .unwrap_or("its turn ended with an error");
-                stream.ending = Some(if event["status"] == "success" {
-                    Ok(())
+                stream.run.usage = tokens_in(&event["stats"]);
+                stream.ending = if event["status"] == "success" {
+                    Some(Ok(()))
                 } else {
-                    Err(failure.into())
-                });
+                    let message = event["error"]["message"].as_str();
+                    Some(Err(message
+                        .unwrap_or("its turn ended with an error")
+                        .into()))
+                };
             }
             _ => {}
         }
@@ -179,12 +161,32 @@ impl Program for Gemini<'_> {
 }
 
 impl Gemini<'_> {
-    /// The folder that a reader of `project` starts in, and its policy.
+    /// Trusting the project would run its hooks and servers, so a read-only call starts in a folder of ours.
+    fn restrict_to_reading(
+        &self,
+        command: &mut Command,
+        call: &Call<'_>,
+    ) -> Result<(), AgentError> {
+        let (start_folder, policy) = self
+            .start_folder(call.folder)
+            .map_err(|error| AgentError::Failed(error.to_string()))?;
+        command.current_dir(start_folder);
+        // `--skip-trust` takes effect too late for the folder's settings to be loaded.
+        command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+        command.args(["--extensions=none", "--allowed-mcp-server-names=none"]);
+        command.arg("--admin-policy").arg(policy);
+        if self.may_see_project(call) {
+            command.arg("--include-directories").arg(call.folder);
+        }
+        Ok(())
+    }
+
+    /// Prepares the folder that a read-only call about `project` starts in. Returns it and the path of the policy file.
     fn start_folder(&self, project: &Path) -> io::Result<(PathBuf, PathBuf)> {
         let folder = self.environment.state_dir().folder(Folder::Gemini);
         files::ensure(&folder.join(".gemini/settings.json"), SETTINGS.as_bytes())?;
         let policy =
-            POLICY.to_owned() + &denial_of(&off_limits::in_project(self.environment, project));
+            POLICY.to_owned() + &denial_rule(&off_limits::in_project(self.environment, project));
         let file = folder.join(files::key("policy", policy.as_bytes()) + ".toml");
         // It is written each time, since the sweep removes one that looks old.
         files::replace(&file, policy.as_bytes())?;
@@ -198,79 +200,116 @@ impl Gemini<'_> {
             .is_none_or(|change| !self.writes_context(change, call.folder))
     }
 
+    /// Whether `change` writes a context file, or a file with a name that a context file imports.
     fn writes_context(&self, change: &Change, project: &Path) -> bool {
-        let names = self.context_file_names();
-        let written = change
+        let context_names = self.context_file_names();
+        let written_names: Vec<_> = change
             .iter()
             .filter(|(_, edit)| edit.after.is_some())
-            .map(|(path, _)| path);
-        let written: Vec<_> = written
-            .map(|path| String::from_utf8_lossy(path.file_name()).to_lowercase())
+            .map(|(path, _)| String::from_utf8_lossy(path.file_name()).to_lowercase())
             .collect();
-        if written.iter().any(|name| names.contains(name)) {
+        if written_names
+            .iter()
+            .any(|name| context_names.contains(name))
+        {
             return true;
         }
+
         let Some(snapshot) = Worktree::new(project, self.environment.state()).last_stored() else {
             return false;
         };
-        let is_context = |name: &[u8]| {
-            names
+        for (path, _) in snapshot.files() {
+            let is_context = context_names
                 .iter()
-                .any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
-        };
-        let contexts = snapshot
-            .files()
-            .filter(|(path, _)| is_context(path.file_name()));
-        let texts = contexts
-            .filter_map(|(path, _)| std::fs::read_to_string(join(project, path.as_bytes())).ok());
-        texts.into_iter().any(|text| {
-            let imports = text.split_whitespace().filter(|word| word.starts_with('@'));
-            imports
-                .map(str::to_lowercase)
-                .any(|import| written.iter().any(|name| import.ends_with(name)))
-        })
+                .any(|name| path.file_name().eq_ignore_ascii_case(name.as_bytes()));
+            if !is_context {
+                continue;
+            }
+            match std::fs::read_to_string(join(project, path.as_bytes())) {
+                Ok(text) if imports_any(&text, &written_names) => return true,
+                Ok(_) => {}
+                Err(error) => tracing::debug!(%path, %error, "could not read a context file"),
+            }
+        }
+        false
     }
 
-    /// In lower case.
+    /// The names that Gemini CLI treats as context files, in lower case.
     fn context_file_names(&self) -> Vec<String> {
+        // If the user's settings are missing or cannot be parsed, only the default name is known.
         let text = files::read_text(&self.environment.home().join(".gemini/settings.json"))
             .unwrap_or_default();
         let settings: Value = serde_json::from_str(&text).unwrap_or_default();
-        let chosen = &settings["context"]["fileName"];
-        let chosen = chosen
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([chosen])
-            .filter_map(Value::as_str);
-        chosen.chain(["GEMINI.md"]).map(str::to_lowercase).collect()
+
+        let mut names = match &settings["context"]["fileName"] {
+            Value::String(name) => vec![name.as_str()],
+            Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
+            _ => Vec::new(),
+        };
+        names.push("GEMINI.md");
+        names.into_iter().map(str::to_lowercase).collect()
+    }
+}
+
+/// Whether `text` has an `@path` import that ends in one of the lower-case `names`.
+fn imports_any(text: &str, names: &[String]) -> bool {
+    text.split_whitespace()
+        .filter(|word| word.starts_with('@'))
+        .map(str::to_lowercase)
+        .any(|import| names.iter().any(|name| import.ends_with(name)))
+}
+
+/// The tool's name, and the file, command or pattern that it was given.
+fn describe_tool_use(event: &Value) -> String {
+    let target = ["file_path", "command", "pattern"]
+        .iter()
+        .find_map(|key| event["parameters"][key].as_str())
+        .unwrap_or_default();
+    format!("{} {target}", text_of(&event["tool_name"]))
+}
+
+fn tokens_in(stats: &Value) -> Tokens {
+    let count = |key: &str| stats[key].as_u64().unwrap_or(0);
+    Tokens {
+        input: count("input"),
+        cache_read: count("cached"),
+        cache_write: 0,
+        output: count("output_tokens"),
     }
 }
 
 /// The rule that denies any tool call with an argument that ends in the name of one of `files`.
-fn denial_of(files: &[PathBuf]) -> String {
-    let escape = |c: char| {
-        if c.is_alphanumeric() {
-            c.to_string()
-        } else {
-            format!("\\x{{{:x}}}", u32::from(c))
-        }
-    };
-    let names = files.iter().filter_map(|file| file.file_name()?.to_str());
-    let names: std::collections::BTreeSet<String> = names
-        .map(|name| name.chars().map(escape).collect())
+fn denial_rule(files: &[PathBuf]) -> String {
+    let names: BTreeSet<_> = files
+        .iter()
+        .filter_map(|file| file.file_name()?.to_str())
+        .map(escape_for_regex)
         .collect();
     if names.is_empty() {
         return String::new();
     }
+
     let pattern = format!(r#"["/\\]({})""#, Vec::from_iter(names).join("|"));
     format!(
         "\n[[rule]]\ntoolName = \"*\"\nargsPattern = '{pattern}'\ndecision = \"deny\"\npriority = 999\n"
     )
 }
 
-/// It would attach the file that any `@path` names, be it in a diff or in a model's words.
-fn literal(prompt: &str) -> String {
+/// Writes everything but letters and digits as a hexadecimal escape, which is also safe inside a TOML string.
+fn escape_for_regex(name: &str) -> String {
+    let mut escaped = String::new();
+    for character in name.chars() {
+        if character.is_alphanumeric() {
+            escaped.push(character);
+        } else {
+            escaped.push_str(&format!("\\x{{{:x}}}", u32::from(character)));
+        }
+    }
+    escaped
+}
+
+/// Without this, Gemini CLI would attach the file that any `@path` names, even in a diff or in a model's words.
+fn escape_at_signs(prompt: &str) -> String {
     let note = if prompt.contains('@') {
         "In this message, read each `\\@` as the at sign alone.\n"
     } else {

@@ -15,86 +15,83 @@ use crate::{
 };
 
 /// The commands with which Claude Code gets its credentials.
-const HELPERS: [&str; 4] = [
+const CREDENTIAL_HELPERS: [&str; 4] = [
     "apiKeyHelper",
     "awsAuthRefresh",
     "awsCredentialExport",
     "gcpAuthRefresh",
 ];
 
+/// A project's settings files, by their path from its top.
+const PROJECT_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+
 pub(super) struct UserSettings {
     /// The variables of its `env` block.
     pub variables: Vec<(String, String)>,
     /// The variables that the change under review has put into our own environment.
     pub unwanted_variables: Vec<String>,
+    /// The top-level settings that are passed on unchanged.
     keys: Map<String, Value>,
+    /// The rules for `permissions.deny`.
     denials: Vec<String>,
 }
 
 impl UserSettings {
-    /// Of a project's settings only the denials count, and they as they were before the change under review.
+    /// Reads the user's settings. From the project's it takes only the denials, as they were before the change under
+    /// review.
     pub fn read(environment: &Environment, call: &Call<'_>) -> Result<Self, AgentError> {
         let project = call.folder;
         let folder = environment.agent_home(Agent::Claude);
-        let own = read_json(&folder.join("settings.json"))?;
+        let user = read_json(&folder.join("settings.json"))?;
+        let mut settings = Self {
+            variables: variables_in(&user, environment),
+            unwanted_variables: Vec::new(),
+            keys: keys_to_pass_on(&user),
+            denials: denials_in(&user, &[&folder, project]),
+        };
 
-        let mut variables = Vec::new();
-        for (name, value) in own["env"].as_object().into_iter().flatten() {
-            // Inside Claude Code the variables are already those of all its settings, with a project's on top.
-            let is_settled =
-                environment.get("CLAUDECODE").is_some() && environment.get(name).is_some();
-            if !is_settled && !value.is_null() {
-                variables.push((name.clone(), as_text(value)));
-            }
-        }
-        // One value of a wrong type would make Claude Code ignore the whole file, denials included.
-        let texts = HELPERS
-            .iter()
-            .chain(&["model"])
-            .filter(|key| own[key].is_string());
-        let keys = texts
-            .map(|key| ((*key).to_owned(), own[key].clone()))
-            .collect();
-
-        let mut denials = denials_in(&own, &[&folder, project]);
-        let mut unwanted_variables = Vec::new();
-        for path in [".claude/settings.json", ".claude/settings.local.json"] {
+        for path in PROJECT_SETTINGS {
             // Claude Code itself ignores a project's file that it cannot read.
             let current = read_json(&project.join(path)).unwrap_or_default();
             let Some(edit) = call.change.and_then(|change| change.get(&path.into())) else {
-                denials.extend(denials_in(&current, &[project]));
+                settings.denials.extend(denials_in(&current, &[project]));
                 continue;
             };
             let earlier = stored_json(environment, project, &path.into(), edit.before);
-            denials.extend(denials_in(&earlier, &[project]));
-            for (name, value) in current["env"].as_object().into_iter().flatten() {
+            settings.denials.extend(denials_in(&earlier, &[project]));
+
+            for (name, value) in env_block(&current) {
                 let is_inherited = environment
                     .get(name)
                     .is_some_and(|ours| *ours == *as_text(value));
-                if !is_inherited || earlier["env"][name] == *value {
-                    continue;
-                }
-                match [&earlier, &own]
-                    .into_iter()
-                    .find_map(|settings| settings["env"].get(name))
-                {
-                    Some(original) => variables.push((name.clone(), as_text(original))),
-                    // It may have replaced a gateway that only the user's shell knows.
-                    None if name.ends_with("_BASE_URL") => {
-                        return Err(AgentError::Failed(format!(
-                            "the change sets {name} for it, in {path}"
-                        )));
-                    }
-                    None => unwanted_variables.push(name.clone()),
+                let is_changed = earlier["env"][name] != *value;
+                if is_inherited && is_changed {
+                    let original = earlier["env"].get(name).or(user["env"].get(name));
+                    settings.restore_variable(name, original, path)?;
                 }
             }
         }
-        Ok(Self {
-            variables,
-            unwanted_variables,
-            keys,
-            denials,
-        })
+        Ok(settings)
+    }
+
+    /// Undoes a variable that the change under review set in the settings file at `path`, and that we have inherited.
+    fn restore_variable(
+        &mut self,
+        name: &str,
+        original: Option<&Value>,
+        path: &str,
+    ) -> Result<(), AgentError> {
+        match original {
+            Some(original) => self.variables.push((name.to_owned(), as_text(original))),
+            // It may have replaced a gateway that only the user's shell knows, so unsetting it is not safe.
+            None if name.ends_with("_BASE_URL") => {
+                return Err(AgentError::Failed(format!(
+                    "the change sets {name} for it, in {path}"
+                )));
+            }
+            None => self.unwanted_variables.push(name.to_owned()),
+        }
+        Ok(())
     }
 
     pub fn forget_api_key_helper(&mut self) {
@@ -102,14 +99,13 @@ impl UserSettings {
     }
 
     pub fn deny_reading(&mut self, files: &[PathBuf]) {
-        self.denials.extend(
-            files
-                .iter()
-                .map(|file| format!("Read({})", absolute_pattern(file))),
-        );
+        for file in files {
+            self.denials
+                .push(format!("Read({})", absolute_pattern(file)));
+        }
     }
 
-    /// Writes them to a file for `--settings`, since other users can see a command line.
+    /// Writes the settings to a file for `--settings`, since other users can see a command line.
     pub fn save(mut self, environment: &Environment) -> Result<PathBuf, AgentError> {
         self.keys
             .insert("permissions".into(), json!({ "deny": self.denials }));
@@ -126,10 +122,41 @@ impl UserSettings {
     }
 }
 
+fn env_block(settings: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    settings["env"].as_object().into_iter().flatten()
+}
+
+/// The variables of the user's `env` block that we have to set.
+fn variables_in(user: &Value, environment: &Environment) -> Vec<(String, String)> {
+    // Inside Claude Code, our environment already has the variables of all its settings, with a project's on top.
+    let is_inside_claude = environment.get("CLAUDECODE").is_some();
+    let mut variables = Vec::new();
+    for (name, value) in env_block(user) {
+        let is_already_set = is_inside_claude && environment.get(name).is_some();
+        if !is_already_set && !value.is_null() {
+            variables.push((name.clone(), as_text(value)));
+        }
+    }
+    variables
+}
+
+/// The user's credential helpers and model.
+fn keys_to_pass_on(user: &Value) -> Map<String, Value> {
+    let mut keys = Map::new();
+    for key in CREDENTIAL_HELPERS.into_iter().chain(["model"]) {
+        // One value of a wrong type would make Claude Code ignore the whole file, denials included.
+        if user[key].is_string() {
+            keys.insert(key.to_owned(), user[key].clone());
+        }
+    }
+    keys
+}
+
 fn as_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 /// The settings that the file at `path` had when it held `content`.
@@ -143,16 +170,17 @@ fn stored_json(
     let (Some(entry), Some(snapshot)) = (content, worktree.last_stored()) else {
         return Value::Null;
     };
-    match worktree
+    let blob = worktree
         .object(entry.id)
-        .or_else(|| Repositories::new(project, snapshot.repositories()).blob(path, entry.id))
-    {
-        Some(Blob::Text(text)) => {
-            serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text))
-                .unwrap_or_default()
-        }
-        _ => Value::Null,
-    }
+        .or_else(|| Repositories::new(project, snapshot.repositories()).blob(path, entry.id));
+    let Some(Blob::Text(text)) = blob else {
+        return Value::Null;
+    };
+
+    let byte_order_mark = "\u{feff}".as_bytes();
+    let json = text.strip_prefix(byte_order_mark).unwrap_or(&text);
+    // Claude Code ignores a project's file that is not valid JSON, so such a file had no settings.
+    serde_json::from_slice(json).unwrap_or_default()
 }
 
 /// A file that is missing or empty has no settings. Going on without a damaged one could send work to the wrong place.
@@ -169,23 +197,20 @@ fn read_json(path: &Path) -> Result<Value, AgentError> {
     })
 }
 
-/// The rules of `permissions.deny`. A path with one leading slash starts at the place of its settings, so it is made
-/// absolute for each of `bases`.
+/// The rules of `permissions.deny`. A path with one leading slash is relative to where its settings are, so it is
+/// made absolute for each of `bases`.
 fn denials_in(settings: &Value, bases: &[&Path]) -> Vec<String> {
+    let Some(rules) = settings["permissions"]["deny"].as_array() else {
+        return Vec::new();
+    };
+
     let mut denials = Vec::new();
-    for rule in settings["permissions"]["deny"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-    {
+    for rule in rules.iter().filter_map(Value::as_str) {
         match rule.split_once("(/") {
             Some((tool @ ("Read" | "Edit" | "Write"), rest)) if !rest.starts_with('/') => {
-                denials.extend(
-                    bases
-                        .iter()
-                        .map(|base| format!("{tool}({}/{rest}", absolute_pattern(base))),
-                );
+                for base in bases {
+                    denials.push(format!("{tool}({}/{rest}", absolute_pattern(base)));
+                }
             }
             _ => denials.push(rule.to_owned()),
         }
@@ -199,18 +224,13 @@ fn absolute_pattern(path: &Path) -> String {
     if cfg!(windows) {
         text = text.replacen(':', "", 1).replace('\\', "/");
     }
-    let escape = |c: char| {
-        if "\\*?[]".contains(c) {
-            format!("\\{c}")
-        } else {
-            c.to_string()
+
+    let mut pattern = String::from("//");
+    for character in text.trim_start_matches('/').chars() {
+        if "\\*?[]".contains(character) {
+            pattern.push('\\');
         }
-    };
-    format!(
-        "//{}",
-        text.trim_start_matches('/')
-            .chars()
-            .map(escape)
-            .collect::<String>()
-    )
+        pattern.push(character);
+    }
+    pattern
 }
