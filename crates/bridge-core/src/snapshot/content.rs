@@ -26,7 +26,7 @@ pub(super) const FILE_LIMIT: u64 = 1 << 30;
 pub(super) enum Filter {
     None,
     Lfs,
-    /// A program that we do not run, so git's id is not ours.
+    /// A program that we do not run, so the id that git has differs from the one that we compute.
     Foreign {
         encrypts: bool,
     },
@@ -35,8 +35,10 @@ pub(super) enum Filter {
 /// The attributes and conversions of one repository.
 pub(super) struct Converter {
     attributes: gix::worktree::Stack,
+    /// A buffer for looking up the `filter` attribute.
     filter: gix::attrs::search::Outcome,
     pipeline: Pipeline,
+    /// The names of the configured filters that change content on its way into git.
     drivers: Vec<bstr::BString>,
 }
 
@@ -51,6 +53,7 @@ impl Converter {
             .attributes_only(&index, Source::WorktreeThenIdMapping)
             .map_err(failed)?
             .detach();
+
         let mut options = gix::filter::Pipeline::options(repository).map_err(failed)?;
         options.crlf_roundtrip_check = CrlfRoundTripCheck::Skip;
         let drivers = std::mem::take(&mut options.drivers)
@@ -69,11 +72,10 @@ impl Converter {
     }
 
     pub fn filter(&mut self, rules: &Rules, path: &[u8]) -> Filter {
-        let Some(repository) = rules
-            .repository
-            .as_ref()
-            .filter(|_| !self.drivers.is_empty())
-        else {
+        if self.drivers.is_empty() {
+            return Filter::None;
+        }
+        let Some(repository) = &rules.repository else {
             return Filter::None;
         };
         let Ok(place) = self
@@ -83,12 +85,16 @@ impl Converter {
             return Filter::None;
         };
         place.matching_attributes(&mut self.filter);
-        let found = self.filter.iter_selected().next();
-        match found.and_then(|found| {
-            self.drivers
-                .iter()
-                .find(|name| found.assignment.state.as_bstr() == Some(name.as_bstr()))
-        }) {
+
+        let Some(attribute) = self.filter.iter_selected().next() else {
+            return Filter::None;
+        };
+        let value = attribute.assignment.state.as_bstr();
+        match self
+            .drivers
+            .iter()
+            .find(|name| value == Some(name.as_bstr()))
+        {
             None => Filter::None,
             Some(name) if name == "lfs" => Filter::Lfs,
             Some(name) => Filter::Foreign {
@@ -115,10 +121,14 @@ impl Converter {
             .attributes
             .at_entry(path.as_bstr(), None, &repository.objects)
             .map_err(|error| Error::git(&rules.root, error))?;
+
         let mut staged_blob = |buffer: &mut Vec<u8>| {
-            Ok(staged
-                .and_then(|id| repository.find_blob(id).ok())
-                .map(|mut blob| *buffer = blob.take_data()))
+            // A staged blob that cannot be read counts as not staged.
+            let Some(mut blob) = staged.and_then(|id| repository.find_blob(id).ok()) else {
+                return Ok(None);
+            };
+            *buffer = blob.take_data();
+            Ok(Some(()))
         };
         let converted = self.pipeline.convert_to_git(
             bytes,
@@ -126,7 +136,7 @@ impl Converter {
             &mut |_, found| _ = place.matching_attributes(found),
             &mut staged_blob,
         );
-        // Git refuses a file that its attributes cannot convert. It must still be seen to change.
+        // Git refuses a file that its attributes cannot convert. We hash it as it is, so that a change still shows.
         Ok(converted
             .ok()
             .and_then(|outcome| outcome.as_bytes().map(<[u8]>::to_vec)))
@@ -134,14 +144,14 @@ impl Converter {
 }
 
 /// Computes ids, and keeps what a diff may later need.
-pub(super) struct Reader<'a> {
+pub(super) struct FileHasher<'a> {
     pub rules: &'a mut Rules,
     pub converter: Option<&'a mut Converter>,
     pub objects: &'a Objects,
 }
 
-impl Reader<'_> {
-    /// `path` is relative to the repository.
+impl FileHasher<'_> {
+    /// Computes the id of a file, and stores its content unless git has it. `path` is relative to the repository.
     pub fn id(&mut self, path: &[u8], mode: FileMode, stamp: Stamp) -> Result<BlobId> {
         let filter = self
             .converter
@@ -152,6 +162,7 @@ impl Reader<'_> {
         } else {
             self.read(path, mode, stamp, filter)
         };
+
         let (id, blob) = match read {
             Ok(read) => read,
             Err(Error::Io(error)) => {
@@ -160,26 +171,28 @@ impl Reader<'_> {
                 } else {
                     Blob::Unreadable
                 };
-                (
-                    BlobId::of(format!("unread {} {}", stamp.size, stamp.modified).as_bytes()),
-                    blob,
-                )
+                let stand_in = format!("unread {} {}", stamp.size, stamp.modified);
+                (BlobId::of(stand_in.as_bytes()), blob)
             }
             Err(error) => return Err(error),
         };
-        let is_in_git = || {
-            self.rules.repository.as_ref().is_some_and(|repository| {
-                gix::oid::try_from_bytes(id.as_bytes()).is_ok_and(|id| {
-                    id.kind() == repository.object_hash() && repository.has_object(id)
-                })
-            })
-        };
+
         if filter == (Filter::Foreign { encrypts: true }) {
             self.objects.keep(id, &Blob::Secret)?;
-        } else if !is_secret_file(&RepoPath::from(path.to_vec())) && !is_in_git() {
+        } else if !is_secret_file(&RepoPath::from(path.to_vec())) && !self.is_in_git(id) {
             self.objects.keep(id, &blob)?;
         }
         Ok(id)
+    }
+
+    fn is_in_git(&self, id: BlobId) -> bool {
+        let Some(repository) = &self.rules.repository else {
+            return false;
+        };
+        let Ok(id) = gix::oid::try_from_bytes(id.as_bytes()) else {
+            return false;
+        };
+        id.kind() == repository.object_hash() && repository.has_object(id)
     }
 
     fn read(
@@ -191,64 +204,68 @@ impl Reader<'_> {
     ) -> Result<(BlobId, Blob)> {
         let place = join(&self.rules.root, path);
         if mode == FileMode::Symlink && place.is_symlink() {
-            return self.whole(place.read_link()?.into_os_string().into_encoded_bytes());
+            return self.hash_whole(place.read_link()?.into_os_string().into_encoded_bytes());
         }
+
         let mut file = File::open(place)?;
         let mut bytes = Vec::with_capacity(stamp.size.min(TEXT_LIMIT) as usize + 1);
         (&mut file).take(TEXT_LIMIT + 1).read_to_end(&mut bytes)?;
-        if filter == Filter::Lfs
-            && !bytes.is_empty()
-            && !(bytes.len() < 1024 && bytes.starts_with(LFS_POINTER))
-        {
-            let mut hash = Sha256::new();
-            let size = each_chunk(bytes.chain(file), |chunk| hash.update(chunk))?;
-            let pointer = format!(
-                "{}oid sha256:{}\nsize {size}\n",
-                LFS_POINTER.as_bstr(),
-                hex::encode(hash.finalize())
-            );
-            return self.whole(pointer.into());
+
+        let is_pointer = bytes.len() < 1024 && bytes.starts_with(LFS_POINTER);
+        if filter == Filter::Lfs && !bytes.is_empty() && !is_pointer {
+            let pointer = lfs_pointer(bytes.chain(file))?;
+            return self.hash_whole(pointer.into());
         }
+
+        // A large file that shows no line endings to convert is hashed without holding all of it in memory.
         if bytes.len() as u64 > TEXT_LIMIT && (is_binary(&bytes) || !bytes.contains(&b'\r')) {
             let id = self.hash(stamp.size, bytes.chain(file))?;
             return Ok((id, Blob::from(bytes)));
         }
+
         file.read_to_end(&mut bytes)?;
-        let converted = self
-            .converter
-            .as_mut()
-            .map(|converter| converter.convert(self.rules, path, &bytes))
-            .transpose()?;
-        self.whole(converted.flatten().unwrap_or(bytes))
+        if let Some(converter) = &mut self.converter
+            && let Some(converted) = converter.convert(self.rules, path, &bytes)?
+        {
+            return self.hash_whole(converted);
+        }
+        self.hash_whole(bytes)
     }
 
-    fn whole(&self, bytes: Vec<u8>) -> Result<(BlobId, Blob)> {
-        Ok((
-            self.hash(bytes.len() as u64, bytes.as_slice())?,
-            Blob::from(bytes),
-        ))
+    fn hash_whole(&self, bytes: Vec<u8>) -> Result<(BlobId, Blob)> {
+        let id = self.hash(bytes.len() as u64, bytes.as_slice())?;
+        Ok((id, Blob::from(bytes)))
     }
 
     fn hash(&self, size: u64, content: impl Read) -> io::Result<BlobId> {
-        let mut hasher = gix::hash::hasher(
-            self.rules
-                .repository
-                .as_ref()
-                .map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash),
-        );
+        let kind = match &self.rules.repository {
+            Some(repository) => repository.object_hash(),
+            None => gix::hash::Kind::Sha1,
+        };
+        let mut hasher = gix::hash::hasher(kind);
         hasher.update(format!("blob {size}\0").as_bytes());
         each_chunk(content, |chunk| hasher.update(chunk))?;
-        hasher
-            .try_finalize()
-            .map_err(io::Error::other)?
-            .as_bytes()
-            .try_into()
-            .map_err(io::Error::other)
+
+        let id = hasher.try_finalize().map_err(io::Error::other)?;
+        id.as_bytes().try_into().map_err(io::Error::other)
     }
 }
 
+/// The text that Git LFS would commit in place of `content`.
+fn lfs_pointer(content: impl Read) -> io::Result<String> {
+    let mut hash = Sha256::new();
+    let size = each_chunk(content, |chunk| hash.update(chunk))?;
+    let digest = hex::encode(hash.finalize());
+    Ok(format!(
+        "{}oid sha256:{digest}\nsize {size}\n",
+        LFS_POINTER.as_bstr()
+    ))
+}
+
+/// Passes all of `source` to `take`, and returns its length.
 fn each_chunk(mut source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<u64> {
-    let (mut buffer, mut total) = ([0; 32 << 10], 0);
+    let mut buffer = [0; 32 << 10];
+    let mut total = 0;
     loop {
         match source.read(&mut buffer)? {
             0 => return Ok(total),

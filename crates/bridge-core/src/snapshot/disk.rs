@@ -16,6 +16,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
+    /// The stamp of a file that does not exist or cannot be looked at.
     pub const ABSENT: Self = Self {
         size: 0,
         modified: 0,
@@ -28,7 +29,8 @@ impl Stamp {
         ..Self::ABSENT
     };
 
-    /// Git's racy rule: a file that changed within a tick of `start` could change again without its stamp showing it.
+    /// Returns this stamp, or [`Self::UNTRUSTED`] if the file changed within a clock tick of `start`. Such a file could
+    /// change again without its stamp showing it, which git calls "racily clean".
     pub fn trusted_before(self, start: i64) -> Self {
         let tick = if self.changed % SECOND == 0 {
             2 * SECOND
@@ -92,21 +94,16 @@ mod system {
 
     impl Folder {
         pub fn open(path: &Path) -> io::Result<Self> {
-            Ok(Self(rustix::fs::open(
-                path,
-                ACCESS | OFlags::DIRECTORY | OFlags::CLOEXEC,
-                Mode::empty(),
-            )?))
+            let flags = ACCESS | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            let descriptor = rustix::fs::open(path, flags, Mode::empty())?;
+            Ok(Self(descriptor))
         }
 
         pub fn below(&self, relative: &[u8]) -> io::Result<Self> {
             let flags = ACCESS | OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
-            Ok(Self(rustix::fs::openat(
-                &self.0,
-                if relative.is_empty() { b"." } else { relative },
-                flags,
-                Mode::empty(),
-            )?))
+            let path = if relative.is_empty() { b"." } else { relative };
+            let descriptor = rustix::fs::openat(&self.0, path, flags, Mode::empty())?;
+            Ok(Self(descriptor))
         }
 
         pub fn stamp(&self) -> Stamp {
@@ -114,20 +111,17 @@ mod system {
         }
 
         pub fn stat(&self, name: &[u8]) -> Option<Stat> {
-            rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)
-                .ok()
-                .as_ref()
-                .map(convert)
+            // A file that cannot be looked at counts as absent.
+            let stat = rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            Some(convert(&stat))
         }
     }
 
     // The fields have other widths on other systems.
     #[allow(clippy::unnecessary_cast)]
     fn convert(stat: &rustix::fs::Stat) -> Stat {
-        let (modified, changed) = (
-            nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
-            nanoseconds(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
-        );
+        let modified = nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64);
+        let changed = nanoseconds(stat.st_ctime as i64, stat.st_ctime_nsec as i64);
         Stat {
             stamp: Stamp {
                 size: stat.st_size as u64,
@@ -151,10 +145,8 @@ mod system {
 
     impl From<std::fs::Metadata> for Stat {
         fn from(file: std::fs::Metadata) -> Self {
-            let (modified, changed) = (
-                nanoseconds(file.mtime(), file.mtime_nsec()),
-                nanoseconds(file.ctime(), file.ctime_nsec()),
-            );
+            let modified = nanoseconds(file.mtime(), file.mtime_nsec());
+            let changed = nanoseconds(file.ctime(), file.ctime_nsec());
             Self {
                 stamp: Stamp {
                     size: file.len(),

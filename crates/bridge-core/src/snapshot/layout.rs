@@ -39,13 +39,16 @@ pub(super) struct Facts {
     pub stamp: Stamp,
     pub gitignore: Stamp,
     pub gitattributes: Stamp,
-    /// Hashes of what decides which names are ignored here, how content is converted, and what the index tracks.
+    /// A hash of the rules that decide which names are ignored here.
     pub ignore_key: u64,
+    /// A hash of the rules that decide how content is converted.
     pub conversion_key: u64,
+    /// A hash of what the index tracks here.
     pub tracked_key: u64,
     pub role: Role,
 }
 
+/// A folder's record. Its two lists are still encoded, and a [`Reader`] goes through them.
 #[derive(Clone, Copy)]
 pub(super) struct FolderView<'a> {
     pub path: &'a [u8],
@@ -75,23 +78,30 @@ pub(super) struct Parsed {
     pub generation: u64,
     pub watched: Vec<Watched>,
     pub repositories: Vec<Repository>,
+    /// Where each folder's record is in the snapshot's bytes.
     pub folders: Vec<Range<usize>>,
 }
 
+/// The bytes that are left to decode. Each method takes one value off the front, or gives `None` if there is none.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     /// What lies between `header` and the checksum, if both are right.
     pub fn checked(bytes: &'a [u8], header: &[u8]) -> Option<Self> {
-        let (body, _) = bytes
-            .split_last_chunk()
-            .filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
+        let (body, checksum) = bytes.split_last_chunk()?;
+        if crc32fast::hash(body).to_le_bytes() != *checksum {
+            return None;
+        }
         body.strip_prefix(header).map(Self)
     }
 
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
+    }
+
+    fn byte(&mut self) -> Option<u8> {
+        self.array().map(u8::from_le_bytes)
     }
 
     fn number(&mut self) -> Option<u64> {
@@ -116,29 +126,35 @@ impl<'a> Reader<'a> {
         })
     }
 
+    fn repository(&mut self) -> Option<Repository> {
+        Some(Repository {
+            prefix: self.bytes()?.to_vec(),
+            dirs: GitDirs {
+                git: self.path()?,
+                common: self.path()?,
+            },
+        })
+    }
+
     pub(super) fn file(&mut self) -> Option<FileView<'a>> {
         Some(FileView {
             name: self.bytes()?,
             stamp: self.stamp()?,
-            mode: self.array::<1>()?[0],
+            mode: self.byte()?,
             id: self.bytes()?,
         })
     }
 
     pub(super) fn folder(mut self) -> Option<FolderView<'a>> {
         let path = self.bytes()?;
-        let (stamp, gitignore, gitattributes) = (self.stamp()?, self.stamp()?, self.stamp()?);
-        let (ignore_key, conversion_key, tracked_key) =
-            (self.number()?, self.number()?, self.number()?);
-        let role = *ROLES.get(usize::from(self.array::<1>()?[0]))?;
         let facts = Facts {
-            stamp,
-            gitignore,
-            gitattributes,
-            ignore_key,
-            conversion_key,
-            tracked_key,
-            role,
+            stamp: self.stamp()?,
+            gitignore: self.stamp()?,
+            gitattributes: self.stamp()?,
+            ignore_key: self.number()?,
+            conversion_key: self.number()?,
+            tracked_key: self.number()?,
+            role: *ROLES.get(usize::from(self.byte()?))?,
         };
         Some(FolderView {
             path,
@@ -148,6 +164,7 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Decodes one `item` after another, until that fails.
     pub fn all<T>(
         mut self,
         mut item: impl FnMut(&mut Self) -> Option<T>,
@@ -162,19 +179,12 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
     let watched = Reader(reader.bytes()?)
         .all(|list| Some((list.path()?, list.stamp()?)))
         .collect();
-    let repository = |list: &mut Reader<'_>| {
-        Some(Repository {
-            prefix: list.bytes()?.to_vec(),
-            dirs: GitDirs {
-                git: list.path()?,
-                common: list.path()?,
-            },
-        })
-    };
-    let repositories = Reader(reader.bytes()?).all(repository).collect();
+    let repositories = Reader(reader.bytes()?).all(Reader::repository).collect();
+
     let mut folders = Vec::new();
     while !reader.0.is_empty() {
         let record = reader.bytes()?;
+        // Checking each record here lets later reads rely on it.
         Reader(record).folder()?;
         let end = bytes.len() - size_of::<u32>() - reader.0.len();
         folders.push(end - record.len()..end);
@@ -187,6 +197,7 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
     })
 }
 
+/// Encodes values for a [`Reader`].
 #[derive(Default)]
 pub(crate) struct Writer(pub Vec<u8>);
 
@@ -211,14 +222,10 @@ impl Writer {
     }
 
     fn stamp(&mut self, stamp: Stamp) {
-        [
-            stamp.size,
-            stamp.modified as u64,
-            stamp.changed as u64,
-            stamp.inode,
-        ]
-        .into_iter()
-        .for_each(|number| self.number(number));
+        self.number(stamp.size);
+        self.number(stamp.modified as u64);
+        self.number(stamp.changed as u64);
+        self.number(stamp.inode);
     }
 
     /// Writes the length once `content` has written the rest.
@@ -233,13 +240,29 @@ impl Writer {
     pub fn file(&mut self, name: &[u8], stamp: Stamp, entry: Entry) {
         self.bytes(name);
         self.stamp(stamp);
-        self.0.extend(
-            MODES
-                .iter()
-                .position(|mode| *mode == entry.mode)
-                .map(|index| index as u8),
-        );
+        self.position_in(&MODES, entry.mode);
         self.bytes(entry.id.as_bytes());
+    }
+
+    fn folder(&mut self, folder: &FolderView<'_>) {
+        let facts = &folder.facts;
+        self.bytes(folder.path);
+        self.stamp(facts.stamp);
+        self.stamp(facts.gitignore);
+        self.stamp(facts.gitattributes);
+        self.number(facts.ignore_key);
+        self.number(facts.conversion_key);
+        self.number(facts.tracked_key);
+        self.position_in(&ROLES, facts.role);
+        self.bytes(folder.subfolders);
+        self.bytes(folder.files);
+    }
+
+    /// Writes `value` as one byte, which is its position in `table`.
+    fn position_in<T: PartialEq>(&mut self, table: &[T], value: T) {
+        if let Some(position) = table.iter().position(|known| *known == value) {
+            self.0.push(position as u8);
+        }
     }
 }
 
@@ -249,11 +272,13 @@ pub(super) fn write(
     repositories: &[Repository],
     folders: &mut [FolderView<'_>],
 ) -> Vec<u8> {
+    // This only estimates the capacity. The fixed fields of a record take about 140 bytes.
     let size: usize = folders
         .iter()
         .map(|folder| folder.path.len() + folder.subfolders.len() + folder.files.len() + 140)
         .sum();
     let mut writer = Writer(Vec::with_capacity(size + 4096));
+
     writer.0.extend(MAGIC);
     writer.number(generation);
     writer.nested(|list| {
@@ -269,31 +294,10 @@ pub(super) fn write(
             list.path(&dirs.common);
         }
     });
+
     folders.sort_unstable_by_key(|folder| folder.path);
-    for FolderView {
-        path,
-        facts,
-        subfolders,
-        files,
-    } in folders
-    {
-        writer.nested(|record| {
-            record.bytes(path);
-            [facts.stamp, facts.gitignore, facts.gitattributes]
-                .into_iter()
-                .for_each(|stamp| record.stamp(stamp));
-            [facts.ignore_key, facts.conversion_key, facts.tracked_key]
-                .into_iter()
-                .for_each(|key| record.number(key));
-            record.0.extend(
-                ROLES
-                    .iter()
-                    .position(|role| *role == facts.role)
-                    .map(|index| index as u8),
-            );
-            record.bytes(subfolders);
-            record.bytes(files);
-        });
+    for folder in folders {
+        writer.nested(|record| record.folder(folder));
     }
     writer.checked()
 }

@@ -1,5 +1,7 @@
 //! Snapshots: what every tracked or unignored file holds, by the ids that a commit would give them.
 //!
+//! A file's *stamp* is its size, times and inode, which show without reading it whether it has changed.
+//!
 //! The last snapshot is also the cache. `verify` compares its stamps with the disk, and only if any differs does
 //! `scan` open a repository and read what has changed.
 
@@ -63,52 +65,38 @@ impl Snapshot {
             .as_bytes()
             .rsplit_once_str("/")
             .unwrap_or((b"", path.as_bytes()));
-        let at = self.position(folder)?;
-        let files = self.folder(at).files;
-        let start = |rest: &mut Reader<'_>| {
-            Some((files.len() - rest.0.len()) as u32).filter(|_| rest.file().is_some())
-        };
-        let offsets = self.offsets[at].get_or_init(|| Reader(files).all(start).collect());
-        let file = |offset: &u32| Reader(&files[*offset as usize..]).file();
-        file(
-            &offsets[offsets
-                .binary_search_by_key(&Some(name), |offset| Some(file(offset)?.name))
-                .ok()?],
-        )?
-        .entry()
+        let position = self.position(folder)?;
+        let files = self.folder(position).files;
+        let offsets = self.offsets[position].get_or_init(|| entry_offsets(files));
+
+        let file_at = |offset: u32| Reader(&files[offset as usize..]).file();
+        let found = offsets
+            .binary_search_by_key(&Some(name), |&offset| Some(file_at(offset)?.name))
+            .ok()?;
+        file_at(offsets[found])?.entry()
     }
 
     /// What has changed since `earlier`.
     pub fn since(&self, earlier: &Self) -> Change {
-        let (mut old, mut new) = (earlier.folders().peekable(), self.folders().peekable());
-        let pairs = std::iter::from_fn(|| match (old.peek(), new.peek()) {
-            (None, None) => None,
-            (Some(before), Some(after)) => Some(match before.path.cmp(after.path) {
-                Ordering::Less => [old.next(), None],
-                Ordering::Equal => [old.next(), new.next()],
-                Ordering::Greater => [None, new.next()],
-            }),
-            _ => Some([old.next(), new.next()]),
-        });
-        let differing = pairs.filter(|[before, after]| {
-            before.map(|folder| folder.files) != after.map(|folder| folder.files)
-        });
-        let edits = differing.flat_map(|sides| {
-            let mut by_name = BTreeMap::<&[u8], [Content; 2]>::new();
-            for (side, folder) in sides.iter().enumerate() {
-                for file in Reader(folder.map_or(&[], |folder| folder.files)).all(Reader::file) {
-                    by_name.entry(file.name).or_default()[side] = file.entry();
-                }
+        let mut old = earlier.folders().peekable();
+        let mut new = self.folders().peekable();
+        let mut edits = Vec::new();
+
+        // Both are sorted by path, so one pass pairs them up.
+        loop {
+            let order = match (old.peek(), new.peek()) {
+                (Some(before), Some(after)) => before.path.cmp(after.path),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+                (None, None) => break,
+            };
+            match order {
+                Ordering::Less => compare_folder(old.next(), None, &mut edits),
+                Ordering::Equal => compare_folder(old.next(), new.next(), &mut edits),
+                Ordering::Greater => compare_folder(None, new.next(), &mut edits),
             }
-            let path = sides[0].or(sides[1]).map_or(&[][..], |folder| folder.path);
-            let changed = by_name
-                .into_iter()
-                .filter(|(_, [before, after])| before != after);
-            changed.map(move |(name, [before, after])| {
-                (child(path, name).into(), Edit { before, after })
-            })
-        });
-        edits.collect()
+        }
+        edits.into_iter().collect()
     }
 
     /// Whether it has a file or a folder at `path`.
@@ -119,10 +107,10 @@ impl Snapshot {
     /// The folders that `earlier` does not have, or in which other ignore rules may have applied then.
     pub(crate) fn folders_with_other_rules(&self, earlier: &Self) -> Vec<Vec<u8>> {
         let has_other_rules = |folder: &FolderView<'_>| {
-            let then = earlier
+            let earlier_key = earlier
                 .position(folder.path)
                 .map(|at| earlier.folder(at).facts.ignore_key);
-            folder.facts.role != Role::LeftOut && then != Some(folder.facts.ignore_key)
+            folder.facts.role != Role::LeftOut && earlier_key != Some(folder.facts.ignore_key)
         };
         self.folders()
             .filter(has_other_rules)
@@ -130,7 +118,7 @@ impl Snapshot {
             .collect()
     }
 
-    /// Up to `limit` files from all over the tree, each with its stamp unless that proves nothing.
+    /// Up to `limit` files from all over the tree, each with its stamp unless that is untrusted or absent.
     pub(crate) fn sample(&self, limit: usize) -> Vec<(Vec<u8>, Option<Stamp>)> {
         let all = || {
             self.folders().flat_map(|folder| {
@@ -139,21 +127,23 @@ impl Snapshot {
                     .map(move |file| (folder.path, file))
             })
         };
-        let chosen = all().step_by(all().count().div_ceil(limit).max(1));
-        let trusted =
-            |stamp| Some(stamp).filter(|stamp| ![Stamp::UNTRUSTED, Stamp::ABSENT].contains(stamp));
-        chosen
-            .map(|(folder, file)| (child(folder, file.name), trusted(file.stamp)))
-            .collect()
+        let step = all().count().div_ceil(limit).max(1);
+
+        let mut sample = Vec::new();
+        for (folder, file) in all().step_by(step) {
+            let is_usable = file.stamp != Stamp::UNTRUSTED && file.stamp != Stamp::ABSENT;
+            sample.push((child(folder, file.name), is_usable.then_some(file.stamp)));
+        }
+        sample
     }
 
-    /// Outer ones first.
+    /// The repositories in the tree, each before those inside it.
     pub(crate) fn repositories(&self) -> &[Repository] {
         &self.parsed.repositories
     }
 
-    fn folder(&self, at: usize) -> FolderView<'_> {
-        Reader(&self.bytes[self.parsed.folders[at].clone()])
+    fn folder(&self, position: usize) -> FolderView<'_> {
+        Reader(&self.bytes[self.parsed.folders[position].clone()])
             .folder()
             .expect("each record was parsed on loading")
     }
@@ -162,6 +152,7 @@ impl Snapshot {
         (0..self.parsed.folders.len()).map(|at| self.folder(at))
     }
 
+    /// Where the folder at `path` is in the sorted list of folders.
     fn position(&self, path: &[u8]) -> Option<usize> {
         self.parsed
             .folders
@@ -169,6 +160,53 @@ impl Snapshot {
                 Reader(&self.bytes[range.clone()]).bytes()
             })
             .ok()
+    }
+}
+
+/// Where each entry starts in the encoded `files` of a folder.
+fn entry_offsets(files: &[u8]) -> Vec<u32> {
+    let mut offsets = Vec::new();
+    let mut rest = Reader(files);
+    loop {
+        let offset = files.len() - rest.0.len();
+        if rest.file().is_none() {
+            return offsets;
+        }
+        offsets.push(offset as u32);
+    }
+}
+
+/// Adds to `edits` the files that differ between two records of one folder.
+fn compare_folder(
+    old: Option<FolderView<'_>>,
+    new: Option<FolderView<'_>>,
+    edits: &mut Vec<(RepoPath, Edit)>,
+) {
+    let Some(folder) = old.or(new) else {
+        return;
+    };
+    let old_files = old.map_or(&[][..], |folder| folder.files);
+    let new_files = new.map_or(&[][..], |folder| folder.files);
+    if old_files == new_files {
+        return;
+    }
+
+    let unseen = Edit {
+        before: None,
+        after: None,
+    };
+    let mut by_name = BTreeMap::new();
+    for file in Reader(old_files).all(Reader::file) {
+        by_name.entry(file.name).or_insert(unseen).before = file.entry();
+    }
+    for file in Reader(new_files).all(Reader::file) {
+        by_name.entry(file.name).or_insert(unseen).after = file.entry();
+    }
+
+    for (name, edit) in by_name {
+        if edit.before != edit.after {
+            edits.push((child(folder.path, name).into(), edit));
+        }
     }
 }
 

@@ -28,15 +28,18 @@ pub(super) struct Objects {
 
 impl Objects {
     pub fn keep(&self, id: BlobId, blob: &Blob) -> io::Result<()> {
-        let path = self.folder.join(id.to_string());
-        // An object that is in use again must look new to `prune`.
-        if self.read_only
-            || std::fs::File::open(&path)
-                .and_then(|file| file.set_modified(std::time::SystemTime::now()))
-                .is_ok()
-        {
+        if self.read_only {
             return Ok(());
         }
+
+        // An object that is in use again must look new to `prune`. If it cannot be touched, it is written anew.
+        let path = self.folder.join(id.to_string());
+        let touched = std::fs::File::open(&path)
+            .and_then(|file| file.set_modified(std::time::SystemTime::now()));
+        if touched.is_ok() {
+            return Ok(());
+        }
+
         let stored = match blob {
             Blob::Text(text) => [b"T", text.as_slice()].concat(),
             _ => KINDS
@@ -48,11 +51,10 @@ impl Objects {
         files::replace(&path, &stored)
     }
 
+    /// `None` if the object is missing or cannot be read.
     pub fn get(&self, id: BlobId) -> Option<Blob> {
-        match std::fs::read(self.folder.join(id.to_string()))
-            .ok()?
-            .split_first()?
-        {
+        let stored = std::fs::read(self.folder.join(id.to_string())).ok()?;
+        match stored.split_first()? {
             (b'T', text) => Some(Blob::Text(text.to_vec())),
             (letter, _) => KINDS
                 .into_iter()
@@ -63,22 +65,25 @@ impl Objects {
 
     /// The contents that git stores encrypted.
     pub fn secrets(&self) -> HashSet<BlobId> {
-        let all = files::list(&self.folder).unwrap_or_default();
-        let without_text = all
-            .iter()
-            .filter(|path| path.metadata().is_ok_and(|file| file.len() == 1));
-        without_text
-            .filter_map(|path| id_of(path))
-            .filter(|id| self.get(*id) == Some(Blob::Secret))
-            .collect()
+        let mut secrets = HashSet::new();
+        for path in files::list(&self.folder).unwrap_or_default() {
+            // A secret is stored as its letter alone, so no longer file has to be read.
+            let is_one_letter = path.metadata().is_ok_and(|file| file.len() == 1);
+            if is_one_letter
+                && let Some(id) = id_of(&path)
+                && self.get(id) == Some(Blob::Secret)
+            {
+                secrets.insert(id);
+            }
+        }
+        secrets
     }
 
     /// Removes what is not `needed`, unless a snapshot that is being taken may be about to need it.
     pub fn prune(&self, needed: &HashSet<BlobId>, grace: Duration) -> io::Result<()> {
         for path in files::list(&self.folder)? {
-            if id_of(&path).is_none_or(|id| !needed.contains(&id))
-                && files::is_older_than(&path, grace)
-            {
+            let is_needed = id_of(&path).is_some_and(|id| needed.contains(&id));
+            if !is_needed && files::is_older_than(&path, grace) {
                 files::remove(&path)?;
             }
         }

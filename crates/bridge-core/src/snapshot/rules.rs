@@ -46,6 +46,9 @@ pub(crate) const PLAIN_IGNORES: &[&str] = &[
     "venv/",
 ];
 
+/// What the index has directly in one folder, by name.
+pub(super) type TrackedNames = BTreeMap<Vec<u8>, Tracked>;
+
 /// What the index has under one name in a folder.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Tracked {
@@ -58,20 +61,29 @@ pub(super) enum Tracked {
 pub(super) struct TrackedFile {
     pub entry: Entry,
     pub skips_worktree: bool,
-    /// The file as git saw it when it computed the id, unless that proves nothing.
+    /// The file as git saw it when it computed the id, or `None` if a match would not prove the id current.
     stamp: Option<Stamp>,
 }
 
 impl TrackedFile {
-    /// The index keeps only the low half of the size and the inode.
+    /// Whether the id in the index is that of a file with this stamp.
     pub fn is_current(&self, file: Stamp) -> bool {
-        self.stamp
-            == Some(Stamp {
-                size: file.size & 0xFFFF_FFFF,
-                inode: file.inode & 0xFFFF_FFFF,
-                ..file
-            })
+        // The index keeps only the low half of the size and the inode.
+        let truncated = Stamp {
+            size: file.size & 0xFFFF_FFFF,
+            inode: file.inode & 0xFFFF_FFFF,
+            ..file
+        };
+        self.stamp == Some(truncated)
     }
+}
+
+/// The files outside the work tree that the rules come from.
+#[derive(Default)]
+pub(super) struct OutsideFiles {
+    pub ignores: Vec<PathBuf>,
+    pub attributes: Vec<PathBuf>,
+    pub configs: Vec<PathBuf>,
 }
 
 /// Everything is read on first use: an edit to a known file needs neither the index nor the ignore rules.
@@ -98,8 +110,8 @@ impl Rules {
 
     pub fn of_repository(root: PathBuf) -> Result<Self> {
         let repository = git::open(&root)?;
-        let [trusts_modes, has_symlinks] = ["core.fileMode", "core.symlinks"]
-            .map(|key| git::flag(&repository, key).unwrap_or(true));
+        let trusts_modes = git::flag(&repository, "core.fileMode").unwrap_or(true);
+        let has_symlinks = git::flag(&repository, "core.symlinks").unwrap_or(true);
         Ok(Self {
             repository: Some(repository),
             trusts_modes,
@@ -108,48 +120,37 @@ impl Rules {
         })
     }
 
-    /// The files outside the work tree that decide what is ignored, those that decide how content is converted,
-    /// and the configuration.
-    pub fn outside_files(&self, dirs: &GitDirs) -> [Vec<PathBuf>; 3] {
+    pub fn outside_files(&self, dirs: &GitDirs) -> OutsideFiles {
         let Some(repository) = &self.repository else {
-            return Default::default();
+            return OutsideFiles::default();
         };
-        let config = repository.config_snapshot();
-        let user_file = |name| gix::path::env::xdg_config(name, &mut gix::path::env::var);
-        let global_ignore = git::global_ignore_file(repository);
-        let ignores = [dirs.common.join("info/exclude")]
-            .into_iter()
-            .chain(global_ignore.map(|path| self.root.join(path)));
-        let attributes = [dirs.common.join("info/attributes")]
-            .into_iter()
-            .chain(repository.attribute_global_paths().unwrap_or_default());
-        let mut configs: Vec<_> = config
-            .plumbing()
-            .sections()
-            .filter_map(|section| section.meta().path.clone())
-            .collect();
-        configs.extend([dirs.common.join("config"), dirs.git.join("config.worktree")]);
-        configs.extend(
-            gix::path::env::home_dir()
-                .map(|home| home.join(".gitconfig"))
-                .into_iter()
-                .chain(user_file("config")),
-        );
-        configs.sort();
-        configs.dedup();
-        [ignores.collect(), attributes.collect(), configs]
+
+        let mut ignores = vec![dirs.common.join("info/exclude")];
+        if let Some(path) = git::global_ignore_file(repository) {
+            ignores.push(self.root.join(path));
+        }
+
+        let mut attributes = vec![dirs.common.join("info/attributes")];
+        attributes.extend(repository.attribute_global_paths().unwrap_or_default());
+
+        OutsideFiles {
+            ignores,
+            attributes,
+            configs: config_files(repository, dirs),
+        }
     }
 
-    /// The configured values of `keys`. The files that hold them change far more often than they do.
-    pub fn settings_key(&self, keys: &[&str]) -> u64 {
+    /// A hash of the values of these settings. The files that hold them change far more often than the values do.
+    pub fn settings_key(&self, names: &[&str]) -> u64 {
         let config = self
             .repository
             .as_ref()
             .map(gix::Repository::config_snapshot);
-        key(&keys
+        let values: Vec<_> = names
             .iter()
             .map(|name| config.as_ref()?.string(*name))
-            .collect::<Vec<_>>())
+            .collect();
+        key(&values)
     }
 
     pub fn index(&mut self) -> Result<&gix::index::State> {
@@ -172,93 +173,118 @@ impl Rules {
     }
 
     /// What the index has directly in `folder`, which is relative to this repository.
-    pub fn tracked(&mut self, folder: &[u8]) -> Result<BTreeMap<Vec<u8>, Tracked>> {
+    pub fn tracked(&mut self, folder: &[u8]) -> Result<TrackedNames> {
         let index = self.index()?;
-        let written = nanoseconds(
-            index.timestamp().unix_seconds(),
-            index.timestamp().nanoseconds().into(),
-        );
+        let timestamp = index.timestamp();
+        let index_written = nanoseconds(timestamp.unix_seconds(), timestamp.nanoseconds().into());
+
+        // The index is sorted by path, so all that is below a folder lies together.
         let prefix = child(folder, b"");
-        let mut entries = &index.entries()[index
+        let first = index
             .entries()
-            .partition_point(|entry| entry.path(index) < prefix.as_bstr())..];
+            .partition_point(|entry| entry.path(index) < prefix.as_bstr());
+        let mut entries = &index.entries()[first..];
+
         let mut tracked = BTreeMap::new();
-        while let Some((entry, rest)) = entries
-            .first()
-            .and_then(|entry| Some((entry, entry.path(index).strip_prefix(&*prefix)?)))
+        while let Some(entry) = entries.first()
+            && let Some(relative) = entry.path(index).strip_prefix(&*prefix)
         {
-            let skips_worktree =
-                |entry: &gix::index::Entry| entry.flags.contains(Flags::SKIP_WORKTREE);
-            if let Some(slash) = rest.find_byte(b'/') {
+            if let Some(slash) = relative.find_byte(b'/') {
                 let subfolder = &entry.path(index)[..prefix.len() + slash + 1];
-                let inside = entries
-                    .split_off(
-                        ..entries.partition_point(|entry| entry.path(index).starts_with(subfolder)),
-                    )
-                    .unwrap_or_default();
+                let count =
+                    entries.partition_point(|entry| entry.path(index).starts_with(subfolder));
+                let is_sparse = entries[..count].iter().any(skips_worktree);
+                tracked.insert(relative[..slash].to_vec(), Tracked::Folder { is_sparse });
+                entries = &entries[count..];
+            } else {
+                let file = tracked_file(entry, index_written);
                 tracked.insert(
-                    rest[..slash].to_vec(),
-                    Tracked::Folder {
-                        is_sparse: inside.iter().any(skips_worktree),
-                    },
+                    relative.to_vec(),
+                    file.map_or(Tracked::Submodule, Tracked::File),
                 );
-                continue;
+                entries = &entries[1..];
             }
-            let time = |time: gix::index::entry::stat::Time| {
-                nanoseconds(time.secs.into(), time.nsecs.into())
-            };
-            let stat = entry.stat;
-            let stamp = Stamp {
-                size: stat.size.into(),
-                modified: time(stat.mtime),
-                changed: time(stat.ctime),
-                inode: stat.ino.into(),
-            };
-            let is_proof = stamp.changed < written
-                && entry.stage_raw() == 0
-                && !entry.flags.contains(Flags::INTENT_TO_ADD);
-            let file = entry
-                .mode
-                .to_tree_entry_mode()
-                .and_then(|mode| git::entry(mode, &entry.id));
-            let file = file.map(|file| TrackedFile {
-                entry: file,
-                skips_worktree: skips_worktree(entry),
-                stamp: is_proof.then_some(stamp),
-            });
-            tracked.insert(
-                rest.to_vec(),
-                file.map_or(Tracked::Submodule, Tracked::File),
-            );
-            entries = &entries[1..];
         }
         Ok(tracked)
     }
 
     pub fn is_ignored(&mut self, path: &[u8], is_folder: bool) -> Result<bool> {
-        const SOURCE: ignore::Source = ignore::Source::WorktreeThenIdMappingIfNotSkipped;
         let stack = match self.ignores.take() {
             Some(stack) => stack,
-            None => match (self.index_for_rules()?, &self.repository) {
-                (index, Some(repository)) => repository
-                    .excludes(&index, None, SOURCE)
-                    .map_err(|error| Error::git(&self.root, error))?
-                    .detach(),
-                (_, None) => plain_ignores(&self.root, SOURCE),
-            },
+            None => self.load_ignores()?,
         };
-        let (stack, mode) = (
-            self.ignores.insert(stack),
-            Some(if is_folder { Mode::DIR } else { Mode::FILE }),
-        );
+        let stack = self.ignores.insert(stack);
+
+        let mode = Some(if is_folder { Mode::DIR } else { Mode::FILE });
         let found = match &self.repository {
             Some(repository) => stack.at_entry(path.as_bstr(), mode, &repository.objects),
             None => stack.at_entry(path.as_bstr(), mode, &gix::objs::find::Never),
         };
-        Ok(found
-            .map_err(|error| Error::git(&self.root, error))?
-            .is_excluded())
+        let found = found.map_err(|error| Error::git(&self.root, error))?;
+        Ok(found.is_excluded())
     }
+
+    fn load_ignores(&mut self) -> Result<gix::worktree::Stack> {
+        const SOURCE: ignore::Source = ignore::Source::WorktreeThenIdMappingIfNotSkipped;
+
+        let index = self.index_for_rules()?;
+        let Some(repository) = &self.repository else {
+            return Ok(plain_ignores(&self.root, SOURCE));
+        };
+        let excludes = repository
+            .excludes(&index, None, SOURCE)
+            .map_err(|error| Error::git(&self.root, error))?;
+        Ok(excludes.detach())
+    }
+}
+
+/// The files that the configuration was read from, and those that would be read if they existed.
+fn config_files(repository: &gix::Repository, dirs: &GitDirs) -> Vec<PathBuf> {
+    let config = repository.config_snapshot();
+    let sections = config.plumbing().sections();
+    let mut files: Vec<_> = sections
+        .filter_map(|section| section.meta().path.clone())
+        .collect();
+
+    files.push(dirs.common.join("config"));
+    files.push(dirs.git.join("config.worktree"));
+    if let Some(home) = gix::path::env::home_dir() {
+        files.push(home.join(".gitconfig"));
+    }
+    if let Some(file) = gix::path::env::xdg_config("config", &mut gix::path::env::var) {
+        files.push(file);
+    }
+
+    files.sort();
+    files.dedup();
+    files
+}
+
+/// `None` for a submodule.
+fn tracked_file(entry: &gix::index::Entry, index_written: i64) -> Option<TrackedFile> {
+    let stat = entry.stat;
+    let stamp = Stamp {
+        size: stat.size.into(),
+        modified: nanoseconds(stat.mtime.secs.into(), stat.mtime.nsecs.into()),
+        changed: nanoseconds(stat.ctime.secs.into(), stat.ctime.nsecs.into()),
+        inode: stat.ino.into(),
+    };
+    // A file that is as new as the index may have changed again unnoticed. The id of a file in conflict, or of one
+    // added with `git add -N`, is not that of its content on disk.
+    let stamp_proves_id = stamp.changed < index_written
+        && entry.stage_raw() == 0
+        && !entry.flags.contains(Flags::INTENT_TO_ADD);
+
+    let mode = entry.mode.to_tree_entry_mode()?;
+    Some(TrackedFile {
+        entry: git::entry(mode, &entry.id)?,
+        skips_worktree: skips_worktree(entry),
+        stamp: stamp_proves_id.then_some(stamp),
+    })
+}
+
+fn skips_worktree(entry: &gix::index::Entry) -> bool {
+    entry.flags.contains(Flags::SKIP_WORKTREE)
 }
 
 fn plain_ignores(root: &Path, source: ignore::Source) -> gix::worktree::Stack {

@@ -1,5 +1,8 @@
+//! A worktree and its stored snapshots: taking one, finding an earlier one, and removing those no longer needed.
+
 use std::{
     collections::{BTreeSet, HashSet},
+    io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -11,18 +14,18 @@ use super::{
     disk::{Folder, Stamp},
     objects::Objects,
     scan::Scan,
-    verify::stale_folders,
+    verify::{stale_folders, watched_files_are_current},
 };
 use crate::{
     git::Blob,
     sys::{Error, Lock, Result, StateDir, files},
 };
 
-/// How long a snapshot or object is kept that no one refers to yet. Whoever took it may be about to.
+/// How long a snapshot or object is kept while nothing refers to it, since whoever took it may be about to record it.
 const GRACE: Duration = Duration::from_secs(60);
 
 /// How many snapshots can have that grace, so that a burst of changes does not fill the disk.
-const GRACED: usize = 32;
+const MAX_SNAPSHOTS_IN_GRACE: usize = 32;
 
 /// A folder that snapshots are taken of. Nothing is ever written to it, or to its repository.
 ///
@@ -48,10 +51,8 @@ pub struct Worktree {
 impl Worktree {
     /// The git work tree or plain folder whose top is `root`. Its cache goes below `state`.
     pub fn new(root: &Path, state: &Path) -> Self {
-        let key = files::key(
-            &root.file_name().unwrap_or_default().to_string_lossy(),
-            root.as_os_str().as_encoded_bytes(),
-        );
+        let name = root.file_name().unwrap_or_default().to_string_lossy();
+        let key = files::key(&name, root.as_os_str().as_encoded_bytes());
         Self {
             root: root.to_owned(),
             state: StateDir::new(state.to_owned()),
@@ -60,7 +61,7 @@ impl Worktree {
         }
     }
 
-    /// Its top.
+    /// The top folder of the worktree.
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -69,7 +70,7 @@ impl Worktree {
         &self.key
     }
 
-    /// Our state for it.
+    /// The folder that holds our state for this worktree.
     pub(crate) fn folder(&self) -> PathBuf {
         self.state.entry(crate::sys::Folder::Worktrees, &self.key)
     }
@@ -84,56 +85,63 @@ impl Worktree {
 
     /// What its files hold now. It refuses more than 1,000,000 files, or more than 8 GiB that would have to be read.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let _lock = (!self.read_only)
-            .then(|| Lock::acquire(&self.folder().join("snapshot.lock")))
-            .transpose()?;
+        let _lock = if self.read_only {
+            None
+        } else {
+            Some(self.lock()?)
+        };
         let start = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .map_or(0, |elapsed| elapsed.as_nanos() as u64);
-        let folder = Folder::open(&self.root).map_err(|error| {
-            std::io::Error::new(
-                error.kind(),
-                format!("cannot open {}: {error}", self.root.display()),
-            )
-        })?;
+        let root_folder = self.open_root()?;
+
         let newest = self.newest()?;
         // A damaged cache only costs time.
         let last = newest.and_then(|generation| self.stored(generation).ok());
-        let stale = last
-            .as_ref()
-            .map(|last| stale_folders(last, &folder))
-            .unwrap_or_default();
-        let is_current = |last: &Snapshot| {
-            !stale.contains(&true)
-                && last
-                    .parsed
-                    .watched
-                    .iter()
-                    .all(|(path, stamp)| Stamp::of(path) == *stamp)
+        let stale = match &last {
+            Some(last) => stale_folders(last, &root_folder),
+            None => Vec::new(),
         };
-        if last.as_ref().is_some_and(is_current) {
-            return Ok(last.expect("it is current"));
-        }
+        let last = match last {
+            Some(last) if !stale.contains(&true) && watched_files_are_current(&last) => {
+                return Ok(last);
+            }
+            outdated => outdated,
+        };
+
+        // A state folder that does not exist cannot turn up in the tree.
         let state = dunce::canonicalize(self.state.root()).unwrap_or_default();
-        let (objects, last) = (self.objects(), last.as_ref().map(|last| (last, stale)));
+        // The generation must grow even if the clock has been set back.
         let generation = start.max(newest.map_or(0, |generation| generation + 1));
-        let list = self.revealed_list();
-        let watched = (list.clone(), Stamp::of(&list).trusted_before(start as i64));
-        let revealed = files::load(&list)?.unwrap_or_default();
+        let revealed_list = self.revealed_list();
+        let revealed_stamp = Stamp::of(&revealed_list).trusted_before(start as i64);
         let scan = Scan {
             root: &self.root,
-            folder: &folder,
+            root_folder: &root_folder,
             state: &state,
-            objects: &objects,
-            revealed,
-            last,
+            objects: &self.objects(),
+            revealed: files::load(&revealed_list)?.unwrap_or_default(),
+            last: last.as_ref(),
+            stale: &stale,
             start: start as i64,
         };
-        let bytes = scan.run(generation, watched)?;
+        let bytes = scan.run(generation, (revealed_list, revealed_stamp))?;
+
         if !self.read_only {
             files::replace(&self.path(generation), &bytes)?;
         }
         Ok(Snapshot::from_bytes(bytes).expect("it was just written"))
+    }
+
+    fn lock(&self) -> io::Result<Lock> {
+        Lock::acquire(&self.folder().join("snapshot.lock"))
+    }
+
+    fn open_root(&self) -> io::Result<Folder> {
+        Folder::open(&self.root).map_err(|error| {
+            let message = format!("cannot open {}: {error}", self.root.display());
+            io::Error::new(error.kind(), message)
+        })
     }
 
     /// An earlier snapshot. It is there for as long as [`Worktree::prune_snapshots`] is told to keep it.
@@ -149,14 +157,15 @@ impl Worktree {
         Ok(self.generations()?.pop_last())
     }
 
-    /// The newest snapshot that is stored, however old it is.
+    /// The newest snapshot that is stored, however old it is. `None` if there is none or it cannot be read.
     pub(crate) fn last_stored(&self) -> Option<Snapshot> {
-        self.stored(self.newest().ok()??).ok()
+        let generation = self.newest().ok()??;
+        self.stored(generation).ok()
     }
 
     /// Changes the list of the files that snapshots have although they are ignored.
     pub(crate) fn edit_revealed(&self, edit: impl FnOnce(&mut BTreeSet<RepoPath>)) -> Result<()> {
-        let _lock = Lock::acquire(&self.folder().join("snapshot.lock"))?;
+        let _lock = self.lock()?;
         let list = self.revealed_list();
         let mut revealed = files::load(&list)?.unwrap_or_default();
         edit(&mut revealed);
@@ -189,37 +198,46 @@ impl Worktree {
         in_use: impl FnOnce() -> Result<BTreeSet<u64>>,
     ) -> Result<()> {
         let generations = Vec::from_iter(self.generations()?);
-        // An old snapshot may have been handed out a moment ago, so its grace runs from when it was replaced.
-        let replaced = generations.windows(2).enumerate().take_while(|(at, pair)| {
-            at + GRACED < generations.len() || files::is_older_than(&self.path(pair[1]), GRACE)
-        });
-        let replaced: Vec<_> = replaced.map(|(_, pair)| pair[0]).collect();
-        if !replaced.is_empty() {
-            let in_use = in_use()?;
-            replaced
-                .iter()
-                .filter(|generation| !in_use.contains(generation))
-                .try_for_each(|generation| files::remove(&self.path(*generation)))?;
+        let mut expired = Vec::new();
+        for (position, pair) in generations.windows(2).enumerate() {
+            let is_surplus = position + MAX_SNAPSHOTS_IN_GRACE < generations.len();
+            // An old snapshot may have been handed out a moment ago, so its grace runs from when it was replaced.
+            let successor = pair[1];
+            if !is_surplus && !files::is_older_than(&self.path(successor), GRACE) {
+                break;
+            }
+            expired.push(pair[0]);
+        }
+        if expired.is_empty() {
+            return Ok(());
+        }
+
+        let in_use = in_use()?;
+        for generation in expired {
+            if !in_use.contains(&generation) {
+                files::remove(&self.path(generation))?;
+            }
         }
         Ok(())
     }
 
     /// Removes the objects that neither a stored snapshot nor `needed` refers to.
     pub(crate) fn prune_objects(&self, mut needed: HashSet<BlobId>) -> Result<()> {
-        let _lock = Lock::acquire(&self.folder().join("snapshot.lock"))?;
-        for snapshot in self
-            .generations()?
-            .into_iter()
-            .filter_map(|generation| self.stored(generation).ok())
-        {
-            needed.extend(snapshot.files().map(|(_, entry)| entry.id));
+        let _lock = self.lock()?;
+        for generation in self.generations()? {
+            // A snapshot that cannot be read has no use for its objects.
+            if let Ok(snapshot) = self.stored(generation) {
+                needed.extend(snapshot.files().map(|(_, entry)| entry.id));
+            }
         }
-        let unfinished = files::list(&self.folder().join("snapshots"))?
-            .into_iter()
-            .filter(|path| generation_of(path).is_none());
-        unfinished
-            .into_iter()
-            .try_for_each(|path| files::remove(&path))?;
+
+        // Any other file there was left by a write that never finished.
+        for path in files::list(&self.folder().join("snapshots"))? {
+            if generation_of(&path).is_none() {
+                files::remove(&path)?;
+            }
+        }
+
         Ok(self.objects().prune(&needed, GRACE)?)
     }
 
