@@ -10,7 +10,8 @@ use super::Trees;
 /// How many new commits are looked at.
 const WALK_LIMIT: usize = 1000;
 
-/// Those at and behind `tips`, each after its parent, even from a worktree that is gone by now.
+/// Returns this user's commits since `start` among `tips` and their ancestors, as pairs of parent and commit. It needs
+/// no reflog, so it also finds those from a worktree that has been removed.
 pub(super) fn made_since(
     trees: &Trees,
     mut tips: Vec<ObjectId>,
@@ -19,7 +20,8 @@ pub(super) fn made_since(
     let repository = &trees.repository;
     let [author, committer] = [repository.author(), repository.committer()]
         .map(|user| user.and_then(Result::ok).map(|user| user.email));
-    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
     while let Some(id) = tips.pop().filter(|_| seen.len() < WALK_LIMIT) {
         let Some(commit) = seen
             .insert(id)
@@ -51,7 +53,8 @@ fn is_stash(trees: &Trees, parents: &[ObjectId]) -> bool {
     index.is_some_and(|index| index.message_raw_sloppy().starts_with(b"index on "))
 }
 
-/// A commit has only whole seconds. Within the first, its object's file tells, unless a fetch may have written that.
+/// Whether the commit `id`, dated `second`, was made after `start`. Commit times are whole seconds, so within the same
+/// second the time of the object's file decides, unless a fetch may have written that file.
 pub(super) fn is_later(trees: &Trees, id: ObjectId, second: i64, start: Timestamp) -> bool {
     let is_fresh = |file: PathBuf| {
         let modified = file.metadata().and_then(|file| file.modified());
@@ -59,10 +62,8 @@ pub(super) fn is_later(trees: &Trees, id: ObjectId, second: i64, start: Timestam
     };
     match second.cmp(&start.as_second()) {
         Ordering::Equal => {
-            let (name, objects) = (
-                id.to_string(),
-                trees.repository.common_dir().join("objects"),
-            );
+            let name = id.to_string();
+            let objects = trees.repository.common_dir().join("objects");
             is_fresh(objects.join(&name[..2]).join(&name[2..]))
                 && !is_fresh(trees.repository.git_dir().join("FETCH_HEAD"))
         }

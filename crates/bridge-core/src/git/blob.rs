@@ -18,19 +18,20 @@ pub(crate) enum Blob {
     Unreadable,
 }
 
-/// Git's own test.
+/// Git's own test, which looks for a NUL in the first 8,000 bytes.
 pub(crate) fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8000)].contains(&0)
 }
 
-/// Whether a person could read it all the same: source code stays source with a stray NUL in it.
+/// Whether content that git calls binary is still readable, as source code with a stray NUL in it is.
 fn is_mostly_text(bytes: &[u8]) -> bool {
-    let is_odd = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    let chunks = bytes.utf8_chunks();
-    let odd: usize = chunks
-        .map(|chunk| chunk.invalid().len() + chunk.valid().bytes().filter(is_odd).count())
-        .sum();
-    odd == 1 || odd * 10 <= bytes.len()
+    let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let mut unreadable = 0;
+    for chunk in bytes.utf8_chunks() {
+        unreadable += chunk.invalid().len();
+        unreadable += chunk.valid().bytes().filter(is_control).count();
+    }
+    unreadable == 1 || unreadable * 10 <= bytes.len()
 }
 
 fn is_lfs_pointer(bytes: &[u8]) -> bool {

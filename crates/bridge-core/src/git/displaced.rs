@@ -14,12 +14,12 @@ use super::{
 };
 use crate::sys::below;
 
-/// Some work, and where it is.
+/// Where some work is now, such as "the stash", and its edits.
 type Left = (String, Vec<(RepoPath, Edit)>);
 
 impl Repositories<'_> {
-    /// What was committed or stashed since `marks` and is not in HEAD, by where it is. That includes the commits in each
-    /// new worktree whose top `is_unwatched`.
+    /// Returns the edits that were committed or stashed since `marks` and are not in HEAD, grouped by where they are
+    /// now. That includes the commits in each new worktree for whose top folder `is_unwatched` is true.
     pub fn left_behind(
         &self,
         marks: &Marks,
@@ -31,10 +31,8 @@ impl Repositories<'_> {
             .each()
             .filter(|repository| marks.knows(&repository.dirs.git))
         {
-            let (dirs, moves) = (
-                &repository.dirs,
-                marks.moves(&repository.dirs.git, &repository.dirs),
-            );
+            let dirs = &repository.dirs;
+            let moves = marks.moves(&dirs.git, dirs);
             let is_new = |git: &Path| {
                 !marks.knows(git) && GitDirs::top_of(git).is_some_and(|top| is_unwatched(&top))
             };
@@ -71,8 +69,9 @@ impl Repositories<'_> {
             .collect()
     }
 
-    /// Tells whether a stash or a switch has put HEAD's content in place of what a path `owed`, since `marks`. A
-    /// commit, or a merge or rebase of a commit that held it, builds on that content instead.
+    /// Returns a test of whether, since `marks`, a stash or a switch has replaced a path's unreviewed content (`owed`)
+    /// with that of HEAD. A commit, or a merge or rebase of a commit that held the content, builds on it and so does not
+    /// count as replacing it.
     pub fn restored_test<'s>(
         &'s self,
         marks: &'s Marks,
@@ -86,7 +85,8 @@ impl Repositories<'_> {
                     .entry(&repository.prefix)
                     .or_insert_with(|| marks.moves(&repository.dirs.git, &repository.dirs));
                 let at = |commit| trees.content(Some(commit), path).ok();
-                let (mut was_committed, mut builds_on) = (false, false);
+                let mut was_committed = false;
+                let mut builds_on = false;
                 for step in moves.iter().filter(|step| at(step.old) != at(step.new)) {
                     was_committed |= step.is_commit() && at(step.new) == Some(content);
                     let is_switch = matches!(&*step.action, "checkout" | "reset");
@@ -107,10 +107,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The work at each tip that HEAD has moved away from, and with `to_the_end` at its last.
+    /// The work at each tip that HEAD has moved away from, and also at its last tip if `to_the_end` is set.
     fn in_commits(&self, moves: &[Move], to_the_end: bool) -> Vec<Left> {
         let moves = &moves[moves.iter().take_while(|step| step.old.is_null()).count()..];
-        let (steps, mut start, mut left) = (steps(self.trees, moves), 0, Vec::new());
+        let steps = steps(self.trees, moves);
+        let mut start = 0;
+        let mut left = Vec::new();
         for (at, step) in steps.iter().enumerate() {
             let stretch = &steps[start..at];
             match step.kind {
@@ -121,7 +123,8 @@ impl Search<'_> {
                 {
                     left.extend(self.at_tip(stretch, !from_branch));
                 }
-                // What no branch keeps was thrown away, or is about to be committed anew.
+                // After a reset, only work that a branch still holds counts. The rest was thrown away, or is about to
+                // be committed anew.
                 Kind::Reset if let Some(work) = self.at_tip(stretch, false) => left.push(work),
                 _ => continue,
             }
@@ -135,17 +138,16 @@ impl Search<'_> {
         left
     }
 
-    /// What `steps` have made, if it is on a branch or `may_be_detached`, and is not in HEAD.
+    /// Returns the edits that `steps` committed and HEAD no longer contains, with their branch. Edits that are on no
+    /// branch count only if `may_be_detached` is set.
     fn at_tip(&self, steps: &[Step], may_be_detached: bool) -> Option<Left> {
-        let (
-            Self {
-                repository,
-                trees,
-                text,
-            },
-            from,
-            tip,
-        ) = (self, steps.first()?.old, steps.last()?.new?);
+        let Self {
+            repository,
+            trees,
+            text,
+        } = self;
+        let from = steps.first()?.old;
+        let tip = steps.last()?.new?;
         if steps
             .iter()
             .all(|step| matches!(step.kind, Kind::Switch { .. }))
@@ -186,12 +188,11 @@ impl Search<'_> {
         Some((place, edits))
     }
 
-    /// All worktrees share the stash. The one that made an entry has a reset to its parent in its log.
+    /// Returns the edits that this worktree has stashed since `marks`. All worktrees share the stash, so an entry counts
+    /// as ours only if our reflog has a reset to its parent.
     fn in_stash(&self, moves: &[Move], marks: &Marks) -> Option<Left> {
-        let (trees, resets) = (
-            self.trees,
-            Vec::from_iter(moves.iter().filter(|step| step.command() == "reset")),
-        );
+        let trees = self.trees;
+        let resets = Vec::from_iter(moves.iter().filter(|step| step.command() == "reset"));
         let entries = (0..).map_while(|at| {
             resets
                 .first()

@@ -1,4 +1,4 @@
-//! Telling a turn's own work from what git brought in. On any doubt, a path stays the turn's.
+//! Telling a turn's own work from what git brought in. When in doubt, an edit counts as the turn's own.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,8 @@ struct History<'a> {
 }
 
 impl Repositories<'_> {
-    /// Moves the start of each edit past what checkouts, pulls, merges and rebases brought in since `marks`.
+    /// Takes the imports out of `change`: what checkouts, pulls, merges and rebases have brought in since `marks`.
+    /// Each edit then starts from the imported content.
     pub fn drop_imports(&self, marks: &Marks, change: &mut Change, text: Texts<'_>) {
         let mut histories = BTreeMap::new();
         change.retain(|path, edit| {
@@ -42,13 +43,12 @@ impl Repositories<'_> {
 
     fn history(&self, repository: &Repository, marks: &Marks) -> Option<History<'_>> {
         let dirs = &repository.dirs;
-        let (mut moves, is_merging) = (
-            marks.moves(&dirs.git, dirs),
-            dirs.git.join("MERGE_HEAD").exists(),
-        );
+        let mut moves = marks.moves(&dirs.git, dirs);
+        let is_merging = dirs.git.join("MERGE_HEAD").exists();
         let trees = (is_merging || !moves.is_empty()).then(|| self.trees(repository))??;
         match self.pin(repository, marks) {
-            // Checking out a submodule brings in what the outer repository names. Choosing its version is work.
+            // Checking out the commit that the outer repository names is an import. Choosing another commit for the
+            // submodule is the turn's own work.
             Some((pin, was_moved)) if was_moved || trees.head() != Some(pin) => return None,
             Some(_) => moves
                 .iter_mut()
@@ -101,7 +101,8 @@ impl Repositories<'_> {
             .rposition(|byte| *byte == b'/')
             .map_or(&[][..], |slash| &inner.prefix[..slash]);
         let (outer, _) = self.around(parent).filter(|_| !inner.prefix.is_empty())?;
-        let (trees, path) = (self.trees(outer)?, below(&outer.prefix, &inner.prefix)?);
+        let trees = self.trees(outer)?;
+        let path = below(&outer.prefix, &inner.prefix)?;
         let pin = |commit| trees.pin(Some(commit), path);
         let is_repin = |step: &Move| {
             step.is_commit() && step.action != "commit (merge)" && pin(step.old) != pin(step.new)

@@ -1,7 +1,9 @@
-//! Reading repositories. gix does it all, but for references in the reftable format, which git is asked about.
+//! Reading repositories. gix does the work, except that it cannot read references in the reftable format, so for those
+//! we run git.
 
 mod authorship;
 mod blob;
+mod dirs;
 mod displaced;
 mod imports;
 mod patterns;
@@ -27,65 +29,13 @@ use crate::sys::{Error, Result, process};
 
 pub(crate) use self::{
     blob::{Blob, LFS_POINTER, TEXT_LIMIT, is_binary},
+    dirs::GitDirs,
     patterns::Patterns,
     reflog::Marks,
     repositories::{Repositories, Repository},
     steps::is_merge,
     trees::{Trees, as_one_path},
 };
-/// Where a work tree's repository is. Finding out costs a few system calls.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct GitDirs {
-    pub git: PathBuf,
-    pub common: PathBuf,
-}
-
-impl GitDirs {
-    /// Those of the work tree whose top is `root`, if it is one.
-    pub fn at(root: &Path) -> Option<Self> {
-        let read = |file: PathBuf| Some(std::fs::read(file).ok()?.trim_end().to_vec());
-        let dot_git = root.join(".git");
-        let git = match dot_git.metadata().ok()?.is_dir() {
-            true => dot_git,
-            false => root.join(read(dot_git)?.strip_prefix(b"gitdir: ")?.to_path_lossy()),
-        };
-        git.join("HEAD").symlink_metadata().ok()?;
-        let git = dunce::canonicalize(git).ok()?;
-        let common = match read(git.join("commondir")) {
-            Some(relative) => dunce::canonicalize(git.join(relative.to_path_lossy())).ok()?,
-            None => git.clone(),
-        };
-        Some(Self { git, common })
-    }
-
-    /// The top of the linked worktree whose git directory is `git`.
-    fn top_of(git: &Path) -> Option<PathBuf> {
-        let dot_git = git.join(
-            std::fs::read(git.join("gitdir"))
-                .ok()?
-                .trim_end()
-                .to_path_lossy(),
-        );
-        dunce::canonicalize(dot_git.parent()?).ok()
-    }
-
-    /// The top of the repository's main worktree, unless it is bare or keeps its git directory elsewhere.
-    pub fn main_worktree(&self) -> Option<&Path> {
-        if self.common.ends_with(".git") {
-            self.common.parent()
-        } else {
-            None
-        }
-    }
-
-    pub fn is_linked_worktree(&self) -> bool {
-        self.git != self.common
-    }
-
-    fn has_reftable(&self) -> bool {
-        self.common.join("reftable").is_dir()
-    }
-}
 
 pub(crate) fn open(root: &Path) -> Result<gix::Repository> {
     // Checking the index's checksum would take longer than all else that we do with it.
@@ -112,6 +62,7 @@ pub(crate) fn global_ignore_file(repository: &gix::Repository) -> Option<PathBuf
     configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var))
 }
 
+/// Makes a function for `map_err` that names the repository in the error.
 fn failed<E: std::error::Error>(repository: &gix::Repository) -> impl Fn(E) -> Error {
     |error| Error::git(repository.workdir().unwrap_or(repository.git_dir()), error)
 }
@@ -152,25 +103,28 @@ pub(crate) fn full_index(repository: &gix::Repository) -> Result<gix::index::Sta
         .filter(|entry| entry.mode.is_sparse())
         .map(|entry| (entry.path(&index).to_owned(), entry.id))
         .collect();
-    if !folders.is_empty() {
-        index.remove_entries(|_, _, entry| entry.mode.is_sparse());
-        for (prefix, tree) in folders {
-            let inside = repository
-                .index_from_tree(&tree)
-                .map_err(failed(repository))?;
-            for entry in inside.entries() {
-                let path = [prefix.as_slice(), entry.path(&inside)].concat();
-                index.dangerously_push_entry(
-                    entry.stat,
-                    entry.id,
-                    Flags::SKIP_WORKTREE,
-                    entry.mode,
-                    path.as_bstr(),
-                );
-            }
-        }
-        index.sort_entries();
+    if folders.is_empty() {
+        return Ok(index);
     }
+
+    index.remove_entries(|_, _, entry| entry.mode.is_sparse());
+    for (prefix, tree) in folders {
+        let inside = repository
+            .index_from_tree(&tree)
+            .map_err(failed(repository))?;
+        for entry in inside.entries() {
+            let path = [prefix.as_slice(), entry.path(&inside)].concat();
+            // The only danger is that the entries are out of order until they are sorted below.
+            index.dangerously_push_entry(
+                entry.stat,
+                entry.id,
+                Flags::SKIP_WORKTREE,
+                entry.mode,
+                path.as_bstr(),
+            );
+        }
+    }
+    index.sort_entries();
     Ok(index)
 }
 
@@ -185,6 +139,7 @@ pub(crate) fn command(git_dir: &Path) -> Command {
     command
 }
 
+/// Runs git, and returns its stdout or else why it failed.
 pub(crate) fn ask(git_dir: &Path, arguments: &[&str]) -> Result<String, String> {
     let mut command = command(git_dir);
     command.args(arguments);
@@ -194,34 +149,32 @@ pub(crate) fn ask(git_dir: &Path, arguments: &[&str]) -> Result<String, String> 
 /// The commit that the work tree at `root` has checked out, if it is one and has one.
 #[cfg(feature = "scout")]
 pub(crate) fn head(root: &Path) -> Option<ObjectId> {
-    let (dirs, read) = (GitDirs::at(root)?, |path: PathBuf| {
-        std::fs::read_to_string(path).ok()
-    });
+    let dirs = GitDirs::at(root)?;
     // A branch is nearly always a file of its own, which spares opening the repository.
-    let branch = read(dirs.git.join("HEAD"))
-        .and_then(|head| read(dirs.common.join(head.strip_prefix("ref: ")?.trim())));
-    branch
-        .and_then(|id| id.trim().parse().ok())
-        .or_else(|| commit(&open(root).ok()?, "HEAD"))
+    if let Some(id) = head_from_branch_file(&dirs) {
+        return Some(id);
+    }
+    let repository = open(root).ok()?;
+    commit(&repository, "HEAD")
+}
+
+/// `None` unless HEAD is on a branch that has a file of its own.
+#[cfg(feature = "scout")]
+fn head_from_branch_file(dirs: &GitDirs) -> Option<ObjectId> {
+    let head = std::fs::read_to_string(dirs.git.join("HEAD")).ok()?;
+    let branch = head.strip_prefix("ref: ")?.trim();
+    let id = std::fs::read_to_string(dirs.common.join(branch)).ok()?;
+    id.trim().parse().ok()
 }
 
 /// The commit that `revision` names, if any.
 pub(crate) fn commit(repository: &gix::Repository, revision: &str) -> Option<ObjectId> {
     let revision = format!("{revision}^{{commit}}");
     if repository.common_dir().join("reftable").is_dir() {
-        return ask(
-            repository.git_dir(),
-            &["rev-parse", "--verify", "--end-of-options", &revision],
-        )
-        .ok()?
-        .trim()
-        .parse()
-        .ok();
+        let arguments = ["rev-parse", "--verify", "--end-of-options", &revision];
+        let id = ask(repository.git_dir(), &arguments).ok()?;
+        return id.trim().parse().ok();
     }
-    Some(
-        repository
-            .rev_parse_single(revision.as_str())
-            .ok()?
-            .detach(),
-    )
+    let id = repository.rev_parse_single(revision.as_str()).ok()?;
+    Some(id.detach())
 }

@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, RepoPath};
+use gix::glob::pattern::Case;
 
 /// Gitignore patterns, as the contract has them.
 pub(crate) struct Patterns(gix::ignore::Search);
@@ -14,7 +15,7 @@ impl Patterns {
         ))
     }
 
-    /// Those of an ignore file.
+    /// The patterns in the text of an ignore file.
     pub fn of_file(text: &[u8]) -> Self {
         let lines: Vec<_> = text
             .to_str_lossy()
@@ -25,14 +26,9 @@ impl Patterns {
         Self::new(&lines)
     }
 
-    /// What the last pattern that matches `path` in any case says, if one does.
+    /// Whether the last pattern that matches `path` ignores it, or `None` if none matches. Letter case does not count.
     pub fn ignores(&self, path: &[u8], is_folder: bool) -> Option<bool> {
-        let found = self.0.pattern_matching_relative_path(
-            path.as_bstr(),
-            Some(is_folder),
-            gix::glob::pattern::Case::Fold,
-        );
-        Some(!found?.pattern.is_negative())
+        self.last_match(path, is_folder, Case::Fold)
     }
 
     /// Whether a check with these `patterns` applies to `change`.
@@ -41,17 +37,22 @@ impl Patterns {
         patterns.is_empty() || change.paths().any(|path| search.matches(path))
     }
 
-    /// As in git, nothing below a matching folder can be taken out again.
+    /// Whether `path` or a folder above it matches. As in git, `!` cannot take out anything below a matching folder.
     pub fn matches(&self, path: &RepoPath) -> bool {
         let path = path.as_bytes();
-        let folders = path.find_iter("/").map(|slash| (&path[..slash], true));
-        folders.chain([(path, false)]).any(|(path, is_folder)| {
-            let found = self.0.pattern_matching_relative_path(
-                path.as_bstr(),
-                Some(is_folder),
-                gix::glob::pattern::Case::Sensitive,
-            );
-            found.is_some_and(|found| !found.pattern.is_negative())
-        })
+        for slash in path.find_iter("/") {
+            if self.last_match(&path[..slash], true, Case::Sensitive) == Some(true) {
+                return true;
+            }
+        }
+        self.last_match(path, false, Case::Sensitive) == Some(true)
+    }
+
+    /// `Some(false)` if the last pattern that matches starts with `!`, and `None` if none matches.
+    fn last_match(&self, path: &[u8], is_folder: bool, case: Case) -> Option<bool> {
+        let found = self
+            .0
+            .pattern_matching_relative_path(path.as_bstr(), Some(is_folder), case)?;
+        Some(!found.pattern.is_negative())
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 
@@ -12,11 +12,13 @@ use codex_peek_contract::{Content, RepoPath};
 use gix::ObjectId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::{GitDirs, Repositories, Repository, Trees, ask, commit};
 use crate::sys::files;
 
-/// How long each HEAD's reflog was at one moment. Its own times are too coarse to tell what came after.
+/// How long each HEAD's reflog was at one moment. The times in a reflog are whole seconds, which is too coarse to
+/// tell which entries came later.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Marks {
     pub time: Timestamp,
@@ -24,6 +26,7 @@ pub(crate) struct Marks {
     lengths: BTreeMap<String, u64>,
 }
 
+/// One entry of HEAD's reflog.
 #[derive(Clone, Debug)]
 pub(super) struct Move {
     pub old: ObjectId,
@@ -61,7 +64,7 @@ impl Move {
             && stage.is_some_and(|(_, stage)| stages.contains(&stage))
     }
 
-    /// Whether `new` came into being by it.
+    /// Whether this move created the commit `new`.
     pub fn makes_commit(&self) -> bool {
         self.is_commit()
             || self.has_stage(&["pick", "reword", "edit", "squash", "fixup", "continue"])
@@ -69,10 +72,11 @@ impl Move {
 
     /// For the end of a rebase, where the branch was before it, if the branch has not moved since.
     pub fn branch_before(&self, trees: &Trees) -> Option<ObjectId> {
-        let (branch, at) = (self.detail.strip_prefix("returning to ")?, |name: &str| {
-            commit(&trees.repository, name)
-        });
-        (at(branch) == Some(self.new)).then(|| at(&format!("{branch}@{{1}}")))?
+        let branch = self.detail.strip_prefix("returning to ")?;
+        if commit(&trees.repository, branch) != Some(self.new) {
+            return None;
+        }
+        commit(&trees.repository, &format!("{branch}@{{1}}"))
     }
 
     pub fn is_commit(&self) -> bool {
@@ -82,27 +86,25 @@ impl Move {
 
 impl Marks {
     pub fn now(repositories: &[Repository], time: Timestamp) -> Self {
-        let logs = repositories.iter().flat_map(|repository| {
-            git_dirs(&repository.dirs).map(move |git| (git, &repository.dirs))
-        });
-        Self {
-            time,
-            lengths: logs
-                .map(|(git, dirs)| (git.to_string_lossy().into_owned(), length(&git, dirs)))
-                .collect(),
+        let mut lengths = BTreeMap::new();
+        for repository in repositories {
+            for git in git_dirs(&repository.dirs) {
+                let length = log_length(&git, &repository.dirs);
+                lengths.insert(git.to_string_lossy().into_owned(), length);
+            }
         }
+        Self { time, lengths }
     }
 
     /// The marks that `repositories` would have had when `self` was taken.
     pub fn extended_to(&self, repositories: &[Repository]) -> Self {
         let mut marks = Self::now(repositories, self.time);
         for (git, length) in &mut marks.lengths {
-            *length = self
-                .lengths
-                .get(git)
-                .copied()
-                .or_else(|| length_at(Path::new(git), self.time))
-                .unwrap_or(*length);
+            if let Some(known) = self.lengths.get(git) {
+                *length = *known;
+            } else if let Some(earlier) = log_length_at(Path::new(git), self.time) {
+                *length = earlier;
+            }
         }
         marks
     }
@@ -126,67 +128,84 @@ impl Marks {
             .get(&*git.to_string_lossy())
             .copied()
             .unwrap_or(0);
-        let added = length(git, dirs).saturating_sub(mark);
+        let added = log_length(git, dirs).saturating_sub(mark);
         if added == 0 {
             Vec::new()
         } else if dirs.has_reftable() {
-            let log = ask(
-                git,
-                &[
-                    "log",
-                    "-g",
-                    "--no-show-signature",
-                    "--format=%H %gs",
-                    &format!("-{}", added + 1),
-                    "HEAD",
-                    "--",
-                ],
-            )
-            .unwrap_or_default();
-            let entries = log.lines().filter_map(|line| {
-                line.split_once(' ')
-                    .and_then(|(id, message)| Some((id.parse().ok()?, message)))
-            });
-            let entries: Vec<(ObjectId, _)> = entries.collect();
-            entries
-                .windows(2)
-                .rev()
-                .map(|pair| Move::new(pair[1].0, pair[0].0, pair[0].1))
-                .collect()
+            moves_in_reftable(git, added)
         } else {
-            let mut log = Vec::new();
-            let _ = File::open(git.join("logs/HEAD")).and_then(|mut file| {
-                file.seek(SeekFrom::Start(mark))
-                    .and_then(|_| file.read_to_end(&mut log))
-            });
-            let lines = gix::refs::file::log::iter::forward(&log).flatten();
-            lines
-                .map(|line| {
-                    Move::new(
-                        line.previous_oid(),
-                        line.new_oid(),
-                        &line.message.to_str_lossy(),
-                    )
-                })
-                .collect()
+            moves_in_log_file(git, mark)
         }
     }
+}
+
+/// The last `count` moves, oldest first. If git fails, there are none.
+fn moves_in_reftable(git: &Path, count: u64) -> Vec<Move> {
+    // Git prints only where each move ended, so one more entry is needed to tell where the first began.
+    let limit = format!("-{}", count + 1);
+    let arguments = [
+        "log",
+        "-g",
+        "--no-show-signature",
+        "--format=%H %gs",
+        &limit,
+        "HEAD",
+        "--",
+    ];
+    let log = ask(git, &arguments).unwrap_or_default();
+
+    let mut newest_first: Vec<(ObjectId, &str)> = Vec::new();
+    for line in log.lines() {
+        if let Some((id, message)) = line.split_once(' ')
+            && let Ok(id) = id.parse()
+        {
+            newest_first.push((id, message));
+        }
+    }
+
+    let mut moves = Vec::new();
+    for pair in newest_first.windows(2).rev() {
+        let (new, message) = pair[0];
+        let (old, _) = pair[1];
+        moves.push(Move::new(old, new, message));
+    }
+    moves
+}
+
+/// The moves from byte `offset` of the log on. Lines that cannot be parsed are skipped.
+fn moves_in_log_file(git: &Path, offset: u64) -> Vec<Move> {
+    let mut log = Vec::new();
+    if let Err(error) = read_from(&git.join("logs/HEAD"), offset, &mut log) {
+        debug!(?git, %error, "cannot read the reflog");
+    }
+
+    let mut moves = Vec::new();
+    for line in gix::refs::file::log::iter::forward(&log).flatten() {
+        let message = line.message.to_str_lossy();
+        moves.push(Move::new(line.previous_oid(), line.new_oid(), &message));
+    }
+    moves
+}
+
+fn read_from(path: &Path, offset: u64, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_to_end(buffer)
 }
 
 impl Repositories<'_> {
     /// The commit that HEAD was at when `marks` were taken.
     pub fn head_at(&self, marks: &Marks, repository: &Repository) -> Option<ObjectId> {
         let dirs = &repository.dirs;
-        let first = marks
-            .knows(&dirs.git)
-            .then(|| marks.moves(&dirs.git, dirs).into_iter().next())
-            .flatten();
-        first
-            .map(|step| step.old)
-            .or_else(|| self.trees(repository)?.head())
+        if marks.knows(&dirs.git)
+            && let Some(first) = marks.moves(&dirs.git, dirs).first()
+        {
+            return Some(first.old);
+        }
+        self.trees(repository)?.head()
     }
 
-    /// What `path` held in that commit.
+    /// What `path` held in the commit that HEAD was at when `marks` were taken.
     pub fn committed_at(&self, marks: &Marks, path: &RepoPath) -> Content {
         let (repository, path) = self.around(path.as_bytes())?;
         self.trees(repository)?
@@ -202,8 +221,8 @@ pub(super) fn git_dirs(dirs: &GitDirs) -> impl Iterator<Item = PathBuf> + use<> 
         .chain(files::list(&dirs.common.join("worktrees")).unwrap_or_default())
 }
 
-/// The bytes of the entries before the second of `time`, and of the one that made the worktree.
-fn length_at(git: &Path, time: Timestamp) -> Option<u64> {
+/// How long the log was at `time`, to the second. The entry that made the worktree always counts as earlier.
+fn log_length_at(git: &Path, time: Timestamp) -> Option<u64> {
     let is_earlier = |line: &&[u8]| {
         let entry = gix::refs::file::log::iter::forward(line).flatten().next();
         entry.is_none_or(|entry| {
@@ -211,20 +230,15 @@ fn length_at(git: &Path, time: Timestamp) -> Option<u64> {
         })
     };
     let log = std::fs::read(git.join("logs/HEAD")).ok()?;
-    Some(
-        log.lines_with_terminator()
-            .take_while(is_earlier)
-            .map(|line| line.len() as u64)
-            .sum(),
-    )
+    let earlier = log.lines_with_terminator().take_while(is_earlier);
+    Some(earlier.map(|line| line.len() as u64).sum())
 }
 
-fn length(git: &Path, dirs: &GitDirs) -> u64 {
+/// The length of HEAD's reflog in bytes, or in entries for a reftable. A log that cannot be read counts as empty.
+fn log_length(git: &Path, dirs: &GitDirs) -> u64 {
     if dirs.has_reftable() {
-        return ask(git, &["rev-list", "--count", "-g", "HEAD", "--"])
-            .ok()
-            .and_then(|count| count.trim().parse().ok())
-            .unwrap_or(0);
+        let count = ask(git, &["rev-list", "--count", "-g", "HEAD", "--"]).unwrap_or_default();
+        return count.trim().parse().unwrap_or(0);
     }
     git.join("logs/HEAD")
         .metadata()

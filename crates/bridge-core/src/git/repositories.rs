@@ -5,13 +5,13 @@ use std::{
     path::Path,
 };
 
+#[cfg(feature = "scout")]
+use bstr::ByteSlice;
 use codex_peek_contract::{BlobId, RepoPath};
 
 use super::{Blob, GitDirs, Trees};
 use crate::sys::{below, join};
 
-#[cfg(feature = "scout")]
-use bstr::ByteSlice;
 /// A repository in the tree: the root's own, a submodule or a nested one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Repository {
@@ -29,8 +29,11 @@ pub(crate) struct Repositories<'a> {
 struct Opened {
     trees: Trees,
     #[cfg_attr(not(feature = "scout"), expect(dead_code))]
-    attributes: OnceCell<Option<RefCell<(gix::worktree::Stack, gix::attrs::search::Outcome)>>>,
+    attributes: OnceCell<Option<RefCell<Attributes>>>,
 }
+
+/// The attribute rules of a repository, and a buffer for looking up those that we need.
+type Attributes = (gix::worktree::Stack, gix::attrs::search::Outcome);
 
 impl<'a> Repositories<'a> {
     pub fn new(root: &'a Path, repositories: &'a [Repository]) -> Self {
@@ -55,6 +58,7 @@ impl<'a> Repositories<'a> {
             .find_map(|(repository, _)| Some((*repository, below(&repository.prefix, path)?)))
     }
 
+    /// `None` if the repository cannot be opened.
     pub fn trees(&self, repository: &Repository) -> Option<&Trees> {
         self.opened(repository).map(|opened| &opened.trees)
     }
@@ -64,17 +68,19 @@ impl<'a> Repositories<'a> {
             .all
             .iter()
             .find(|(known, _)| known.prefix == repository.prefix)?;
-        cell.get_or_init(|| {
+        let opened = cell.get_or_init(|| {
+            let trees = Trees::open(&join(self.root, &repository.prefix)).ok()?;
             Some(Opened {
-                trees: Trees::open(&join(self.root, &repository.prefix)).ok()?,
+                trees,
                 attributes: OnceCell::new(),
             })
-        })
-        .as_ref()
+        });
+        opened.as_ref()
     }
 
     pub fn blob(&self, path: &RepoPath, id: BlobId) -> Option<Blob> {
-        self.trees(self.around(path.as_bytes())?.0)?.blob(id)
+        let (repository, _) = self.around(path.as_bytes())?;
+        self.trees(repository)?.blob(id)
     }
 
     /// Whether `.gitattributes` marks the path `linguist-generated`.
@@ -84,7 +90,7 @@ impl<'a> Repositories<'a> {
             .is_some_and(|value| value == "true")
     }
 
-    /// Whether it gives the path a filter that encrypts.
+    /// Whether `.gitattributes` gives the path a filter that encrypts.
     #[cfg(feature = "scout")]
     pub fn is_encrypted(&self, path: &RepoPath) -> bool {
         self.attribute(path, "filter")
@@ -94,21 +100,12 @@ impl<'a> Repositories<'a> {
     #[cfg(feature = "scout")]
     fn attribute(&self, path: &RepoPath, name: &str) -> Option<String> {
         let (repository, path) = self.around(path.as_bytes())?;
-        let Opened {
-            trees: Trees { repository, .. },
-            attributes,
-        } = self.opened(repository)?;
-        let attributes = attributes.get_or_init(|| {
-            let stack = repository
-                .attributes_only(
-                    &gix::index::State::new(repository.object_hash()),
-                    gix::worktree::stack::state::attributes::Source::WorktreeThenIdMapping,
-                )
-                .ok()?
-                .detach();
-            let selected = stack.selected_attribute_matches(["linguist-generated", "filter"]);
-            Some(RefCell::new((stack, selected)))
-        });
+        let opened = self.opened(repository)?;
+        let repository = &opened.trees.repository;
+        let attributes = opened
+            .attributes
+            .get_or_init(|| load_attributes(repository).map(RefCell::new));
+
         let (stack, selected) = &mut *attributes.as_ref()?.borrow_mut();
         stack
             .at_entry(path.as_bstr(), None, &repository.objects)
@@ -125,4 +122,18 @@ impl<'a> Repositories<'a> {
             state.as_bstr().map(ToString::to_string)
         }
     }
+}
+
+/// `None` if the rules cannot be read, in which case no path has an attribute.
+#[cfg(feature = "scout")]
+fn load_attributes(repository: &gix::Repository) -> Option<Attributes> {
+    use gix::worktree::stack::state::attributes::Source;
+
+    let empty_index = gix::index::State::new(repository.object_hash());
+    let stack = repository
+        .attributes_only(&empty_index, Source::WorktreeThenIdMapping)
+        .ok()?
+        .detach();
+    let selected = stack.selected_attribute_matches(["linguist-generated", "filter"]);
+    Some((stack, selected))
 }

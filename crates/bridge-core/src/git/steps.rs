@@ -1,4 +1,4 @@
-//! From HEAD's reflog to what each command did, and whether that was more than bringing in other commits.
+//! Works out from HEAD's reflog what each git command did, and whether it only brought in other commits.
 
 use codex_peek_contract::{Content, Edit, RepoPath};
 use gix::ObjectId;
@@ -76,8 +76,10 @@ pub(super) fn steps(trees: &Trees, mut moves: &[Move]) -> Vec<Step> {
             .position(|step| step.has_stage(&["start", "finish", "abort"]));
         match end.filter(|end| first.has_stage(&["start"]) && moves[*end].has_stage(&["finish"])) {
             Some(end) => {
-                let (picks, last, onto) = (&moves[..end], &moves[end], first.new);
-                // `git rebase main other` switches to `other` without a word in the log.
+                let picks = &moves[..end];
+                let last = &moves[end];
+                let onto = first.new;
+                // `git rebase main other` switches to `other` without recording that in the reflog.
                 let tip = last.branch_before(trees).unwrap_or(first.old);
                 let is_automatic = picks.iter().all(|step| step.has_stage(&["pick"]))
                     && trees.count_beyond(tip, onto) == Some(end);
@@ -103,8 +105,8 @@ pub(super) fn steps(trees: &Trees, mut moves: &[Move]) -> Vec<Step> {
     steps
 }
 
-/// Where `edit` starts once the imports among `steps` are taken out, up to the first step that is work. `at` is the
-/// path's content in a commit.
+/// Returns the content that `edit` starts from once the imports among `steps` are taken out. It stops at the first
+/// step that is somebody's own work. `at` gives the path's content in a commit.
 pub(super) fn past_imports(
     steps: &[Step],
     edit: Edit,
@@ -113,7 +115,8 @@ pub(super) fn past_imports(
 ) -> Result<Content> {
     let mut base = edit.before;
     for step in steps {
-        let (old, new) = (at(step.old)?, step.new.map_or(Ok(edit.after), &at)?);
+        let old = at(step.old)?;
+        let new = step.new.map_or(Ok(edit.after), &at)?;
         // Committing what was there at the baseline adds nothing.
         if old == new || new == base {
             continue;
@@ -163,9 +166,7 @@ pub(crate) fn is_merge(
     let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else {
         return false;
     };
-    let (merge, mut merged) = (
-        TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]),
-        Vec::new(),
-    );
+    let merge = TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]);
+    let mut merged = Vec::new();
     has_mode && !merge.is_conflicted() && merge.to_writer(&mut merged).is_ok() && merged == result
 }

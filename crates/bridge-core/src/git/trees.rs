@@ -23,12 +23,13 @@ pub(crate) struct Trees {
     head: OnceCell<Option<ObjectId>>,
 }
 
-/// The commit of a submodule before and after.
+/// The path of a submodule, with its commit before and after.
 pub(crate) type SubmoduleMove = (Vec<u8>, [Option<ObjectId>; 2]);
 
+/// The files that differ between two commits, and the submodules that do.
 type Difference = (Vec<(RepoPath, Edit)>, Vec<SubmoduleMove>);
 
-/// A submodule's move as an edit that no proof can cover.
+/// Presents a submodule's move as an edit of one file, whose ids are the commits. No proof can cover such an edit.
 pub(crate) fn as_one_path((path, commits): SubmoduleMove) -> (RepoPath, Edit) {
     let [before, after] =
         commits.map(|commit| entry(gix::objs::tree::EntryKind::Blob.into(), &commit?));
@@ -53,7 +54,7 @@ impl Trees {
             .ok_or_else(|| Error::Invalid(format!("`{revision}` names no commit here")))
     }
 
-    /// The entries of a tree, or of a commit's tree. No id is the empty tree.
+    /// The entries of a tree, or of a commit's tree. A missing or null id gives the empty tree.
     fn tree(&self, id: Option<ObjectId>) -> Result<Rc<Tree>> {
         let Some(id) = id.filter(|id| !id.is_null()) else {
             return Ok(Rc::default());
@@ -77,7 +78,8 @@ impl Trees {
     }
 
     pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
-        Some(self.repository.merge_base(one, other).ok()??.detach())
+        let base = self.repository.merge_base(one, other).ok()??;
+        Some(base.detach())
     }
 
     /// Where the revision `tip` forked from `other`.
@@ -97,76 +99,69 @@ impl Trees {
 
     /// How many commits `tip` has that `other` has not.
     pub fn count_beyond(&self, tip: ObjectId, other: ObjectId) -> Option<usize> {
-        Some(
-            self.repository
-                .rev_walk([tip])
-                .with_hidden([other])
-                .all()
-                .ok()?
-                .count(),
-        )
+        let walk = self.repository.rev_walk([tip]).with_hidden([other]);
+        Some(walk.all().ok()?.count())
     }
 
+    /// A commit that cannot be read has none.
     pub fn parents(&self, commit: ObjectId) -> Vec<ObjectId> {
-        let commit = self.repository.find_commit(commit);
-        commit
-            .map(|commit| commit.parent_ids().map(gix::Id::detach).collect())
-            .unwrap_or_default()
+        let Ok(commit) = self.repository.find_commit(commit) else {
+            return Vec::new();
+        };
+        commit.parent_ids().map(gix::Id::detach).collect()
     }
 
+    /// What `path` holds in `commit`.
     pub fn content(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Content> {
-        Ok(self
-            .find(commit, path)?
-            .and_then(|(mode, id)| entry(mode, &id)))
+        let found = self.find(commit, path)?;
+        Ok(found.and_then(|(mode, id)| entry(mode, &id)))
     }
 
     /// The commit that `commit` names for the submodule at `path`.
     pub fn pin(&self, commit: Option<ObjectId>, path: &[u8]) -> Option<ObjectId> {
-        self.find(commit, path)
-            .ok()?
-            .filter(|(mode, _)| mode.is_commit())
-            .map(|(_, id)| id)
+        let (mode, id) = self.find(commit, path).ok()??;
+        mode.is_commit().then_some(id)
     }
 
     fn find(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Option<(EntryMode, ObjectId)>> {
         let (folders, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
         let mut tree = self.tree(commit)?;
         for folder in folders.split_str("/").filter(|folder| !folder.is_empty()) {
-            tree = self.tree(
-                tree.get(folder)
-                    .filter(|(mode, _)| mode.is_tree())
-                    .map(|(_, id)| *id),
-            )?;
+            let subtree = id_if(tree.get(folder), EntryMode::is_tree);
+            tree = self.tree(subtree)?;
         }
         Ok(tree.get(name).copied())
     }
 
     /// The files that differ between two commits, with `prefix` before each, and the submodules that do.
     pub fn difference(&self, prefix: &[u8], commits: [Option<ObjectId>; 2]) -> Result<Difference> {
-        let (mut edits, mut submodules, mut pending) =
-            (Vec::new(), Vec::new(), vec![(prefix.to_vec(), commits)]);
+        let mut edits = Vec::new();
+        let mut submodules = Vec::new();
+        let mut pending = vec![(prefix.to_vec(), commits)];
         while let Some((folder, [old, new])) = pending.pop() {
-            let (old, new) = (self.tree(old)?, self.tree(new)?);
-            let names = old
-                .keys()
-                .chain(new.keys().filter(|name| !old.contains_key(*name)));
-            for (name, sides) in names.map(|name| (name, [old.get(name), new.get(name)])) {
+            let old = self.tree(old)?;
+            let new = self.tree(new)?;
+            let added = new.keys().filter(|name| !old.contains_key(*name));
+            for name in old.keys().chain(added) {
+                let sides = [old.get(name), new.get(name)];
                 if sides[0] == sides[1] {
                     continue;
                 }
-                let differing = |wanted: fn(&EntryMode) -> bool| {
-                    let ids =
-                        sides.map(|side| side.filter(|(mode, _)| wanted(mode)).map(|(_, id)| *id));
-                    (ids[0] != ids[1]).then(|| (child(&folder, name), ids))
-                };
-                pending.extend(differing(EntryMode::is_tree));
-                submodules.extend(differing(EntryMode::is_commit));
+
+                // A name can change its kind, say from a file to a folder, so each kind is compared on its own.
+                let subtrees = sides.map(|side| id_if(side, EntryMode::is_tree));
+                if subtrees[0] != subtrees[1] {
+                    pending.push((child(&folder, name), subtrees));
+                }
+                let pins = sides.map(|side| id_if(side, EntryMode::is_commit));
+                if pins[0] != pins[1] {
+                    submodules.push((child(&folder, name), pins));
+                }
                 let [before, after] =
                     sides.map(|side| side.and_then(|(mode, id)| entry(*mode, id)));
-                edits.extend(
-                    (before != after)
-                        .then(|| (child(&folder, name).into(), Edit { before, after })),
-                );
+                if before != after {
+                    edits.push((child(&folder, name).into(), Edit { before, after }));
+                }
             }
         }
         Ok((edits, submodules))
@@ -182,12 +177,7 @@ impl Trees {
     ) -> Result<Change> {
         let (mut edits, submodules) = self.difference(prefix, commits)?;
         for (path, commits) in submodules {
-            let inside = super::GitDirs::at(&join(root, &path)).and_then(|_| {
-                Self::open(&join(root, &path))
-                    .and_then(|trees| trees.change(root, &path, commits))
-                    .ok()
-            });
-            match inside {
+            match Self::submodule_change(root, &path, commits) {
                 Some(inside) => edits.extend(inside),
                 None => edits.push(as_one_path((path, commits))),
             }
@@ -195,14 +185,37 @@ impl Trees {
         Ok(edits.into_iter().collect())
     }
 
+    /// `None` if the submodule at `path` is not checked out, or the commits cannot be read there.
+    fn submodule_change(
+        root: &Path,
+        path: &[u8],
+        commits: [Option<ObjectId>; 2],
+    ) -> Option<Change> {
+        let top = join(root, path);
+        super::GitDirs::at(&top)?;
+        let trees = Self::open(&top).ok()?;
+        trees.change(root, path, commits).ok()
+    }
+
+    /// `None` if this repository does not have the blob.
     pub fn blob(&self, id: BlobId) -> Option<Blob> {
-        let id = gix::oid::try_from_bytes(id.as_bytes())
-            .ok()
-            .filter(|id| id.kind() == self.repository.object_hash())?;
+        let id = gix::oid::try_from_bytes(id.as_bytes()).ok()?;
+        if id.kind() != self.repository.object_hash() {
+            return None;
+        }
         // Even to tell whether a blob is binary, all of it has to be unpacked.
         if self.repository.find_header(id).ok()?.size() > 16 * TEXT_LIMIT {
             return Some(Blob::LongText);
         }
         Some(self.repository.find_blob(id).ok()?.take_data().into())
     }
+}
+
+/// The id of a tree's entry, if there is one and it is of the wanted kind.
+fn id_if(
+    entry: Option<&(EntryMode, ObjectId)>,
+    is_wanted: fn(&EntryMode) -> bool,
+) -> Option<ObjectId> {
+    let (mode, id) = entry?;
+    is_wanted(mode).then_some(*id)
 }
