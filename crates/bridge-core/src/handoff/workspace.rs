@@ -1,4 +1,4 @@
-//! Worktrees, trees and patches. These need the git program.
+//! Runs the git program for the work on worktrees, trees and patches that a handoff needs.
 
 use std::{
     collections::BTreeMap,
@@ -10,6 +10,7 @@ use std::{
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, RepoPath};
+use tracing::debug;
 
 use crate::{
     git::{GitDirs, Trees},
@@ -17,7 +18,8 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(900);
-/// A caller inside a git hook has these set for another repository.
+/// The variables that point git at a repository. They are removed, because a caller inside a git
+/// hook has them set for another one.
 pub(super) const REPOSITORY_VARIABLES: [&str; 5] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -25,20 +27,29 @@ pub(super) const REPOSITORY_VARIABLES: [&str; 5] = [
     "GIT_COMMON_DIR",
     "GIT_PREFIX",
 ];
+/// Keeps our commands from running the user's hooks or file monitor, and an index in one file.
 const SETTINGS: [&str; 3] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
 ];
 
-/// Git for one work tree.
+/// Runs git commands in one work tree.
 #[derive(Clone)]
 pub(crate) struct Git<'a> {
     environment: &'a Environment,
     pub root: PathBuf,
     pub dirs: GitDirs,
-    /// Variables that put a file of ours in the place of one of the repository.
-    private: Vec<(&'static str, PathBuf)>,
+    /// The variables that make git use our index or object folder instead of the repository's.
+    overrides: Vec<(&'static str, PathBuf)>,
+}
+
+/// The ids of two trees that together hold all uncommitted work.
+pub(crate) struct AllWork {
+    /// The unignored files, with the edits that an index flag hides.
+    pub files_tree: String,
+    /// What is staged.
+    pub staged_tree: String,
 }
 
 impl<'a> Git<'a> {
@@ -49,36 +60,42 @@ impl<'a> Git<'a> {
             environment,
             root: root.to_owned(),
             dirs,
-            private: Vec::new(),
+            overrides: Vec::new(),
         })
     }
 
-    /// The same with a copy of its index in `folder`, so that nothing we stage shows, and nothing later hides from us.
+    /// Returns a `Git` that uses a copy of the index, kept in `folder`. What we stage then does not
+    /// show in the real index, and later changes to that index cannot hide files from us.
     pub fn with_private_index(&self, folder: &Path) -> Result<Self> {
-        let (original, copy) = (self.dirs.git.join("index"), folder.join("index"));
+        let original = self.dirs.git.join("index");
+        let copy = folder.join("index");
+
+        // A repository may have no index yet.
         if let Ok(modified) = original.metadata().and_then(|metadata| metadata.modified()) {
             fs_err::copy(&original, &copy)?;
-            // Git distrusts the entries that are as new as their index.
+            // Git rereads files that are as new as the index, so the copy must keep its time.
             std::fs::File::options()
                 .write(true)
                 .open(&copy)?
                 .set_modified(modified)?;
         }
         Ok(Self {
-            private: vec![("GIT_INDEX_FILE", copy)],
+            overrides: vec![("GIT_INDEX_FILE", copy)],
             ..self.clone()
         })
     }
 
-    /// The same with an empty index, and new objects, in `folder`. It works where `.git` cannot be written.
+    /// Returns a `Git` that starts with an empty index and keeps it, and all new objects, in
+    /// `folder`. It works where `.git` cannot be written.
     pub fn with_private_store(&self, folder: &Path) -> Result<Self> {
-        let (objects, own) = (folder.join("objects"), self.dirs.common.join("objects"));
+        let objects = folder.join("objects");
+        let repository_objects = self.dirs.common.join("objects");
         files::replace(
             &objects.join("info/alternates"),
-            own.as_os_str().as_encoded_bytes(),
+            repository_objects.as_os_str().as_encoded_bytes(),
         )?;
         Ok(Self {
-            private: vec![
+            overrides: vec![
                 ("GIT_INDEX_FILE", folder.join("index")),
                 ("GIT_OBJECT_DIRECTORY", objects),
             ],
@@ -86,20 +103,22 @@ impl<'a> Git<'a> {
         })
     }
 
-    fn bare_command(&self) -> Command {
+    /// A git command that is not tied to this repository.
+    fn base_command(&self) -> Command {
         let mut command = self.environment.command("git", &self.root);
-        REPOSITORY_VARIABLES
-            .iter()
-            .for_each(|name| _ = command.env_remove(name));
-        command
-            .env("GIT_OPTIONAL_LOCKS", "0")
-            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
+        }
+        command.env("GIT_OPTIONAL_LOCKS", "0");
+        for setting in SETTINGS {
+            command.args(["-c", setting]);
+        }
         command
     }
 
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let mut command = self.bare_command();
-        command.envs(self.private.clone());
+        let mut command = self.base_command();
+        command.envs(self.overrides.clone());
         command
             .arg("--git-dir")
             .arg(&self.dirs.git)
@@ -109,18 +128,23 @@ impl<'a> Git<'a> {
         command
     }
 
-    /// The output of `command`, as bytes.
+    /// Runs `command` with `input` on its stdin, and returns its stdout.
     pub fn run(&self, command: Command, input: Vec<u8>) -> Result<Vec<u8>> {
-        let mut streams = [Vec::new(), Vec::new()];
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         let mut tap = |is_stdout: bool, chunk: &[u8]| {
-            streams[usize::from(is_stdout)].extend_from_slice(chunk)
+            if is_stdout {
+                stdout.extend_from_slice(chunk);
+            } else {
+                stderr.extend_from_slice(chunk);
+            }
         };
         let finished = Process::new(command, Instant::now() + TIMEOUT)
             .input(input)
             .tap(&mut tap)
             .spare_daemons()
             .run();
-        let [stderr, stdout] = streams;
+
         let reason = match finished.map(|finished| finished.exit) {
             Ok(exit) if exit.is_success() => return Ok(stdout),
             Ok(Exit::Exited(_)) => stderr.trim().to_str_lossy().into_owned(),
@@ -133,12 +157,10 @@ impl<'a> Git<'a> {
         )))
     }
 
+    /// Runs git with `arguments`, and returns its stdout without trailing white space.
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(self
-            .run(self.command(arguments), Vec::new())?
-            .trim_end()
-            .to_str_lossy()
-            .into_owned())
+        let stdout = self.run(self.command(arguments), Vec::new())?;
+        Ok(stdout.trim_end().to_str_lossy().into_owned())
     }
 
     /// The tree that committing all unignored files would give.
@@ -146,45 +168,54 @@ impl<'a> Git<'a> {
         let scratch = tempfile::tempdir()?;
         let private = self.with_private_index(scratch.path())?;
         // What git cannot add, such as a nested repository with no commit, is left out.
-        let _ = private.text(&["add", "--all", "--ignore-errors"]);
+        if let Err(error) = private.text(&["add", "--all", "--ignore-errors"]) {
+            debug!(%error, "some files were left out of the working tree");
+        }
         private.text(&["write-tree"])
     }
 
-    /// The same, with the edits that an index flag hides, and then the tree of what is staged.
-    pub fn all_work(&self) -> Result<[String; 2]> {
+    /// Like [`Self::working_tree`], but it also finds work that is only staged or is hidden by an
+    /// index flag.
+    pub fn all_work(&self) -> Result<AllWork> {
         let scratch = tempfile::tempdir()?;
         let private = self.with_private_index(scratch.path())?;
-        let staged = private.text(&["write-tree"])?;
+        let staged_tree = private.text(&["write-tree"])?;
+
         let paths = private.run(private.command(["ls-files", "-z"]), Vec::new())?;
         for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
-            private.run(
-                private.command(["update-index", flag, "-z", "--stdin"]),
-                paths.clone(),
-            )?;
+            let clear_flag = private.command(["update-index", flag, "-z", "--stdin"]);
+            private.run(clear_flag, paths.clone())?;
         }
-        let _ = private.text(&["add", "--all", "--sparse", "--ignore-errors"]);
-        Ok([private.text(&["write-tree"])?, staged])
+
+        if let Err(error) = private.text(&["add", "--all", "--sparse", "--ignore-errors"]) {
+            debug!(%error, "some files were left out of the tree of all work");
+        }
+        Ok(AllWork {
+            files_tree: private.text(&["write-tree"])?,
+            staged_tree,
+        })
     }
 
-    /// A file that holds more than `tree` has of it, since a clean filter strips part, as of a notebook's outputs.
+    /// Finds a file that holds more than `tree` has of it, because a clean filter strips a part,
+    /// such as a notebook's outputs.
     pub fn file_with_stripped_content(&self, tree: &str) -> Result<Option<RepoPath>> {
-        let list = [
+        let mut list = self.command([
             "ls-files",
             "-z",
             "--cached",
             "--others",
             "--exclude-standard",
+        ]);
+        // Only files with a filter are listed. LFS strips nothing, and is often on very many files.
+        list.args([
             "--",
             ".",
-        ];
-        // LFS strips nothing, and is often on a great many files.
-        let only_filtered = [":(exclude,attr:!filter)", ":(exclude,attr:filter=lfs)"];
-        let listing = self.command(list.iter().chain(&only_filtered));
-        for path in self
-            .run(listing, Vec::new())?
-            .split_str("\0")
-            .filter(|path| !path.is_empty())
-        {
+            ":(exclude,attr:!filter)",
+            ":(exclude,attr:filter=lfs)",
+        ]);
+        let listing = self.run(list, Vec::new())?;
+
+        for path in listing.split_str("\0").filter(|path| !path.is_empty()) {
             let file = join(&self.root, path);
             if !file.symlink_metadata().is_ok_and(|found| found.is_file()) {
                 continue;
@@ -201,98 +232,108 @@ impl<'a> Git<'a> {
     /// The id of each file in the index.
     pub fn staged_ids(&self) -> Result<BTreeMap<RepoPath, gix::ObjectId>> {
         let listing = self.run(self.command(["ls-files", "--stage", "-z"]), Vec::new())?;
-        let entry = |row: &[u8]| {
-            let (fields, path) = row.split_once_str("\t")?;
-            Some((
-                path.to_vec().into(),
-                gix::ObjectId::from_hex(fields.fields().nth(1)?).ok()?,
-            ))
-        };
-        Ok(listing.split_str("\0").filter_map(entry).collect())
+        Ok(listing
+            .split_str("\0")
+            .filter_map(parse_index_row)
+            .collect())
     }
 
-    /// Updates these paths in the index, whatever ignores them, and returns its tree.
+    /// Updates these paths in the index, even if they are ignored, and returns its tree.
     pub fn stage(&self, gone: &[RepoPath], present: &[RepoPath]) -> Result<String> {
-        for (paths, flags) in [
-            (gone, &["--force-remove"][..]),
-            (present, &["--add", "--replace"]),
-        ] {
-            if !paths.is_empty() {
-                let list = paths
-                    .iter()
-                    .flat_map(|path| [path.as_bytes(), b"\0"])
-                    .flatten()
-                    .copied()
-                    .collect();
-                self.run(
-                    self.command(
-                        ["update-index"]
-                            .iter()
-                            .chain(flags)
-                            .chain(&["-z", "--stdin"]),
-                    ),
-                    list,
-                )?;
-            }
-        }
+        self.update_index(&["--force-remove"], gone)?;
+        self.update_index(&["--add", "--replace"], present)?;
         self.text(&["write-tree"])
     }
 
-    /// The submodules of `tree`, each with its folder here and its commit.
+    fn update_index(&self, flags: &[&str], paths: &[RepoPath]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend_from_slice(path.as_bytes());
+            input.push(b'\0');
+        }
+
+        let mut command = self.command(["update-index"]);
+        command.args(flags).args(["-z", "--stdin"]);
+        self.run(command, input)?;
+        Ok(())
+    }
+
+    /// The path and the commit of each submodule of `tree`.
     pub fn submodules(&self, tree: &str) -> Result<Vec<(Vec<u8>, String)>> {
-        let (_, pinned) = Trees::open(&self.root)?.difference(b"", [None, Some(id(tree)?)])?;
-        Ok(pinned
+        // Compared with nothing, every submodule shows as added.
+        let trees = Trees::open(&self.root)?;
+        let (_files, submodules) = trees.difference(b"", [None, Some(parse_id(tree)?)])?;
+        Ok(submodules
             .into_iter()
             .filter_map(|(path, [_, commit])| Some((path, commit?.to_string())))
             .collect())
     }
 
-    /// Checks out the submodules of `tree` that `source` has, from there.
+    /// Checks out the submodules of `tree` by cloning them from the checkout at `source`. One whose
+    /// commit is not there is skipped.
     pub fn copy_submodules(&self, source: &Path, tree: &str) -> Result<()> {
         for (path, commit) in self.submodules(tree)? {
-            let (from, to) = (join(source, &path), join(&self.root, &path));
-            if Trees::open(&from).is_ok_and(|trees| trees.commit(&commit).is_ok()) {
-                let mut clone = self.bare_command();
-                clone
-                    .args(["clone", "--quiet", "--shared", "--no-checkout"])
-                    .arg(&from)
-                    .arg(&to);
-                self.run(clone, Vec::new())?;
-                let inner = Self::at(self.environment, &to)?;
-                inner.text(&["checkout", "--quiet", "--detach", &commit])?;
-                inner.copy_submodules(&from, &commit)?;
+            let from = join(source, &path);
+            let to = join(&self.root, &path);
+            let source_has_commit =
+                Trees::open(&from).is_ok_and(|trees| trees.commit(&commit).is_ok());
+            if !source_has_commit {
+                continue;
             }
+
+            let mut clone = self.base_command();
+            clone
+                .args(["clone", "--quiet", "--shared", "--no-checkout"])
+                .arg(&from)
+                .arg(&to);
+            self.run(clone, Vec::new())?;
+
+            let submodule = Self::at(self.environment, &to)?;
+            submodule.text(&["checkout", "--quiet", "--detach", &commit])?;
+            submodule.copy_submodules(&from, &commit)?;
         }
         Ok(())
     }
 
-    /// Whether the submodule at `path` holds anything but `commit`.
+    /// Whether the submodule at `path` holds anything but `commit`. If git fails, it is assumed to.
     pub fn has_work_in(&self, path: &[u8], commit: &str) -> bool {
         let folder = join(&self.root, path);
-        let Ok(inner) = Self::at(self.environment, &folder) else {
+        let Ok(submodule) = Self::at(self.environment, &folder) else {
+            // It is not checked out, so any file in its folder is new.
             return folder
                 .read_dir()
                 .is_ok_and(|mut entries| entries.next().is_some());
         };
-        let says = |arguments: &[&str], expected: &str| {
-            inner.text(arguments).is_ok_and(|text| text == expected)
-        };
-        !(says(&["rev-parse", "HEAD"], commit)
-            && says(&["status", "--porcelain", "--untracked-files=normal"], "")
-            && says(
-                &[
-                    "rev-list",
-                    "-n1",
-                    "--branches",
-                    "--glob=refs/stas[h]",
-                    "--not",
-                    "--remotes",
-                    "HEAD",
-                ],
-                "",
-            ))
+
+        let list_changes = ["status", "--porcelain", "--untracked-files=normal"];
+        // The brackets make the stash's name a pattern, which may match nothing. Without them git
+        // would add `/*` to it.
+        let list_local_commits = [
+            "rev-list",
+            "-n1",
+            "--branches",
+            "--glob=refs/stas[h]",
+            "--not",
+            "--remotes",
+            "HEAD",
+        ];
+
+        let is_untouched = submodule.prints(&["rev-parse", "HEAD"], commit)
+            && submodule.prints(&list_changes, "")
+            && submodule.prints(&list_local_commits, "");
+        !is_untouched
     }
 
+    /// Whether git succeeds with `arguments` and prints exactly `expected`.
+    fn prints(&self, arguments: &[&str], expected: &str) -> bool {
+        self.text(arguments).is_ok_and(|text| text == expected)
+    }
+
+    /// The patch between two trees, in a form that `git apply` takes.
     pub fn patch(&self, from: &str, to: &str) -> Result<Vec<u8>> {
         let flags = [
             "diff-tree",
@@ -307,25 +348,31 @@ impl<'a> Git<'a> {
         self.run(self.command(flags.iter().chain(&[from, to])), Vec::new())
     }
 
-    /// It never changes the index.
+    /// Runs `git apply` on `patch`. It leaves the index alone unless `flags` say otherwise.
     pub fn apply(&self, patch: Vec<u8>, flags: &[&str]) -> Result<Vec<u8>> {
-        self.run(
-            self.command(["apply", "--whitespace=nowarn"].iter().chain(flags)),
-            patch,
-        )
+        let mut command = self.command(["apply", "--whitespace=nowarn"]);
+        command.args(flags);
+        self.run(command, patch)
     }
 }
 
-fn id(text: &str) -> Result<gix::ObjectId> {
+/// Parses a row of `git ls-files --stage`: the mode, the id and the stage, then a tab and the path.
+fn parse_index_row(row: &[u8]) -> Option<(RepoPath, gix::ObjectId)> {
+    let (fields, path) = row.split_once_str("\t")?;
+    let id = gix::ObjectId::from_hex(fields.fields().nth(1)?).ok()?;
+    Some((path.to_vec().into(), id))
+}
+
+fn parse_id(text: &str) -> Result<gix::ObjectId> {
     text.parse()
         .map_err(|_| Error::Invalid(format!("`{text}` is no git id")))
 }
 
 /// The change between two trees or commits.
 pub(super) fn difference(root: &Path, from: &str, to: &str) -> Result<Change> {
-    Ok(Trees::open(root)?
-        .difference(b"", [Some(id(from)?), Some(id(to)?)])?
-        .0
-        .into_iter()
-        .collect())
+    let trees = Trees::open(root)?;
+    let from = parse_id(from)?;
+    let to = parse_id(to)?;
+    let (files, _submodules) = trees.difference(b"", [Some(from), Some(to)])?;
+    Ok(files.into_iter().collect())
 }
