@@ -1,7 +1,7 @@
 //! What was written in a worktree during one phase of a run.
 //!
-//! A snapshot obeys the ignore files that are there now. An agent can edit those, so here every file is looked at,
-//! and what counts as ignored is decided by the base alone.
+//! A snapshot obeys the current ignore files, which an agent can edit to hide a change. So the
+//! audit looks at every file, and takes the ignore rules from the run's base.
 
 use std::{
     collections::BTreeMap,
@@ -19,13 +19,24 @@ use crate::{
     sys::{Error, Result, child, join},
 };
 
+/// The longest wait for the file system's clock to advance.
+const CLOCK_TICK_LIMIT: Duration = Duration::from_secs(3);
+
+/// The stamp of each file, by its path from the worktree's top.
 type Listing = BTreeMap<Vec<u8>, Stamp>;
 
+/// Finds the files that were written or removed between one look at a worktree and the next.
 pub(super) struct Auditor {
-    repository: gix::Repository,
-    base: gix::index::State,
-    ignores: gix::worktree::Stack,
+    base: BaseRules,
+    /// The files at the last look.
     listing: Listing,
+}
+
+/// What the run's base tracks and ignores.
+struct BaseRules {
+    repository: gix::Repository,
+    index: gix::index::State,
+    excludes: gix::worktree::Stack,
 }
 
 /// The paths whose stamps have changed. Their content may not have.
@@ -37,95 +48,122 @@ pub(super) struct Touched {
 }
 
 impl Auditor {
-    /// Takes the worktree's index as the base, and its files as they are. `scratch` is a folder on the same disk.
+    /// Takes the worktree's index as the base, and records its files as they are now. `scratch` is
+    /// a folder on the same file system.
     pub fn new(root: &Path, scratch: &Path) -> Result<Self> {
         let repository = git::open(root)?;
-        let base = git::full_index(&repository)?;
-        let ignores = repository
-            .excludes(&base, None, Source::IdMapping)
+        let index = git::full_index(&repository)?;
+        let excludes = repository
+            .excludes(&index, None, Source::IdMapping)
             .map_err(|error| Error::git(root, error))?
             .detach();
-        let listing = list(root)?;
-        outwait_tick(&listing, scratch)?;
+
+        let listing = list_files(root)?;
+        wait_for_clock_tick(&listing, scratch)?;
         Ok(Self {
-            repository,
-            base,
-            ignores,
+            base: BaseRules {
+                repository,
+                index,
+                excludes,
+            },
             listing,
         })
     }
 
-    /// What has been touched since the last call.
+    /// Returns what has been touched since the last call or, the first time, since `new`.
     pub fn touched(&mut self, root: &Path) -> Result<Touched> {
-        let before = std::mem::replace(&mut self.listing, list(root)?);
-        let gone = before
-            .keys()
-            .filter(|path| !self.listing.contains_key(*path))
-            .map(|path| (path, false));
-        let written = self
-            .listing
-            .iter()
-            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
-            .map(|(path, _)| (path, true));
+        let before = std::mem::replace(&mut self.listing, list_files(root)?);
+
         let mut touched = Touched::default();
-        for (path, is_present) in gone.chain(written) {
-            let entry = |path: &[u8]| self.base.entry_by_path(path.as_bstr());
-            let in_submodule = path
-                .find_iter("/")
-                .any(|slash| entry(&path[..slash]).is_some_and(|entry| entry.mode.is_submodule()));
-            let mut is_excluded = || {
-                let found = self.ignores.at_entry(
-                    path.as_bstr(),
-                    Some(gix::index::entry::Mode::FILE),
-                    &self.repository.objects,
-                );
-                found
-                    .map(|found| found.is_excluded())
-                    .map_err(|error| Error::git(root, error))
-            };
-            let list = match entry(path).is_none() && (in_submodule || is_excluded()?) {
-                true => &mut touched.ignored,
-                false if is_present => &mut touched.present,
-                false => &mut touched.gone,
-            };
-            list.push(path.clone().into());
+        for path in before.keys() {
+            if self.listing.contains_key(path) {
+                continue;
+            }
+            if self.base.ignores(root, path)? {
+                touched.ignored.push(path.clone().into());
+            } else {
+                touched.gone.push(path.clone().into());
+            }
+        }
+        for (path, stamp) in &self.listing {
+            if before.get(path) == Some(stamp) {
+                continue;
+            }
+            if self.base.ignores(root, path)? {
+                touched.ignored.push(path.clone().into());
+            } else {
+                touched.present.push(path.clone().into());
+            }
         }
         Ok(touched)
     }
 }
 
-/// Every file and link, those of nested repositories too.
-fn list(root: &Path) -> Result<Listing> {
-    let (mut files, mut folders) = (Vec::new(), vec![Vec::new()]);
+impl BaseRules {
+    /// Whether `path` is untracked, and either lies in a submodule or matches an ignore rule.
+    fn ignores(&mut self, root: &Path, path: &[u8]) -> Result<bool> {
+        if self.index.entry_by_path(path.as_bstr()).is_some() {
+            return Ok(false);
+        }
+        if self.is_in_submodule(path) {
+            return Ok(true);
+        }
+
+        let mode = Some(gix::index::entry::Mode::FILE);
+        let entry = self
+            .excludes
+            .at_entry(path.as_bstr(), mode, &self.repository.objects)
+            .map_err(|error| Error::git(root, error))?;
+        Ok(entry.is_excluded())
+    }
+
+    fn is_in_submodule(&self, path: &[u8]) -> bool {
+        path.find_iter("/").any(|slash| {
+            let folder = self.index.entry_by_path(path[..slash].as_bstr());
+            folder.is_some_and(|entry| entry.mode.is_submodule())
+        })
+    }
+}
+
+/// Lists every file and link outside `.git`, those of nested repositories too.
+fn list_files(root: &Path) -> Result<Listing> {
+    let mut files = Vec::new();
+    let mut folders = vec![Vec::new()];
     while let Some(folder) = folders.pop() {
         for entry in fs_err::read_dir(join(root, &folder))? {
             let entry = entry?;
-            let (name, metadata) = (entry.file_name(), entry.metadata()?);
+            let name = entry.file_name();
+            let metadata = entry.metadata()?;
+            if name == ".git" {
+                continue;
+            }
+
             let path = child(&folder, name.as_encoded_bytes());
-            match name == ".git" {
-                false if metadata.is_dir() => folders.push(path),
-                false if metadata.is_file() || metadata.is_symlink() => {
-                    files.push((path, metadata.into()))
-                }
-                _ => {}
+            if metadata.is_dir() {
+                folders.push(path);
+            } else if metadata.is_file() || metadata.is_symlink() {
+                files.push((path, metadata.into()));
             }
         }
     }
     Ok(files.into_iter().collect())
 }
 
-/// Waits until the disk's clock has moved on, so that no later write can leave a file's stamp as it is.
-fn outwait_tick(listing: &Listing, scratch: &Path) -> Result<()> {
+/// Waits until the file system's clock is past the newest stamp in `listing`. A write within the
+/// same tick could leave a file's stamp unchanged, and so go unnoticed.
+fn wait_for_clock_tick(listing: &Listing, scratch: &Path) -> Result<()> {
     let newest = listing
         .values()
         .map(|stamp| stamp.changed)
         .max()
         .unwrap_or(0);
-    let patience = Instant::now() + Duration::from_secs(3);
-    while Stamp::from(tempfile::tempfile_in(scratch)?.metadata()?).changed <= newest
-        && Instant::now() < patience
-    {
+
+    let deadline = Instant::now() + CLOCK_TICK_LIMIT;
+    loop {
+        let probe = Stamp::from(tempfile::tempfile_in(scratch)?.metadata()?);
+        if probe.changed > newest || Instant::now() >= deadline {
+            return Ok(());
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
-    Ok(())
 }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::glob::Glob;
 use crate::sys::{Error, Result, below, join, real_path};
 
-/// The most names in a list that only informs.
-const LISTED: usize = 1000;
+/// The most paths in a report's lists of ignored files and of files that checks wrote.
+const LIST_LIMIT: usize = 1000;
 
 /// What the agent changed, and whether it was allowed to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -56,121 +56,143 @@ pub enum ViolationReason {
 
 impl std::fmt::Display for Violation {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            formatter,
-            "{} ({})",
-            self.path,
-            serde_json::json!(self.reason).as_str().unwrap_or_default()
-        )
+        // The reason is spelled as in the JSON report.
+        let reason = serde_json::json!(self.reason);
+        let reason = reason.as_str().unwrap_or_default();
+        write!(formatter, "{} ({reason})", self.path)
     }
 }
 
+/// The path patterns that a task allows and forbids.
 #[derive(Clone, Debug)]
 pub(super) struct Limits {
     allowed: Vec<Glob>,
     forbidden: Vec<Glob>,
-    /// About patterns that are valid, but are often taken for those of `.gitignore`.
+    /// One for each pattern that is valid, but forbids less than it would in a `.gitignore`.
     pub warnings: Vec<String>,
 }
 
 impl Limits {
-    /// `root` tells which patterns name a folder.
+    /// Parses the patterns. The checkout at `root` shows which of them name a folder.
     pub fn new(allowed: &[String], forbidden: &[String], root: &Path) -> Result<Self> {
-        let glob = |text: &String| match Glob::new(text)? {
-            glob if root
-                .join(&glob.text)
-                .symlink_metadata()
-                .is_ok_and(|found| found.is_dir()) =>
-            {
-                Err(format!(
-                    "`{text}` is a folder and matches no file; write `{text}/**`"
-                ))
+        let allowed = parse_globs(allowed, root)?;
+        let forbidden = parse_globs(forbidden, root)?;
+
+        let mut warnings = Vec::new();
+        for glob in &forbidden {
+            let text = &glob.text;
+            let matches_only_at_top = !text.contains('/') && !text.starts_with("**");
+            if matches_only_at_top && !root.join(text).exists() {
+                warnings.push(format!(
+                    "warning: `{text}` forbids only at the top; `**/{text}` covers subfolders too"
+                ));
             }
-            glob => Ok(glob),
-        };
-        let globs = |texts: &[String]| {
-            texts
-                .iter()
-                .map(glob)
-                .collect::<Result<_, String>>()
-                .map_err(Error::Invalid)
-        };
-        let (allowed, forbidden): (_, Vec<Glob>) = (globs(allowed)?, globs(forbidden)?);
-        let is_top_only = |text: &&String| {
-            !text.contains('/') && !text.starts_with("**") && !root.join(text).exists()
-        };
-        let top_only = forbidden.iter().map(|glob| &glob.text).filter(is_top_only);
-        let warnings = top_only.map(|text| {
-            format!("warning: `{text}` forbids only at the top; `**/{text}` covers subfolders too")
-        });
+        }
         Ok(Self {
-            warnings: warnings.collect(),
             allowed,
             forbidden,
+            warnings,
         })
     }
 
-    /// A name that turns out to be a folder's forbids all that is in it.
-    fn forbids(&self, path: &str) -> bool {
-        self.forbidden.iter().any(|glob| {
-            glob.matches(path) || below(glob.text.as_bytes(), path.as_bytes()).is_some()
-        })
-    }
-
+    /// Checks the paths of `change`, and the `ignored` paths that were written, against the limits.
     pub fn judge(&self, worktree: &Path, change: &Change, ignored: &[RepoPath]) -> Boundary {
         let mut boundary = Boundary {
             ignored_files: listed(ignored),
             ..Boundary::default()
         };
-        for (raw, edit) in change.iter() {
-            let (path, is_link) = (
-                lossy(raw),
-                edit.after
-                    .is_some_and(|entry| entry.mode == FileMode::Symlink),
-            );
-            let reason = match &path {
-                path if self.forbids(path) => Some(ViolationReason::ExplicitlyForbidden),
-                path if !self.allowed.iter().any(|glob| glob.matches(path)) => {
-                    Some(ViolationReason::NotAllowed)
-                }
-                _ => (is_link && escapes(worktree, raw)).then_some(ViolationReason::SymlinkEscape),
+
+        for (repo_path, edit) in change.iter() {
+            let path = path_text(repo_path);
+            let is_link = edit
+                .after
+                .is_some_and(|entry| entry.mode == FileMode::Symlink);
+            let reason = if self.forbids(&path) {
+                Some(ViolationReason::ExplicitlyForbidden)
+            } else if !self.allows(&path) {
+                Some(ViolationReason::NotAllowed)
+            } else if is_link && link_escapes(worktree, repo_path) {
+                Some(ViolationReason::SymlinkEscape)
+            } else {
+                None
             };
+
             boundary.changed_files.push(path.clone());
             match reason {
                 Some(reason) => boundary.violations.push(Violation { path, reason }),
                 None => boundary.allowed_files.push(path),
             }
         }
+
+        // An ignored path need not be allowed, but it must not be forbidden.
         let forbidden = ignored
             .iter()
-            .map(lossy)
-            .filter(|path| self.forbids(path))
-            .take(LISTED);
-        boundary.violations.extend(forbidden.map(|path| Violation {
-            path,
-            reason: ViolationReason::ExplicitlyForbidden,
-        }));
+            .map(path_text)
+            .filter(|path| self.forbids(path));
+        for path in forbidden.take(LIST_LIMIT) {
+            boundary.violations.push(Violation {
+                path,
+                reason: ViolationReason::ExplicitlyForbidden,
+            });
+        }
         boundary
+    }
+
+    fn allows(&self, path: &str) -> bool {
+        self.allowed.iter().any(|glob| glob.matches(path))
+    }
+
+    /// If a forbidden name has become a folder, all that is in that folder is forbidden too.
+    fn forbids(&self, path: &str) -> bool {
+        self.forbidden.iter().any(|glob| {
+            glob.matches(path) || below(glob.text.as_bytes(), path.as_bytes()).is_some()
+        })
     }
 }
 
-fn lossy(path: &RepoPath) -> String {
+fn parse_globs(patterns: &[String], root: &Path) -> Result<Vec<Glob>> {
+    let mut globs = Vec::new();
+    for text in patterns {
+        let glob = Glob::new(text).map_err(Error::Invalid)?;
+        let metadata = root.join(&glob.text).symlink_metadata();
+        if metadata.is_ok_and(|found| found.is_dir()) {
+            return Err(Error::Invalid(format!(
+                "`{text}` is a folder and matches no file; write `{text}/**`"
+            )));
+        }
+        globs.push(glob);
+    }
+    Ok(globs)
+}
+
+fn path_text(path: &RepoPath) -> String {
     String::from_utf8_lossy(path.as_bytes()).into_owned()
 }
 
+/// Returns as many of `paths` as a report lists.
 pub(super) fn listed(paths: &[RepoPath]) -> Vec<String> {
-    paths.iter().take(LISTED).map(lossy).collect()
+    paths.iter().take(LIST_LIMIT).map(path_text).collect()
 }
 
-/// An absolute target always does: once applied, the link would lead back to this worktree.
-fn escapes(worktree: &Path, path: &RepoPath) -> bool {
+/// Whether the link at `path` leaves the worktree, or enters its `.git`, at any step of its target.
+///
+/// An absolute target always escapes. Even one inside the worktree would, once the patch is applied,
+/// lead from the user's checkout back to this worktree.
+fn link_escapes(worktree: &Path, path: &RepoPath) -> bool {
     let link = join(worktree, path.as_bytes());
-    let (Ok(target), Some(folder)) = (link.read_link(), link.parent()) else {
+    let Ok(target) = link.read_link() else {
         return true;
     };
+    let Some(folder) = link.parent() else {
+        return true;
+    };
+
     let mut place = folder.to_owned();
-    target.components().any(|step| {
+    for step in target.components() {
         place = real_path(&place.join(step));
-        !place.starts_with(worktree) || place.starts_with(worktree.join(".git"))
-    })
+        if !place.starts_with(worktree) || place.starts_with(worktree.join(".git")) {
+            return true;
+        }
+    }
+    false
 }

@@ -34,21 +34,22 @@ impl Brief {
             ("MUST NOT DO", &self.must_not_do),
             ("OUTPUT FORMAT", &self.output_format),
         ];
-        let section = |(title, items): (&str, &[String])| {
+
+        let mut rendered = Vec::new();
+        for (title, items) in sections {
             let items: Vec<_> = items
                 .iter()
                 .map(|item| item.trim())
                 .filter(|item| !item.is_empty())
                 .collect();
-            (!items.is_empty()).then(|| format!("## {title}\n\n{}\n", items.join("\n\n")))
-        };
-        sections
-            .into_iter()
-            .filter_map(section)
-            .collect::<Vec<_>>()
-            .join("\n")
+            if !items.is_empty() {
+                rendered.push(format!("## {title}\n\n{}\n", items.join("\n\n")));
+            }
+        }
+        rendered.join("\n")
     }
 
+    /// Every text of the brief, for editing in place.
     pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
         let Self {
             task,
@@ -72,31 +73,43 @@ impl Brief {
         .chain([task])
     }
 
-    /// Adds what the audit and the checks will hold the work to.
+    /// Adds the rules that the audit and the checks will enforce, so that the agent knows them.
     pub(super) fn with_terms(
         mut self,
         allowed: &[String],
         forbidden: &[String],
         checks: &[String],
     ) -> Self {
-        let list = |intro: &str, items: &[String]| {
-            (!items.is_empty()).then(|| {
-                items
-                    .iter()
-                    .fold(intro.to_owned(), |text, item| format!("{text}\n- {item}"))
-            })
-        };
         self.constraints
             .push("Work only in the current folder. It is a worktree of your own.".into());
-        self.constraints
-            .extend(list("Change only paths that match:", allowed).filter(|_| allowed != ["**"]));
-        self.must_do
-            .extend(list("Leave the work so that these commands pass:", checks));
-        self.must_not_do
-            .extend(list("Do not change paths that match:", forbidden));
+        if !allowed.is_empty() && allowed != ["**"] {
+            self.constraints
+                .push(bullet_list("Change only paths that match:", allowed));
+        }
+
+        if !checks.is_empty() {
+            self.must_do.push(bullet_list(
+                "Leave the work so that these commands pass:",
+                checks,
+            ));
+        }
+
+        if !forbidden.is_empty() {
+            self.must_not_do
+                .push(bullet_list("Do not change paths that match:", forbidden));
+        }
         self.must_not_do.push(
             "Do not commit or push, or change branches, tags, hooks or git's settings.".into(),
         );
         self
     }
+}
+
+fn bullet_list(intro: &str, items: &[String]) -> String {
+    let mut text = intro.to_owned();
+    for item in items {
+        text.push_str("\n- ");
+        text.push_str(item);
+    }
+    text
 }

@@ -2,12 +2,15 @@
 
 use std::sync::LazyLock;
 
+// The full `regex` crate has tables that every start of a hook would have to relocate.
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
 
-// The full crate has tables that every start of a hook would have to relocate.
+const DEFAULT_ATTEMPTS: u32 = 3;
+const DEFAULT_ATTEMPTS_UNTIL_STUCK: u32 = 10;
+
 /// What follows a failed attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,37 +24,48 @@ pub enum Retry {
     Escalate,
 }
 
+/// What to do after a failed attempt.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Next {
+    /// Try the same route again.
     Again,
+    /// Go on to the next route of the chain.
     Climb,
+    /// Give up.
     Stop,
 }
 
-/// The attempts on one route.
+/// The failed attempts on one route.
 pub(super) struct Tally {
     retry: Retry,
-    limit: usize,
+    attempt_limit: usize,
+    /// The fingerprint of each failure so far.
     failures: Vec<String>,
+    /// Whether the last failure repeats an earlier one. Never set for [`Retry::Bounded`].
     pub is_stuck: bool,
 }
 
 impl Tally {
     pub fn new(retry: Retry, limit: Option<u32>) -> Self {
-        let limit = limit.unwrap_or(if retry == Retry::UntilStuck { 10 } else { 3 }) as usize;
+        let default_limit = match retry {
+            Retry::UntilStuck => DEFAULT_ATTEMPTS_UNTIL_STUCK,
+            Retry::Bounded | Retry::Escalate => DEFAULT_ATTEMPTS,
+        };
         Self {
             retry,
-            limit,
+            attempt_limit: limit.unwrap_or(default_limit) as usize,
             failures: Vec::new(),
             is_stuck: false,
         }
     }
 
+    /// Records a failed attempt, and decides what follows it.
     pub fn after(&mut self, cause: Cause, explanation: &str) -> Next {
         let failure = fingerprint(explanation);
         self.is_stuck = self.retry != Retry::Bounded && self.failures.contains(&failure);
         self.failures.push(failure);
-        let is_spent = match cause {
+
+        let is_route_exhausted = match cause {
             // No agent can mend these, and after a breach of policy a person should look first.
             Cause::Baseline
             | Cause::Cancelled
@@ -59,23 +73,31 @@ impl Tally {
             | Cause::Unreviewed
             | Cause::Policy => return Next::Stop,
             Cause::NotInstalled | Cause::Login | Cause::RateLimit => true,
-            _ => self.is_stuck || self.failures.len() >= self.limit,
+            _ => self.is_stuck || self.failures.len() >= self.attempt_limit,
         };
-        match (is_spent, self.retry) {
-            (false, _) => Next::Again,
-            (true, Retry::Escalate) => Next::Climb,
-            (true, _) => Next::Stop,
+
+        if !is_route_exhausted {
+            Next::Again
+        } else if self.retry == Retry::Escalate {
+            Next::Climb
+        } else {
+            Next::Stop
         }
     }
 }
 
-/// A failure without what differs from run to run. Counts stay: fewer failing tests is progress.
+/// Strips from a failure's text what differs from run to run, so that a repeat can be recognised.
+/// Counts are kept, because fewer failing tests is progress.
 fn fingerprint(text: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         let parts = [
+            // Absolute paths.
             r#"\B/[^\s:'"`)]+"#,
+            // Dates and times of day.
             r"[0-9]{4}-[0-9]{2}-[0-9]{2}T?|[0-9]{1,2}:[0-9]{2}:[0-9]{2}([.,][0-9]+)?Z?",
+            // Durations.
             r"\b[0-9]+(\.[0-9]+)? ?(ns|µs|ms|s|secs?|seconds?|m|mins?|minutes?)\b|[0-9]+\.[0-9]{3,}",
+            // Hashes, addresses, and the ids of findings, processes and threads.
             r"\b(0x)?[0-9a-f]{7,}\b|\bF[0-9]+\b|\bpid[ =:]*[0-9]+|\([0-9]{3,}\)",
         ];
         Regex::new(&parts.join("|")).expect("the pattern is valid")
