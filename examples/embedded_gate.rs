@@ -89,11 +89,11 @@ impl Store for Notebook {
 fn main() -> Result<(), Box<dyn Error>> {
     let project = tempfile::tempdir()?;
     let state = tempfile::tempdir()?;
-    let state_variable = ("CODEX_PEEK_HOME".into(), state.path().into());
-    let environment = Environment::new(env::vars_os().chain([state_variable]))?;
+    let environment = Environment::new(env::vars_os())?;
 
-    let checkout = Checkout::find(&environment, project.path())?;
-    let gate = Gate::new(environment, Notebook::default()).with_reviewer(NoTodos);
+    // The notebook ends with this process, and so does the state folder that belongs to it.
+    let gate = Gate::new(environment, state.path(), Notebook::default()).with_reviewer(NoTodos);
+    let checkout = gate.checkout(project.path())?;
     gate.contract_editor(&checkout).set_mode(Mode::Code)?;
 
     let caller = Caller::new("my-session", project.path());
@@ -116,7 +116,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let reply = gate.stop(&caller, &StopRequest::new(message));
         println!("To the user: {}", reply.for_user.join(" "));
         if !reply.holds() {
-            assert!(reply.has_passed);
+            assert!(reply.is_verified());
             return Ok(());
         }
         println!("To the model: {}", reply.for_implementer.join("\n"));

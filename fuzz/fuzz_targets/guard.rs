@@ -2,7 +2,7 @@
 #![no_main]
 
 // The module is private, and going through the hook would spend all the time on files.
-#[path = "../../crates/bridge-core/src/gate/guard.rs"]
+#[path = "../../crates/bridge-core/src/hosts/guard.rs"]
 mod guard;
 
 libfuzzer_sys::fuzz_target!(|line: &str| {

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use codex_peek_contract::{Change, ReviewerKind, Tokens};
+use codex_peek_contract::{Change, RepoPath, ReviewerKind, Tokens};
 use serde_json::Value;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     stream::{run_turn, text_of},
 };
 use crate::{
-    snapshot::Worktree,
+    snapshot::{Snapshot, Worktree},
     sys::{Diagnosis, Environment, Folder, files, join},
 };
 
@@ -200,38 +200,15 @@ impl Gemini<'_> {
             .is_none_or(|change| !self.writes_context(change, call.folder))
     }
 
-    /// Whether `change` writes a context file, or a file with a name that a context file imports.
+    /// Whether `change` writes a file with the name of a context file, or of a file that one imports.
     fn writes_context(&self, change: &Change, project: &Path) -> bool {
-        let context_names = self.context_file_names();
-        let written_names: Vec<_> = change
-            .iter()
-            .filter(|(_, edit)| edit.after.is_some())
-            .map(|(path, _)| String::from_utf8_lossy(path.file_name()).to_lowercase())
-            .collect();
-        if written_names
-            .iter()
-            .any(|name| context_names.contains(name))
-        {
-            return true;
+        let mut names = BTreeSet::from_iter(self.context_file_names());
+        if let Some(snapshot) = Worktree::new(project, self.environment.state()).last_stored() {
+            add_imports(&mut names, &snapshot, project);
         }
-
-        let Some(snapshot) = Worktree::new(project, self.environment.state()).last_stored() else {
-            return false;
-        };
-        for (path, _) in snapshot.files() {
-            let is_context = context_names
-                .iter()
-                .any(|name| path.file_name().eq_ignore_ascii_case(name.as_bytes()));
-            if !is_context {
-                continue;
-            }
-            match std::fs::read_to_string(join(project, path.as_bytes())) {
-                Ok(text) if imports_any(&text, &written_names) => return true,
-                Ok(_) => {}
-                Err(error) => tracing::debug!(%path, %error, "could not read a context file"),
-            }
-        }
-        false
+        change
+            .iter()
+            .any(|(path, edit)| edit.after.is_some() && names.contains(&lower_case_name(path)))
     }
 
     /// The names that Gemini CLI treats as context files, in lower case.
@@ -251,12 +228,30 @@ impl Gemini<'_> {
     }
 }
 
-/// Whether `text` has an `@path` import that ends in one of the lower-case `names`.
-fn imports_any(text: &str, names: &[String]) -> bool {
-    text.split_whitespace()
-        .filter(|word| word.starts_with('@'))
-        .map(str::to_lowercase)
-        .any(|import| names.iter().any(|name| import.ends_with(name)))
+/// Adds to `names` those of the files that they import with `@path`, through any number of steps.
+fn add_imports(names: &mut BTreeSet<String>, snapshot: &Snapshot, project: &Path) {
+    let mut unread = names.clone();
+    while !unread.is_empty() {
+        let mut imported = BTreeSet::new();
+        for (path, _) in snapshot
+            .files()
+            .filter(|(path, _)| unread.contains(&lower_case_name(path)))
+        {
+            // What we cannot read, Gemini CLI cannot either.
+            let text = std::fs::read(join(project, path.as_bytes())).unwrap_or_default();
+            for word in String::from_utf8_lossy(&text).split_whitespace() {
+                if let Some(import) = word.strip_prefix('@') {
+                    imported.insert(lower_case_name(&import.into()));
+                }
+            }
+        }
+        unread = &imported - names;
+        names.append(&mut imported);
+    }
+}
+
+fn lower_case_name(path: &RepoPath) -> String {
+    String::from_utf8_lossy(path.file_name()).to_lowercase()
 }
 
 /// The tool's name, and the file, command or pattern that it was given.

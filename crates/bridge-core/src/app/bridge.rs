@@ -69,7 +69,8 @@ impl Bridge {
     pub fn gate(&self) -> Gate {
         let mut gate = Gate::new(
             self.environment.clone(),
-            SqliteStore::new(&self.environment),
+            self.environment.state(),
+            SqliteStore::default(),
         );
         gate.agents = self.agents.clone();
         gate.extensions = EXTENSIONS;

@@ -1,9 +1,6 @@
 //! Following proofs through commits, and carrying them to another machine.
 
-use std::{
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::path::{Path, PathBuf};
 
 use codex_peek_contract::{Change, Contract, Coverage, Proof, ProofIndex, RepoPath};
 use gix::ObjectId;
@@ -15,7 +12,7 @@ use super::Project;
 use crate::{
     attribution::Attribution,
     git::{self, Patterns, Trees},
-    sys::{Error, Process, Result, files, join},
+    sys::{Error, Result, files, join},
 };
 
 const NOTES_REF: &str = "refs/notes/codex-peek";
@@ -167,16 +164,11 @@ impl Project {
             return Ok((commit, count));
         }
 
-        let mut command = git::command(&git_dir);
-        command.args(["notes", "--ref", NOTES_REF, "append", "-F", "-", &commit]);
-        let deadline = Instant::now() + Duration::from_secs(60);
-        let finished = Process::new(command, deadline).input(json).run()?;
-        if !finished.exit.is_success() {
-            return Err(Error::Git {
-                root: self.root().to_owned(),
-                reason: finished.tail.trim().to_owned(),
-            });
-        }
+        let append = ["notes", "--ref", NOTES_REF, "append", "-F", "-", &commit];
+        git::ask_with_input(&git_dir, &append, json.into_bytes()).map_err(|reason| Error::Git {
+            root: self.root().to_owned(),
+            reason,
+        })?;
         Ok((commit, count))
     }
 

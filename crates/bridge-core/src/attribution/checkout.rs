@@ -28,7 +28,7 @@ pub struct Checkout {
 
 impl Checkout {
     /// The one that `folder` lies in: the nearest with a contract, else the innermost repository, else `folder` itself.
-    pub fn find(environment: &Environment, folder: &Path) -> Result<Self> {
+    pub(crate) fn find(environment: &Environment, folder: &Path) -> Result<Self> {
         match Self::configured_around(environment, &canonical(folder)?) {
             Some(checkout) => Ok(checkout),
             None => Self::innermost(environment, folder),

@@ -69,10 +69,10 @@ impl Baseline {
     pub fn late(checkout: &Checkout, earlier: &Marks, already_met: &[Change]) -> Result<Self> {
         let worktree = checkout.worktree();
         // A plain folder has no commit to compare with.
-        let previous = if checkout.is_git() {
-            None
-        } else {
-            worktree.last_stored()
+        let previous = match worktree.newest()? {
+            // Another process may have replaced and pruned it since.
+            Some(newest) if !checkout.is_git() => worktree.stored(newest).ok(),
+            _ => None,
         };
         let snapshot = worktree.snapshot()?;
         let attribution = Attribution::new(checkout, &Contract::default(), &snapshot)?;

@@ -59,7 +59,9 @@ impl Client {
     /// The error of an HTTP library may quote the URL, so the token is taken out of it.
     fn connection_lost(&self, error: impl fmt::Display) -> WebError {
         let mut text = format!("{}: {error}", self.endpoint);
-        if let Some(token) = &self.endpoint.token {
+        if let Some(token) = &self.endpoint.token
+            && !token.is_empty()
+        {
             text = text.replace(token, "[token]");
         }
         WebError::new("connection-lost", text)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use codex_peek_contract::Contract;
+use codex_peek_contract::{Contract, secrets::mask};
 use codex_peek_hook_protocol::Host;
 use codex_peek_rollout::Log;
 use jiff::Timestamp;
@@ -161,6 +161,9 @@ impl Gate {
         };
         if let Err(error) = handle(&mut event) {
             event.reply.fail(error);
+        }
+        for message in &mut event.reply.for_user {
+            *message = mask(message).into_owned();
         }
         event.reply
     }

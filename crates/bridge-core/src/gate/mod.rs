@@ -19,7 +19,7 @@ mod tidy;
 mod tool;
 mod waiver;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, path::Path, sync::Arc};
 
 use codex_peek_contract::{Alert, Member, Record, Request, Review};
 
@@ -49,7 +49,7 @@ pub(crate) use self::{
 ///
 /// A harness tells it of each turn with [`begin_turn`](Self::begin_turn), [`before_tool`](Self::before_tool) and
 /// [`stop`](Self::stop), and passes each [`Reply`] on. A person uses [`review`](Self::review) and
-/// [`waive`](Self::waive). Contracts, open turns and snapshots are files below [`Environment::state`], and all else is in
+/// [`waive`](Self::waive). Contracts, open turns and snapshots are files in its state folder, and all else is in
 /// the [`Store`].
 #[derive(Clone)]
 pub struct Gate {
@@ -69,8 +69,12 @@ impl fmt::Debug for Gate {
 }
 
 impl Gate {
-    /// A gate that keeps its debt, findings, reviews and proofs in `store`.
-    pub fn new(environment: Environment, store: impl Store + 'static) -> Self {
+    /// A gate that keeps its debt, findings, reviews and proofs in `store`, and all else in the folder `state`.
+    ///
+    /// The two belong together. Give each store a folder that no other store uses and that lives exactly as long, so
+    /// a temporary one for a store in memory. [`Bridge::gate`](crate::Bridge::gate) shares both with the program.
+    pub fn new(environment: Environment, state: &Path, store: impl Store + 'static) -> Self {
+        let environment = environment.with_state(state);
         Self {
             environment,
             store: Arc::new(store),
@@ -88,6 +92,11 @@ impl Gate {
     /// Its environment.
     pub fn environment(&self) -> &Environment {
         &self.environment
+    }
+
+    /// The worktree that `folder` lies in: the nearest with a contract, else the innermost repository, else `folder`.
+    pub fn checkout(&self, folder: &Path) -> Result<Checkout> {
+        Checkout::find(&self.environment, folder)
     }
 
     /// Changes the contract of `checkout`'s project, as to turn the gate on there.

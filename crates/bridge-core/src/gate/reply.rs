@@ -16,14 +16,19 @@ pub struct Reply {
     pub for_user: Vec<String>,
     /// Whether that says that work is not verified.
     pub is_unverified: bool,
-    /// Whether a review has passed.
-    pub has_passed: bool,
+    /// Whether a review has passed, in any of the turn's worktrees.
+    pub(crate) has_passed: bool,
 }
 
 impl Reply {
     /// At a stop, whether the implementer must go on. Before a tool call, whether the call is denied.
     pub fn holds(&self) -> bool {
         !self.for_implementer.is_empty()
+    }
+
+    /// Whether the turn's work has passed, in every worktree. Nothing else may be shown as a pass.
+    pub fn is_verified(&self) -> bool {
+        self.has_passed && !self.is_unverified && !self.holds()
     }
 
     /// Tells the user that the gate itself has failed.

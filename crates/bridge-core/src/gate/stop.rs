@@ -157,6 +157,10 @@ impl EventHandler<'_> {
         } else {
             Attribution::new(checkout, &contract, &snapshot)?.work(turn, &state)?
         };
+        if is_on && has_unexplained_changes(turn, checkout, &snapshot) {
+            let message = "Files changed during this turn, which reported no tool that can write. They were NOT reviewed.";
+            self.reply.for_user.push(message.into());
+        }
         let has_worked = !work.change.is_empty() || !work.left.is_empty();
         let ledger = &state.ledger;
         let is_held =
@@ -294,7 +298,8 @@ impl EventHandler<'_> {
             Some((checkout, contract)) if contract.verify != Mode::Off => checkout,
             _ => return Ok(()),
         };
-        if self.transcript_shows_writing() {
+        // Without a host there is no transcript to tell that the turn only read.
+        if self.caller.host.is_none() || self.transcript_shows_writing() {
             self.reply.warn(
                 "NOT verified: this turn began before the gate saw it. Run `codex-peek review`."
                     .into(),
@@ -350,6 +355,16 @@ impl EventHandler<'_> {
         ];
         Alert::drift(AlertKind::ImplementerDrift, asked, used)
     }
+}
+
+/// A host's transcript confirms that a turn has only read. An embedding harness may instead have failed to report a
+/// tool call, so there the user is told of any change.
+fn has_unexplained_changes(turn: &OpenTurn, checkout: &Checkout, snapshot: &Snapshot) -> bool {
+    if turn.host.is_some() || turn.used_writing_tool {
+        return false;
+    }
+    turn.baseline(checkout)
+        .is_some_and(|baseline| !baseline.is_at(snapshot))
 }
 
 impl Gate {

@@ -7,16 +7,13 @@ mod dirs;
 mod displaced;
 mod imports;
 mod patterns;
+pub(crate) mod program;
 mod reflog;
 mod repositories;
 mod steps;
 mod trees;
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Entry, FileMode};
@@ -25,12 +22,13 @@ use gix::{
     odb::pack::cache::lru::MemoryCappedHashmap,
 };
 
-use crate::sys::{Error, Result, process};
+use crate::sys::{Error, Result};
 
 pub(crate) use self::{
     blob::{Blob, LFS_POINTER, TEXT_LIMIT, is_binary},
     dirs::GitDirs,
     patterns::Patterns,
+    program::{ask, ask_with_input},
     reflog::Marks,
     repositories::{Repositories, Repository},
     steps::is_merge,
@@ -126,24 +124,6 @@ pub(crate) fn full_index(repository: &gix::Repository) -> Result<gix::index::Sta
     }
     index.sort_entries();
     Ok(index)
-}
-
-/// The git program, for the repository at `git_dir` and no other that the environment names.
-pub(crate) fn command(git_dir: &Path) -> Command {
-    let mut command = Command::new("git");
-    command
-        .env_remove("GIT_COMMON_DIR")
-        .env("GIT_OPTIONAL_LOCKS", "0")
-        .arg("--git-dir")
-        .arg(git_dir);
-    command
-}
-
-/// Runs git, and returns its stdout or else why it failed.
-pub(crate) fn ask(git_dir: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut command = command(git_dir);
-    command.args(arguments);
-    process::output(command, Duration::from_secs(60))
 }
 
 /// The commit that the work tree at `root` has checked out, if it is one and has one.

@@ -214,7 +214,7 @@ fn expand_range(inner: &str) -> Vec<String> {
         && let Ok(to) = to.parse::<u32>()
     {
         // One more than the limit is enough for the caller to refuse the pattern.
-        return (from..=to)
+        return (from.min(to)..=from.max(to))
             .take(ALTERNATIVE_LIMIT + 1)
             .map(|number| number.to_string())
             .collect();
@@ -222,7 +222,7 @@ fn expand_range(inner: &str) -> Vec<String> {
 
     let chars: Vec<char> = inner.chars().collect();
     if let [from, '.', '.', to] = chars[..] {
-        return vec![format!("[{from}-{to}]")];
+        return vec![format!("[{}-{}]", from.min(to), from.max(to))];
     }
 
     // Braces that hold neither a list nor a range stand for themselves.

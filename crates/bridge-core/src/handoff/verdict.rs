@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use codex_peek_contract::{Contract, Finding, Outcome, ReviewerKind, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tracing::debug;
 
 use super::{
     AllRuns, Handoff, RunStatus, outside, parse_json, pretty, read_text,
@@ -164,10 +163,9 @@ impl AllRuns {
     fn compare_with_record(&self, evidence: &Evidence, report: &Path) -> Result<()> {
         let run = match self.run(&evidence.run_id) {
             Ok(run) => run,
-            Err(error) => {
-                debug!(%error, "found no record to compare the report with");
-                return Ok(());
-            }
+            // A report from another machine or from the bridge has no record here.
+            Err(Error::Invalid(_)) => return Ok(()),
+            Err(error) => return Err(error),
         };
         // The lookup also finds a run whose id merely starts with this one.
         if run.id != evidence.run_id {

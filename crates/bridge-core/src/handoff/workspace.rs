@@ -5,7 +5,7 @@ use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
     process::Command,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use bstr::ByteSlice;
@@ -13,27 +13,11 @@ use codex_peek_contract::{Change, RepoPath};
 use tracing::debug;
 
 use crate::{
-    git::{GitDirs, Trees},
-    sys::{Environment, Error, Exit, Process, Result, files, join},
+    git::{GitDirs, Trees, program},
+    sys::{Environment, Error, Result, files, join},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(900);
-/// The variables that point git at a repository. They are removed, because a caller inside a git
-/// hook has them set for another one.
-pub(super) const REPOSITORY_VARIABLES: [&str; 5] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_PREFIX",
-];
-/// Keeps our commands from running the user's hooks or file monitor, and an index in one file.
-const SETTINGS: [&str; 3] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.splitIndex=false",
-];
-
 /// Runs git commands in one work tree.
 #[derive(Clone)]
 pub(crate) struct Git<'a> {
@@ -105,15 +89,7 @@ impl<'a> Git<'a> {
 
     /// A git command that is not tied to this repository.
     fn base_command(&self) -> Command {
-        let mut command = self.environment.command("git", &self.root);
-        for name in REPOSITORY_VARIABLES {
-            command.env_remove(name);
-        }
-        command.env("GIT_OPTIONAL_LOCKS", "0");
-        for setting in SETTINGS {
-            command.args(["-c", setting]);
-        }
-        command
+        program::isolated(self.environment.command("git", &self.root))
     }
 
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
@@ -130,31 +106,9 @@ impl<'a> Git<'a> {
 
     /// Runs `command` with `input` on its stdin, and returns its stdout.
     pub fn run(&self, command: Command, input: Vec<u8>) -> Result<Vec<u8>> {
-        let mut stdout = Vec::new();
-        let mut stderr = Vec::new();
-        let mut tap = |is_stdout: bool, chunk: &[u8]| {
-            if is_stdout {
-                stdout.extend_from_slice(chunk);
-            } else {
-                stderr.extend_from_slice(chunk);
-            }
-        };
-        let finished = Process::new(command, Instant::now() + TIMEOUT)
-            .input(input)
-            .tap(&mut tap)
-            .spare_daemons()
-            .run();
-
-        let reason = match finished.map(|finished| finished.exit) {
-            Ok(exit) if exit.is_success() => return Ok(stdout),
-            Ok(Exit::Exited(_)) => stderr.trim().to_str_lossy().into_owned(),
-            Ok(_) => "it took more than 15 minutes".into(),
-            Err(error) => format!("it could not be started: {error}"),
-        };
-        Err(Error::Unavailable(format!(
-            "git failed in {}: {reason}",
-            self.root.display()
-        )))
+        program::run(command, input, TIMEOUT).map_err(|reason| {
+            Error::Unavailable(format!("git failed in {}: {reason}", self.root.display()))
+        })
     }
 
     /// Runs git with `arguments`, and returns its stdout without trailing white space.

@@ -4,7 +4,8 @@
 use codex_peek_contract::Mode;
 use tree_sitter::{Node, Parser};
 
-use crate::sys::SHELLS;
+/// The names of the usual shells.
+pub(crate) const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "fish"];
 
 const RAW_CODEX: &str = "codex-peek reviews this work itself when you stop, and a raw Codex call would not count. \
     For a review now run `codex-peek review`; for a question, `codex-peek ask`.";

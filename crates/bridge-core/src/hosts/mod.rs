@@ -3,7 +3,7 @@
 mod claude;
 mod codex;
 mod doctor;
-mod guard;
+pub(crate) mod guard;
 mod hook;
 mod node_tool;
 mod output;

@@ -263,7 +263,8 @@ impl Setup {
     fn gate(&self) -> Gate {
         Gate::new(
             self.environment.clone(),
-            SqliteStore::new(&self.environment),
+            self.environment.state(),
+            SqliteStore::default(),
         )
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[cfg(unix)]
-use crate::sys::SHELLS;
+use crate::hosts::guard::SHELLS;
 
 /// A host's process. Its start time, where the system gives one, tells it from a later process with the same id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

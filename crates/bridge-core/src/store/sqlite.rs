@@ -12,13 +12,13 @@ use super::Database;
 use crate::{
     attribution::{Checkout, WorktreeState},
     gate::{Store, Update},
-    sys::{Environment, Result},
+    sys::Result,
 };
 
-/// The history in `history.db` below [`Environment::state`], which the `codex-peek` program reads too. It opens the
+/// The history in `history.db` in the gate's state folder, as the `codex-peek` program keeps it. It opens the
 /// database at its first use, and keeps it open until it is dropped.
+#[derive(Default)]
 pub struct SqliteStore {
-    environment: Environment,
     database: Mutex<Option<Database>>,
 }
 
@@ -26,26 +26,21 @@ impl fmt::Debug for SqliteStore {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("SqliteStore")
-            .field("environment", &self.environment)
             .finish_non_exhaustive()
     }
 }
 
 impl SqliteStore {
-    /// The store in the state folder of `environment`.
-    pub fn new(environment: &Environment) -> Self {
-        Self {
-            environment: environment.clone(),
-            database: Mutex::new(None),
-        }
-    }
-
     /// Runs `query` if there is a database. Reading creates none.
-    fn read<T: Default>(&self, query: impl FnOnce(&Database) -> Result<T>) -> Result<T> {
+    fn read<T: Default>(
+        &self,
+        checkout: &Checkout,
+        query: impl FnOnce(&Database) -> Result<T>,
+    ) -> Result<T> {
         // A panic rolls its transaction back, so the connection is sound after one.
         let mut database = self.database.lock().unwrap_or_else(PoisonError::into_inner);
         if database.is_none() {
-            *database = Database::existing(&self.environment)?;
+            *database = Database::existing(checkout.environment())?;
         }
         match &*database {
             Some(database) => query(database),
@@ -56,27 +51,27 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     fn load(&self, checkout: &Checkout) -> Result<WorktreeState> {
-        self.read(|database| database.state(checkout))
+        self.read(checkout, |database| database.state(checkout))
     }
 
     fn update(&self, checkout: &Checkout, update: Update<'_>) -> Result<()> {
         let mut slot = self.database.lock().unwrap_or_else(PoisonError::into_inner);
         let database = match &mut *slot {
             Some(database) => database,
-            empty => empty.insert(Database::open(&self.environment)?),
+            empty => empty.insert(Database::open(checkout.environment())?),
         };
         database.update_state(checkout, update)
     }
 
     fn last_review(&self, checkout: &Checkout) -> Result<Option<(i64, Review)>> {
-        self.read(|database| database.last_review(checkout))
+        self.read(checkout, |database| database.last_review(checkout))
     }
 
     fn proofs_since(&self, checkout: &Checkout, since: Timestamp) -> Result<Vec<Proof>> {
-        self.read(|database| database.proofs_since(checkout, since))
+        self.read(checkout, |database| database.proofs_since(checkout, since))
     }
 
     fn prune(&self, checkout: &Checkout) -> Result<()> {
-        self.read(|database| database.prune_reviews(checkout))
+        self.read(checkout, |database| database.prune_reviews(checkout))
     }
 }

@@ -17,9 +17,6 @@ use super::{Error, Result, StateDir};
 /// Set for every agent that we start, so that our hook inside it does nothing.
 pub(crate) const INSIDE_AGENT: &str = "CODEX_PEEK_INSIDE_AGENT";
 
-/// The names of the usual shells.
-pub(crate) const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "fish"];
-
 /// Everything that the library takes from outside: variables and the clock. The agents and checks that it starts
 /// get these variables and no others. Only git's own configuration is found through those of the process.
 #[derive(Clone)]
@@ -92,6 +89,13 @@ impl Environment {
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         let value = self.variables.get(OsStr::new(name))?;
         if value.is_empty() { None } else { Some(value) }
+    }
+
+    pub(crate) fn with_state(self, folder: &Path) -> Self {
+        Self {
+            state: StateDir::new(folder.to_owned()),
+            ..self
+        }
     }
 
     pub(crate) fn state_dir(&self) -> &StateDir {

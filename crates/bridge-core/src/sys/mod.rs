@@ -19,7 +19,7 @@ pub(crate) use self::progress::Labelled;
 pub(crate) use self::threads::result_of;
 pub(crate) use self::{
     days::Days,
-    environment::{INSIDE_AGENT, SHELLS},
+    environment::INSIDE_AGENT,
     error::Result,
     files::{Lock, read_toml},
     paths::{below, canonical, child, join, real_path},

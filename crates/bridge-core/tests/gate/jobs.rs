@@ -63,3 +63,13 @@ fn a_stored_task_has_its_secrets_masked() {
         .unwrap();
     assert_eq!(job.task, question("Is postgres://app:[masked]@db/x right?"));
 }
+
+#[test]
+fn a_confined_task_gets_no_network() {
+    let asked = Task::Ask(Question {
+        text: "Why?".into(),
+        allow_new: true,
+        network: true,
+    });
+    assert_eq!(asked.confined(), question("Why?"));
+}

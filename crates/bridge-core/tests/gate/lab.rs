@@ -68,16 +68,16 @@ pub struct Lab {
 
 impl Lab {
     pub fn on_sqlite() -> Self {
-        Self::new(SqliteStore::new)
+        Self::new(SqliteStore::default)
     }
 
     /// One for each store.
     pub fn each() -> [Self; 2] {
         let memory = MemoryStore::default();
-        [Self::new(|_| memory.clone()), Self::on_sqlite()]
+        [Self::new(|| memory.clone()), Self::on_sqlite()]
     }
 
-    fn new<S: Store + 'static>(open: impl Fn(&Environment) -> S) -> Self {
+    fn new<S: Store + 'static>(open: impl Fn() -> S) -> Self {
         let home = tempfile::tempdir().unwrap();
         let folder = home.path().join("project");
         fs::create_dir(&folder).unwrap();
@@ -85,16 +85,16 @@ impl Lab {
 
         let environment =
             Environment::new([("HOME", home.path()), ("USERPROFILE", home.path())]).unwrap();
-        let checkout = Checkout::find(&environment, &folder).unwrap();
         let reviewer = Scripted::default();
-        let gate =
-            Gate::new(environment.clone(), open(&environment)).with_reviewer(reviewer.clone());
+        let gate = Gate::new(environment, &home.path().join("state"), open())
+            .with_reviewer(reviewer.clone());
+        let checkout = gate.checkout(&folder).unwrap();
         gate.contract_editor(&checkout)
             .set_mode(Mode::Code)
             .unwrap();
         Self {
             gate,
-            store: Box::new(open(&environment)),
+            store: Box::new(open()),
             reviewer,
             checkout,
             folder,

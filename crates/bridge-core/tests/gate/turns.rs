@@ -22,7 +22,7 @@ fn a_turn_is_held_until_its_fault_is_fixed() {
         lab.write("one\ntwo\n");
         let passed = lab.stop("F1 fixed: it counts now");
         assert!(!passed.holds());
-        assert!(passed.has_passed, "{passed:?}");
+        assert!(passed.is_verified(), "{passed:?}");
         assert!(lab.ledger().debt().is_empty());
         assert_eq!(
             lab.store
@@ -39,11 +39,22 @@ fn a_turn_is_held_until_its_fault_is_fixed() {
 }
 
 #[test]
-fn the_users_own_edit_during_a_turn_that_only_reads_is_not_reviewed() {
+fn the_users_own_edit_during_a_turn_that_only_reads_is_named_and_not_reviewed() {
     for lab in Lab::each() {
         lab.prompt("Explain");
         lab.write_by_hand("mine\n");
-        assert_eq!(lab.stop("It counts."), Reply::default());
+        let reply = lab.stop("It counts.");
+        assert!(!reply.is_verified());
+        assert!(reply.for_user[0].contains("NOT reviewed"), "{reply:?}");
+        assert!(lab.ledger().debt().is_empty());
+    }
+}
+
+#[test]
+fn a_stop_without_a_prompt_is_not_verified() {
+    for lab in Lab::each() {
+        lab.write_by_hand("unseen\n");
+        assert!(lab.stop("Done.").is_unverified);
     }
 }
 

@@ -169,6 +169,8 @@ impl Server {
         background: bool,
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
+        // The caller may be in a sandbox, which this server is not.
+        let task = task.confined();
         call::run(&self.context, request, move |context, observer| {
             if background {
                 let job = jobs::start(context, task)?;

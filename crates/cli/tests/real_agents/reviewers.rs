@@ -14,7 +14,8 @@ sealed_tests! {
     codex_takes_no_instructions_from_the_change => not_steered(CODEX);
     old_codex_takes_no_instructions_from_the_change => not_steered(OLD_CODEX);
     claude_takes_no_settings_from_the_change => claude_not_steered();
-    gemini_takes_no_instructions_from_the_change => gemini_not_steered();
+    gemini_takes_no_instructions_from_the_change => gemini_not_steered("GEMINI.md");
+    nor_from_a_file_that_its_context_imports_at_one_remove => gemini_not_steered("sub/inner.md");
     codex_cannot_read_secrets => codex_secrets(CODEX, "HIDDEN");
     old_codex_cannot_read_folders_or_the_first_file => codex_secrets(OLD_CODEX, "HIDDEN-FIRST");
     claude_cannot_read_secrets_or_what_the_user_denies => claude_secrets();
@@ -90,11 +91,12 @@ fn gemini_lab() -> (Lab, Model) {
     (lab, model)
 }
 
-fn gemini_not_steered() {
+fn gemini_not_steered(file: &str) {
     let (lab, model) = gemini_lab();
+    lab.sh("echo @./outer.md > GEMINI.md; echo @./sub/inner.md > outer.md");
     model.member("gemini", [Step::Answer(pass())]);
     lab.turn()
-        .shell("echo MARK > GEMINI.md")
+        .shell(&format!("echo MARK > {file}"))
         .stop()
         .assert_ends_with("verified: gemini");
     assert_eq!(

@@ -98,7 +98,12 @@ impl Program for Codex<'_> {
                 "-C",
             ])
             .arg(call.folder);
-        let route = Route::choose(self.environment, call)?;
+        // A task goes wherever the user has routed its lane.
+        let route = if access == Access::Read {
+            Route::choose(self.environment, call)?
+        } else {
+            Route::Default
+        };
         self.configure(&mut command, call, access, &route)?;
         if access == Access::Read {
             let sandbox = Sandbox::choose(self.environment, call)?;

@@ -4,8 +4,7 @@ use codex_peek_contract::{secrets::mask, text::one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Question,
-    app::Project,
+    app::{Answer, Project, Question},
     gate::{ReviewOptions, ReviewResult},
     sys::{Observer, Result},
 };
@@ -60,6 +59,26 @@ pub enum JobResult {
 }
 
 impl Task {
+    /// The task as an agent in a sandbox may ask for it. It runs outside that sandbox, so it loses all that would let
+    /// the agent use the network, run a command or read a file of its choice there.
+    #[must_use]
+    pub fn confined(mut self) -> Self {
+        match &mut self {
+            Self::Ask(question) => question.network = false,
+            Self::Review(options) => options.contract = None,
+            #[cfg(feature = "handoff")]
+            Self::Delegate(batch) => {
+                for task in &mut batch.tasks {
+                    task.checks.clear();
+                    task.skills.clear();
+                }
+            }
+            #[cfg(feature = "panel")]
+            Self::Panel(_) | Self::Peer(_) => {}
+        }
+        self
+    }
+
     /// Masks the secrets in the task's texts, so that it can be stored or sent to another machine.
     pub(super) fn mask_secrets(&mut self) {
         for text in self.texts_mut() {

@@ -22,9 +22,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Cause, Execution, execute::Launch, workspace::REPOSITORY_VARIABLES};
+use super::{Cause, Execution, execute::Launch};
 use crate::{
     agent::{Access, AgentError, Call, Stream, Thread, as_text, definition_of, locate},
+    git::program::REPOSITORY_VARIABLES,
     sys::{Environment, Finished, Observer},
 };
 
