@@ -11,13 +11,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let contract: Contract = "verify = 'code'\nimplementer = { rules = ['r'], checklist = true }"
         .parse()
         .unwrap();
-    let (mut ledger, turn) = (
-        Ledger::default(),
-        Turn {
-            message: "R1 n/a",
-            ..Turn::default()
-        },
-    );
+    let mut ledger = Ledger::default();
+    let turn = Turn {
+        message: "R1 n/a",
+        ..Turn::default()
+    };
     ledger.record(turn.id, Change::of(path, None, Some(Entry::file(text))));
     ledger.decide(&contract, &turn, Event::Stop);
     let mut report = Report::from_text("model", text);

@@ -7,7 +7,8 @@ use codex_peek_bridge_core::Worktree;
 
 libfuzzer_sys::fuzz_target!(|input: (bool, Vec<(u16, u8)>)| {
     let (mends_checksum, damage) = input;
-    let (root, state) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let root = tempfile::tempdir().unwrap();
+    let state = tempfile::tempdir().unwrap();
     fs::create_dir(root.path().join("d")).unwrap();
     ["a", "d/b", "d/c"]
         .iter()

@@ -371,7 +371,8 @@ fn a_dropped_stash_does_not_wake_on_a_line_of_someone_else() {
 fn looking_into_another_worktree_takes_on_no_other_sessions_work() {
     for has_stopped in [false, true] {
         let lab = passing("git worktree add -q ../x");
-        let (mut visitor, mut worker) = (lab.turn(), lab.session());
+        let mut visitor = lab.turn();
+        let mut worker = lab.session();
         visitor.shell("ls");
         worker.cwd = lab.home.join("x");
         worker.prompt("Work");

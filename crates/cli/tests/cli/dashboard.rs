@@ -10,7 +10,8 @@ use crate::support::{Lab, fail, pass, replay::codex};
 fn only_the_own_page_with_the_token_gets_in() {
     let lab = Lab::replaying("", &[]);
     let server = lab.dashboard();
-    let ((host, token), off) = (server.parts(), r#"{"call": "mode", "mode": "off"}"#);
+    let (host, token) = server.parts();
+    let off = r#"{"call": "mode", "mode": "off"}"#;
     assert!(host.starts_with("127.0.0.1:"));
     assert_eq!(token.len(), 32);
     assert_ne!(token, lab.dashboard().parts().1);
@@ -63,7 +64,8 @@ fn the_preview_is_what_the_agents_get() {
         "codex-peek rule add Be brief.; codex-peek config set scout.enabled true",
         &[codex(pass())],
     );
-    let (server, mut session) = (lab.dashboard(), lab.session());
+    let server = lab.dashboard();
+    let mut session = lab.session();
     let preview = || server.call(json!({"call": "preview", "edits": {}}));
     assert!(
         preview()["reviewer"]

@@ -44,10 +44,8 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
             .unwrap()
             .map(Result::unwrap)
         {
-            let (mut now, then) = (
-                lab.json(view.file_name().to_str().unwrap()),
-                serde_json::from_slice(&fs::read(view.path()).unwrap()).unwrap(),
-            );
+            let mut now = lab.json(view.file_name().to_str().unwrap());
+            let then = serde_json::from_slice(&fs::read(view.path()).unwrap()).unwrap();
             if let Some(alerts) = now.get_mut("alerts").and_then(Value::as_array_mut) {
                 alerts.retain(|alert| alert["kind"] != "contract");
             }

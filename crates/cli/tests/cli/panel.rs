@@ -146,7 +146,8 @@ fn a_long_or_empty_answer_keeps_what_matters() {
 
 #[test]
 fn a_debate_sees_an_exact_tie_and_masks_its_criteria() {
-    let (lab, token) = (lab(), format!("ghp_{}", "a1B2".repeat(9)));
+    let lab = lab();
+    let token = format!("ghp_{}", "a1B2".repeat(9));
     // The means 1.33 and 1.66 would lose to 1 and 2.
     lab.script("codex", &[codex(sheet(&[[2, 1], [1, 1]]))]);
     lab.script("claude", &[claude(&sheet(&[[1, 2], [2, 2]]))]);

@@ -388,7 +388,8 @@ fn debt_on_a_path_sleeps_while_that_is_ignored() {
 #[test]
 fn a_check_that_takes_all_the_time_is_blamed_alone() {
     let prepare = "codex-peek config set reviewer.timeout 2s; codex-peek config set gate.checks '[\"sleep 60\", \"echo second\"]'";
-    let (lab, mut replies) = (Lab::replaying(prepare, &[]), Vec::new());
+    let lab = Lab::replaying(prepare, &[]);
+    let mut replies = Vec::new();
     let turn = lab.turn();
     replies.extend((0..3).map(|_| turn.shell("echo x >> a.txt").stop()));
     assert!(replies[0].held().contains("timed out"), "{replies:?}");

@@ -322,10 +322,8 @@ fn a_link_is_used_only_as_far_as_it_goes() {
         &[],
     );
     lab.sh("for mark in 'confirm a.txt b.txt' 'confirm a.txt .env' 'ban a.txt d' 'pin c d'; do codex-peek scout $mark; done");
-    let (alone, both) = (
-        lab.peek("scout related a.txt"),
-        lab.peek("scout related a.txt c"),
-    );
+    let alone = lab.peek("scout related a.txt");
+    let both = lab.peek("scout related a.txt c");
     assert!(alone.starts_with("b.txt"), "{alone}");
     assert!(
         ["unrelated", ".env", "\nd\n"]

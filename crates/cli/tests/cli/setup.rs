@@ -144,7 +144,8 @@ fn the_node_tool_is_replaced_and_imported_without_touching_its_files() {
     assert!(!lab.read(".claude/settings.json").contains("verify-guard"));
     assert!(lab.read(".claude/settings.json").contains("say done"));
     let contract = lab.json("config get");
-    let (implementer, reviewer) = (&contract["implementer"], &contract["reviewer"]);
+    let implementer = &contract["implementer"];
+    let reviewer = &contract["reviewer"];
     assert_eq!(
         json!([
             contract["verify"],

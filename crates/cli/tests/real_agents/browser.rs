@@ -55,10 +55,8 @@ fn work(lab: &Lab, model: &Model) {
     lab.write("repo/src/config.rs", START);
     lab.sh("git add -A; git commit -qm config; codex-peek setup --yes; codex-peek rule add Return errors, and never panic on input.");
     lab.sh("codex-peek config set gate.checks '[\"git diff --check\"]'; codex-peek config set scout.enabled true");
-    let (scenario, fix) = (
-        "`--port 70000` makes the server listen on 4464, with no error.",
-        "Parse as `u16` and return the error.",
-    );
+    let scenario = "`--port 70000` makes the server listen on 4464, with no error.";
+    let fix = "Parse as `u16` and return the error.";
     let wraps = finding(
         "A port above 65535 wraps around",
         ["src/config.rs", "unwrap_or(8080) as u16", scenario, fix],
@@ -82,10 +80,9 @@ fn work(lab: &Lab, model: &Model) {
     )]);
     lab.host("claude", "Add a parser for the --port option");
 
-    let (scenario, fix) = (
-        "A fresh install is reachable from the whole network. src/config.rs passes it on.",
-        "Default to `127.0.0.1`.",
-    );
+    let scenario =
+        "A fresh install is reachable from the whole network. src/config.rs passes it on.";
+    let fix = "Default to `127.0.0.1`.";
     let open = finding(
         "The default host exposes the server",
         ["src/defaults.rs", "\"0.0.0.0\"", scenario, fix],
@@ -102,10 +99,8 @@ fn work(lab: &Lab, model: &Model) {
     lab.host("claude", "Give the host a default");
 
     let files = |path: &str, reason: &str| json!([{"path": path, "reason": reason}]);
-    let (direct, indirect) = (
-        files("src/defaults.rs", "Holds the default."),
-        files("src/config.rs", "Builds the address from it."),
-    );
+    let direct = files("src/defaults.rs", "Holds the default.");
+    let indirect = files("src/config.rs", "Builds the address from it.");
     model.reviewer([Step::Answer(json!({"summary": "One constant, used in one place.", "direct": direct, "indirect": indirect, "tests": [], "docs_and_config": [], "out_of_scope": []}))]);
     model.implementer([
         shell("echo note >> b.txt"),
@@ -142,7 +137,8 @@ fn flows() {
         Duration::from_secs(3),
         says("Fine.", answer("pass", &[], &[])).into(),
     )]);
-    let (server, mut node) = (lab.dashboard(), lab.command(on_path("node"), &lab.repo));
+    let server = lab.dashboard();
+    let mut node = lab.command(on_path("node"), &lab.repo);
     node.args([
         "--test-reporter=spec",
         concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/flows.mjs"),

@@ -213,7 +213,8 @@ fn reject_approval(url: &str) {
         }
     };
     let (method, body) = if is_slashed {
-        let (ready, asked) = (wait_for("value", "ready"), wait_for("value", "waterfall"));
+        let ready = wait_for("value", "ready");
+        let asked = wait_for("value", "waterfall");
         let args = json!({"clientId": ready["value"]["clientId"], "eventId": asked["value"]["eventId"], "outcome": {"kind": "result", "value": "rejected"}});
         (
             "$events/result",
@@ -258,7 +259,8 @@ fn relay(target: &'static str) -> (String, Arc<Mutex<Vec<TcpStream>>>) {
         TcpListener::bind("127.0.0.1:0").unwrap(),
         Arc::<Mutex<Vec<_>>>::default(),
     );
-    let (address, kept) = (listener.local_addr().unwrap().to_string(), all.clone());
+    let address = listener.local_addr().unwrap().to_string();
+    let kept = all.clone();
     thread::spawn(move || {
         for near in listener.incoming().flatten() {
             let far = TcpStream::connect(target).unwrap();
@@ -278,7 +280,8 @@ fn relay(target: &'static str) -> (String, Arc<Mutex<Vec<TcpStream>>>) {
 }
 
 fn reconnects(version: Pinned) {
-    let (mut host, (address, connections)) = (Host::start(version), relay("127.0.0.1:3080"));
+    let mut host = Host::start(version);
+    let (address, connections) = relay("127.0.0.1:3080");
     host.url = host.url.replace("127.0.0.1:3080", &address);
     let run = host.begin("", [slow(2, write("write")), say("Added.")]);
     wait_until("the turn runs", || {

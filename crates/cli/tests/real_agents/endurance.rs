@@ -35,7 +35,8 @@ fn full_disk() {
         .stop()
         .assert_ends_with("verified");
     let kept = || lab.sh("cat ~/.claude/settings.json $(codex-peek config path)");
-    let (before, mut told) = (kept(), 0);
+    let before = kept();
+    let mut told = 0;
     // Each amount of room makes another write the one that fails.
     for room in (0..400).step_by(16) {
         let turn = lab.turn();
@@ -78,7 +79,8 @@ fn read_only_home() {
         .shell("echo x >> a.txt")
         .stop()
         .assert_ends_with("verified");
-    let (open, mut fresh) = (lab.turn(), lab.session());
+    let open = lab.turn();
+    let mut fresh = lab.session();
     open.shell("echo y >> a.txt");
     let mount = Mount(lab, "~/.codex-peek");
     lab.sh("mount --bind -o ro ~/.codex-peek ~/.codex-peek");
@@ -123,7 +125,8 @@ fn clock() {
         assert!(lab.requests::<2>()[1].contains("+owe"), "{jump}");
 
         // Another session tidies up after a jump, while this one's turn is open.
-        let (sleeper, other) = (lab.turn(), lab.session());
+        let sleeper = lab.turn();
+        let other = lab.session();
         sleeper.shell("echo late > sub/c.txt");
         ["UserPromptSubmit", "Stop"]
             .into_iter()
@@ -211,7 +214,8 @@ fn many_turns() {
             .map(|line| line.parse().unwrap())
             .collect::<Vec<usize>>()
     };
-    let (early, late) = (measure(1..500), measure(501..10_100));
+    let early = measure(1..500);
+    let late = measure(501..10_100);
     assert!(
         late[0] <= early[0] + 2,
         "files and bytes: {early:?}, then {late:?}"

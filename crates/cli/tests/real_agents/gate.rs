@@ -75,7 +75,8 @@ fn blocked_then_passed(host: &str, reviewer: &str, codex: Pinned, more_config: &
         .iter()
         .all(|text| model.heard().contains(text))
     );
-    let (status, proof) = (lab.json("status"), lab.json("proof show"));
+    let status = lab.json("status");
+    let proof = lab.json("proof show");
     assert_eq!(
         (&status["state"], &status["alerts"]),
         (&json!("verified"), &json!([]))

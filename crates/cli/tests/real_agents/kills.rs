@@ -31,7 +31,8 @@ impl Killer {
             input,
         ))
         .exits(0);
-        let (trace, mut seen) = (lab.read("trace"), BTreeMap::<_, usize>::new());
+        let trace = lab.read("trace");
+        let mut seen = BTreeMap::<_, usize>::new();
         let names = trace
             .lines()
             .filter_map(|line| Some(line.split_once('(')?.0).filter(|name| !name.contains(' ')));
@@ -114,7 +115,8 @@ fn recovers(lab: &Lab, is_faulty: bool, point: &str) {
 }
 
 fn hook(event: &str, kills: usize) {
-    let (lab, line) = (&lab(), "codex-peek hook claude");
+    let lab = &lab();
+    let line = "codex-peek hook claude";
     // The first run makes the database, which no later one does.
     lab.turn().shell("echo start >> a.txt").stop();
     let mut session = lab.turn();
@@ -191,10 +193,8 @@ fn installer() {
         (".codex/config.toml", "model = 'm' # mine\n"),
     ];
     files.iter().for_each(|(path, text)| lab.write(path, text));
-    let (read, lines) = (
-        || files.map(|(path, _)| lab.read(path)),
-        ["codex-peek setup --yes", "codex-peek uninstall --yes"],
-    );
+    let read = || files.map(|(path, _)| lab.read(path));
+    let lines = ["codex-peek setup --yes", "codex-peek uninstall --yes"];
     let [(installing, after), (removing, before)] =
         lines.map(|line| (Killer::watching(lab, line, ""), read()));
     let mut killers = [installing, removing];

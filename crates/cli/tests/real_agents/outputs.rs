@@ -236,12 +236,10 @@ fn codex_message() {
         .args(["60", "codex", "app-server"])
         .spawn()
         .unwrap();
-    let (mut stdin, mut lines) = (
-        server.stdin.take().unwrap(),
-        BufReader::new(server.stdout.take().unwrap())
-            .lines()
-            .map(Result::unwrap),
-    );
+    let mut stdin = server.stdin.take().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     let mut call = |id: u32, method: &str, params| {
         writeln!(
             stdin,

@@ -18,7 +18,8 @@ impl Drop for Server {
 
 /// ssh finds its configuration by the account and not by `HOME`, so a wrapper names the lab's.
 fn connect(here: &Lab, there: &Lab) -> Server {
-    let (home, far) = (here.home.display(), there.home.display());
+    let home = here.home.display();
+    let far = there.home.display();
     here.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f ~/$key; done");
     here.write(
         "known",
@@ -75,10 +76,8 @@ fn jobs() {
         codex(pass()),
         "echo $$ > ~/pid; exec sleep 60".into(),
     ];
-    let (here, there) = (
-        Lab::empty().project(""),
-        Lab::replaying("echo x >> a.txt", &steps),
-    );
+    let here = Lab::empty().project("");
+    let there = Lab::replaying("echo x >> a.txt", &steps);
     let server = connect(&here, &there);
 
     let text = "$(touch ~/made) `touch ~/made`; \"quoted\" \\ \n-next";

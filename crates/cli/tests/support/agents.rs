@@ -113,7 +113,8 @@ impl Lab {
             env::var_os(SEALED).is_some(),
             "real agents run only inside the seal"
         );
-        let (mut lab, model) = (Self::empty(), Model::start());
+        let mut lab = Self::empty();
+        let model = Model::start();
         symlink(codex.path(), lab.home.join("bin/codex")).unwrap();
         symlink(CLAUDE.path(), lab.home.join("bin/claude")).unwrap();
         lab.set("CODEX_BIN", codex.path());

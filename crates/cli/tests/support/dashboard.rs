@@ -17,10 +17,8 @@ pub struct Dashboard {
 
 impl Lab {
     pub fn dashboard(&self) -> Dashboard {
-        let (mut server, mut url) = (
-            self.spawn("exec codex-peek dashboard --no-open", &self.repo, ""),
-            String::new(),
-        );
+        let mut server = self.spawn("exec codex-peek dashboard --no-open", &self.repo, "");
+        let mut url = String::new();
         BufReader::new(server.stdout.as_mut().unwrap())
             .read_line(&mut url)
             .unwrap();

@@ -145,10 +145,8 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         // The interactive Codex does too, at a time of its own, and its schema would make it the reviewer.
         Step::Answer(json!({"title": "A title"}))
     } else {
-        let (roles, path) = (
-            &mut roles.lock().unwrap(),
-            request.url().split('?').next().unwrap(),
-        );
+        let roles = &mut roles.lock().unwrap();
+        let path = request.url().split('?').next().unwrap();
         let own = MAKERS
             .iter()
             .position(|(_, end)| path.ends_with(end))
