@@ -8,6 +8,7 @@ use crate::{Remark, text::one_line};
 
 /// How bad a finding is. The worst sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Severity {
     /// Loses data, opens a hole or breaks everything.
     P0,
@@ -21,6 +22,7 @@ pub enum Severity {
 
 /// A finding's number within its project, written `F1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(into = "String", try_from = "String")]
 pub struct FindingId(pub u32);
 
@@ -59,6 +61,7 @@ impl From<FindingId> for String {
 
 /// What a review looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Subject {
     /// Changed files.
@@ -71,6 +74,7 @@ pub enum Subject {
 
 /// Where a finding stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FindingState {
@@ -101,6 +105,7 @@ impl FindingState {
 
 /// The implementer's answer to a finding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reply {
     /// Which of the four answers.
@@ -111,6 +116,7 @@ pub struct Reply {
 
 /// The four answers to a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum ReplyKind {
     /// The implementer changed the work.
@@ -127,6 +133,7 @@ display_as_serialized!(Severity, Subject, FindingState, ReplyKind);
 
 /// A reviewer's remark, numbered and followed until it ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// Its number.

@@ -12,11 +12,13 @@ use crate::{
 
 /// The record that exactly this change was passed or waived. It is not signed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Proof {
     /// Twelve hex digits, from a hash of the rest when it was made.
     pub id: String,
     /// When it was made.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: Timestamp,
     /// What it rests on.
     pub basis: Basis,
@@ -109,6 +111,7 @@ impl Proof {
 
 /// What a proof rests on, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Basis {
     /// An agent's review.

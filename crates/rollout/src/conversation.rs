@@ -20,6 +20,7 @@ const CALL_SEARCH_STEPS: usize = 1000;
 
 /// A conversation, whichever agent had it.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Conversation {
     /// Which session it is. It is empty if only the end of the log was read.
@@ -48,11 +49,13 @@ pub struct Conversation {
 
 /// A prompt and what followed it.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Turn {
     /// The prompt. Only what comes before the first one has none.
     pub prompt: Option<String>,
     /// When the turn began.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub time: Option<Timestamp>,
     /// What happened, in order.
     pub steps: Vec<Step>,
@@ -62,6 +65,7 @@ pub struct Turn {
 
 /// One thing that happened in a turn.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Step {
@@ -79,6 +83,7 @@ pub enum Step {
 
 /// A tool call with its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ToolUse {
     /// The call's id.

@@ -3,7 +3,7 @@
 use std::{iter::Sum, ops::AddAssign, path::PathBuf};
 
 use jiff::Timestamp;
-use serde::{Serialize, ser::SerializeStruct};
+use serde::Serialize;
 use serde_json::Value;
 
 /// Tokens, split so that nothing is counted twice. In JSON it also has `total`.
@@ -57,20 +57,45 @@ impl Sum for Tokens {
     }
 }
 
+/// [`Tokens`] as they are written, with their total.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename = "Tokens")]
+struct TokensWithTotal {
+    input: u64,
+    cache_read: u64,
+    cache_write: u64,
+    output: u64,
+    total: u64,
+}
+
 impl Serialize for Tokens {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Tokens", 5)?;
-        fields.serialize_field("input", &self.input)?;
-        fields.serialize_field("cache_read", &self.cache_read)?;
-        fields.serialize_field("cache_write", &self.cache_write)?;
-        fields.serialize_field("output", &self.output)?;
-        fields.serialize_field("total", &self.total())?;
-        fields.end()
+        let written = TokensWithTotal {
+            input: self.input,
+            cache_read: self.cache_read,
+            cache_write: self.cache_write,
+            output: self.output,
+            total: self.total(),
+        };
+        written.serialize(serializer)
+    }
+}
+
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Tokens {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "TokensWithTotal".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        TokensWithTotal::json_schema(generator)
     }
 }
 
 /// Which session a log is of.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Header {
     /// The session or thread.
@@ -78,6 +103,7 @@ pub struct Header {
     /// The folder where it started.
     pub cwd: Option<PathBuf>,
     /// When it started.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub started: Option<Timestamp>,
     /// The session that it was forked from or is a subagent of.
     pub parent: Option<String>,
@@ -90,6 +116,7 @@ pub struct Header {
 
 /// How much of a plan's allowance is used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RateLimit {
     /// From 0 to 100.

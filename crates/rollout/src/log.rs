@@ -14,6 +14,7 @@ const SUMMARY_LINES: u64 = 500;
 
 /// The start of a conversation: enough to recognise it in a list.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Summary {
     /// Which session it is.
@@ -42,6 +43,7 @@ impl Summary {
 
 /// A log file, plain or compressed with zstd. Making one reads nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Log {
     /// Who wrote it.

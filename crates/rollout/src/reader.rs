@@ -11,6 +11,7 @@ use crate::{
 
 /// A line that could not be read. The lines around it are not affected.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Skipped {
     /// The line, counting from 1 at the place where reading began.
@@ -21,6 +22,7 @@ pub struct Skipped {
 
 /// Why a line could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SkipReason {

@@ -11,6 +11,7 @@ use crate::sys::{Environment, INSIDE_AGENT, process};
 
 /// A model in an agent's catalogue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Model {
     /// What to ask for.

@@ -13,6 +13,7 @@ use crate::{
 
 /// What each agent would be sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Preview {
     /// The rules that come with a prompt.

@@ -13,6 +13,7 @@ use crate::{
 
 /// The session that a project's reviews and questions go to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Link {
     /// Whose session it is.
@@ -20,6 +21,7 @@ pub struct Link {
     /// Its id.
     pub thread: String,
     /// When it was linked.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub since: Timestamp,
 }
 

@@ -11,6 +11,7 @@ use crate::{
 
 /// What a waiver has closed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Waiver {
     /// The findings.

@@ -40,6 +40,7 @@ const NAMED_REWRITES: usize = 20;
 
 /// What a run starts from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Base {
     pub commit: String,
     /// The commit again, or a tree with the user's uncommitted work.

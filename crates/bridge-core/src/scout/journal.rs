@@ -38,6 +38,7 @@ pub enum Mark {
 
 /// How far a link is trusted, the most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Trust {
     /// By a person.
@@ -67,6 +68,7 @@ impl fmt::Display for Trust {
 
 /// A link between two files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct JournalEntry {
     /// Such as `J1`.

@@ -38,6 +38,7 @@ pub struct MapRequest {
 
 /// One file of a map.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Impact {
     /// Its path.
@@ -51,6 +52,7 @@ pub struct Impact {
 
 /// What a scout says that some work touches.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ImpactMap {
     /// In a sentence or two.
@@ -69,6 +71,7 @@ pub struct ImpactMap {
 
 /// A worktree's newest map.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StoredMap {
     /// The map.
@@ -76,6 +79,7 @@ pub struct StoredMap {
     /// The work that it is for.
     pub task: String,
     /// When it was made.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: Timestamp,
     /// By whom.
     pub scout: ReviewerRun,

@@ -19,6 +19,7 @@ const KEPT_REVIEWS: u32 = 10_000;
 
 /// Which reviews to list.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ReviewQuery {
     /// Only those before the one with this id.
     pub before: Option<i64>,
@@ -30,6 +31,7 @@ pub struct ReviewQuery {
 
 /// What one member was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SentRequest {
     /// Who.

@@ -19,6 +19,7 @@ type Filter<'a> = (Option<&'a str>, i64);
 
 /// What the reviews have cost and found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Stats {
     /// How many rounds were run.
@@ -26,6 +27,10 @@ pub struct Stats {
     /// How many had each outcome.
     pub outcomes: BTreeMap<String, u64>,
     /// The same for each day that had any.
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "BTreeMap<String, BTreeMap<String, u64>>")
+    )]
     pub days: BTreeMap<Date, BTreeMap<String, u64>>,
     /// The tokens of each model, or of each agent that named none.
     pub models: BTreeMap<String, u64>,
@@ -45,6 +50,7 @@ pub struct Stats {
 
 /// The attempts of one lane.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LaneStats {
     /// How many passed, and how many failed for each cause.
@@ -57,6 +63,7 @@ pub struct LaneStats {
 
 /// A cost over many reviews.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Spread {
     /// That of the middle one.

@@ -31,17 +31,20 @@ impl Observer for () {}
 
 /// What a review is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Phase {
     /// The step.
     #[serde(flatten)]
     pub step: Step,
     /// When it began.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub since: Timestamp,
 }
 
 /// A step of a review.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "step", rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Step {

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use codex_peek_bridge_core::{
-    Error, Project, ReviewOptions, ReviewQuery, SessionQuery, StatsQuery, Task,
-};
-use codex_peek_contract::{Contract, FindingId, Member, Mode, Request, secrets::mask_json};
+use codex_peek_bridge_core::{Error, Project, ReviewOptions, ReviewQuery, Stats, StatsQuery, Task};
+use codex_peek_contract::{FindingId, Member, Mode, Request};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
+use super::answers::{Answer, Now, Projects, SavedContract};
 use crate::{
     commands::{Context, jobs},
     output::Result,
@@ -27,8 +26,9 @@ struct Envelope {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "call", rename_all = "snake_case")]
-enum Call {
+pub(super) enum Call {
     Projects,
     Now,
     Acknowledge,
@@ -38,6 +38,7 @@ enum Call {
         stamp: Option<String>,
     },
     Waivers {
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         since: Option<Timestamp>,
     },
     Mode {
@@ -100,122 +101,94 @@ pub fn answer(server_context: &Context, body: &[u8]) -> Result<String> {
     {
         context.cwd = folder;
     }
-    dispatch(&context, call)
+    let answer = dispatch(&context, call)?;
+    Ok(serde_json::to_string(&answer).map_err(std::io::Error::from)?)
 }
 
-fn dispatch(context: &Context, call: Call) -> Result<String> {
+fn dispatch(context: &Context, call: Call) -> Result<Answer> {
     let bridge = &context.bridge;
     let project = context.project()?;
-    match call {
-        Call::Projects => projects(context, &project),
-        Call::Now => now(context, &project),
-        Call::Acknowledge => to_json(project.acknowledge()?),
+    let answer = match call {
+        Call::Projects => Answer::Projects(projects(context, &project)?),
+        Call::Now => Answer::Now(now(context, &project)?),
+        Call::Acknowledge => Answer::Acknowledge(project.acknowledge()?),
         Call::Waive { ids, reason, stamp } => {
-            to_json(project.waive_as_seen(stamp.as_deref(), &ids, &reason)?)
+            Answer::Waive(project.waive_as_seen(stamp.as_deref(), &ids, &reason)?)
         }
-        Call::Waivers { since } => to_json(project.waivers(since, LIST_LIMIT)?),
-        Call::Mode { mode } => to_json(project.set_mode(mode)?),
+        Call::Waivers { since } => Answer::Waivers(project.waivers(since, LIST_LIMIT)?),
+        Call::Mode { mode } => {
+            project.set_mode(mode)?;
+            Answer::Mode(())
+        }
         Call::StartReview => {
             let task = Task::Review(ReviewOptions::default());
-            to_json(jobs::start(context, task)?)
+            Answer::StartReview(jobs::start(context, task)?)
         }
-        Call::Reviews(query) => to_json(project.reviews(&query)?),
-        Call::Review { id } => to_json(project.review_record(id)?),
-        Call::Contract => contract(context, &project),
-        Call::Preview { edits } => to_json(project.preview(&edits)?),
-        Call::SaveContract { seen, edits } => to_json(project.save_edits(&seen, &edits)?),
-        Call::Catalogue { agent } => to_json(bridge.models(agent.agent)?),
+        Call::Reviews(query) => Answer::Reviews(project.reviews(&query)?),
+        Call::Review { id } => Answer::Review(project.review_record(id)?),
+        Call::Contract => Answer::Contract(contract(context, &project)?),
+        Call::Preview { edits } => Answer::Preview(project.preview(&edits)?),
+        Call::SaveContract { seen, edits } => {
+            project.save_edits(&seen, &edits)?;
+            Answer::SaveContract(())
+        }
+        Call::Catalogue { agent } => Answer::Catalogue(bridge.models(agent.agent)?),
         Call::Sessions {
             search,
             hidden,
             limit,
-        } => sessions(context, &project, search, hidden, limit),
-        Call::Session { id } => session(context, &id),
-        Call::Link { id } => to_json(project.link_to(&id)?),
-        Call::Unlink => to_json(project.unlink()?),
-        Call::HideSession { id, hidden } => to_json(bridge.hide_session(&id, hidden)?),
-        Call::DeleteSession { id } => to_json(project.delete_session(&id)?),
-        Call::Stats { days, all } => stats(context, &project, days, all),
-        Call::Work => work(&project),
-        Call::CancelJob { id } => to_json(bridge.cancel_job(&id)?),
-    }
-}
-
-fn to_json(value: impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(&value).map_err(std::io::Error::from)?)
-}
-
-fn projects(context: &Context, project: &Project) -> Result<String> {
-    let mut all = context.bridge.known_worktrees()?;
-    all.insert(project.root().into());
-    to_json(json!({ "current": project.root(), "all": all }))
-}
-
-fn now(context: &Context, project: &Project) -> Result<String> {
-    let status = project.status()?;
-    let turns = project.open_turns()?;
-    let gauge = project.glance()?.reviewer;
-    let is_set_up = context.bridge.is_set_up();
-    let (version, Contract { reviewer, gate, .. }) = project.versioned_contract()?;
-
-    to_json(json!({
-        "status": status,
-        "turns": turns,
-        "gauge": gauge,
-        "folder": context.display_path(project.root()),
-        "is_set_up": is_set_up,
-        "version": version,
-        "choices": [reviewer.model, reviewer.effort],
-        "rounds": gate.rounds,
-    }))
-}
-
-fn contract(context: &Context, project: &Project) -> Result<String> {
-    let values = Map::from_iter(project.contract()?.entries());
-    to_json(json!({
-        "path": context.display_path(project.contract_path()),
-        "values": values,
-        "directive": Request::DIRECTIVE,
-    }))
-}
-
-/// Lists either the sessions that the user has hidden, or all the others.
-fn sessions(
-    context: &Context,
-    project: &Project,
-    search: String,
-    hidden: bool,
-    limit: Option<u16>,
-) -> Result<String> {
-    let mut query = SessionQuery {
-        limit: limit.map_or(LIST_LIMIT as usize, usize::from),
-        ..SessionQuery::default()
+        } => {
+            let limit = limit.map_or(LIST_LIMIT as usize, usize::from);
+            Answer::Sessions(project.search_sessions(&search, hidden, limit)?)
+        }
+        Call::Session { id } => Answer::Session(bridge.session_tail(&id, LIST_LIMIT as usize)?),
+        Call::Link { id } => Answer::Link(project.link_to(&id)?),
+        Call::Unlink => Answer::Unlink(project.unlink()?),
+        Call::HideSession { id, hidden } => {
+            bridge.hide_session(&id, hidden)?;
+            Answer::HideSession(())
+        }
+        Call::DeleteSession { id } => {
+            project.delete_session(&id)?;
+            Answer::DeleteSession(())
+        }
+        Call::Stats { days, all } => Answer::Stats(stats(context, &project, days, all)?),
+        Call::Work => Answer::Work(project.work(LIST_LIMIT)?),
+        Call::CancelJob { id } => Answer::CancelJob(bridge.cancel_job(&id)?),
     };
-    if !search.is_empty() {
-        query.search = Some(search);
-    }
-
-    let hidden_ids = context.bridge.hidden_sessions()?;
-    if hidden {
-        query.only = Some(hidden_ids);
-    } else {
-        query.except = hidden_ids;
-    }
-    to_json(context.bridge.sessions(project.root(), &query))
+    Ok(answer)
 }
 
-/// The last turns of a session's conversation, with secrets masked.
-fn session(context: &Context, id: &str) -> Result<String> {
-    let mut conversation = context.bridge.find_log(id, None)?.conversation()?;
-    let left_out = conversation.turns.len().saturating_sub(LIST_LIMIT as usize);
-    conversation.turns.drain(..left_out);
-
-    let mut json = json!({ "conversation": conversation, "left_out": left_out });
-    mask_json(&mut json);
-    to_json(json)
+fn projects(context: &Context, project: &Project) -> Result<Projects> {
+    let current = PathBuf::from(project.root());
+    let mut all = context.bridge.known_worktrees()?;
+    all.insert(current.clone());
+    Ok(Projects { current, all })
 }
 
-fn stats(context: &Context, project: &Project, days: Option<u16>, all: bool) -> Result<String> {
+fn now(context: &Context, project: &Project) -> Result<Now> {
+    let overview = project.overview()?;
+    Ok(Now {
+        status: overview.status,
+        turns: overview.turns,
+        gauge: overview.gauge,
+        folder: context.display_path(project.root()),
+        is_set_up: overview.is_set_up,
+        version: overview.contract_version,
+        choices: [overview.model, overview.effort],
+        rounds: overview.rounds,
+    })
+}
+
+fn contract(context: &Context, project: &Project) -> Result<SavedContract> {
+    Ok(SavedContract {
+        path: context.display_path(project.contract_path()),
+        values: Map::from_iter(project.contract()?.entries()),
+        directive: Request::DIRECTIVE,
+    })
+}
+
+fn stats(context: &Context, project: &Project, days: Option<u16>, all: bool) -> Result<Stats> {
     let zone = TimeZone::system();
     let since = days.map(|days| {
         // Today counts as one of the days.
@@ -229,29 +202,5 @@ fn stats(context: &Context, project: &Project, days: Option<u16>, all: bool) -> 
         since,
         zone,
     };
-    to_json(context.bridge.stats(&query)?)
-}
-
-/// The background jobs, the delegated runs, and the scout's journal and map.
-fn work(project: &Project) -> Result<String> {
-    let mut jobs = Vec::new();
-    for job in project.jobs(LIST_LIMIT)? {
-        jobs.push(json!({
-            "id": job.id,
-            "state": job.state,
-            "started": job.started,
-            "host": job.host,
-            "title": job.task.title(),
-        }));
-    }
-
-    let mut journal = project.journal()?;
-    journal.truncate(LIST_LIMIT as usize);
-
-    to_json(json!({
-        "jobs": jobs,
-        "runs": project.runs(LIST_LIMIT)?,
-        "journal": journal,
-        "map": project.stored_map()?,
-    }))
+    context.bridge.stats(&query)
 }

@@ -1,7 +1,10 @@
 //! `codex-peek dashboard`: a server on loopback for the page and the calls that it makes.
 
 mod access;
+mod answers;
 mod calls;
+#[cfg(test)]
+mod typescript;
 
 use std::{
     io::{self, Cursor, Read},

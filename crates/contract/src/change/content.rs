@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The id of a file's content: a git blob id (SHA-1 or SHA-256), or any other hash of 20 or 32 bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(into = "String", try_from = "String")]
 pub struct BlobId {
     bytes: [u8; 32],
@@ -90,6 +91,7 @@ impl fmt::Debug for BlobId {
 
 /// The kinds of file that git tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum FileMode {
     /// Mode 100644.
@@ -104,6 +106,7 @@ display_as_serialized!(FileMode);
 
 /// What a path holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Entry {
     /// The kind of file.
     pub mode: FileMode,

@@ -14,6 +14,7 @@ pub use self::{
 
 /// How one path changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Edit {
     /// What it held.
     pub before: Content,
@@ -23,6 +24,7 @@ pub struct Edit {
 
 /// The paths that differ between two snapshots, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Change(BTreeMap<RepoPath, Edit>);
 

@@ -18,6 +18,7 @@ use crate::text::is_bidi_control;
 /// assert_eq!(RepoPath::from(b"caf\xe9\n".to_vec()).to_string(), r#""caf\351\012""#);
 /// ```
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(into = "String", from = "String")]
 pub struct RepoPath(Vec<u8>);
 

@@ -12,6 +12,7 @@ use crate::text::joined;
 
 /// An agent that can be run read-only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ReviewerKind {
@@ -32,6 +33,7 @@ impl ReviewerKind {
 
 /// One agent with its model, written `codex` or `claude:opus`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct Member {
     /// The agent.
@@ -184,6 +186,19 @@ impl Serialize for Members {
         } else {
             serializer.collect_str(self)
         }
+    }
+}
+
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Members {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Members".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let one_or_none = generator.subschema_for::<String>();
+        let several = generator.subschema_for::<Vec<Member>>();
+        schemars::json_schema!({ "anyOf": [one_or_none, several] })
     }
 }
 

@@ -111,6 +111,7 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 
 /// What a reviewer says is wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Remark {
     /// How bad it is.
@@ -169,6 +170,7 @@ pub enum EarlierStatus {
 
 /// What the reviewer says about one of its rules.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RuleReport {
     /// The rule's number, counting from 1.
@@ -182,6 +184,7 @@ pub struct RuleReport {
 
 /// Whether a rule was kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum RuleStatus {
     /// The rule was kept.
@@ -195,6 +198,7 @@ pub enum RuleStatus {
 
 /// A reviewer's own verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// The work may be called done.

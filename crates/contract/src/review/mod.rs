@@ -21,6 +21,7 @@ use crate::{Change, Finding, FindingId, Reply, RepoPath, Subject};
 
 /// How a review ended. The gate decides this, and the reviewer's verdict is only one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     /// No finding.
@@ -46,6 +47,7 @@ impl Outcome {
 
 /// How one of the project's checks went.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct CheckResult {
     /// The command.
     pub command: String,
@@ -57,6 +59,7 @@ pub struct CheckResult {
 
 /// The tokens of one review.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Tokens {
     /// Input that was not cached.
     pub input: u64,
@@ -88,6 +91,7 @@ impl Tokens {
 
 /// Who reviewed, and what it cost.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct ReviewerRun {
     /// The agent's name.
@@ -108,6 +112,7 @@ pub struct ReviewerRun {
 
 /// Why a review gave no answer to judge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Failure {
     /// A crash, a timeout, a quota, a login or a missing program.
@@ -149,6 +154,7 @@ impl Report {
 
 /// What is kept of one reviewer's own answer, beside its findings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Stance {
     /// It answered.
@@ -176,9 +182,11 @@ impl From<&Report> for Stance {
 
 /// One round, as it is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Review {
     /// When it ended.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: Timestamp,
     /// What was reviewed.
     pub subject: Subject,

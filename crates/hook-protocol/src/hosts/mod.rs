@@ -40,6 +40,7 @@ macro_rules! hosts {
         /// The agent whose hooks call you. Input does not say which it is, so install a command that does.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "lowercase")]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         pub enum Host {
             $($(#[$doc])* $variant,)*
         }

@@ -34,6 +34,7 @@ const WORKER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where a job stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
     /// Its worker lives.
@@ -58,6 +59,7 @@ impl fmt::Display for JobState {
 
 /// A task that was started in the background.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Job {
     /// Its id.
@@ -65,14 +67,17 @@ pub struct Job {
     /// Where it stands.
     pub state: JobState,
     /// When it was started.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub started: Timestamp,
     /// The worktree that it works in.
     pub root: PathBuf,
     /// The machine that it runs on, if not this one.
     pub host: Option<String>,
-    /// What it does.
+    /// What it does. The JSON Schema of a job leaves the shapes of its task and its result open.
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     pub task: Task,
     /// How it ended.
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     pub result: Option<JobResult>,
 }
 

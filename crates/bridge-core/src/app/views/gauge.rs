@@ -10,6 +10,7 @@ use crate::{app::Project, sys::files};
 
 /// What a reviewer has left, by its own log. `None` and an empty list are unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Gauge {
     /// The part of its context that is free, in percent.

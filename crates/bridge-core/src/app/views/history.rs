@@ -16,11 +16,13 @@ use crate::{
 
 /// A review in one line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReviewRow {
     /// Its place in the history.
     pub id: i64,
     /// When it ended.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: Timestamp,
     /// What it looked at.
     pub subject: Subject,
@@ -38,6 +40,7 @@ pub struct ReviewRow {
 
 /// All that is kept of one round.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReviewRecord {
     /// Its place in the history.

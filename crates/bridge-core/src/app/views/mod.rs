@@ -3,15 +3,21 @@
 mod gauge;
 mod glance;
 mod history;
+mod overview;
 mod sessions;
 mod stats;
 mod status;
 mod usage;
+#[cfg(all(feature = "handoff", feature = "scout"))]
+mod work;
 
+#[cfg(all(feature = "handoff", feature = "scout"))]
+pub use self::work::{JobRow, Work};
 pub use self::{
     gauge::Gauge,
     glance::Glance,
     history::{ReviewRecord, ReviewRow},
+    overview::{Overview, SessionTail},
     sessions::{SessionInfo, SessionQuery},
     stats::StatsQuery,
     status::{LastReview, State, Status, TurnInfo},

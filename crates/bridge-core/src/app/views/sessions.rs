@@ -37,6 +37,7 @@ impl SessionQuery {
 
 /// A session of any agent, as a list shows it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SessionInfo {
     /// Its log.
@@ -46,6 +47,7 @@ pub struct SessionInfo {
     #[serde(flatten)]
     pub summary: Summary,
     /// When it was last active.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub modified: Timestamp,
     /// Whether it started in the folder that was asked about, or below it.
     pub in_project: bool,

@@ -18,6 +18,7 @@ use crate::{
 
 /// A worktree in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// The gate is off.
@@ -61,6 +62,7 @@ impl fmt::Display for State {
 
 /// Where a worktree stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Status {
     /// In one word.
@@ -93,9 +95,11 @@ pub struct Status {
 
 /// The newest review in brief.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LastReview {
     /// When it ended.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: Timestamp,
     /// What it looked at.
     pub subject: Subject,
@@ -109,6 +113,7 @@ pub struct LastReview {
 
 /// An implementer's open turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TurnInfo {
     /// Its host, or `None` for a harness that embeds the gate.
@@ -118,6 +123,7 @@ pub struct TurnInfo {
     /// The start of its last prompt.
     pub prompt: Option<String>,
     /// When it last got a prompt or began to edit.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub active: Timestamp,
 }
 

@@ -26,11 +26,13 @@ pub use self::clean::Cleaned;
 /// Our own record of a run. It is kept in the database, because a contract can put the evidence
 /// files where an agent could edit them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Run {
     /// Its id.
     pub id: String,
     /// When it started.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub started: Timestamp,
     /// How it ended, or none while it runs.
     pub status: Option<RunStatus>,

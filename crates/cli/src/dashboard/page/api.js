@@ -28,10 +28,10 @@ export function linkTo(view, parameters = {}) {
 /**
  * @template {keyof Calls} Name
  * @param {Name} name
- * @param {object} [fields]
+ * @param {Fields[Name]} [fields]
  * @returns {Promise<Calls[Name]>}
  */
-export async function call(name, fields = {}) {
+export async function call(name, fields = /** @type {Fields[Name]} */ ({})) {
   const project = currentRoute().parameters.get("project");
   const body = JSON.stringify({ call: name, project, ...fields });
   const request = { method: "POST", headers: { "content-type": "application/json" }, body };
@@ -47,7 +47,12 @@ export async function call(name, fields = {}) {
   return answer;
 }
 
-/** Makes a call that changes something, then redraws the page. @param {keyof Calls} name @param {object} [fields] */
+/**
+ * Makes a call that changes something, then redraws the page.
+ * @template {keyof Calls} Name
+ * @param {Name} name
+ * @param {Fields[Name]} [fields]
+ */
 export async function callAndRefresh(name, fields) {
   await call(name, fields);
   dispatchEvent(new Event("refresh"));

@@ -83,7 +83,7 @@ function describe(status, waiver) {
 /** @param {string} chosen */
 function modeField(chosen) {
   const setMode = (/** @type {string} */ mode) =>
-    callAndRefresh("mode", { mode }).catch((error) => toast(error.message, "bad"));
+    callAndRefresh("mode", { mode: /** @type {Mode} */ (mode) }).catch((error) => toast(error.message, "bad"));
   const label = t("What is reviewed");
   return h("label.field", null, label, select("mode", label, Object.entries(modes()), chosen, setMode));
 }

@@ -94,7 +94,11 @@ function listOrAdvice(rows, waivers, outcome) {
 export async function reviews(parameters) {
   const outcome = parameters.get("outcome") ?? "";
   const before = Number(parameters.get("before")) || null;
-  const rows = await call("reviews", { limit: PAGE_SIZE, before, outcome: outcome || null });
+  const rows = await call("reviews", {
+    limit: PAGE_SIZE,
+    before,
+    outcome: /** @type {Outcome | ""} */ (outcome) || null,
+  });
   // Only a full page has this row, and only then can there be older reviews.
   const last = rows[PAGE_SIZE - 1];
 
@@ -115,20 +119,20 @@ export async function reviews(parameters) {
   ];
 }
 
-/** @param {Stance} stance */
+/** @param {Partial<Stance>} stance */
 function verdictOf({ answered, failed }) {
   if (answered) return answered.verdict;
   if (!failed) return undefined;
   return failed.unavailable ? "unavailable" : "inconclusive";
 }
 
-/** @param {Run} run */
+/** @param {ReviewerRun} run */
 function costOf({ usage, milliseconds }) {
   const tokens = usage.input + usage.cache_read + usage.cache_write + usage.output;
   return `${duration(milliseconds)} · ${t("{0} tokens", compactNumber(tokens))}`;
 }
 
-/** Why a reviewer failed, if it did, and what it ran and read. @param {Run} run @param {Stance["failed"]} failed */
+/** Why a reviewer failed, if it did, and what it ran and read. @param {ReviewerRun} run @param {Stance["failed"]} failed */
 function reviewerActivity(run, failed) {
   const parts = [];
   if (failed) {
@@ -145,7 +149,7 @@ function reviewerActivity(run, failed) {
   return h(".body", null, parts);
 }
 
-/** @param {Run} run @param {Stance} stance @param {SentRequest | undefined} request */
+/** @param {ReviewerRun} run @param {Partial<Stance>} stance @param {SentRequest | undefined} request */
 function reviewerCard(run, stance, request) {
   const verdict = verdictOf(stance);
   const aside = [

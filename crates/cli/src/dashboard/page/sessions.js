@@ -164,7 +164,7 @@ function leftOutNotice(turns) {
 
 /** @type {View} */
 export async function session(parameters) {
-  const { conversation, left_out } = await call("session", { id: parameters.get("id") });
+  const { conversation, left_out } = await call("session", { id: /** @type {string} */ (parameters.get("id")) });
   const { header, model, usage, turns } = conversation;
   const facts = joinFacts([header.id, model, t("{0} tokens", compactNumber(usage.total))]);
   return [

@@ -30,7 +30,7 @@ function mapCard({ map, stale, time, scout }) {
   );
 }
 
-/** @param {Job[]} jobs */
+/** @param {JobRow[]} jobs */
 function jobsCard(jobs) {
   const rows = jobs.map(({ id, state, started, title, host }) => [
     h("code", null, id),
@@ -43,7 +43,7 @@ function jobsCard(jobs) {
   return card(t("Jobs"), null, table(titles, rows));
 }
 
-/** @param {TaskRun[]} runs */
+/** @param {Run[]} runs */
 function runsCard(runs) {
   const rows = runs.map(({ id, status, cause, lane, agent, applied, started }) => [
     h("code", null, id),
