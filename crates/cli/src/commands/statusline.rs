@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use codex_peek_bridge_core::{Gauge, Glance};
+use codex_peek_bridge_core::{BriefStatus, Gauge};
 use codex_peek_contract::{
     Mode,
     text::{count, one_line},
@@ -85,8 +85,8 @@ pub fn statusline(context: &Context, folder: Option<PathBuf>, tmux: bool) -> Rep
         .or(claude_folder)
         .unwrap_or_else(|| context.cwd.clone());
     let project = context.bridge.project(&folder);
-    let (segments, json) = match project.and_then(|project| project.glance()) {
-        Ok(glance) => (segments(&glance), json!(glance)),
+    let (segments, json) = match project.and_then(|project| project.brief_status()) {
+        Ok(brief_status) => (segments(&brief_status), json!(brief_status)),
         Err(error) => {
             let segment = Segment::coloured(Color::Red, one_line(&error.to_string(), 120));
             (vec![segment], error_json(&error))
@@ -109,24 +109,24 @@ fn read_claude_folder() -> Option<PathBuf> {
     Some(input.cwd)
 }
 
-fn segments(glance: &Glance) -> Vec<Segment> {
-    if glance.mode == Mode::Off && glance.phase.is_none() {
+fn segments(brief_status: &BriefStatus) -> Vec<Segment> {
+    if brief_status.mode == Mode::Off && brief_status.phase.is_none() {
         return vec![Segment::plain("off")];
     }
 
-    let mut segments = vec![state(glance)];
-    if glance.findings > 0 {
-        segments.push(Segment::plain(count(glance.findings, "finding")));
+    let mut segments = vec![state(brief_status)];
+    if brief_status.findings > 0 {
+        segments.push(Segment::plain(count(brief_status.findings, "finding")));
     }
-    if glance.red > 0 {
-        let alerts = count(glance.red, "red alert");
+    if brief_status.red > 0 {
+        let alerts = count(brief_status.red, "red alert");
         segments.push(Segment::coloured(Color::Red, alerts));
     }
-    if glance.yellow > 0 {
-        let alerts = count(glance.yellow, "yellow alert");
+    if brief_status.yellow > 0 {
+        let alerts = count(brief_status.yellow, "yellow alert");
         segments.push(Segment::coloured(Color::Yellow, alerts));
     }
-    if let Some(gauge) = &glance.reviewer {
+    if let Some(gauge) = &brief_status.reviewer {
         segments.push(Segment::plain(context_left(gauge)));
         segments.push(Segment::plain(rate_limits(gauge)));
     }
@@ -134,22 +134,25 @@ fn segments(glance: &Glance) -> Vec<Segment> {
 }
 
 /// The most pressing thing to say about the gate.
-fn state(glance: &Glance) -> Segment {
-    if let Some(phase) = &glance.phase {
+fn state(brief_status: &BriefStatus) -> Segment {
+    if let Some(phase) = &brief_status.phase {
         let step = format!("{} ({})", phase.step, age(phase.since));
         return Segment::coloured(Color::Cyan, step);
     }
-    if glance.debt > 0 {
-        let files = count(glance.debt, "file");
+    if brief_status.debt > 0 {
+        let files = count(brief_status.debt, "file");
         return Segment::coloured(Color::Red, format!("{files} unverified"));
     }
-    if glance.red > 0 {
+    if brief_status.red > 0 {
         return Segment::coloured(Color::Red, "unverified");
     }
-    if glance.working {
+    if brief_status.working {
         return Segment::plain("review pending");
     }
-    if glance.last_outcome.is_some_and(|outcome| outcome.is_pass()) {
+    if brief_status
+        .last_outcome
+        .is_some_and(|outcome| outcome.is_pass())
+    {
         return Segment::coloured(Color::Green, "last review passed");
     }
     Segment::plain("on")

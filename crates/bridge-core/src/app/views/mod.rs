@@ -1,7 +1,7 @@
 //! Answers to "what is going on", as data. They change nothing.
 
+mod brief_status;
 mod gauge;
-mod glance;
 mod history;
 mod overview;
 mod sessions;
@@ -14,8 +14,8 @@ mod work;
 #[cfg(all(feature = "handoff", feature = "scout"))]
 pub use self::work::{JobRow, Work};
 pub use self::{
+    brief_status::BriefStatus,
     gauge::Gauge,
-    glance::Glance,
     history::{ReviewRecord, ReviewRow},
     overview::{Overview, SessionTail},
     sessions::{SessionInfo, SessionQuery},

@@ -54,7 +54,7 @@ impl Project {
     pub fn overview(&self) -> Result<Overview> {
         let status = self.status()?;
         let turns = self.open_turns()?;
-        let gauge = self.glance()?.reviewer;
+        let gauge = self.brief_status()?.reviewer;
         let is_set_up = self.bridge.is_set_up();
         let (contract_version, contract) = self.versioned_contract()?;
 

@@ -13,7 +13,7 @@ use crate::{
 /// What a status line shows. It comes from stored state alone: no file of the worktree is looked at.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Glance {
+pub struct BriefStatus {
     /// What the gate reviews.
     pub mode: Mode,
     /// What the running review is doing.
@@ -35,8 +35,8 @@ pub struct Glance {
 }
 
 impl Project {
-    /// The worktree at a glance.
-    pub fn glance(&self) -> Result<Glance> {
+    /// The worktree in brief.
+    pub fn brief_status(&self) -> Result<BriefStatus> {
         let mode = self.contract()?.verify;
         let (state, last_outcome, last_thread) = self.bridge.read(|database| {
             let checkout = &self.checkout;
@@ -65,7 +65,7 @@ impl Project {
             red += 1;
         }
 
-        Ok(Glance {
+        Ok(BriefStatus {
             mode,
             phase,
             working,
