@@ -86,7 +86,7 @@ pub fn statusline(context: &Context, folder: Option<PathBuf>, tmux: bool) -> Rep
         .unwrap_or_else(|| context.cwd.clone());
     let project = context.bridge.project(&folder);
     let (segments, json) = match project.and_then(|project| project.brief_status()) {
-        Ok(brief_status) => (segments(&brief_status), json!(brief_status)),
+        Ok(status) => (segments(&status), json!(status)),
         Err(error) => {
             let segment = Segment::coloured(Color::Red, one_line(&error.to_string(), 120));
             (vec![segment], error_json(&error))
@@ -109,24 +109,24 @@ fn read_claude_folder() -> Option<PathBuf> {
     Some(input.cwd)
 }
 
-fn segments(brief_status: &BriefStatus) -> Vec<Segment> {
-    if brief_status.mode == Mode::Off && brief_status.phase.is_none() {
+fn segments(status: &BriefStatus) -> Vec<Segment> {
+    if status.mode == Mode::Off && status.phase.is_none() {
         return vec![Segment::plain("off")];
     }
 
-    let mut segments = vec![state(brief_status)];
-    if brief_status.findings > 0 {
-        segments.push(Segment::plain(count(brief_status.findings, "finding")));
+    let mut segments = vec![state(status)];
+    if status.findings > 0 {
+        segments.push(Segment::plain(count(status.findings, "finding")));
     }
-    if brief_status.red > 0 {
-        let alerts = count(brief_status.red, "red alert");
+    if status.red > 0 {
+        let alerts = count(status.red, "red alert");
         segments.push(Segment::coloured(Color::Red, alerts));
     }
-    if brief_status.yellow > 0 {
-        let alerts = count(brief_status.yellow, "yellow alert");
+    if status.yellow > 0 {
+        let alerts = count(status.yellow, "yellow alert");
         segments.push(Segment::coloured(Color::Yellow, alerts));
     }
-    if let Some(gauge) = &brief_status.reviewer {
+    if let Some(gauge) = &status.reviewer {
         segments.push(Segment::plain(context_left(gauge)));
         segments.push(Segment::plain(rate_limits(gauge)));
     }
@@ -134,19 +134,19 @@ fn segments(brief_status: &BriefStatus) -> Vec<Segment> {
 }
 
 /// The most pressing thing to say about the gate.
-fn state(brief_status: &BriefStatus) -> Segment {
-    if let Some(phase) = &brief_status.phase {
+fn state(status: &BriefStatus) -> Segment {
+    if let Some(phase) = &status.phase {
         let step = format!("{} ({})", phase.step, age(phase.since));
         return Segment::coloured(Color::Cyan, step);
     }
-    if brief_status.debt > 0 {
-        let files = count(brief_status.debt, "file");
+    if status.debt > 0 {
+        let files = count(status.debt, "file");
         return Segment::coloured(Color::Red, format!("{files} unverified"));
     }
-    if brief_status.red > 0 {
+    if status.red > 0 {
         return Segment::coloured(Color::Red, "unverified");
     }
-    if brief_status.working {
+    if status.working {
         return Segment::plain("review pending");
     }
     if brief_status

@@ -95,7 +95,6 @@ impl<'a> Process<'a> {
         }
     }
 
-    #[cfg(feature = "handoff")]
     pub fn tap(self, tap: Tap<'a>) -> Self {
         Self {
             tap: Some(tap),
