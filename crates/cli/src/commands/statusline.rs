@@ -149,10 +149,7 @@ fn state(status: &BriefStatus) -> Segment {
     if status.working {
         return Segment::plain("review pending");
     }
-    if brief_status
-        .last_outcome
-        .is_some_and(|outcome| outcome.is_pass())
-    {
+    if status.last_outcome.is_some_and(|outcome| outcome.is_pass()) {
         return Segment::coloured(Color::Green, "last review passed");
     }
     Segment::plain("on")
