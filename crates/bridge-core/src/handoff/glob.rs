@@ -528,3 +528,9 @@ mod tests {
         }
     }
 }
+
+#[test]
+fn a_range_may_count_down() {
+    assert_eq!(expand_range("3..1"), ["1", "2", "3"]);
+    assert_eq!(expand_range("c..a"), ["[a-c]"]);
+}

@@ -19,7 +19,7 @@ use crate::RepoPath;
 pub struct KnownSecrets(BTreeSet<String>);
 
 impl KnownSecrets {
-    /// Adds what [`mask_file`] would mask.
+    /// Adds what [`mask_file`](super::mask_file) would mask.
     pub fn learn(&mut self, path: &RepoPath, text: &str) {
         // Masking a shorter value, such as the `pass` of `user:pass@host`, would garble ordinary words.
         const SHORTEST: usize = 6;
