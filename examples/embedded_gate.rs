@@ -15,13 +15,21 @@ struct NoTodos;
 
 impl Agent for NoTodos {
     fn call(&self, call: &Call<'_>) -> Exchange {
-        let answer = if call.prompt.contains("+# TODO") {
-            let finding = json!({"severity": "P1", "title": "It is not done", "file": "sum.py", "quote": "# TODO"});
-            json!({"findings": [finding], "summary": "Unfinished.", "verdict": "fail"})
+        let mut answer =
+            json!({"findings": [], "earlier": [], "rules": [], "summary": "", "verdict": "pass"});
+        if call.prompt.contains("+# TODO") {
+            answer["verdict"] = json!("fail");
+            answer["findings"] = json!([{
+                "severity": "P1",
+                "title": "It is not done",
+                "file": "sum.py",
+                "quote": "# TODO",
+                "scenario": "There is no function to call.",
+                "fix": "Write it.",
+            }]);
         } else {
-            let fixed = json!({"id": "F1", "status": "fixed", "reason": "It adds now."});
-            json!({"findings": [], "earlier": [fixed], "summary": "Fine.", "verdict": "pass"})
-        };
+            answer["earlier"] = json!([{"id": "F1", "status": "fixed", "reason": "It adds now."}]);
+        }
         Exchange {
             run: ReviewerRun {
                 agent: "no-todos".into(),
