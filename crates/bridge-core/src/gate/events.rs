@@ -116,7 +116,7 @@ impl<'a> StopRequest<'a> {
     }
 }
 
-/// None of these fails. When the gate cannot do its job, the reply says so to the user.
+/// A method that returns a [`Reply`] never fails. When the gate cannot do its job, the reply says so to the user.
 impl Gate {
     /// Opens a turn, or adds to the open one. The reply has the project's rules for the implementer.
     pub fn begin_turn(&self, caller: &Caller<'_>, prompt: Prompt<'_>) -> Reply {

@@ -14,7 +14,7 @@ pub struct Reply {
     pub for_implementer: Vec<String>,
     /// What the user must be told.
     pub for_user: Vec<String>,
-    /// Whether that says that work is not verified.
+    /// Whether the user is told that some work is not verified.
     pub is_unverified: bool,
     /// Whether a review has passed, in any of the turn's worktrees.
     pub(crate) has_passed: bool,

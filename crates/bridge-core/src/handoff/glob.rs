@@ -527,10 +527,10 @@ mod tests {
             );
         }
     }
-}
 
-#[test]
-fn a_range_may_count_down() {
-    assert_eq!(expand_range("3..1"), ["1", "2", "3"]);
-    assert_eq!(expand_range("c..a"), ["[a-c]"]);
+    #[test]
+    fn a_range_may_count_down() {
+        assert_eq!(super::expand_range("3..1"), ["1", "2", "3"]);
+        assert_eq!(super::expand_range("c..a"), ["[a-c]"]);
+    }
 }

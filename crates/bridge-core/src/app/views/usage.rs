@@ -222,9 +222,7 @@ fn project_name(cwd: &Path) -> String {
 /// A repository that has none, such as a bare one, gives `folder`.
 fn main_worktree_of(folder: &Path) -> Option<PathBuf> {
     let dirs = GitDirs::at(folder)?;
-    if dirs.common.ends_with(".git")
-        && let Some(main_worktree) = dirs.common.parent()
-    {
+    if let Some(main_worktree) = dirs.main_worktree() {
         return Some(main_worktree.to_owned());
     }
     Some(folder.to_owned())
