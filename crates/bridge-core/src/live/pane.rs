@@ -18,6 +18,11 @@ use crate::sys::{Environment, Error, Observer, Result, process};
 const SETTLE: Duration = Duration::from_millis(400);
 /// How often to look at a screen that is expected to change. With `SETTLE`, that is about five seconds.
 const MAX_LOOKS: usize = 12;
+/// How many looks in a row must agree, and the pause between them. One look may catch the host while it redraws.
+const AGREEING_LOOKS: usize = 3;
+const REDRAW: Duration = Duration::from_millis(60);
+/// How many looks a screen gets to come to rest.
+const MAX_UNSTEADY_LOOKS: usize = 50;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A pane of a tmux server.
@@ -101,8 +106,22 @@ impl<'a> Keyboard<'a> {
         self.tmux("display-message", &["-p", format], "")
     }
 
+    /// What the host shows, once several looks in a row agree on it.
     fn current_screen(&self) -> Result<Screen> {
-        let state = self.query("#{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_synchronized}")?;
+        let screen = steady_screen(|| self.look(), REDRAW)?;
+        if !self.is_host_in_foreground() {
+            return Ok(Screen::Other);
+        }
+        Ok(screen)
+    }
+
+    fn look(&self) -> Result<Screen> {
+        // One call reads both the cursor and the rows, so that the screen cannot scroll in between.
+        let format = "#{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_synchronized}";
+        let pane = &self.pane.id;
+        let arguments = ["-p", format, ";", "capture-pane", "-t", pane, "-p", "-e"];
+        let output = self.tmux("display-message", &arguments, "")?;
+        let (state, rows) = output.split_once('\n').unwrap_or_default();
         let numbers: Vec<usize> = state
             .split_whitespace()
             .filter_map(|number| number.parse().ok())
@@ -112,12 +131,7 @@ impl<'a> Keyboard<'a> {
         let [x, y, 0, 0] = numbers[..] else {
             return Ok(Screen::Other);
         };
-        if !self.is_host_in_foreground() {
-            return Ok(Screen::Other);
-        }
-
-        let rows = self.tmux("capture-pane", &["-p", "-e"], "")?;
-        Ok(read_screen(&rows, (x, y)))
+        Ok(read_screen(rows, (x, y)))
     }
 
     /// Pastes `text` into the empty prompt, through the tmux buffer named `buffer`, and presses Enter.
@@ -177,5 +191,45 @@ impl<'a> Keyboard<'a> {
 
     fn refusal(&self, reason: &str) -> Error {
         Error::Refused(format!("{reason} in the tmux pane {}", self.pane.id))
+    }
+}
+
+/// The first screen that `look` gives several times in a row. One that never comes to rest is not known to be safe.
+fn steady_screen(mut look: impl FnMut() -> Result<Screen>, pause: Duration) -> Result<Screen> {
+    let mut screen = look()?;
+    let mut agreeing = 1;
+    for _ in 0..MAX_UNSTEADY_LOOKS {
+        thread::sleep(pause);
+        let next = look()?;
+        if next != screen {
+            screen = next;
+            agreeing = 0;
+        }
+        agreeing += 1;
+        if agreeing == AGREEING_LOOKS {
+            return Ok(screen);
+        }
+    }
+    Ok(Screen::Other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Screen::*, *};
+
+    fn steady(looks: &[Screen]) -> Screen {
+        let mut looks = looks.iter().copied().cycle();
+        steady_screen(|| Ok(looks.next().unwrap()), Duration::ZERO).unwrap()
+    }
+
+    #[test]
+    fn a_screen_that_is_caught_while_it_is_drawn_is_not_believed() {
+        assert_eq!(steady(&[Other, Working, Working, Working]), Working);
+        assert_eq!(steady(&[Empty, Empty, Other, Other, Other]), Other);
+    }
+
+    #[test]
+    fn a_screen_that_never_rests_is_not_typed_into() {
+        assert_eq!(steady(&[Empty, Working]), Other);
     }
 }

@@ -8,7 +8,7 @@ const PROMPT_WIDTH: usize = 2;
 const STATUS_ROWS: usize = 5;
 
 /// What a host shows.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Screen {
     /// The prompt, with nothing typed into it.
     Empty,
