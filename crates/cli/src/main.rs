@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod dashboard;
 mod help;
+mod hints;
 mod hook;
 mod input;
 mod log;

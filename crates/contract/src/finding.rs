@@ -20,6 +20,21 @@ pub enum Severity {
     P3,
 }
 
+impl Severity {
+    /// Each one, worst first.
+    pub const ALL: [Self; 4] = [Self::P0, Self::P1, Self::P2, Self::P3];
+
+    /// What it means, in a few words.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::P0 => "Loses data, opens a hole or breaks everything",
+            Self::P1 => "Gives a wrong result in ordinary use",
+            Self::P2 => "Goes wrong in a rare case",
+            Self::P3 => "A matter of taste",
+        }
+    }
+}
+
 /// A finding's number within its project, written `F1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

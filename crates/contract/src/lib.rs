@@ -19,6 +19,7 @@ mod contract;
 mod debt;
 mod finding;
 mod gate;
+mod hint;
 mod proof;
 mod replies;
 mod review;
@@ -28,8 +29,8 @@ pub mod text;
 pub use alert::{Alert, AlertKind, Level};
 pub use change::{BlobId, Change, Content, Edit, Entry, FileMode, InvalidId, RepoPath};
 pub use contract::{
-    Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer, Inject,
-    Injection, Member, Members, Mode, OnUnavailable, Reviewer, ReviewerKind, Role, ScoutKind,
+    AgentId, Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer,
+    Inject, Injection, KnownAgents, Member, Members, Mode, OnUnavailable, Reviewer, Role,
     ScoutSettings, Timeout,
 };
 pub use debt::{Observed, Work};
@@ -38,6 +39,7 @@ pub use gate::{
     Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnclearWaiver,
     UnknownFinding, Unverified, WaiverText,
 };
+pub use hint::{Hint, Hints, Wording};
 pub use proof::{Basis, Coverage, Proof, ProofIndex};
 pub use review::{
     Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark,

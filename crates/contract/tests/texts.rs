@@ -323,3 +323,37 @@ fn a_waiver_whose_scope_is_in_doubt_is_refused() {
         assert!(text.parse::<WaiverText>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn the_harness_says_which_agents_exist() {
+    let file: ContractFile = "[reviewer]\r\nagent = ['mine', 'codx:mini']\r\n"
+        .parse()
+        .unwrap();
+    let known = |reviewers: &[&'static str]| KnownAgents {
+        reviewers: reviewers.into(),
+        ..KnownAgents::default()
+    };
+    assert!(file.contract_for(&known(&["mine", "codx"])).is_ok());
+
+    let error = file.contract_for(&known(&["mine", "codex"])).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "line 2: unknown agent `codx`; did you mean `codex`? (one of: mine, codex)"
+    );
+    assert!("reviewer.agent = '../codex'".parse::<Contract>().is_err());
+}
+
+#[test]
+fn a_message_names_only_the_commands_that_the_program_offers() {
+    let contract = Contract::default();
+    let reason = Unverified::CoolingDown("quota".into());
+    let facts = "The reviewer was unavailable a moment ago: quota.";
+    assert_eq!(reason.explain(&contract), facts);
+
+    let hints = Hints::new(|hint| (*hint == Hint::ReviewAgain).then(|| "Press R.".into()));
+    let wording = Wording {
+        contract: &contract,
+        hints,
+    };
+    assert_eq!(reason.explain(wording), format!("{facts} Press R."));
+}

@@ -20,11 +20,31 @@ pub struct Target {
 }
 
 impl Target {
-    /// The user's own settings. `folder` is `CLAUDE_CONFIG_DIR` or `CODEX_HOME`, if that is set.
+    /// The user's own settings. `folder` is the value of [`Self::folder_variable`], if that is set.
     ///
     /// Codex gets its hooks in `config.toml` if the user keeps theirs there, else in `hooks.json`.
     pub fn user(host: Host, home: &Utf8Path, folder: Option<&Utf8Path>) -> Self {
         hosts::adapter(host).user_target(home, folder)
+    }
+
+    /// The settings that the project at `root` shares, if `host` has any.
+    pub fn project(host: Host, root: &Utf8Path) -> Option<Self> {
+        hosts::adapter(host).project_target(root)
+    }
+
+    /// This user's settings for the project at `root`, if `host` has any.
+    pub fn local(
+        host: Host,
+        root: &Utf8Path,
+        home: &Utf8Path,
+        folder: Option<&Utf8Path>,
+    ) -> Option<Self> {
+        hosts::adapter(host).local_target(root, home, folder)
+    }
+
+    /// The variable with which a user moves the settings of `host`, such as `CODEX_HOME`.
+    pub fn folder_variable(host: Host) -> &'static str {
+        hosts::adapter(host).folder_variable()
     }
 
     /// Installs only the events that this version of the host has. Claude Code warns about others at each start.

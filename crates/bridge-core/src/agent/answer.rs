@@ -31,7 +31,10 @@ pub(crate) fn answer_format(schema: &Value, contract: &Contract) -> String {
 #[cfg(feature = "panel")]
 impl super::Exchange {
     /// The answer as JSON, or why there is none.
-    pub(crate) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, String> {
-        codex_peek_contract::parse_answer(&self.text().map_err(|error| error.to_string())?)
+    pub(crate) fn json<T: serde::de::DeserializeOwned>(
+        &self,
+        hints: codex_peek_contract::Hints,
+    ) -> Result<T, String> {
+        codex_peek_contract::parse_answer(&self.text(hints).map_err(|error| error.to_string())?)
     }
 }

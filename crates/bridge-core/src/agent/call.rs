@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, path::Path, process::Command, time::Instant};
 
-use codex_peek_contract::{Billing, Change, Member, Reviewer, ReviewerKind, ReviewerRun};
+use codex_peek_contract::{AgentId, Billing, Change, Hints, Member, Reviewer, ReviewerRun};
 use codex_peek_rollout::Log;
 
 use super::AgentError;
@@ -21,7 +21,7 @@ pub struct Call<'a> {
     /// The JSON Schema that the answer should follow.
     pub schema: Option<&'a str>,
     /// The agent that is meant.
-    pub agent: ReviewerKind,
+    pub agent: &'a AgentId,
     /// Its model, or its own default.
     pub model: Option<&'a str>,
     /// Its effort, or its own default.
@@ -56,7 +56,7 @@ impl<'a> Call<'a> {
             folder,
             thread: Thread::New,
             schema: None,
-            agent: member.agent,
+            agent: &member.agent,
             model,
             effort,
             network: settings.network,
@@ -120,7 +120,7 @@ pub struct Exchange {
 
 impl Exchange {
     /// The answer, or an error with the cause and the remedy.
-    pub(crate) fn text(&self) -> Result<String, Error> {
+    pub(crate) fn text(&self, hints: Hints) -> Result<String, Error> {
         let agent = &self.run.agent;
         match &self.answer {
             Ok(answer) if answer.trim().is_empty() => {
@@ -132,7 +132,7 @@ impl Exchange {
                 let message = format!(
                     "{agent} {}. {}.",
                     cause.trim_end_matches('.'),
-                    error.remedy(agent)
+                    error.remedy(agent, hints)
                 );
                 Err(Error::known(error.kind(), message))
             }

@@ -13,36 +13,55 @@ use ureq::{
     tls::TlsConfig,
 };
 
-use super::{AgentError, Exchange};
+use super::{Ability, Agent, AgentError, Call, Definition, Exchange, ModelChoice};
 use crate::sys::{Environment, Observer};
 
 /// The variable that holds the API key.
-pub(crate) const KEY: &str = "DEEPSEEK_API_KEY";
+const KEY: &str = "DEEPSEEK_API_KEY";
 const DEFAULT_BASE_URL: &str = "https://api.deepseek.com";
 
-pub(crate) fn call(
-    environment: &Environment,
-    model: Option<&str>,
-    prompt: &str,
-    timeout: Duration,
-    observer: &dyn Observer,
-) -> Exchange {
-    let started = Instant::now();
-    let reply = complete_unless_cancelled(environment, model, prompt, timeout, observer);
+pub(super) const DEFINITION: Definition = Definition {
+    name: "deepseek",
+    ability: Ability::Api {
+        key: KEY,
+        new: |environment| Box::new(DeepSeek { environment }),
+    },
+    log: None,
+    model_choice: ModelChoice::Alias,
+    takes_effort: false,
+    login_remedy: "Check DEEPSEEK_API_KEY",
+};
 
-    let body = reply.as_ref().unwrap_or(&Value::Null);
-    let run = ReviewerRun {
-        agent: "deepseek".into(),
-        model: body["model"].as_str().map(Into::into),
-        usage: tokens_in(&body["usage"]),
-        milliseconds: started.elapsed().as_millis() as u64,
-        ..ReviewerRun::default()
-    };
-    let answer = reply.map(|body| {
-        let content = &body["choices"][0]["message"]["content"];
-        content.as_str().unwrap_or_default().into()
-    });
-    Exchange { run, answer }
+struct DeepSeek<'a> {
+    environment: &'a Environment,
+}
+
+impl Agent for DeepSeek<'_> {
+    fn call(&self, call: &Call<'_>) -> Exchange {
+        let started = Instant::now();
+        let timeout = call.deadline.saturating_duration_since(started);
+        let reply = complete_unless_cancelled(
+            self.environment,
+            call.model,
+            call.prompt,
+            timeout,
+            call.observer,
+        );
+
+        let body = reply.as_ref().unwrap_or(&Value::Null);
+        let run = ReviewerRun {
+            agent: DEFINITION.name.into(),
+            model: body["model"].as_str().map(Into::into),
+            usage: tokens_in(&body["usage"]),
+            milliseconds: started.elapsed().as_millis() as u64,
+            ..ReviewerRun::default()
+        };
+        let answer = reply.map(|body| {
+            let content = &body["choices"][0]["message"]["content"];
+            content.as_str().unwrap_or_default().into()
+        });
+        Exchange { run, answer }
+    }
 }
 
 fn tokens_in(usage: &Value) -> Tokens {

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use codex_peek_contract::{Failure, secrets::mask, text::one_line};
+use codex_peek_contract::{Failure, Hint, Hints, secrets::mask, text::one_line};
 
+use super::{Ability, definition_of};
 use crate::sys::ErrorKind;
 
 /// Why an agent gave no answer.
@@ -100,14 +101,15 @@ impl AgentError {
         )
     }
 
-    pub(crate) fn remedy(&self, agent: &str) -> String {
+    pub(crate) fn remedy(&self, agent: &str, hints: Hints) -> String {
+        let definition = definition_of(agent);
+        let is_api = definition.is_some_and(|known| matches!(known.ability, Ability::Api { .. }));
         match self {
             Self::Missing(_) => format!("Install it or set {}_BIN", agent.to_uppercase()),
             Self::TimedOut => "Raise `reviewer.timeout`".into(),
-            Self::Quota(_) if agent == "deepseek" => "Check the account's balance, or change `scout.agent`".into(),
+            Self::Quota(_) if is_api => "Check the account's balance, or change `scout.agent`".into(),
             Self::Quota(_) => "Wait for the limit to reset or change `reviewer.agent`".into(),
-            Self::Login(_) if agent == "deepseek" => "Check DEEPSEEK_API_KEY".into(),
-            Self::Login(_) => match super::DEFINITIONS.iter().find(|known| known.kind.to_string() == agent) {
+            Self::Login(_) => match definition {
                 Some(definition) => definition.login_remedy.into(),
                 None => format!("Log in to {agent}"),
             },
@@ -118,14 +120,17 @@ impl AgentError {
                 "Allow it user namespaces, as with an AppArmor profile for bwrap, or change `reviewer.agent`".into()
             }
             Self::Provider(_) => "Define it in a profile, or choose one with `reviewer.provider`".into(),
-            Self::Cancelled | Self::Failed(_) => "Check it with `codex-peek doctor`".into(),
+            Self::Cancelled | Self::Failed(_) => match hints.sentence(&Hint::Diagnose) {
+                Some(sentence) => sentence.trim_end_matches('.').into(),
+                None => "Check that it works".into(),
+            },
         }
     }
 
-    pub(crate) fn into_failure(self, agent: &str) -> Failure {
+    pub(crate) fn into_failure(self, agent: &str, hints: Hints) -> Failure {
         Failure::Unavailable {
             cause: format!("{agent} {self}"),
-            remedy: self.remedy(agent),
+            remedy: self.remedy(agent, hints),
         }
     }
 }

@@ -7,12 +7,12 @@ use std::{
     process::Command,
 };
 
-use codex_peek_contract::{Change, RepoPath, ReviewerKind, Tokens};
+use codex_peek_contract::{Change, RepoPath, Tokens};
 use serde_json::Value;
 
 use super::{
-    Access, Agent, AgentError, Call, Definition, Exchange, Program, Stream, Thread, as_text,
-    locate, off_limits,
+    Ability, Access, Agent, AgentError, Call, Definition, Exchange, ModelChoice, Program,
+    ReviewingProgram, Stream, Thread, as_text, locate, off_limits,
     program::TOPIC,
     stream::{run_turn, text_of},
 };
@@ -22,11 +22,12 @@ use crate::{
 };
 
 pub(super) const DEFINITION: Definition = Definition {
-    kind: ReviewerKind::Gemini,
+    name: "gemini",
+    ability: Ability::Reviewer(|environment| Box::new(Gemini { environment })),
     log: None,
+    model_choice: ModelChoice::Alias,
     takes_effort: false,
     login_remedy: "Sign in by running `gemini`",
-    new: |environment| Box::new(Gemini { environment }),
 };
 
 /// The variables that can hold its API key.
@@ -63,7 +64,7 @@ impl Agent for Gemini<'_> {
             ..*call
         };
         let command = self.command(call, Access::Read);
-        run_turn(DEFINITION.kind, command, call, |stream, event| {
+        run_turn(command, call, |stream, event| {
             self.read_event(stream, event, call)
         })
     }
@@ -110,7 +111,7 @@ impl Program for Gemini<'_> {
         Ok(command)
     }
 
-    fn escape(&self, prompt: &str) -> String {
+    fn input(&self, prompt: &str) -> String {
         escape_at_signs(&as_text(prompt))
     }
 
@@ -146,13 +147,15 @@ impl Program for Gemini<'_> {
             _ => {}
         }
     }
+}
 
+impl ReviewingProgram for Gemini<'_> {
     fn variables(&self) -> Vec<String> {
         ["GEMINI_BIN", "GEMINI_API_KEY"].map(str::to_owned).into()
     }
 
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {
-        locate(self.environment, DEFINITION.kind, call.folder)?;
+        locate(self.environment, DEFINITION.name, call.folder)?;
         Ok(vec![Diagnosis::ok(
             TOPIC,
             "gemini, which has no command that shows its login",

@@ -1,5 +1,6 @@
 //! Finding the logs of the agents' own sessions.
 
+use codex_peek_contract::Hint;
 use codex_peek_rollout::{Agent, Found, Log, discover, find};
 
 use crate::sys::{Environment, Error, Result};
@@ -29,9 +30,10 @@ pub(crate) fn find_log(environment: &Environment, id: &str, agent: Option<Agent>
         1 => Ok(matching.remove(0)),
         0 => {
             let whose = agent.map(|agent| format!("{agent} ")).unwrap_or_default();
-            Err(Error::Refused(format!(
-                "no {whose}session has the id `{id}`; `codex-peek find` lists them"
-            )))
+            Err(
+                Error::Refused(format!("no {whose}session has the id `{id}`"))
+                    .with_hint(Hint::ListSessions),
+            )
         }
         many => Err(Error::Invalid(format!(
             "{many} sessions start with `{id}`; give more of the id"

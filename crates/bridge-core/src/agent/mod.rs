@@ -1,12 +1,14 @@
 //! The agents that we start. Reviews, questions, panels, scouts and tasks all start them here.
 
+#[cfg(feature = "handoff")]
+mod agy;
 #[cfg(any(feature = "panel", feature = "scout"))]
 pub(crate) mod answer;
 mod call;
 mod claude;
 mod codex;
 #[cfg(feature = "scout")]
-pub(crate) mod deepseek;
+mod deepseek;
 mod error;
 mod gemini;
 mod logs;
@@ -17,16 +19,21 @@ mod stream;
 
 use std::sync::Arc;
 
-use codex_peek_contract::{ReviewerKind, ReviewerRun, secrets::mask};
+use codex_peek_contract::{AgentId, KnownAgents, ReviewerRun, secrets::mask};
 use tracing::debug;
 
-use crate::sys::{Environment, Lock, Result};
+use crate::sys::{Environment, Error, Lock, Result};
 
+#[cfg(feature = "handoff")]
+pub(crate) use self::stream::run_agent;
 pub(crate) use self::{
     call::{Access, as_text, check_text},
     codex::codex_config,
     logs::{all_logs, find_log},
-    program::{Definition, Program, locate, run_quick_command, variable},
+    program::{
+        Ability, Definition, ModelChoice, Program, ReviewingProgram, locate, run_quick_command,
+        variable,
+    },
     stream::{Stream, tokens},
 };
 pub use self::{
@@ -35,9 +42,16 @@ pub use self::{
     models::Model,
 };
 
-/// Every agent that can review.
-pub(crate) const DEFINITIONS: &[Definition] =
-    &[codex::DEFINITION, claude::DEFINITION, gemini::DEFINITION];
+/// Every built-in agent.
+pub(crate) const DEFINITIONS: &[Definition] = &[
+    codex::DEFINITION,
+    claude::DEFINITION,
+    gemini::DEFINITION,
+    #[cfg(feature = "handoff")]
+    agy::DEFINITION,
+    #[cfg(feature = "scout")]
+    deepseek::DEFINITION,
+];
 
 /// A second agent. It must not change any file. Implement it to review with something other than Codex or Claude.
 pub trait Agent: Send + Sync {
@@ -45,12 +59,38 @@ pub trait Agent: Send + Sync {
     fn call(&self, call: &Call<'_>) -> Exchange;
 }
 
-/// What we know about the agent of this kind.
-pub(crate) fn definition_of(kind: ReviewerKind) -> &'static Definition {
-    let found = DEFINITIONS
+/// What we know about the agent of this name.
+pub(crate) fn definition_of(name: &str) -> Option<&'static Definition> {
+    DEFINITIONS
         .iter()
-        .find(|definition| definition.kind == kind);
-    found.expect("a test checks that every kind has a definition")
+        .find(|definition| definition.name == name)
+}
+
+/// The format of the agent's logs, if we can read them.
+pub(crate) fn log_format(agent: &AgentId) -> Option<codex_peek_rollout::Agent> {
+    definition_of(agent.as_str())?.log
+}
+
+/// The names that a contract may use.
+pub(crate) fn known_agents() -> KnownAgents<'static> {
+    let mut known = KnownAgents::default();
+    for definition in DEFINITIONS {
+        match definition.ability {
+            Ability::Reviewer(_) => {
+                known.reviewers.push(definition.name);
+                known.scouts.push(definition.name);
+            }
+            Ability::Api { .. } => known.scouts.push(definition.name),
+            Ability::Worker(_) => {}
+        }
+    }
+    known
+}
+
+/// Refuses a name that is not that of an agent which can review.
+pub(crate) fn require_reviewer(agent: &AgentId) -> Result<()> {
+    let reviewers = known_agents().reviewers;
+    agent.require_among(&reviewers).map_err(Error::Invalid)
 }
 
 /// The agents that a contract can name: the built-in ones, or one of the caller's in place of them all.
@@ -87,7 +127,7 @@ impl Agents {
         debug!(agent = %call.agent, thread = ?call.thread, bytes = prompt.len(), "calling an agent");
         let exchange = match &self.replacement {
             Some(agent) => agent.call(call),
-            None => definition_of(call.agent).program(environment).call(call),
+            None => built_in(environment, call.agent)?.call(call),
         };
         if let Err(error) = &exchange.answer {
             debug!("{} {error}", call.agent);
@@ -95,21 +135,29 @@ impl Agents {
         Ok(exchange)
     }
 
-    /// Why `agent` cannot be started, if that is known.
+    /// Fails if `agent` is known not to be able to start.
     #[cfg(feature = "scout")]
-    pub fn missing(&self, environment: &Environment, agent: ReviewerKind) -> Option<AgentError> {
+    pub fn require_available(&self, environment: &Environment, agent: &AgentId) -> Result<()> {
         if self.replacement.is_some() {
-            return None;
+            return Ok(());
         }
-        locate(environment, agent, environment.home()).err()
+        let ability = definition_of(agent.as_str()).map(|definition| &definition.ability);
+        let cause = match ability {
+            Some(Ability::Api { key, .. }) if environment.get(key).is_some() => return Ok(()),
+            Some(Ability::Api { key, .. }) => format!("the scout needs {key} in the environment"),
+            _ => match locate(environment, agent, environment.home()) {
+                Ok(_) => return Ok(()),
+                Err(error) => {
+                    let remedy = error.remedy(agent.as_str(), environment.hints());
+                    format!("{agent} {error}. {remedy}.")
+                }
+            },
+        };
+        Err(Error::Unavailable(cause))
     }
 }
 
-#[test]
-fn every_kind_has_one_definition() {
-    let defined: Vec<_> = DEFINITIONS
-        .iter()
-        .map(|definition| definition.kind)
-        .collect();
-    assert_eq!(defined, ReviewerKind::ALL);
+fn built_in<'a>(environment: &'a Environment, id: &AgentId) -> Result<Box<dyn Agent + 'a>> {
+    let agent = definition_of(id.as_str()).and_then(|definition| definition.agent(environment));
+    agent.ok_or_else(|| Error::Invalid(format!("`{id}` is not an agent that can answer")))
 }

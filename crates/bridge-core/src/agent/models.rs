@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use codex_peek_contract::ReviewerKind;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -23,10 +22,22 @@ pub struct Model {
     pub efforts: Vec<String>,
 }
 
+#[cfg(feature = "handoff")]
+impl Model {
+    /// A listed model of which only the name is known.
+    pub(crate) fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            is_listed: true,
+            efforts: Vec::new(),
+        }
+    }
+}
+
 /// The JSON values that `agent` prints when it is asked for its models with `arguments` and `input`.
 pub(super) fn ask_for_models(
     environment: &Environment,
-    agent: ReviewerKind,
+    agent: &str,
     arguments: &[&str],
     input: &str,
 ) -> Result<Vec<Value>, String> {

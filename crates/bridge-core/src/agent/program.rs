@@ -7,10 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_peek_contract::{Billing, ReviewerKind, ReviewerRun, secrets::mask, text::one_line};
+use codex_peek_contract::{AgentId, Billing, Hint, ReviewerRun, secrets::mask, text::one_line};
 use serde_json::Value;
 
-use super::{Access, Agent, AgentError, Call, Model, Stream, as_text, definition_of};
+use super::{Access, Agent, AgentError, Call, Model, Stream, as_text};
 use crate::sys::{Diagnosis, Environment, Process, process};
 
 /// The topic of what `doctor` finds out about an agent.
@@ -18,31 +18,95 @@ pub(super) const TOPIC: &str = "Reviewer";
 
 /// The facts about a built-in agent.
 pub(crate) struct Definition {
-    pub kind: ReviewerKind,
+    pub name: &'static str,
+    pub ability: Ability,
     /// The format of its logs, if we can read them. Only such an agent can keep a linked session.
     pub log: Option<codex_peek_rollout::Agent>,
+    #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+    pub model_choice: ModelChoice,
     /// Whether it can be told how hard to think.
     #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
     pub takes_effort: bool,
     /// What to do when it is not logged in.
     pub login_remedy: &'static str,
-    pub new: fn(&Environment) -> Box<dyn Program + '_>,
+}
+
+/// What an agent can be used for, and how to make it.
+pub(crate) enum Ability {
+    /// It can read the project without changing it. It reviews, sits on panels, scouts and takes tasks.
+    Reviewer(fn(&Environment) -> Box<dyn ReviewingProgram + '_>),
+    /// It cannot be kept from writing, so it only takes tasks.
+    #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+    Worker(fn(&Environment) -> Box<dyn Program + '_>),
+    /// It is a model behind an API, which sees only the prompt, so it only scouts.
+    #[cfg_attr(not(feature = "scout"), expect(dead_code))]
+    Api {
+        /// The variable that holds its key.
+        key: &'static str,
+        new: fn(&Environment) -> Box<dyn Agent + '_>,
+    },
+}
+
+/// How the name of a model family becomes a model.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+pub(crate) enum ModelChoice {
+    /// The agent takes the family's name for its newest model.
+    Alias,
+    /// We pick the newest from the agent's list.
+    Listed,
+    /// The same, and the list also says which efforts each model takes.
+    ListedWithEfforts,
 }
 
 impl Definition {
-    pub fn program<'a>(&self, environment: &'a Environment) -> Box<dyn Program + 'a> {
-        (self.new)(environment)
+    pub fn id(&self) -> AgentId {
+        AgentId::new(self.name)
+    }
+
+    #[cfg(feature = "panel")]
+    pub fn can_review(&self) -> bool {
+        matches!(self.ability, Ability::Reviewer(_))
+    }
+
+    pub fn reviewer<'a>(
+        &self,
+        environment: &'a Environment,
+    ) -> Option<Box<dyn ReviewingProgram + 'a>> {
+        match self.ability {
+            Ability::Reviewer(new) => Some(new(environment)),
+            Ability::Worker(_) | Ability::Api { .. } => None,
+        }
+    }
+
+    /// The agent, if it can answer a prompt without changing a file.
+    pub fn agent<'a>(&self, environment: &'a Environment) -> Option<Box<dyn Agent + 'a>> {
+        match self.ability {
+            Ability::Reviewer(new) => Some(new(environment)),
+            Ability::Api { new, .. } => Some(new(environment)),
+            Ability::Worker(_) => None,
+        }
+    }
+
+    /// Its program, if it has one.
+    #[cfg(feature = "handoff")]
+    pub fn program<'a>(&self, environment: &'a Environment) -> Option<Box<dyn Program + 'a>> {
+        match self.ability {
+            Ability::Reviewer(new) => Some(new(environment)),
+            Ability::Worker(new) => Some(new(environment)),
+            Ability::Api { .. } => None,
+        }
     }
 }
 
-/// A built-in agent's program. As an [`Agent`] it reviews; the parts below also let it work on a task.
+/// A built-in agent's program.
 #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
-pub(crate) trait Program: Agent {
+pub(crate) trait Program {
     /// The command for one turn, which reads the prompt on stdin.
     fn command(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError>;
 
-    /// `prompt` so that the agent takes all of it as text.
-    fn escape(&self, prompt: &str) -> String {
+    /// What it reads on stdin, so that it takes all of `prompt` as text.
+    fn input(&self, prompt: &str) -> String {
         as_text(prompt).into_owned()
     }
 
@@ -52,13 +116,21 @@ pub(crate) trait Program: Agent {
     /// Fills in what only its log says about a finished run.
     fn complete_from_log(&self, _run: &mut ReviewerRun) {}
 
-    /// The variables that it needs from the user's environment.
-    fn variables(&self) -> Vec<String>;
-
     /// The models that it lists, without a model call.
     fn models(&self) -> Result<Vec<Model>, String> {
         Ok(Vec::new())
     }
+
+    /// The model that the user's own settings choose for it.
+    fn configured_model(&self) -> Option<String> {
+        None
+    }
+}
+
+/// A program that can also be run read-only, as an [`Agent`].
+pub(crate) trait ReviewingProgram: Program + Agent {
+    /// The variables that it needs from the user's environment.
+    fn variables(&self) -> Vec<String>;
 
     /// Whether it could answer `call`, and who would pay. It makes no model call.
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError>;
@@ -105,17 +177,22 @@ pub(super) fn key_in<'a>(command: &Command, keys: &[&'a str]) -> Option<&'a str>
 }
 
 /// Who pays for `call`: one of the API `keys`, or else the login that the command `status` reports.
-pub(super) fn diagnose_billing(call: &Call<'_>, mut status: Command, keys: &[&str]) -> Diagnosis {
+pub(super) fn diagnose_billing(
+    environment: &Environment,
+    call: &Call<'_>,
+    mut status: Command,
+    keys: &[&str],
+) -> Diagnosis {
+    let hints = environment.hints();
     let agent = call.agent;
     if call.billing == Billing::Auto
         && let Some(key) = key_in(&status, keys)
     {
-        let remedy =
-            "To use your subscription instead, run `codex-peek config set reviewer.billing login`.";
+        let remedy = hints.after("Your subscription could pay instead.", &Hint::BillToLogin);
         return Diagnosis::warning(
             TOPIC,
             format!("{agent}, billed to the API key in {key}"),
-            remedy,
+            &remedy,
         );
     }
 
@@ -128,7 +205,7 @@ pub(super) fn diagnose_billing(call: &Call<'_>, mut status: Command, keys: &[&st
             Diagnosis::ok(TOPIC, format!("{agent}: {account}"))
         }
         _ => {
-            let remedy = format!("{}.", definition_of(agent).login_remedy);
+            let remedy = AgentError::Login(String::new()).remedy(agent.as_str(), hints) + ".";
             Diagnosis::problem(TOPIC, format!("{agent} is not logged in"), &remedy)
         }
     }

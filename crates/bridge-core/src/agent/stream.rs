@@ -3,7 +3,7 @@
 use std::{collections::HashMap, process::Command, time::Instant};
 
 use codex_peek_contract::{
-    ReviewerKind, ReviewerRun, Tokens,
+    ReviewerRun, Tokens,
     secrets::mask,
     text::{one_line, tail},
 };
@@ -73,7 +73,6 @@ impl Stream {
 
 /// Runs `command` with the prompt on stdin, and passes each JSON event to `read_event`.
 pub(super) fn run_turn(
-    agent: ReviewerKind,
     command: Result<Command, AgentError>,
     call: &Call<'_>,
     mut read_event: impl FnMut(&mut Stream, &Value),
@@ -86,25 +85,41 @@ pub(super) fn run_turn(
             read_event(&mut stream, &event);
         }
     };
-    let keep_going = || call.observer.keep_going();
-
-    let finished = command.and_then(|mut command| {
-        command.env(INSIDE_AGENT, "1");
-        let process = Process::new(command, call.deadline).input(&*as_text(call.prompt));
-        let finished = process.lines(&mut on_line).while_true(&keep_going).run();
-        finished.map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
-    });
+    let input = as_text(call.prompt);
+    let finished =
+        command.and_then(|command| run_agent(command, &input, call, &mut on_line, &mut |_, _| {}));
     let answer = finished.and_then(|finished| stream.conclude(finished, call.thread));
 
     let milliseconds = started.elapsed().as_millis() as u64;
     Exchange {
         run: ReviewerRun {
-            agent: agent.to_string(),
+            agent: call.agent.to_string(),
             milliseconds,
             ..stream.run
         },
         answer,
     }
+}
+
+/// Runs an agent's `command` to its end, or until the call's deadline. Every agent's program is started here.
+///
+/// `on_line` gets each line of its output. `tap` gets each piece of both streams, and whether it is from stdout.
+pub(crate) fn run_agent(
+    mut command: Command,
+    input: &str,
+    call: &Call<'_>,
+    on_line: &mut dyn FnMut(&str),
+    tap: &mut dyn FnMut(bool, &[u8]),
+) -> Result<Finished, AgentError> {
+    command.env(INSIDE_AGENT, "1");
+    let keep_going = || call.observer.keep_going();
+    Process::new(command, call.deadline)
+        .input(input)
+        .lines(&mut |line| on_line(line))
+        .tap(&mut |is_stdout, chunk| tap(is_stdout, chunk))
+        .while_true(&keep_going)
+        .run()
+        .map_err(|error| AgentError::Failed(format!("it could not be started: {error}")))
 }
 
 /// The text in a field of an event, or else none.

@@ -1,6 +1,6 @@
 //! Questions to the linked session.
 
-use codex_peek_contract::{Member, ReviewerKind, ReviewerRun, secrets::mask};
+use codex_peek_contract::{AgentId, Hint, Member, ReviewerRun, secrets::mask};
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
@@ -40,7 +40,7 @@ impl Project {
         let link = self.check_question(question)?;
         let settings = self.contract()?.reviewer;
         let (agent, thread) = match &link {
-            Some(link) => (link.agent, Thread::Resume(&link.thread)),
+            Some(link) => (link.agent.clone(), Thread::Resume(&link.thread)),
             None => (self.session_agent()?, Thread::New),
         };
         let member = settings
@@ -48,7 +48,7 @@ impl Project {
             .iter()
             .find(|member| member.agent == agent)
             .cloned()
-            .unwrap_or(Member::from(agent));
+            .unwrap_or(Member::from(agent.clone()));
 
         let prompt = prompt_with_rules(&question.text, &settings.rules);
         let linker = Linker {
@@ -66,7 +66,7 @@ impl Project {
 
         Database::open(self.bridge.environment())?.keep_thread(&self.checkout, &exchange.run)?;
         Ok(Answer {
-            answer: mask(&exchange.text()?).into_owned(),
+            answer: mask(&exchange.text(self.bridge.environment().hints())?).into_owned(),
             run: exchange.run,
         })
     }
@@ -79,11 +79,7 @@ impl Project {
 
         let link = self.link()?;
         if link.is_none() && !question.allow_new {
-            return Err(Error::Refused(
-                "no session is linked. Pick one with `codex-peek find` and `codex-peek link ID`, \
-                 or start one with `--allow-new` (over MCP, `allow_new`)"
-                    .into(),
-            ));
+            return Err(Error::Refused("no session is linked".into()).with_hint(Hint::LinkSession));
         }
         Ok(link)
     }
@@ -100,7 +96,7 @@ fn prompt_with_rules(question: &str, rules: &[String]) -> String {
 /// Links a new thread as soon as it exists, so that a question which is cut off does not lose it.
 struct Linker<'a> {
     project: &'a Project,
-    agent: ReviewerKind,
+    agent: AgentId,
     is_new: bool,
     observer: &'a dyn Observer,
 }
@@ -109,7 +105,7 @@ impl Observer for Linker<'_> {
     fn thread_started(&self, id: &str) {
         // The question can be answered without the link, so a failure to save it is only logged.
         if self.is_new
-            && let Err(error) = Link::save(&self.project.checkout, self.agent, id)
+            && let Err(error) = Link::save(&self.project.checkout, self.agent.clone(), id)
         {
             debug!(%error, "could not link the new session");
         }

@@ -7,12 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use codex_peek_contract::ReviewerKind;
+use codex_peek_contract::AgentId;
 use codex_peek_hook_protocol::{HookInput, Host};
 
 use super::{Project, jobs::JobSweeper};
 use crate::{
-    agent::{Agent, Agents, Model, definition_of},
+    agent::{Agent, Agents, Model, definition_of, require_reviewer},
     attribution::Checkout,
     gate::{Extension, Gate},
     hosts::{self, HookAnswer, Setup},
@@ -114,7 +114,7 @@ impl Bridge {
         let place = canonical(folder)?;
         let mut notices = Vec::new();
         if let Some(moved) = follow_move(&self.environment, &place, None)? {
-            notices.push(moved.to_string());
+            notices.push(moved.describe(self.environment.hints()));
         }
         if let Some(checkout) = Checkout::configured_around(&self.environment, &place) {
             notices.extend(self.gate().contract_editor(&checkout).upgrade()?);
@@ -151,8 +151,13 @@ impl Bridge {
     }
 
     /// The models that `agent` lists, without a model call. Gemini CLI lists none.
-    pub fn models(&self, agent: ReviewerKind) -> Result<Vec<Model>> {
-        let listed = definition_of(agent).program(&self.environment).models();
+    pub fn models(&self, agent: &AgentId) -> Result<Vec<Model>> {
+        require_reviewer(agent)?;
+        let definition = definition_of(agent.as_str());
+        let listed = match definition.and_then(|known| known.reviewer(&self.environment)) {
+            Some(program) => program.models(),
+            None => Ok(Vec::new()),
+        };
         let mut models = listed.map_err(|reason| {
             Error::Unavailable(format!("{agent} could not list its models: {reason}"))
         })?;

@@ -1,11 +1,11 @@
 //! Choosing the reviewer session that a project's reviews and questions go to.
 
-use codex_peek_contract::ReviewerKind;
+use codex_peek_contract::{AgentId, Hint};
 use codex_peek_rollout::{Log, find};
 
 use super::Project;
 use crate::{
-    agent::definition_of,
+    agent::log_format,
     attribution::Session,
     gate::Link,
     sys::{Error, Result},
@@ -21,7 +21,7 @@ impl Project {
     pub fn link_to(&self, id: &str) -> Result<Link> {
         self.bridge.environment().require_writable(None)?;
         let agent = self.session_agent()?;
-        let log = self.bridge.find_log(id, definition_of(agent).log)?;
+        let log = self.bridge.find_log(id, log_format(&agent))?;
 
         if self.is_implementer(log.id()) {
             return Err(Error::Refused(format!(
@@ -43,7 +43,7 @@ impl Project {
     pub fn link_last(&self) -> Result<Link> {
         let agent = self.session_agent()?;
         let query = super::SessionQuery {
-            agent: definition_of(agent).log,
+            agent: log_format(&agent),
             limit: 50,
             ..Default::default()
         };
@@ -55,9 +55,10 @@ impl Project {
                 return self.link_to(id);
             }
         }
-        Err(Error::Refused(format!(
-            "{agent} has no session of its own in this project; start one with `codex-peek ask --allow-new`"
-        )))
+        Err(
+            Error::Refused(format!("{agent} has no session of its own in this project"))
+                .with_hint(Hint::StartSession),
+        )
     }
 
     /// Removes the link and returns it. The session itself stays.
@@ -73,19 +74,19 @@ impl Project {
     pub fn linked_log(&self) -> Option<Log> {
         // An unreadable link is treated as none here, because `status` already reports it.
         let link = self.link().ok()??;
-        let agent = definition_of(link.agent).log?;
+        let agent = log_format(&link.agent)?;
         let home = self.bridge.environment().agent_home(agent);
         find(agent, &home, &link.thread)
     }
 
     /// The first of the contract's reviewers that can keep a session.
-    pub(super) fn session_agent(&self) -> Result<ReviewerKind> {
+    pub(super) fn session_agent(&self) -> Result<AgentId> {
         let members = self.contract()?.reviewer.agent;
         let with_sessions = members
             .iter()
-            .find(|member| definition_of(member.agent).log.is_some());
+            .find(|member| log_format(&member.agent).is_some());
         match with_sessions {
-            Some(member) => Ok(member.agent),
+            Some(member) => Ok(member.agent.clone()),
             None => Err(Error::Refused(format!(
                 "`reviewer.agent` is \"{members}\", and only codex or claude can keep a session"
             ))),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{Change, Contract, Coverage, Proof, ProofIndex, RepoPath};
+use codex_peek_contract::{Change, Contract, Coverage, Hint, Proof, ProofIndex, RepoPath};
 use gix::ObjectId;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -131,9 +131,7 @@ impl Project {
             )));
         }
         found.pop().ok_or_else(|| {
-            Error::Invalid(format!(
-                "this project has no proof `{id}`; `codex-peek proof list` shows them"
-            ))
+            Error::Invalid(format!("this project has no proof `{id}`")).with_hint(Hint::ListProofs)
         })
     }
 
@@ -302,10 +300,7 @@ fn read_export_file(path: &Path) -> Result<Vec<Proof>> {
 /// Reads any number of exports, one after another. `path` names their source in errors.
 fn parse_exports(path: &Path, bytes: &[u8]) -> Result<Vec<Proof>> {
     let Ok(text) = str::from_utf8(bytes) else {
-        return Err(Error::damaged(
-            path,
-            "it is not UTF-8; export it with `--output`, since some shells redirect as UTF-16",
-        ));
+        return Err(Error::damaged(path, "it is not UTF-8").with_hint(Hint::ExportToFile));
     };
     let without_bom = text.trim_start_matches('\u{feff}');
 

@@ -7,10 +7,11 @@ use std::{
     sync::Arc,
 };
 
-use codex_peek_contract::{Contract, ContractFile, RepoPath};
+use codex_peek_contract::{Contract, ContractFile, Hint, RepoPath};
 
 use super::{OpenTurn, all_turns};
 use crate::{
+    agent::known_agents,
     git::GitDirs,
     snapshot::{Snapshot, Worktree},
     sys::{Environment, Error, Folder, Result, canonical, files},
@@ -124,10 +125,10 @@ impl Checkout {
         match self.stored_contract()? {
             Some(file) => Ok(file),
             // We never store an empty one, so this is damage, and must not pass for a gate that is off.
-            None if self.is_configured() => Err(Error::damaged(
-                &self.contract_path(),
-                "it is empty or gone; `codex-peek on` makes a new one",
-            )),
+            None if self.is_configured() => {
+                Err(Error::damaged(&self.contract_path(), "it is empty or gone")
+                    .with_hint(Hint::NewContract))
+            }
             None => Ok(ContractFile::default()),
         }
     }
@@ -245,8 +246,9 @@ pub(crate) fn read_contract(path: &Path) -> Result<ContractFile> {
 
 /// The settings in `file`. An error names the `path` that it came from.
 pub(crate) fn settings_in(path: &Path, file: &ContractFile) -> Result<Contract> {
-    file.contract().map_err(|source| Error::Contract {
-        path: path.to_owned(),
-        source,
-    })
+    file.contract_for(&known_agents())
+        .map_err(|source| Error::Contract {
+            path: path.to_owned(),
+            source,
+        })
 }

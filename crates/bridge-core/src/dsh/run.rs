@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tracing::debug;
 
 use super::{
-    Dsh, Endpoint, Evidence, IndexEntry, Session, WebError, WebOutcome, WebStatus, turn::Turn,
+    Dsh, Endpoint, Evidence, IndexEntry, Session, WebError, WebOutcome, WebStatus, turn::WebTurn,
 };
 use crate::{
     attribution::Checkout,
@@ -83,7 +83,7 @@ impl Dsh {
             ..Session::default()
         };
         let beside = |name: &str| probe.probe_path.with_file_name(name);
-        let mut turn = Turn {
+        let mut turn = WebTurn {
             client,
             run,
             observer,

@@ -21,7 +21,7 @@ use crate::sys::Observer;
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 const RECONNECT_LIMIT: u32 = 5;
 
-pub(super) struct Turn<'a> {
+pub(super) struct WebTurn<'a> {
     pub client: &'a Client,
     pub run: &'a WebRun,
     pub observer: &'a dyn Observer,
@@ -41,7 +41,7 @@ enum WaitingFor {
     Cancellation,
 }
 
-impl Turn<'_> {
+impl WebTurn<'_> {
     /// Creates a session, sends the prompt and follows the turn to its end. If that fails, the turn is cancelled.
     pub fn execute(&mut self) -> Reply<()> {
         let deadline = Instant::now() + self.run.timeout;
@@ -290,7 +290,7 @@ impl Turn<'_> {
             if !self.run.wait_for_person {
                 return Err(WebError::new(
                     "interaction-required",
-                    "the agent needs an approval or an answer; --wait lets you give it in DSH's page",
+                    "the agent needs an approval or an answer, and this run does not wait for a person to give one in DSH's page",
                 ));
             }
             self.observer.activity(&format!(

@@ -1,6 +1,6 @@
 //! The project's own checks.
 
-use std::time::Instant;
+use std::{path::Path, process::Command, time::Instant};
 
 use codex_peek_contract::{Change, Check, CheckResult, secrets::mask, text::tail};
 use tracing::debug;
@@ -8,7 +8,7 @@ use tracing::debug;
 use crate::{
     attribution::Checkout,
     git::Patterns,
-    sys::{Exit, INSIDE_AGENT, Observer, Process},
+    sys::{Environment, Exit, INSIDE_AGENT, Observer, Process},
 };
 
 const KEPT_OUTPUT: usize = 4000;
@@ -23,17 +23,7 @@ pub(super) fn run(
     observer: &dyn Observer,
 ) -> Vec<CheckResult> {
     let mut results = Vec::new();
-    for check in checks {
-        if !Patterns::any_or_none(&check.paths, change) {
-            debug!(
-                check = check.run,
-                "skipping a check: none of its paths has changed"
-            );
-            continue;
-        }
-        if !observer.keep_going() {
-            break;
-        }
+    for check in due(checks, change, observer) {
         observer.activity(&check.run);
         let (passed, output) = run_one(check, checkout, deadline, observer);
         results.push(CheckResult {
@@ -48,6 +38,40 @@ pub(super) fn run(
     results
 }
 
+/// The checks that apply to `change`, until the observer cancels. A hand-off picks its checks here too.
+pub(crate) fn due<'a>(
+    checks: &'a [Check],
+    change: &'a Change,
+    observer: &'a dyn Observer,
+) -> impl Iterator<Item = &'a Check> {
+    let applies = |check: &&Check| {
+        let applies = Patterns::any_or_none(&check.paths, change);
+        debug!(
+            check = check.run,
+            applies, "comparing a check's paths with the change"
+        );
+        applies
+    };
+    checks
+        .iter()
+        .filter(applies)
+        .take_while(|_| observer.keep_going())
+}
+
+/// The command for a check's `line`. It is no login shell, which could reset PATH and so lose the caller's tools.
+pub(crate) fn command(environment: &Environment, line: &str, folder: &Path) -> Command {
+    let mut command = environment.shell(line, folder);
+    command.env("NO_COLOR", "1");
+    command
+}
+
+/// The process for a check's `command`.
+pub(crate) fn process<'a>(mut command: Command, deadline: Instant) -> Process<'a> {
+    // A check that starts an agent must not set off the gate that is waiting for it.
+    command.env(INSIDE_AGENT, "1");
+    Process::new(command, deadline)
+}
+
 /// Returns whether the check passed, and the end of its output.
 fn run_one(
     check: &Check,
@@ -55,12 +79,9 @@ fn run_one(
     deadline: Instant,
     observer: &dyn Observer,
 ) -> (bool, String) {
-    let mut command = checkout.environment().shell(&check.run, checkout.root());
-    // A check that starts an agent must not set off the gate that is waiting for it.
-    command.env("NO_COLOR", "1").env(INSIDE_AGENT, "1");
-
+    let command = command(checkout.environment(), &check.run, checkout.root());
     let keep_going = || observer.keep_going();
-    let finished = match Process::new(command, deadline)
+    let finished = match process(command, deadline)
         .while_true(&keep_going)
         .spare_daemons()
         .run()

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{Alert, AlertKind, Contract, ContractFile, Mode};
+use codex_peek_contract::{Alert, AlertKind, Contract, ContractFile, Hint, Mode};
 
 use super::Gate;
 use crate::{
+    agent::known_agents,
     attribution::{Checkout, read_contract, settings_in},
     sys::{Error, Folder, Lock, LockName, Result, files},
 };
 
-const UNPINNED: &str = "Findings at P2 now hold a turn too: the contract had the old default, `block_on = \"P1\"`. \
-    To go back, run `codex-peek config set gate.block_on P1`.";
+const UNPINNED: &str =
+    "Findings at P2 now hold a turn too: the contract had the old default, `block_on = \"P1\"`.";
 const STILL_PINNED: &str = "Findings at P2 now hold a turn by default, but the contract is read-only and still has the \
     old default. Remove its line `block_on = \"P1\"` to get the new one.";
 
@@ -47,20 +48,23 @@ impl ContractEditor<'_> {
 
     fn edit_locked<T>(
         &self,
-        mut file: ContractFile,
+        original: ContractFile,
         edit: impl FnOnce(&mut ContractFile) -> Result<T>,
     ) -> Result<T> {
-        match edit(&mut file) {
-            Ok(result) => {
-                self.save(file)?;
-                Ok(result)
-            }
-            Err(error) => {
-                // A fault elsewhere in the file is reported with the file's name.
-                settings_in(&self.checkout.contract_path(), &file)?;
-                Err(error)
-            }
+        let mut edited = original.clone();
+        let result = edit(&mut edited).and_then(|result| {
+            // The edited text is never saved if it is refused, so a line number would mislead.
+            let checked = edited.contract_for(&known_agents());
+            checked.map_err(|error| Error::Invalid(error.message))?;
+            Ok(result)
+        });
+        if result.is_ok() {
+            self.save(edited)?;
+        } else {
+            // A fault elsewhere in the file is reported with the file's name.
+            settings_in(&self.checkout.contract_path(), &original)?;
         }
+        result
     }
 
     /// Replaces the contract with the one in `source`, even if the old one is damaged.
@@ -139,16 +143,19 @@ impl ContractEditor<'_> {
             return Ok(None);
         };
         let notice = if self.is_read_only() {
-            STILL_PINNED
+            STILL_PINNED.to_owned()
         } else {
             file.unpin_old_block_on()?;
             self.save(file)?;
-            UNPINNED
+            self.gate
+                .environment
+                .hints()
+                .after(UNPINNED, &Hint::BlockOnP1)
         };
         files::replace(&self.block_on_marker(), b"")?;
         self.gate
-            .raise(self.checkout, Alert::new(AlertKind::Contract, notice))?;
-        Ok(Some(notice.into()))
+            .raise(self.checkout, Alert::new(AlertKind::Contract, &notice))?;
+        Ok(Some(notice))
     }
 
     /// The contract, if it pins the old default.

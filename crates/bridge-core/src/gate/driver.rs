@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use codex_peek_contract::{
     Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, Mode, Turn, Unverified,
+    Wording,
 };
 use jiff::Timestamp;
 use tracing::debug;
@@ -76,12 +77,22 @@ impl<'a> Driver<'a> {
             checkout,
             deadline: started + contract.reviewer.timeout.get(),
             contract,
-            facts,
+            facts: Turn {
+                hints: gate.environment.hints(),
+                ..facts
+            },
             worker: None,
             prompts: Vec::new(),
             notes: "",
             observer,
             notices: Vec::new(),
+        }
+    }
+
+    pub fn wording(&self) -> Wording<'_> {
+        Wording {
+            contract: &self.contract,
+            hints: self.facts.hints,
         }
     }
 
@@ -104,7 +115,7 @@ impl<'a> Driver<'a> {
             cause: "another review of this worktree took all the time".into(),
             remedy: "Let it end".into(),
         };
-        let alert = reason.alert(&self.contract);
+        let alert = reason.alert(self.wording());
         self.record_work(&self.checkout.worktree().snapshot()?, |ledger| {
             ledger.raise(alert)
         })?;

@@ -160,7 +160,7 @@ impl Gate {
             reply: Reply::default(),
         };
         if let Err(error) = handle(&mut event) {
-            event.reply.fail(error);
+            event.reply.fail(error.describe(self.environment.hints()));
         }
         for message in &mut event.reply.for_user {
             *message = mask(message).into_owned();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use codex_peek_contract::ReviewerKind;
+use codex_peek_contract::AgentId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ use crate::{
 #[non_exhaustive]
 pub struct Link {
     /// Whose session it is.
-    pub agent: ReviewerKind,
+    pub agent: AgentId,
     /// Its id.
     pub thread: String,
     /// When it was linked.
@@ -30,7 +30,7 @@ impl Link {
         files::load(&path_of(checkout))
     }
 
-    pub(crate) fn save(checkout: &Checkout, agent: ReviewerKind, thread: &str) -> Result<Self> {
+    pub(crate) fn save(checkout: &Checkout, agent: AgentId, thread: &str) -> Result<Self> {
         let link = Self {
             agent,
             thread: thread.to_owned(),

@@ -1,7 +1,7 @@
 //! The gate. It gathers the facts of a turn, has the contract crate decide, and does what that asks for.
 
 mod baseline;
-mod checks;
+pub(crate) mod checks;
 mod contract_editor;
 mod driver;
 mod events;
@@ -21,7 +21,7 @@ mod waiver;
 
 use std::{fmt, path::Path, sync::Arc};
 
-use codex_peek_contract::{Alert, Member, Record, Request, Review};
+use codex_peek_contract::{Alert, Hint, Member, Record, Request, Review};
 
 use crate::{
     agent::{Agent, Agents, Call, Exchange},
@@ -155,6 +155,11 @@ impl Gate {
         let result =
             result.ok_or_else(|| Error::Invalid("the store did not apply an update".into()))?;
         Ok((result, review))
+    }
+
+    /// `message`, followed by how to have the work reviewed.
+    pub(crate) fn suggest_review(&self, message: &str) -> String {
+        self.environment.hints().after(message, &Hint::ReviewNow)
     }
 
     fn raise(&self, checkout: &Checkout, alert: Alert) -> Result<()> {

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Instant};
 
 use codex_peek_contract::{
     Block, Change, CheckResult, Contract, Ending, Event, Finding, Outcome, Review, Turn,
-    Unverified, text::count,
+    Unverified, Wording, text::count,
 };
 use serde::{Deserialize, Serialize};
 
@@ -176,7 +176,7 @@ impl Gate {
         if let Some(review) = self.review_after(driver.checkout, before)? {
             result = result.with(review);
         }
-        result.conclude(decision, &driver.contract)?;
+        result.conclude(decision, driver.wording())?;
         result.notices = driver.notices;
         result.notices.extend(self.tidy(driver.checkout));
         Ok(result)
@@ -221,7 +221,7 @@ impl ReviewResult {
         }
     }
 
-    fn conclude(&mut self, decision: Decision, contract: &Contract) -> Result<()> {
+    fn conclude(&mut self, decision: Decision, wording: Wording<'_>) -> Result<()> {
         self.message = match decision {
             Decision::Cancelled => {
                 return Err(Error::known(
@@ -254,7 +254,7 @@ impl ReviewResult {
                     _ => {}
                 }
                 ending
-                    .for_user(contract)
+                    .for_user(wording)
                     .unwrap_or_else(|| "nothing to review.".into())
             }
         };

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Instant};
 
-use codex_peek_contract::{Alert, AlertKind};
+use codex_peek_contract::{Alert, AlertKind, Hint, Hints};
 
 use super::Gate;
 use crate::{
@@ -10,13 +10,14 @@ use crate::{
     sys::{Lock, Observer, Phase, Result, files},
 };
 
-const DIED: &str = "An earlier review was cut off before it ended, so its work is NOT verified. Run `codex-peek review`.";
+const DIED: &str = "An earlier review was cut off before it ended, so its work is NOT verified.";
 
 /// The two files that tell whether a worktree is under review.
 pub(crate) struct ReviewFiles {
     lock: PathBuf,
     /// It is removed on any ending of a review but the death of its process.
     phase: PathBuf,
+    hints: Hints,
 }
 
 impl ReviewFiles {
@@ -25,6 +26,7 @@ impl ReviewFiles {
         Self {
             lock: folder.join("review.lock"),
             phase: folder.join("phase.json"),
+            hints: checkout.environment().hints(),
         }
     }
 
@@ -39,7 +41,12 @@ impl ReviewFiles {
     pub fn dead_review(&self) -> Option<Alert> {
         // The second look rules out a review that ended between the first two.
         let has_died = self.phase.exists() && !Lock::is_held(&self.lock) && self.phase.exists();
-        has_died.then(|| Alert::new(AlertKind::ReviewDied, DIED))
+        has_died.then(|| {
+            Alert::new(
+                AlertKind::ReviewDied,
+                self.hints.after(DIED, &Hint::ReviewNow),
+            )
+        })
     }
 }
 
@@ -71,15 +78,16 @@ impl Gate {
         observer: &dyn Observer,
         notices: &mut Vec<String>,
     ) -> Result<Option<ReviewLock>> {
-        let ReviewFiles { lock, phase } = ReviewFiles::of(checkout);
+        let ReviewFiles { lock, phase, .. } = ReviewFiles::of(checkout);
         let Some(lock) = Lock::acquire_observed(&lock, deadline, observer, self.environment.now())?
         else {
             return Ok(None);
         };
         if phase.exists() {
-            self.raise(checkout, Alert::new(AlertKind::ReviewDied, DIED))?;
+            let message = self.suggest_review(DIED);
+            self.raise(checkout, Alert::new(AlertKind::ReviewDied, &message))?;
             files::remove(&phase)?;
-            notices.push(DIED.into());
+            notices.push(message);
         }
         Ok(Some(ReviewLock { phase, _lock: lock }))
     }

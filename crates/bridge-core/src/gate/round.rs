@@ -234,7 +234,12 @@ impl Reviewers<'_> {
 
         let (answer, error) = match answer {
             Ok(text) => (ReviewAnswer::parse(&text), None),
-            Err(error) => (Err(error.clone().into_failure(&run.agent)), Some(error)),
+            Err(error) => (
+                Err(error
+                    .clone()
+                    .into_failure(&run.agent, self.gate.environment.hints())),
+                Some(error),
+            ),
         };
         let mut report = Report {
             run,

@@ -18,11 +18,10 @@ use super::{
 use crate::{
     attribution::{Attribution, Baseline, Checkout, OpenTurn, Session, snapshot_after},
     snapshot::Snapshot,
-    sys::Result,
+    sys::{OrLog, Result},
 };
 
-const UNSEEN_TURN: &str =
-    "A turn began before the gate could see its files. Run `codex-peek review`.";
+const UNSEEN_TURN: &str = "A turn began before the gate could see its files.";
 
 /// How a stop left one worktree.
 enum Stopped {
@@ -51,7 +50,8 @@ impl EventHandler<'_> {
             match self.stop_in(checkout, &turn, request, started) {
                 Ok(result) => stopped.push((checkout.clone(), result)),
                 Err(error) => {
-                    self.reply.fail(error);
+                    self.reply
+                        .fail(error.describe(self.gate.environment.hints()));
                     // A later review takes the work up from the debt. If that cannot be written, the turn stays open
                     // instead, for as long as it has its baseline.
                     let is_kept = self.gate.keep_as_debt(checkout, &turn).is_ok();
@@ -222,14 +222,14 @@ impl EventHandler<'_> {
         let for_user = match decision {
             Decision::Block(block) => {
                 let text =
-                    block.for_implementer(&driver.contract, limit.saturating_sub(place.len()));
+                    block.for_implementer(driver.wording(), limit.saturating_sub(place.len()));
                 self.reply.for_implementer.push(format!("{place}{text}"));
-                Some(block.for_user(&driver.contract))
+                Some(block.for_user(driver.wording()))
             }
             Decision::End(ending) => {
                 self.reply.is_unverified |= ending.is_unverified();
                 self.reply.has_passed |= matches!(ending, Ending::Passed { .. });
-                ending.for_user(&driver.contract)
+                ending.for_user(driver.wording())
             }
             Decision::Cancelled => {
                 self.reply.is_unverified = true;
@@ -288,8 +288,8 @@ impl EventHandler<'_> {
     /// The turn was given up, the gate was turned on during it, or its earlier events never reached us.
     fn stop_without_turn(&mut self) -> Result<()> {
         if self.session.was_given_up() {
-            let message = "NOT verified: this turn was silent for a day, so its work became debt. Run `codex-peek review`.";
-            self.reply.warn(message.into());
+            let message = "NOT verified: this turn was silent for a day, so its work became debt.";
+            self.reply.warn(self.gate.suggest_review(message));
         }
         if self.session.is_known() {
             return Ok(());
@@ -301,8 +301,8 @@ impl EventHandler<'_> {
         // Without a host there is no transcript to tell that the turn only read.
         if self.caller.host.is_none() || self.transcript_shows_writing() {
             self.reply.warn(
-                "NOT verified: this turn began before the gate saw it. Run `codex-peek review`."
-                    .into(),
+                self.gate
+                    .suggest_review("NOT verified: this turn began before the gate saw it."),
             );
             self.note_unseen_turn(&checkout);
         }
@@ -324,9 +324,10 @@ impl EventHandler<'_> {
     /// Makes `status` agree with a warning about work that the gate has no record of.
     fn note_unseen_turn(&self, checkout: &Checkout) {
         // The user is being told either way, and state that cannot be written makes `status` fail too.
-        let _ = self
-            .gate
-            .raise(checkout, Alert::new(AlertKind::Unverified, UNSEEN_TURN));
+        let _ = self.gate.raise(
+            checkout,
+            Alert::new(AlertKind::Unverified, self.gate.suggest_review(UNSEEN_TURN)),
+        );
     }
 
     /// An alert if the implementer did not use the model or the effort that was asked for.
@@ -347,7 +348,10 @@ impl EventHandler<'_> {
         // Without a transcript, the caller's own word counts.
         let logged = caller
             .log()
-            .and_then(|log| log.last_turn().ok())
+            .and_then(|log| {
+                log.last_turn()
+                    .or_log("cannot read the implementer's model from its log")
+            })
             .unwrap_or_default();
         let used = [
             logged.model.as_deref().or(caller.model),

@@ -6,6 +6,7 @@ use gix::ObjectId;
 use jiff::Timestamp;
 
 use super::Trees;
+use crate::sys::OrLog;
 
 /// How many new commits are looked at.
 const WALK_LIMIT: usize = 1000;
@@ -25,7 +26,7 @@ pub(super) fn made_since(
     while let Some(id) = tips.pop().filter(|_| seen.len() < WALK_LIMIT) {
         let Some(commit) = seen
             .insert(id)
-            .then(|| repository.find_commit(id).ok())
+            .then(|| repository.find_commit(id).or_log("cannot read a commit"))
             .flatten()
         else {
             continue;
@@ -47,9 +48,12 @@ pub(super) fn made_since(
 }
 
 fn is_stash(trees: &Trees, parents: &[ObjectId]) -> bool {
-    let index = parents
-        .get(1)
-        .and_then(|id| trees.repository.find_commit(*id).ok());
+    let index = parents.get(1).and_then(|id| {
+        trees
+            .repository
+            .find_commit(*id)
+            .or_log("cannot read a commit")
+    });
     index.is_some_and(|index| index.message_raw_sloppy().starts_with(b"index on "))
 }
 

@@ -22,7 +22,7 @@ use gix::{
     odb::pack::cache::lru::MemoryCappedHashmap,
 };
 
-use crate::sys::{Error, Result};
+use crate::sys::{Error, OrLog, Result};
 
 pub(crate) use self::{
     blob::{Blob, LFS_POINTER, TEXT_LIMIT, is_binary},
@@ -55,7 +55,7 @@ pub(crate) fn global_ignore_file(repository: &gix::Repository) -> Option<PathBuf
     let configured = repository
         .config_snapshot()
         .trusted_path("core.excludesFile")
-        .ok()
+        .or_log("cannot read core.excludesFile")
         .flatten();
     configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var))
 }

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use codex_peek_contract::{BlobId, RepoPath};
 
 use super::{Blob, GitDirs, Trees};
-use crate::sys::{below, join};
+use crate::sys::{OrLog, below, join};
 
 /// A repository in the tree: the root's own, a submodule or a nested one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +69,8 @@ impl<'a> Repositories<'a> {
             .iter()
             .find(|(known, _)| known.prefix == repository.prefix)?;
         let opened = cell.get_or_init(|| {
-            let trees = Trees::open(&join(self.root, &repository.prefix)).ok()?;
+            let trees = Trees::open(&join(self.root, &repository.prefix))
+                .or_log("cannot open a repository")?;
             Some(Opened {
                 trees,
                 attributes: OnceCell::new(),

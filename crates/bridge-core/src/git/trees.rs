@@ -12,7 +12,7 @@ use codex_peek_contract::{BlobId, Change, Content, Edit, RepoPath};
 use gix::{ObjectId, objs::tree::EntryMode};
 
 use super::{Blob, TEXT_LIMIT, commit, entry, failed, open};
-use crate::sys::{Error, Result, child, join};
+use crate::sys::{Error, OrLog, Result, child, join};
 
 type Tree = BTreeMap<Vec<u8>, (EntryMode, ObjectId)>;
 
@@ -78,7 +78,10 @@ impl Trees {
     }
 
     pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
-        let base = self.repository.merge_base(one, other).ok()??;
+        let base = self
+            .repository
+            .merge_base(one, other)
+            .or_log("cannot find a merge base")??;
         Some(base.detach())
     }
 
@@ -100,7 +103,7 @@ impl Trees {
     /// How many commits `tip` has that `other` has not.
     pub fn count_beyond(&self, tip: ObjectId, other: ObjectId) -> Option<usize> {
         let walk = self.repository.rev_walk([tip]).with_hidden([other]);
-        Some(walk.all().ok()?.count())
+        Some(walk.all().or_log("cannot walk the commits")?.count())
     }
 
     /// A commit that cannot be read has none.
@@ -119,7 +122,7 @@ impl Trees {
 
     /// The commit that `commit` names for the submodule at `path`.
     pub fn pin(&self, commit: Option<ObjectId>, path: &[u8]) -> Option<ObjectId> {
-        let (mode, id) = self.find(commit, path).ok()??;
+        let (mode, id) = self.find(commit, path).or_log("cannot read a tree")??;
         mode.is_commit().then_some(id)
     }
 
@@ -193,8 +196,10 @@ impl Trees {
     ) -> Option<Change> {
         let top = join(root, path);
         super::GitDirs::at(&top)?;
-        let trees = Self::open(&top).ok()?;
-        trees.change(root, path, commits).ok()
+        let trees = Self::open(&top).or_log("cannot open a submodule")?;
+        trees
+            .change(root, path, commits)
+            .or_log("cannot read a submodule's commits")
     }
 
     /// `None` if this repository does not have the blob.
@@ -207,7 +212,13 @@ impl Trees {
         if self.repository.find_header(id).ok()?.size() > 16 * TEXT_LIMIT {
             return Some(Blob::LongText);
         }
-        Some(self.repository.find_blob(id).ok()?.take_data().into())
+        Some(
+            self.repository
+                .find_blob(id)
+                .or_log("cannot read a blob")?
+                .take_data()
+                .into(),
+        )
     }
 }
 

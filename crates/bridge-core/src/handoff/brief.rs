@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 /// A task in seven sections. Only the first is required.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Brief {
     /// What to do.
     pub task: String,
     /// How to tell that it is done.
     pub expected_outcome: Vec<String>,
-    /// What the agent should know. Name files rather than paste them.
+    /// What the agent should know. It sees the project but not your conversation, so name files.
     pub context: Vec<String>,
     /// Limits on the solution.
     pub constraints: Vec<String>,

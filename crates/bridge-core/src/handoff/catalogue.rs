@@ -1,15 +1,11 @@
 //! Turns a route's model family and effort into a model and an effort that the agent offers.
 
-use std::path::Path;
-
-use codex_peek_contract::ReviewerKind;
-
 use super::{
     Route,
     lane::{Lane, LaneProgram},
 };
 use crate::{
-    agent::{Model, codex_config, definition_of, run_quick_command},
+    agent::{Model, ModelChoice, definition_of},
     sys::{Environment, Error, Result},
 };
 
@@ -23,7 +19,6 @@ pub(super) fn resolve(
     lane: &Lane,
     route: &Route,
     environment: &Environment,
-    folder: &Path,
 ) -> Result<(Option<String>, Option<String>)> {
     let requested_model = route.model.clone().or(route.family.clone());
     let effort = route.effort.clone();
@@ -33,36 +28,33 @@ pub(super) fn resolve(
         None => route.family.as_deref(),
     };
 
-    let catalogue = match &lane.program {
-        LaneProgram::BuiltIn(agent @ ReviewerKind::Codex)
-            if family.is_some() || effort.is_some() =>
-        {
-            definition_of(*agent).program(environment).models()
-        }
-        LaneProgram::Agy if family.is_some() => {
-            run_quick_command(environment, "agy", folder, &["models"])
-                .map(|listing| parse_agy_models(&listing))
-        }
+    let agent = match &lane.program {
+        LaneProgram::BuiltIn(agent) => agent,
         LaneProgram::Command { args, .. } => {
-            let has_placeholder = |name: &str| args.iter().any(|argument| argument.contains(name));
-            if requested_model.is_some() && !has_placeholder("{model}") {
-                return Err(Error::Invalid(format!(
-                    "the lane {} cannot be given a model: its `command` has no `{{model}}`",
-                    lane.name
-                )));
-            }
-            if !has_placeholder("{effort}") {
-                return Ok((requested_model, None));
-            }
-            return Ok((requested_model, effort));
+            return for_command(lane, args, requested_model, effort);
         }
-        // Claude Code and Gemini CLI take a family's name as an alias for its newest model.
-        LaneProgram::BuiltIn(agent) if !definition_of(*agent).takes_effort => {
-            return Ok((requested_model, None));
-        }
-        LaneProgram::BuiltIn(_) | LaneProgram::Agy => return Ok((requested_model, effort)),
     };
+    let (Some(definition), Some(program)) = (
+        definition_of(agent.as_str()),
+        lane.program.built_in(environment),
+    ) else {
+        return Ok((requested_model, effort));
+    };
+    let effort = if definition.takes_effort {
+        effort
+    } else {
+        None
+    };
+    let needs_catalogue = match definition.model_choice {
+        ModelChoice::Alias => false,
+        ModelChoice::Listed => family.is_some(),
+        ModelChoice::ListedWithEfforts => family.is_some() || effort.is_some(),
+    };
+    if !needs_catalogue {
+        return Ok((requested_model, effort));
+    }
 
+    let catalogue = program.models();
     let model = match family {
         Some(family) => Some(model_of_family(lane, &catalogue, family)?),
         None => requested_model,
@@ -70,9 +62,29 @@ pub(super) fn resolve(
 
     // Without a catalogue, the effort is passed on unchecked.
     let models = catalogue.unwrap_or_default();
-    let configured_model = configured_codex_model(environment);
+    let configured_model = program.configured_model();
     let offered = offered_efforts(&models, model.as_ref().or(configured_model.as_ref()));
     let effort = effort.and_then(|wanted| nearest_effort(&wanted, offered));
+    Ok((model, effort))
+}
+
+/// A command of the user's can be given only what its arguments have a placeholder for.
+fn for_command(
+    lane: &Lane,
+    arguments: &[String],
+    model: Option<String>,
+    effort: Option<String>,
+) -> Result<(Option<String>, Option<String>)> {
+    let has_placeholder = |name: &str| arguments.iter().any(|argument| argument.contains(name));
+    if model.is_some() && !has_placeholder("{model}") {
+        return Err(Error::Invalid(format!(
+            "the lane {} cannot be given a model: its `command` has no `{{model}}`",
+            lane.name
+        )));
+    }
+    if !has_placeholder("{effort}") {
+        return Ok((model, None));
+    }
     Ok((model, effort))
 }
 
@@ -93,30 +105,12 @@ fn model_of_family(
     })
 }
 
-fn configured_codex_model(environment: &Environment) -> Option<String> {
-    let config = codex_config(environment);
-    Some(config.get("model")?.as_str()?.to_owned())
-}
-
 /// The efforts of the model called `name`. The list is empty if that model is not known.
 fn offered_efforts<'a>(models: &'a [Model], name: Option<&String>) -> &'a [String] {
     match models.iter().find(|model| Some(&model.name) == name) {
         Some(model) => &model.efforts,
         None => &[],
     }
-}
-
-/// `agy` prints a name at the start of each line.
-fn parse_agy_models(listing: &str) -> Vec<Model> {
-    listing
-        .lines()
-        .filter_map(|line| line.split_whitespace().next())
-        .map(|name| Model {
-            name: name.into(),
-            is_listed: true,
-            efforts: Vec::new(),
-        })
-        .collect()
 }
 
 /// If two models have the same version, the first in the catalogue wins.
@@ -157,7 +151,7 @@ fn nearest_effort(wanted: &str, offered: &[String]) -> Option<String> {
 
 #[test]
 fn versions_are_numbers_and_efforts_only_drop() {
-    let models = parse_agy_models("m-9.1-oak\nm-10-oak  Ten\nm-10.2-oaken\nm-11-elm\n");
+    let models = ["m-9.1-oak", "m-10-oak", "m-10.2-oaken", "m-11-elm"].map(Model::named);
     assert_eq!(
         newest_in_family(&models, "Oak").as_deref(),
         Some("m-10-oak")

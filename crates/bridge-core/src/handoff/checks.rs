@@ -4,14 +4,14 @@ use std::{
     ffi::OsString,
     path::{Path, PathBuf},
     process::Command,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use codex_peek_contract::{Change, Check, secrets::mask};
 
-use super::{AcceptanceRun, CheckRun, Execution, execute::Launch, sha256};
+use super::{AcceptanceRun, CheckRun, Execution, execute::Recorder, sha256};
 use crate::{
-    git::Patterns,
+    gate::checks,
     sys::{Environment, Observer},
 };
 
@@ -20,30 +20,11 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(900);
 const CHECK_VARIABLES: &str = "CI COLORTERM COREPACK_HOME FORCE_COLOR HOME LANG LOGNAME NO_COLOR NVM_BIN NVM_DIR NVM_INC \
     PATH PNPM_HOME SHELL TEMP TERM TMP TMPDIR TZ USER XDG_CACHE_HOME XDG_CONFIG_HOME CARGO_HOME RUSTUP_HOME";
 
-/// A command line that must exit with 0.
-#[derive(Clone, Debug)]
-pub(super) struct ShellCheck {
-    pub line: String,
-    /// Gitignore patterns. If there are any, the check runs only when a changed path matches one.
-    paths: Vec<String>,
-}
-
-impl ShellCheck {
-    /// A check that runs whichever paths have changed.
-    pub fn always(line: String) -> Self {
-        Self {
-            line,
-            paths: Vec::new(),
-        }
-    }
-}
-
-impl From<&Check> for ShellCheck {
-    fn from(check: &Check) -> Self {
-        Self {
-            line: check.run.clone(),
-            paths: check.paths.clone(),
-        }
+/// A check that runs whichever paths have changed.
+pub(super) fn always(line: String) -> Check {
+    Check {
+        run: line,
+        paths: Vec::new(),
     }
 }
 
@@ -82,40 +63,26 @@ impl<'a> Checker<'a> {
 
     fn run(&self, mut command: Command, timeout: Duration) -> Execution {
         command.envs(self.extra_variables.iter().cloned());
-        let launch = Launch {
-            command,
-            timeout,
-            input: "",
-            log: None,
-            observer: self.observer,
-        };
-        // A failure to start is in the record too, so the raw result adds nothing.
-        let (execution, _) = launch.run(&mut |_| {});
-        execution
+        let mut recorder = Recorder::start(&command, None);
+        let finished = checks::process(command, Instant::now() + timeout)
+            .lines(&mut |_| {})
+            .tap(&mut |is_stdout, chunk| recorder.push(is_stdout, chunk))
+            .while_true(&|| self.observer.keep_going())
+            .run();
+        recorder.finish(&finished)
     }
 
     /// Runs the checks that apply to `change`, until the caller cancels.
-    pub fn shell(&self, checks: &[ShellCheck], change: &Change) -> Vec<CheckRun> {
-        let mut runs = Vec::new();
-        for check in checks {
-            if !Patterns::any_or_none(&check.paths, change) {
-                continue;
-            }
-            if !self.observer.keep_going() {
-                break;
-            }
-            runs.push(self.run_line(&check.line));
-        }
-        runs
+    pub fn shell(&self, checks: &[Check], change: &Change) -> Vec<CheckRun> {
+        let due = checks::due(checks, change, self.observer);
+        due.map(|check| self.run_line(&check.run)).collect()
     }
 
     fn run_line(&self, line: &str) -> CheckRun {
         let check = mask(line).into_owned();
         self.observer.activity(&format!("check: {check}"));
 
-        // This is not a login shell, which could reset PATH and so lose the tools that the caller has.
-        let mut command = self.environment.shell(line, self.worktree);
-        command.env("NO_COLOR", "1");
+        let command = checks::command(&self.environment, line, self.worktree);
         CheckRun {
             check,
             execution: self.run(command, CHECK_TIMEOUT),

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     Brief, Cause, Handoff, Lineage, Retry, Route, Run, RunReport,
     boundary::Limits,
-    checks::ShellCheck,
+    checks::always,
     lane::Lane,
     pipeline::{Base, Pipeline, Plan},
     read_text,
-    retry::{Next, Tally},
+    retry::{FailedAttempts, Next},
     routing::Routing,
     skills,
     workspace::Git,
@@ -161,7 +161,7 @@ impl Handoff {
             Ok(result) => result,
             Err(error) => Delegated {
                 cause: Some(Cause::Error),
-                explanation: error.to_string(),
+                explanation: error.describe(self.gate.environment().hints()),
                 ..Delegated::default()
             },
         }
@@ -198,9 +198,9 @@ impl Handoff {
         };
         let limits = Limits::new(&allowed, &task.forbidden, root)?;
 
-        let mut checks: Vec<_> = contract.gate.checks.iter().map(ShellCheck::from).collect();
-        checks.extend(task.checks.iter().cloned().map(ShellCheck::always));
-        let check_lines: Vec<_> = checks.iter().map(|check| check.line.clone()).collect();
+        let mut checks = contract.gate.checks.clone();
+        checks.extend(task.checks.iter().cloned().map(always));
+        let check_lines: Vec<_> = checks.iter().map(|check| check.run.clone()).collect();
 
         let mut brief = task.brief.clone();
         for text in brief.texts() {
@@ -283,7 +283,7 @@ impl Handoff {
         let mut result = Delegated::default();
         let mut failures = Vec::new();
         for assignee in &task.assignees {
-            let mut tally = Tally::new(task.retry, task.attempts);
+            let mut failed_attempts = FailedAttempts::new(task.retry, task.attempts);
             loop {
                 let plan = task.next_plan(assignee, &failures);
                 let Pipeline {
@@ -310,11 +310,11 @@ impl Handoff {
                     task.plan.earlier = Some(run);
                 }
 
-                let next = tally.after(cause, &result.explanation);
-                result.stuck = tally.is_stuck;
+                let next = failed_attempts.after(cause, &result.explanation);
+                result.stuck = failed_attempts.is_stuck;
                 match next {
                     Next::Again => {}
-                    Next::Climb => break,
+                    Next::Escalate => break,
                     Next::Stop => return Ok(result),
                 }
             }

@@ -1,12 +1,13 @@
-//! Running an agent or a check, and the record of that.
+//! The record of running an agent or a check.
 
 use std::{
     ffi::OsStr,
+    fmt::Display,
     fs::File,
     io::Write,
     path::{Path, PathBuf},
     process::Command,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use codex_peek_contract::{
@@ -17,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
-use crate::sys::{Exit, Finished, INSIDE_AGENT, Observer, Process, files};
+use crate::sys::{Exit, Finished, files};
 
 /// How many bytes from the end of each stream go in a report.
 const REPORTED_BYTES: usize = 256 << 10;
@@ -69,52 +70,45 @@ impl Execution {
     }
 }
 
-/// A program to run.
-pub(super) struct Launch<'a> {
-    pub command: Command,
-    pub timeout: Duration,
-    pub input: &'a str,
-    /// Where to log the output. The two files end in `.stdout.log` and `.stderr.log`.
-    pub log: Option<&'a Path>,
-    pub observer: &'a dyn Observer,
+/// Makes the [`Execution`] of a program while it runs.
+pub(super) struct Recorder {
+    execution: Execution,
+    stdout: Capture,
+    stderr: Capture,
+    started: Instant,
 }
 
-impl Launch<'_> {
-    /// Runs the program to its end. Returns the record for the report, and the raw result.
-    pub fn run(mut self, on_line: &mut dyn FnMut(&str)) -> (Execution, std::io::Result<Finished>) {
+impl Recorder {
+    /// With a `log`, the output also goes to two files that end in `.stdout.log` and `.stderr.log`.
+    pub fn start(command: &Command, log: Option<&Path>) -> Self {
         let masked = |text: &OsStr| mask(&text.to_string_lossy()).into_owned();
-        let folder = self.command.get_current_dir();
-        let mut execution = Execution {
-            command: masked(self.command.get_program()),
-            args: self.command.get_args().map(masked).collect(),
-            cwd: folder.map(Path::to_owned).unwrap_or_default(),
-            ..Execution::default()
-        };
-        self.command.env(INSIDE_AGENT, "1");
+        let folder = command.get_current_dir();
+        Self {
+            execution: Execution {
+                command: masked(command.get_program()),
+                args: command.get_args().map(masked).collect(),
+                cwd: folder.map(Path::to_owned).unwrap_or_default(),
+                ..Execution::default()
+            },
+            stdout: Capture::new(log, "stdout.log"),
+            stderr: Capture::new(log, "stderr.log"),
+            started: Instant::now(),
+        }
+    }
 
-        let mut stderr = Capture::new(self.log, "stderr.log");
-        let mut stdout = Capture::new(self.log, "stdout.log");
-        let mut tap = |is_stdout: bool, chunk: &[u8]| {
-            if is_stdout {
-                stdout.push(chunk);
-            } else {
-                stderr.push(chunk);
-            }
-        };
-        let keep_going = || self.observer.keep_going();
-        let mut on_line = |line: &str| on_line(line);
+    pub fn push(&mut self, is_stdout: bool, chunk: &[u8]) {
+        if is_stdout {
+            self.stdout.push(chunk);
+        } else {
+            self.stderr.push(chunk);
+        }
+    }
 
-        let started = Instant::now();
-        let finished = Process::new(self.command, started + self.timeout)
-            .input(self.input)
-            .lines(&mut on_line)
-            .tap(&mut tap)
-            .while_true(&keep_going)
-            .run();
-
-        execution.duration_ms = started.elapsed().as_millis() as u64;
-        execution.stderr = stderr.into_masked_tail();
-        execution.stdout = stdout.into_masked_tail();
+    pub fn finish(self, finished: &Result<Finished, impl Display>) -> Execution {
+        let mut execution = self.execution;
+        execution.duration_ms = self.started.elapsed().as_millis() as u64;
+        execution.stderr = self.stderr.into_masked_tail();
+        execution.stdout = self.stdout.into_masked_tail();
         match finished.as_ref().map(|finished| finished.exit) {
             Ok(Exit::Exited(status)) => {
                 execution.exit_code = status.code();
@@ -126,7 +120,7 @@ impl Launch<'_> {
             }
             Err(error) => execution.stderr = error.to_string(),
         }
-        (execution, finished)
+        execution
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::{Change, Contract, Outcome, RepoPath, text::count};
+use codex_peek_contract::{Change, Check, Contract, Hint, Outcome, RepoPath, text::count};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use super::{
     agent_step::AgentStep,
     audit::Auditor,
     boundary::{Limits, listed},
-    checks::{Acceptance, Checker, ShellCheck},
+    checks::{Acceptance, Checker},
     iso,
     lane::Lane,
     policy::Watch,
@@ -77,9 +77,9 @@ pub(super) struct Plan {
     /// Whether the agent is asked for a plan before it is asked to do the task.
     pub plans_first: bool,
     /// The checks that must pass before the agent starts.
-    pub baseline: Vec<ShellCheck>,
+    pub baseline: Vec<Check>,
     /// The checks that must pass afterwards.
-    pub checks: Vec<ShellCheck>,
+    pub checks: Vec<Check>,
     pub acceptance: Vec<Acceptance>,
     pub skills: Option<Skills>,
     /// The contract to review the patch by, if a review is wanted.
@@ -512,12 +512,11 @@ impl Pipeline {
                 }
             }
             _ => {
-                let remedy = format!(
-                    "`codex-peek review` sees this patch after `codex-peek run apply --force {}`.",
-                    self.run.id
-                );
                 self.fail(Cause::Unreviewed, result.message.clone());
-                self.fail(Cause::Unreviewed, remedy);
+                let hint = Hint::ReviewRun(self.run.id.clone());
+                if let Some(remedy) = checkout.environment().hints().sentence(&hint) {
+                    self.fail(Cause::Unreviewed, remedy);
+                }
             }
         }
         self.review = Some(result);

@@ -30,13 +30,13 @@ pub(super) enum Next {
     /// Try the same route again.
     Again,
     /// Go on to the next route of the chain.
-    Climb,
+    Escalate,
     /// Give up.
     Stop,
 }
 
 /// The failed attempts on one route.
-pub(super) struct Tally {
+pub(super) struct FailedAttempts {
     retry: Retry,
     attempt_limit: usize,
     /// The fingerprint of each failure so far.
@@ -45,7 +45,7 @@ pub(super) struct Tally {
     pub is_stuck: bool,
 }
 
-impl Tally {
+impl FailedAttempts {
     pub fn new(retry: Retry, limit: Option<u32>) -> Self {
         let default_limit = match retry {
             Retry::UntilStuck => DEFAULT_ATTEMPTS_UNTIL_STUCK,
@@ -79,7 +79,7 @@ impl Tally {
         if !is_route_exhausted {
             Next::Again
         } else if self.retry == Retry::Escalate {
-            Next::Climb
+            Next::Escalate
         } else {
             Next::Stop
         }
@@ -111,7 +111,7 @@ fn fingerprint(text: &str) -> String {
 
 #[test]
 fn a_failure_that_comes_back_is_stuck_whatever_its_times_and_paths() {
-    let mut tally = Tally::new(Retry::UntilStuck, None);
+    let mut tally = FailedAttempts::new(Retry::UntilStuck, None);
     let mut after = |text| tally.after(Cause::Checks, text);
     assert_eq!(
         after("2027-01-02T10:00:01Z 3 failed in 1.25s at /runs/a-1/x.py"),

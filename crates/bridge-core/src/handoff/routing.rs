@@ -11,7 +11,7 @@ use super::{
     read_text,
 };
 use crate::{
-    agent::DEFINITIONS,
+    agent::{Ability, DEFINITIONS},
     sys::{Environment, Error, Result},
 };
 
@@ -181,7 +181,7 @@ impl Routing {
 
         for lane in &enabled {
             if lane.program.locate(environment, folder).is_ok() {
-                let (model, effort) = catalogue::resolve(lane, route, environment, folder)?;
+                let (model, effort) = catalogue::resolve(lane, route, environment)?;
                 return Ok(Lane {
                     model,
                     effort,
@@ -202,20 +202,24 @@ impl Routing {
 
 /// The program of a lane that has no `command` of its own.
 fn known_program(name: &str) -> Result<LaneProgram> {
-    if let Some(known) = DEFINITIONS
-        .iter()
-        .find(|known| known.kind.to_string() == name)
-    {
-        return Ok(LaneProgram::BuiltIn(known.kind));
+    let mut names = Vec::new();
+    for definition in DEFINITIONS {
+        if matches!(definition.ability, Ability::Api { .. }) {
+            continue;
+        }
+        if definition.name == name {
+            return Ok(LaneProgram::BuiltIn(definition.id()));
+        }
+        names.push(definition.name);
     }
-    match name {
-        "agy" => Ok(LaneProgram::Agy),
-        "dsh" => Ok(LaneProgram::Command {
+    if name == "dsh" {
+        return Ok(LaneProgram::Command {
             command: name.into(),
             args: LaneProgram::dsh_arguments(),
-        }),
-        _ => Err(Error::Invalid(format!(
-            "the lane `{name}` needs a `command`, as it is none of codex, claude, dsh, gemini and agy"
-        ))),
+        });
     }
+    let names = names.join(", ");
+    Err(Error::Invalid(format!(
+        "the lane `{name}` needs a `command`, as it is none of {names} and dsh"
+    )))
 }

@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use super::{
     AllRuns, Brief, Handoff, Lineage, RunReport,
     boundary::Limits,
-    checks::{Acceptance, ShellCheck},
+    checks::{Acceptance, always},
     invalid,
     lane::{Lane, LaneProgram},
     outside,
@@ -176,6 +176,6 @@ fn harness_lane(harness: Harness) -> Lane {
     Lane::new(program, Duration::from_millis(timeout_ms))
 }
 
-fn shell_checks(lines: Vec<String>) -> Vec<ShellCheck> {
-    lines.into_iter().map(ShellCheck::always).collect()
+fn shell_checks(lines: Vec<String>) -> Vec<codex_peek_contract::Check> {
+    lines.into_iter().map(always).collect()
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::Severity;
+use codex_peek_contract::{Hint, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -332,8 +332,9 @@ impl TaskFile {
         require(
             path,
             self.execution.keep_worktree != Some(false),
-            "`keepWorktree` must be true; `run clean` removes worktrees",
+            "`keepWorktree` must be true",
         )
+        .map_err(|error| error.with_hint(Hint::CleanRuns))
     }
 }
 

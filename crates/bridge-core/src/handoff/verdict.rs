@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{Contract, Finding, Outcome, ReviewerKind, Severity};
+use codex_peek_contract::{AgentId, Contract, Finding, Outcome, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -202,11 +202,11 @@ fn use_codex_as_reviewer(contract: &mut Contract) {
     if reviewer
         .agent
         .first()
-        .is_some_and(|first| first.agent == ReviewerKind::Codex)
+        .is_some_and(|first| first.agent == AgentId::CODEX)
     {
         return;
     }
-    reviewer.agent = ReviewerKind::Codex.into();
+    reviewer.agent = AgentId::CODEX.into();
     reviewer.model = None;
     reviewer.effort = None;
 }

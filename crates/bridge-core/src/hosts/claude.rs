@@ -10,7 +10,6 @@ use crate::sys::{Diagnosis, Environment, files};
 
 pub(super) const SUPPORT: HostSupport = HostSupport {
     host: Host::Claude,
-    agent: codex_peek_rollout::Agent::Claude,
     needs_trust: false,
     enable_hooks: "Remove `disableAllHooks` from its settings.",
     is_headless,

@@ -12,7 +12,6 @@ use crate::{
 
 pub(super) const SUPPORT: HostSupport = HostSupport {
     host: Host::Codex,
-    agent: codex_peek_rollout::Agent::Codex,
     needs_trust: true,
     enable_hooks: "Remove `hooks = false` under `[features]`, or `enabled = false` under `[hooks.state]`, in its config.toml.",
     // `codex exec` shows nothing that a hook says, at any time.

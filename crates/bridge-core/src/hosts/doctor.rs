@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_peek_contract::{Contract, Mode, text::joined};
+use codex_peek_contract::{Contract, Hint, Hints, Member, Mode, text::joined};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{Entry, EntryState};
 use jiff::{SignedDuration, Timestamp};
@@ -20,18 +20,17 @@ use crate::{
     sys::{Diagnosis, Error, Folder, Health, Result, files},
 };
 
-const FIX: &str = "Run `codex-peek doctor --fix`.";
-
 impl Setup {
     /// Looks at the hosts, their hooks, the reviewer's login and our state, for work in `project` from `cwd`.
     pub fn diagnose(&self, project: &impl AsRef<Checkout>, cwd: &Path) -> Vec<Diagnosis> {
         let checkout = project.as_ref();
+        let hints = self.environment.hints();
         let mut found = Vec::new();
         if let Err(error) = self.check_hooks(&mut found) {
             found.push(Diagnosis::problem(
                 "Hooks",
                 error,
-                "Mend that file, then run `codex-peek setup`.",
+                &hints.after("Mend that file first.", &Hint::SetUp),
             ));
         }
         found.extend(check_project_settings(checkout, cwd));
@@ -43,7 +42,7 @@ impl Setup {
             Err(error) => found.push(Diagnosis::problem(
                 "Contract",
                 error,
-                "Mend it with `codex-peek config edit`.",
+                &hints.after("Mend it.", &Hint::EditContract),
             )),
         }
         found.extend(check_state(checkout));
@@ -103,7 +102,10 @@ impl Setup {
             }
         }
         if !self.node_tool_hooks()?.is_empty() {
-            let remedy = "Run `codex-peek setup` to replace them.";
+            let remedy = &self
+                .environment
+                .hints()
+                .after("Replace them.", &Hint::SetUp);
             found.push(Diagnosis::warning(
                 "Hooks",
                 "those of Codex Peek for Node run too",
@@ -150,7 +152,7 @@ impl Setup {
             found.push(Diagnosis::problem(
                 &topic,
                 message,
-                remedy_for(host, state, choices),
+                &remedy_for(host, state, choices, self.environment.hints()),
             ));
         }
         found
@@ -203,14 +205,20 @@ fn check_program(info: &HostInfo) -> Diagnosis {
     }
 }
 
-fn remedy_for(host: Host, state: EntryState, choices: Option<SetupOptions>) -> &'static str {
+fn remedy_for(
+    host: Host,
+    state: EntryState,
+    choices: Option<SetupOptions>,
+    hints: Hints,
+) -> String {
     match (state, choices) {
-        (EntryState::Disabled, _) => support_for(host).enable_hooks,
-        (_, None) => "Run `codex-peek setup`.",
+        (EntryState::Disabled, _) => support_for(host).enable_hooks.into(),
+        (_, None) => hints.after("Install them.", &Hint::SetUp),
         (EntryState::Untrusted | EntryState::Modified, Some(SetupOptions { trust: false, .. })) => {
-            "Start `codex` and trust them, or run `codex-peek setup`."
+            let by_hand = format!("Start `{}` and trust them, or let us do it.", host.name());
+            hints.after(&by_hand, &Hint::SetUp)
         }
-        _ => FIX,
+        _ => hints.after("They can be repaired.", &Hint::Repair),
     }
 }
 
@@ -231,7 +239,11 @@ fn check_project_settings(checkout: &Checkout, cwd: &Path) -> Vec<Diagnosis> {
 fn check_mode(checkout: &Checkout, mode: Mode) -> Diagnosis {
     let message = format!("{mode} in {}", checkout.root().display());
     if mode == Mode::Off {
-        Diagnosis::warning("Gate", message, "Run `codex-peek on`.")
+        let remedy = checkout
+            .environment()
+            .hints()
+            .after("Nothing is reviewed here.", &Hint::TurnOn);
+        Diagnosis::warning("Gate", message, &remedy)
     } else {
         Diagnosis::ok("Gate", message)
     }
@@ -253,22 +265,25 @@ fn check_reviewers(checkout: &Checkout, contract: &Contract) -> Vec<Diagnosis> {
 
     let mut found = Vec::new();
     for definition in DEFINITIONS {
-        if members.iter().all(|member| member.agent != definition.kind) {
+        let member = Member::from(definition.id());
+        if members.iter().all(|each| each.agent != member.agent) {
             continue;
         }
-        let member = definition.kind.into();
+        let Some(reviewer) = definition.reviewer(checkout.environment()) else {
+            continue;
+        };
         let call = Call {
             deadline: Instant::now() + Duration::from_secs(20),
             ..Call::to(&member, &contract.reviewer, checkout.root(), &())
         };
-        match definition.program(checkout.environment()).diagnose(&call) {
+        match reviewer.diagnose(&call) {
             Ok(diagnoses) => found.extend(diagnoses),
             Err(error) => {
-                let name = definition.kind.to_string();
+                let name = definition.name;
                 found.push(Diagnosis::problem(
                     TOPIC,
                     format!("{name} {error}"),
-                    &format!("{}.", error.remedy(&name)),
+                    &format!("{}.", error.remedy(name, checkout.environment().hints())),
                 ));
             }
         }
@@ -297,7 +312,10 @@ fn check_state(checkout: &Checkout) -> Vec<Diagnosis> {
         found.push(Diagnosis::warning(
             TOPIC,
             format!("other users can look into {}", state.display()),
-            FIX,
+            &checkout
+                .environment()
+                .hints()
+                .after("Make it private.", &Hint::Repair),
         ));
     } else if found.is_empty() {
         found.push(Diagnosis::ok(TOPIC, state.display()));

@@ -45,7 +45,7 @@ pub(crate) fn answer_hook(gate: &Gate, host: Host, input: &HookInput) -> HookAns
 
     let reply = hook.handle(&input.event).unwrap_or_else(|error| {
         let mut reply = Reply::default();
-        reply.fail(error);
+        reply.fail(error.describe(environment.hints()));
         reply
     });
     HookAnswer {
@@ -200,10 +200,8 @@ impl Hook<'_> {
         let mut reply = Reply::default();
         let leaves_work = self.gate.interrupt(&self.caller)?;
         if leaves_work && self.is_headless() {
-            reply.warn(
-                "NOT verified: the run ended before its work had a pass. Run `codex-peek review`."
-                    .into(),
-            );
+            let message = "NOT verified: the run ended before its work had a pass.";
+            reply.warn(self.gate.suggest_review(message));
         }
         Ok(reply)
     }
@@ -212,9 +210,11 @@ impl Hook<'_> {
     fn follow_move(&self) -> Result<Reply> {
         let mut reply = Reply::default();
         let place = real_path(self.caller.folder);
-        match follow_move(self.gate.environment(), &place, Some(self.caller.session))? {
-            Some(moved @ Move::Followed { .. }) => reply.for_user.push(moved.to_string()),
-            Some(moved @ Move::Suspected { .. }) => reply.warn(moved.to_string()),
+        let environment = self.gate.environment();
+        let hints = environment.hints();
+        match follow_move(environment, &place, Some(self.caller.session))? {
+            Some(moved @ Move::Followed { .. }) => reply.for_user.push(moved.describe(hints)),
+            Some(moved @ Move::Suspected { .. }) => reply.warn(moved.describe(hints)),
             None => {}
         }
         Ok(reply)

@@ -28,8 +28,6 @@ const HOSTS: &[HostSupport] = &[claude::SUPPORT, codex::SUPPORT];
 /// What is particular to one host.
 struct HostSupport {
     host: Host,
-    /// The format of its logs, which also names its program and its home folder.
-    agent: codex_peek_rollout::Agent,
     /// Whether it runs a hook only once the user has trusted it.
     needs_trust: bool,
     /// What to do when its own settings have turned hooks off.
@@ -50,6 +48,6 @@ fn support_for(host: Host) -> &'static HostSupport {
 #[test]
 fn every_host_is_supported() {
     for host in Host::ALL {
-        assert_eq!(support_for(host).agent.to_string(), host.name());
+        assert_eq!(support_for(host).host, host);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{ContractFile, ReviewerKind, Role, text::count};
+use codex_peek_contract::{AgentId, ContractFile, Role, text::count};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -326,7 +326,7 @@ impl Imported {
         })?;
 
         if let Some(thread) = &self.thread {
-            Link::save(checkout, ReviewerKind::Codex, thread)?;
+            Link::save(checkout, AgentId::CODEX, thread)?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use codex_peek_contract::{Mode, ReviewerKind, Timeout};
+use codex_peek_contract::{Hint, Mode, Timeout};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{
     EntryState, FileChange, Hook, Installer, Manifest, McpServer, StatusLine, Target,
@@ -15,7 +15,7 @@ use codex_peek_installer::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Imported, support_for};
+use super::Imported;
 use crate::{
     agent::{DEFINITIONS, locate},
     attribution::Checkout,
@@ -85,12 +85,20 @@ pub struct Setup {
     pub(super) hosts: Vec<HostInfo>,
 }
 
+/// Where the user's own settings for `host` are.
+fn user_target(environment: &Environment, host: Host) -> Result<Target> {
+    let home = utf8(environment.home().to_owned())?;
+    let chosen = environment.folder(Target::folder_variable(host));
+    let folder = chosen.map(utf8).transpose()?;
+    Ok(Target::user(host, &home, folder.as_deref()))
+}
+
 impl HostInfo {
     /// What there is of `host` on this machine, if anything.
     fn find(environment: &Environment, host: Host, cwd: &Path) -> Option<Self> {
-        let agent = support_for(host).agent;
-        let Ok(mut command) = locate(environment, agent, cwd) else {
-            let has_settings = environment.agent_home(agent).is_dir();
+        let Ok(mut command) = locate(environment, host.name(), cwd) else {
+            let has_settings =
+                user_target(environment, host).is_ok_and(|target| target.folder().is_dir());
             return has_settings.then_some(Self {
                 host,
                 program: None,
@@ -252,8 +260,7 @@ impl Setup {
                 .any(|found| found.host == host && found.program.is_some())
         };
         if is_new && !has(Host::Codex) && has(Host::Claude) {
-            editor
-                .edit(|file| Ok(file.set("reviewer.agent", &ReviewerKind::Claude.to_string())?))?;
+            editor.edit(|file| Ok(file.set("reviewer.agent", Host::Claude.name())?))?;
         }
         let mode = checkout.contract()?.verify.max(Mode::Code);
         editor.set_mode(mode)?;
@@ -294,18 +301,12 @@ impl Setup {
 
     pub(super) fn installer_of(&self, manifest: Manifest) -> Result<Installer> {
         let environment = &self.environment;
-        let home = utf8(environment.home().to_owned())?;
         let backups = utf8(environment.state_dir().folder(Folder::Backups))?;
         let mut installer = Installer::new(manifest, backups);
         for &HostInfo { host, version, .. } in &self.hosts {
-            let folder = environment
-                .chosen_home(support_for(host).agent)
-                .map(utf8)
-                .transpose()?;
             // A host that does not say its version gets the events that every supported one has.
             installer = installer.target(
-                Target::user(host, &home, folder.as_deref())
-                    .version(version.or(EventKind::Stop.since(host))),
+                user_target(environment, host)?.version(version.or(EventKind::Stop.since(host))),
             );
         }
         Ok(installer)
@@ -352,7 +353,9 @@ impl Setup {
             .map(str::to_owned)
             .collect();
         for definition in DEFINITIONS {
-            names.extend(definition.program(&self.environment).variables());
+            if let Some(reviewer) = definition.reviewer(&self.environment) {
+                names.extend(reviewer.variables());
+            }
         }
         names.into_iter().collect()
     }
@@ -372,8 +375,9 @@ impl Setup {
             .any(|path| Lock::is_held(path))
         {
             return Err(Error::Refused(
-                "the hooks are removed, but a job is running, so the state is kept; see `codex-peek job list`".into(),
-            ));
+                "the hooks are removed, but a job is running, so the state is kept".into(),
+            )
+            .with_hint(Hint::ListJobs));
         }
         state.remove_own_files()?;
         StateDir::remove_own_json(&state.hidden_sessions())?;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_peek_contract::{secrets::mask, text::one_line};
+use codex_peek_contract::{Hint, secrets::mask, text::one_line};
 use codex_peek_rollout::{Event, Update};
 
 use super::LiveSession;
@@ -57,11 +57,8 @@ pub(super) fn await_answer(
             return Err(no_answer("the session ended before it answered"));
         }
         if Instant::now() >= deadline || !observer.keep_going() {
-            let hint = format!(
-                "it may wait for a person. `codex-peek show {} --follow` reads on",
-                session.id
-            );
-            return Err(no_answer(&format!("there is no answer yet: {hint}")));
+            let error = no_answer("there is no answer yet: it may wait for a person");
+            return Err(error.with_hint(Hint::FollowSession(session.id.clone())));
         }
         thread::sleep(POLL_INTERVAL);
     }

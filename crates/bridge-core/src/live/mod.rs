@@ -9,6 +9,7 @@ mod send;
 
 use std::{cmp::Reverse, path::PathBuf};
 
+use codex_peek_contract::Hint;
 use codex_peek_hook_protocol::Host;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -98,9 +99,10 @@ impl LiveSessions {
         matching.retain(|session| !id.is_empty() && session.id.starts_with(id));
         match matching.len() {
             1 => Ok(matching.remove(0)),
-            0 => Err(Error::Refused(format!(
-                "no running session has the id `{id}`; `codex-peek live list` shows them"
-            ))),
+            0 => Err(
+                Error::Refused(format!("no running session has the id `{id}`"))
+                    .with_hint(Hint::ListLiveSessions),
+            ),
             many => Err(Error::Invalid(format!(
                 "{many} sessions start with `{id}`; give more of the id"
             ))),

@@ -1,6 +1,6 @@
 //! What a panel is asked, and which of its settings go together.
 
-use codex_peek_contract::Members;
+use codex_peek_contract::{Hint, Members};
 use serde::{Deserialize, Serialize};
 
 use super::{Criterion, debate};
@@ -63,9 +63,8 @@ impl Agenda {
         let has_viewpoints = !self.viewpoints.is_empty();
 
         if member_count < 2 {
-            return invalid(
-                "a panel needs two members or more, as in `--with codex,claude` or `--with claude:opus,claude:sonnet`",
-            );
+            let error = Error::Invalid("a panel needs two members or more".into());
+            return Err(error.with_hint(Hint::PanelMembers));
         }
         if has_debate_settings && self.shape != Shape::Debate {
             return invalid("options and criteria need the shape `debate`");

@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, str::FromStr};
 
-use codex_peek_contract::text::{cleaned, joined, one_line, quoted};
+use codex_peek_contract::{
+    Hint,
+    text::{cleaned, joined, one_line, quoted},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -200,9 +203,9 @@ impl Meeting<'_> {
         if options.len() < 2 {
             // If every member is missing, that already explains the lack of options.
             if self.result.members.iter().any(Seat::is_present) {
-                self.result
-                    .gaps
-                    .push("Fewer than two options were named. Give them with `--option`.".into());
+                let hints = self.hints();
+                let gap = hints.after("Fewer than two options were named.", &Hint::PanelOptions);
+                self.result.gaps.push(gap);
             }
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! A panel in progress. Each round puts a prompt to the members that have not dropped out.
 
-use codex_peek_contract::{Change, Contract, Member, Members, secrets::KnownSecrets};
+use codex_peek_contract::{Change, Contract, Hints, Member, Members, secrets::KnownSecrets};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -67,6 +67,10 @@ impl<'a> Meeting<'a> {
         }
     }
 
+    pub fn hints(&self) -> Hints {
+        self.panels.gate.environment().hints()
+    }
+
     /// Asks the members at once, and returns each usable answer with the index of its seat.
     ///
     /// A member is skipped if `task_for` has no task for it. One that fails to answer, or whose answer `check`
@@ -99,7 +103,7 @@ impl<'a> Meeting<'a> {
             self.mask_secrets(&mut exchange);
             store.keep_thread(&self.panels.checkout, &exchange.run)?;
 
-            let answer = checked_answer(&exchange, &check);
+            let answer = checked_answer(&exchange, self.hints(), &check);
             let seat = &mut self.result.members[index];
             seat.runs.push(exchange.run);
             match answer {
@@ -161,9 +165,10 @@ impl<'a> Meeting<'a> {
 
 fn checked_answer<T: DeserializeOwned>(
     exchange: &Exchange,
+    hints: Hints,
     check: impl Fn(&T) -> Result<(), String>,
 ) -> Result<T, String> {
-    let answer = exchange.json()?;
+    let answer = exchange.json(hints)?;
     check(&answer)?;
     Ok(answer)
 }

@@ -9,13 +9,13 @@ mod result;
 mod votes;
 
 use codex_peek_contract::{
-    Change, Contract, Diff, Member, Members, ReviewerKind,
+    Change, Contract, Diff, Hint, Member, Members,
     text::{count, quoted, section},
 };
 
 use self::meeting::Meeting;
 use crate::{
-    agent::{check_text, locate},
+    agent::{DEFINITIONS, check_text, locate, require_reviewer},
     attribution::{Attribution, Checkout, Files},
     gate::{ChangeView, Gate},
     git::Trees,
@@ -90,8 +90,9 @@ impl Panels {
         let change = Attribution::new(&self.checkout, contract, snapshot)?.since_commit(base)?;
         if change.is_empty() {
             return Err(Error::Refused(
-                "nothing has changed; give the panel a question, or run `codex-peek panel --base REV`".into(),
-            ));
+                "nothing has changed, and the panel has no question".into(),
+            )
+            .with_hint(Hint::PanelBase));
         }
         Ok(change)
     }
@@ -105,6 +106,9 @@ impl Panels {
 
         let contract = self.checkout.contract()?;
         let members = self.choose_members(agenda, &contract, &routing)?;
+        for member in members.iter() {
+            require_reviewer(&member.agent)?;
+        }
         require_enabled(&routing, members.iter())?;
         agenda.validate(members.len())?;
         Ok((contract, members))
@@ -125,12 +129,13 @@ impl Panels {
         }
 
         let mut installed = Vec::new();
-        for agent in ReviewerKind::ALL {
-            let name = agent.to_string();
-            if routing.is_enabled(&name)
-                && locate(self.gate.environment(), &name, self.checkout.root()).is_ok()
+        for definition in DEFINITIONS {
+            let name = definition.name;
+            if definition.can_review()
+                && routing.is_enabled(name)
+                && locate(self.gate.environment(), name, self.checkout.root()).is_ok()
             {
-                installed.push(Member::from(agent));
+                installed.push(Member::from(definition.id()));
             }
         }
         installed.try_into().map_err(Error::Invalid)

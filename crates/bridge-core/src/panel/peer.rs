@@ -1,20 +1,19 @@
 //! Relays messages between two agent sessions until they agree or run out of rounds.
 
 use codex_peek_contract::{
-    Member, ReviewerKind, ReviewerRun,
+    Hint, Member, ReviewerRun,
     secrets::mask,
     text::{both_ends, quoted, section},
 };
-use codex_peek_rollout::Agent;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Panels;
 use crate::{
     agent::{
-        Call, Thread,
+        Call, DEFINITIONS, Definition, Thread,
         answer::{answer_format, object, typed},
-        check_text, find_log,
+        check_text, find_log, require_reviewer,
     },
     live::LiveSessions,
     store::Database,
@@ -112,7 +111,7 @@ impl Panels {
                 thread.clone_from(&exchange.run.thread);
             }
 
-            let said: Said = match exchange.json() {
+            let said: Said = match exchange.json(self.gate.environment().hints()) {
                 Ok(said) => said,
                 Err(reason) => {
                     dialogue.failure = Some(format!("{speaker}: {reason}"));
@@ -159,25 +158,27 @@ impl Panels {
     fn find_peer(&self, name: &str) -> Result<(Member, Option<String>)> {
         let is_session_id = name.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
         if !is_session_id {
-            return Ok((name.parse().map_err(Error::Invalid)?, None));
+            let member: Member = name.parse().map_err(Error::Invalid)?;
+            require_reviewer(&member.agent)?;
+            return Ok((member, None));
         }
 
         let log = find_log(self.gate.environment(), name, None)?;
         let id = log.id();
         if LiveSessions::new(self.gate.environment()).is_live(id)? {
-            return Err(Error::Refused(format!(
-                "{id} is running; talk to it with `codex-peek live send`"
-            )));
+            return Err(
+                Error::Refused(format!("{id} is running")).with_hint(Hint::SendToLiveSession)
+            );
         }
 
-        let agent = match log.agent {
-            Agent::Codex => ReviewerKind::Codex,
-            Agent::Claude => ReviewerKind::Claude,
-            other => {
-                return Err(Error::Refused(format!(
-                    "a session of {other} cannot be resumed"
-                )));
-            }
+        let resumer = DEFINITIONS
+            .iter()
+            .find(|known| known.log == Some(log.agent));
+        let Some(agent) = resumer.map(Definition::id) else {
+            return Err(Error::Refused(format!(
+                "a session of {} cannot be resumed",
+                log.agent
+            )));
         };
         Ok((agent.into(), Some(id.to_owned())))
     }

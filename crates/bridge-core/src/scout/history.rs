@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::renames::{self, File, Rename};
 use crate::{
     git,
-    sys::{Error, Result},
+    sys::{Error, OrLog, Result},
 };
 
 /// How many commits are read, not counting merges.
@@ -122,12 +122,13 @@ fn read_commit(repository: &gix::Repository, commit: &UnreadCommit) -> Option<Co
     let mut after_buffer = Vec::new();
     let before = objects
         .find_tree_iter(&commit.parent_tree, &mut before_buffer)
-        .ok()?;
+        .or_log("cannot read a tree")?;
     let after = objects
         .find_tree_iter(&commit.tree, &mut after_buffer)
-        .ok()?;
+        .or_log("cannot read a tree")?;
     let mut recorder = Recorder::default();
-    gix::diff::tree(before, after, State::default(), objects, &mut recorder).ok()?;
+    gix::diff::tree(before, after, State::default(), objects, &mut recorder)
+        .or_log("cannot compare two trees")?;
 
     let mut paths = Vec::new();
     let mut added = Vec::new();

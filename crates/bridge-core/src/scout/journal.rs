@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt, path::Path};
 
 use codex_peek_contract::{
-    Change, Finding, FindingId, RepoPath, Review, secrets::mask, text::one_line,
+    Change, Finding, FindingId, Hint, RepoPath, Review, secrets::mask, text::one_line,
 };
 use serde::{Deserialize, Serialize};
 
@@ -266,9 +266,7 @@ impl Scout {
             .into_iter()
             .find(|entry| entry.id.eq_ignore_ascii_case(id));
         found.ok_or_else(|| {
-            Error::Invalid(format!(
-                "there is no entry `{id}`; `codex-peek scout journal` lists them"
-            ))
+            Error::Invalid(format!("there is no entry `{id}`")).with_hint(Hint::ListJournal)
         })
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use codex_peek_contract::{
-    Content, Contract, Member, RepoPath, ReviewerRun, ScoutKind, parse_answer,
+    Content, Contract, Hint, Hints, Member, RepoPath, ReviewerRun, parse_answer,
     secrets::mask,
     text::{cleaned, head, one_line},
 };
@@ -18,7 +18,7 @@ use super::{
     package::{Package, answer_schema},
 };
 use crate::{
-    agent::{AgentError, Call, Exchange, deepseek},
+    agent::{AgentError, Call, Exchange},
     snapshot::Snapshot,
     store::Database,
     sys::{Error, Observer, Result, below, files, join},
@@ -98,12 +98,6 @@ pub(super) struct CheckedMap {
     pub snapshot: Snapshot,
 }
 
-/// Who is asked for a map.
-pub(super) enum ScoutChoice {
-    Agent(Member),
-    Deepseek,
-}
-
 impl Scout {
     /// Exactly what [`Project::map`](crate::Project::map) would send.
     pub fn map_package(&self, request: &MapRequest) -> Result<String> {
@@ -127,7 +121,7 @@ impl Scout {
 
         let exchange = self.ask_scout(&scout, &contract, &prompt, observer)?;
         Database::open(environment)?.keep_thread(&self.checkout, &exchange.run)?;
-        let answer = parse_map(&exchange);
+        let answer = parse_map(&exchange, environment.hints());
         if answer.is_err() && exchange.answer != Err(AgentError::Cancelled) {
             files::replace(&self.failure_marker(), b"")?;
         }
@@ -150,30 +144,18 @@ impl Scout {
 
     fn ask_scout(
         &self,
-        scout: &ScoutChoice,
+        scout: &Member,
         contract: &Contract,
         prompt: &str,
         observer: &dyn Observer,
     ) -> Result<Exchange> {
         let settings = &contract.reviewer;
-        let exchange = match scout {
-            ScoutChoice::Agent(member) => {
-                let schema = answer_schema().to_string();
-                self.gate.call(&Call {
-                    prompt,
-                    schema: settings.schema.then_some(&schema),
-                    ..Call::to(member, settings, self.checkout.root(), observer)
-                })?
-            }
-            ScoutChoice::Deepseek => deepseek::call(
-                self.gate.environment(),
-                contract.scout.model.as_deref(),
-                prompt,
-                settings.timeout.get(),
-                observer,
-            ),
-        };
-        Ok(exchange)
+        let schema = answer_schema().to_string();
+        self.gate.call(&Call {
+            prompt,
+            schema: settings.schema.then_some(&schema),
+            ..Call::to(scout, settings, self.checkout.root(), observer)
+        })
     }
 
     /// Bounds the scout's answer, makes its text safe to show, and adds the files that it names to `sources`.
@@ -261,27 +243,15 @@ impl Scout {
     }
 
     /// The scout that the contract names. Fails if scouting is off or that scout cannot be started.
-    pub(super) fn choose_scout(&self, contract: &Contract) -> Result<ScoutChoice> {
+    pub(super) fn choose_scout(&self, contract: &Contract) -> Result<Member> {
         let settings = &contract.scout;
         let environment = self.gate.environment();
         if !settings.enabled {
-            return Err(Error::Refused(
-                "scouting is off; run `codex-peek config set scout.enabled true`".into(),
-            ));
+            return Err(Error::Refused("scouting is off".into()).with_hint(Hint::EnableScout));
         }
 
-        let member: Option<Member> = match settings.agent {
-            Some(ScoutKind::Deepseek) => {
-                if environment.get(deepseek::KEY).is_none() {
-                    return Err(Error::Unavailable(format!(
-                        "the scout needs {} in the environment",
-                        deepseek::KEY
-                    )));
-                }
-                return Ok(ScoutChoice::Deepseek);
-            }
-            // Every other kind of scout has the name of a reviewer.
-            Some(kind) => kind.to_string().parse().ok(),
+        let member = match &settings.agent {
+            Some(agent) => Some(Member::from(agent.clone())),
             None => contract.reviewer.agent.first().cloned(),
         };
         let Some(member) = member else {
@@ -290,22 +260,18 @@ impl Scout {
             ));
         };
 
-        if let Some(error) = self.gate.agents.missing(environment, member.agent) {
-            let remedy = error.remedy(&member.agent.to_string());
-            return Err(Error::Unavailable(format!(
-                "{} {error}. {remedy}.",
-                member.agent
-            )));
-        }
-        Ok(ScoutChoice::Agent(Member {
+        self.gate
+            .agents
+            .require_available(environment, &member.agent)?;
+        Ok(Member {
             model: settings.model.clone().or(member.model),
             ..member
-        }))
+        })
     }
 }
 
-fn parse_map(exchange: &Exchange) -> Result<ImpactMap> {
-    let text = exchange.text()?;
+fn parse_map(exchange: &Exchange, hints: Hints) -> Result<ImpactMap> {
+    let text = exchange.text(hints)?;
     parse_answer::<ImpactMap>(&text)
         .map_err(|why| Error::Unavailable(format!("{} made no map: {why}", exchange.run.agent)))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codex_peek_contract::Contract;
+use codex_peek_contract::{Contract, Hint};
 use tracing::debug;
 
 use super::{Scout, journal::named_files, map::CheckedMap};
@@ -47,9 +47,10 @@ impl Scout {
         }
 
         files::save(&refusals_file, &(refusals + 1))?;
+        let hints = self.gate.environment().hints();
+        let reason = hints.after(&format!("This plan must wait: {problem}."), &Hint::MakeMap);
         Ok(Some(format!(
-            "This plan must wait: {problem}. Run `codex-peek scout map \"the task, with the files that it starts \
-             from\"`, check the plan against the map that it prints, and present the plan again."
+            "{reason} Check the plan against the new map, and present it again."
         )))
     }
 

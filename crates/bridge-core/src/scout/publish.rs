@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::text::one_line;
+use codex_peek_contract::{Hint, text::one_line};
 use serde::Serialize;
 
 use super::{JournalEntry, Scout, Trust};
@@ -162,10 +162,8 @@ impl Scout {
             .map(|id| self.journal_entry(id))
             .collect::<Result<Vec<_>>>()?;
         if let Some(entry) = entries.iter().find(|entry| is_doubted(entry)) {
-            return Err(Error::Refused(format!(
-                "{0} is {1}; run `codex-peek scout confirm {0}` first",
-                entry.id, entry.trust
-            )));
+            return Err(Error::Refused(format!("{0} is {1}", entry.id, entry.trust))
+                .with_hint(Hint::ConfirmEntry(entry.id.clone())));
         }
         Ok(entries)
     }

@@ -1,11 +1,8 @@
 //! Recognising a gated project in the place that it was renamed or moved to. Its state is filed under its path.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use codex_peek_contract::Mode;
+use codex_peek_contract::{Hint, Hints, Mode};
 
 use super::Database;
 use crate::{
@@ -27,22 +24,22 @@ pub(crate) enum Move {
     Suspected { from: PathBuf },
 }
 
-impl fmt::Display for Move {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Move {
+    /// What the user is told.
+    pub fn describe(&self, hints: Hints) -> String {
         match self {
             Self::Followed { from } => {
-                write!(
-                    formatter,
-                    "This project has moved from {}. Its contract and history came along.",
-                    from.display()
-                )
+                let from = from.display();
+                format!("This project has moved from {from}. Its contract and history came along.")
             }
-            Self::Suspected { from } => write!(
-                formatter,
-                "The gate is off here, so work is NOT verified. It was on in {}, which is gone and looked like this \
-                 folder. Run `codex-peek on`, or `codex-peek off` to hear no more of it.",
-                from.display()
-            ),
+            Self::Suspected { from } => {
+                let from = from.display();
+                let message = format!(
+                    "The gate is off here, so work is NOT verified. It was on in {from}, which is gone and looked \
+                     like this folder."
+                );
+                hints.after(&message, &Hint::TurnOnOrOff)
+            }
         }
     }
 }

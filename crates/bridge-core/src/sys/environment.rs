@@ -9,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+use codex_peek_contract::Hints;
 use codex_peek_rollout::Agent;
 use jiff::Timestamp;
 
@@ -25,6 +26,7 @@ pub struct Environment {
     home: PathBuf,
     state: StateDir,
     clock: fn() -> Timestamp,
+    hints: Hints,
 }
 
 /// Variables hold keys, so they are left out.
@@ -57,6 +59,7 @@ impl Environment {
             home: PathBuf::new(),
             state: StateDir::new(PathBuf::new()),
             clock: Timestamp::now,
+            hints: Hints::default(),
         };
 
         let Some(home) = environment.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" }) else {
@@ -73,6 +76,15 @@ impl Environment {
     /// Uses another clock for records and cooldowns. Deadlines still follow real time.
     pub fn with_clock(self, now: fn() -> Timestamp) -> Self {
         Self { clock: now, ..self }
+    }
+
+    /// Lets messages say how to take the next step in this program, for example by naming its commands.
+    pub fn with_hints(self, hints: Hints) -> Self {
+        Self { hints, ..self }
+    }
+
+    pub(crate) fn hints(&self) -> Hints {
+        self.hints
     }
 
     /// The user's home.

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{ContractError, UnclearWaiver, UnknownFinding};
+use codex_peek_contract::{ContractError, Hint, Hints, UnclearWaiver, UnknownFinding};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why something could not be done. Each message names the cause and, where there is one, the remedy.
+/// Why something could not be done. The message names the cause; [`Error::hint`] says what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -71,13 +71,15 @@ pub enum Error {
     /// An agent could not answer.
     #[error("{0}")]
     Unavailable(String),
-    /// A refusal, or an agent's failure, whose cause a caller can act on.
+    /// A failure whose cause a caller can act on.
     #[error("{message}")]
     Known {
         /// The cause.
         kind: ErrorKind,
         /// The same in words.
         message: String,
+        /// What the user can do next.
+        hint: Option<Hint>,
     },
 }
 
@@ -156,6 +158,31 @@ impl Error {
         Self::Known {
             kind,
             message: message.into(),
+            hint: None,
+        }
+    }
+
+    /// What the user can do next.
+    pub fn hint(&self) -> Option<&Hint> {
+        match self {
+            Self::Known { hint, .. } => hint.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The message, followed by the hint as `hints` words it.
+    pub fn describe(&self, hints: Hints) -> String {
+        match self.hint() {
+            Some(hint) => hints.after(&self.to_string(), hint),
+            None => self.to_string(),
+        }
+    }
+
+    pub(crate) fn with_hint(self, hint: Hint) -> Self {
+        Self::Known {
+            kind: self.kind(),
+            message: self.to_string(),
+            hint: Some(hint),
         }
     }
 

@@ -5,6 +5,7 @@ mod diagnosis;
 mod environment;
 mod error;
 pub(crate) mod files;
+mod or_log;
 mod own_files;
 mod paths;
 mod permissions;
@@ -22,6 +23,7 @@ pub(crate) use self::{
     environment::INSIDE_AGENT,
     error::Result,
     files::{Lock, read_toml},
+    or_log::OrLog,
     paths::{below, canonical, child, join, real_path},
     process::{Exit, Finished, Process},
     state_dir::{Folder, LockName, StateDir},

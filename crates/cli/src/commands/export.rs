@@ -9,15 +9,6 @@ use serde_json::{Value, json};
 
 use crate::output::capitalized;
 
-/// The id and description of each SARIF rule.
-const RULES: [(&str, &str); 5] = [
-    ("P0", "Loses data, opens a hole or breaks everything"),
-    ("P1", "Gives a wrong result in ordinary use"),
-    ("P2", "Goes wrong in a rare case"),
-    ("P3", "A matter of taste"),
-    ("check", "A check of the project fails"),
-];
-
 pub fn sarif(result: &ReviewResult) -> Value {
     let mut results = Vec::new();
     for finding in &result.findings {
@@ -28,7 +19,12 @@ pub fn sarif(result: &ReviewResult) -> Value {
         results.push(json!({ "ruleId": "check", "level": "error", "message": message }));
     }
 
-    let rules = RULES.map(|(id, text)| json!({ "id": id, "shortDescription": { "text": text } }));
+    let mut rules = Vec::new();
+    for severity in Severity::ALL {
+        rules.push(sarif_rule(&severity.to_string(), severity.meaning()));
+    }
+    rules.push(sarif_rule("check", "A check of the project fails"));
+
     let completed = !matches!(
         result.outcome,
         Some(Outcome::Inconclusive | Outcome::Unavailable)
@@ -50,6 +46,10 @@ pub fn sarif(result: &ReviewResult) -> Value {
             "results": results,
         }],
     })
+}
+
+fn sarif_rule(id: &str, description: &str) -> Value {
+    json!({ "id": id, "shortDescription": { "text": description } })
 }
 
 /// Escapes brackets and braces, which SARIF would read as links and placeholders.

@@ -35,6 +35,7 @@ use codex_peek_contract::Mode;
 use crate::{
     arguments::Command,
     help,
+    hints::HINTS,
     output::{Report, Result, print_note, safe},
     progress::Spinner,
 };
@@ -74,7 +75,7 @@ impl Context {
 
 pub fn run(command: Command, json: bool) -> Result {
     let context = &Context {
-        bridge: Bridge::new(Environment::new(env::vars_os())?),
+        bridge: Bridge::new(Environment::new(env::vars_os())?.with_hints(HINTS)),
         cwd: env::current_dir()?,
         json,
     };

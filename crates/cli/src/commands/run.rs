@@ -13,6 +13,7 @@ use serde_json::json;
 use super::{Context, delegate::describe_ignored};
 use crate::{
     arguments::{self, RunAction},
+    hints::HINTS,
     output::{Report, Result, age, lines, number, safe, seconds, table},
     progress::ProgressLog,
 };
@@ -158,7 +159,7 @@ fn codex_review(context: &Context, report: &Path, program: Option<String>) -> Re
     if let Some(program) = program {
         variables.push(("CODEX_BIN".into(), resolve_program(context, program)));
     }
-    let bridge = Bridge::new(Environment::new(variables)?);
+    let bridge = Bridge::new(Environment::new(variables)?.with_hints(HINTS));
 
     let (review, path) = bridge.review_run(&context.absolute(report), &ProgressLog::new()?)?;
     Ok(recorded_review_report(review, &path))

@@ -6,11 +6,8 @@ use std::{
     time::Duration,
 };
 
-use codex_peek_bridge_core::{BriefStatus, Gauge};
-use codex_peek_contract::{
-    Mode,
-    text::{count, one_line},
-};
+use codex_peek_bridge_core::{BriefStatus, Gauge, Headline};
+use codex_peek_contract::text::{count, one_line};
 use console::{Color, style};
 use serde::Deserialize;
 use serde_json::json;
@@ -110,11 +107,12 @@ fn read_claude_folder() -> Option<PathBuf> {
 }
 
 fn segments(status: &BriefStatus) -> Vec<Segment> {
-    if status.mode == Mode::Off && status.phase.is_none() {
-        return vec![Segment::plain("off")];
+    let headline = status.headline();
+    let mut segments = vec![headline_segment(headline)];
+    if headline == Headline::Off {
+        return segments;
     }
 
-    let mut segments = vec![state(status)];
     if status.findings > 0 {
         segments.push(Segment::plain(count(status.findings, "finding")));
     }
@@ -133,26 +131,22 @@ fn segments(status: &BriefStatus) -> Vec<Segment> {
     segments
 }
 
-/// The most pressing thing to say about the gate.
-fn state(status: &BriefStatus) -> Segment {
-    if let Some(phase) = &status.phase {
-        let step = format!("{} ({})", phase.step, age(phase.since));
-        return Segment::coloured(Color::Cyan, step);
+fn headline_segment(headline: Headline<'_>) -> Segment {
+    match headline {
+        Headline::Off => Segment::plain("off"),
+        Headline::Reviewing(phase) => {
+            let step = format!("{} ({})", phase.step, age(phase.since));
+            Segment::coloured(Color::Cyan, step)
+        }
+        Headline::FilesUnverified(files) => {
+            let files = count(files, "file");
+            Segment::coloured(Color::Red, format!("{files} unverified"))
+        }
+        Headline::Unverified => Segment::coloured(Color::Red, "unverified"),
+        Headline::ReviewPending => Segment::plain("review pending"),
+        Headline::Passed => Segment::coloured(Color::Green, "last review passed"),
+        Headline::On => Segment::plain("on"),
     }
-    if status.debt > 0 {
-        let files = count(status.debt, "file");
-        return Segment::coloured(Color::Red, format!("{files} unverified"));
-    }
-    if status.red > 0 {
-        return Segment::coloured(Color::Red, "unverified");
-    }
-    if status.working {
-        return Segment::plain("review pending");
-    }
-    if status.last_outcome.is_some_and(|outcome| outcome.is_pass()) {
-        return Segment::coloured(Color::Green, "last review passed");
-    }
-    Segment::plain("on")
 }
 
 fn context_left(gauge: &Gauge) -> String {

@@ -132,7 +132,7 @@ fn dispatch(context: &Context, call: Call) -> Result<Answer> {
             project.save_edits(&seen, &edits)?;
             Answer::SaveContract(())
         }
-        Call::Catalogue { agent } => Answer::Catalogue(bridge.models(agent.agent)?),
+        Call::Catalogue { agent } => Answer::Catalogue(bridge.models(&agent.agent)?),
         Call::Sessions {
             search,
             hidden,

@@ -18,6 +18,7 @@ use tiny_http::{Header, Method, Request, Response, Server};
 
 use crate::{
     commands::Context,
+    hints::HINTS,
     output::{Exit, Report, Result, error_json, print},
 };
 
@@ -130,7 +131,10 @@ fn answer_call(context: &Context, request: &mut Request) -> Reply {
     let answer = read_body(request).and_then(|body| calls::answer(context, &body));
     match answer {
         Ok(json) => response(200, "json", &json),
-        Err(error) => response(http_status(&error), "json", &error_json(&error).to_string()),
+        Err(error) => {
+            let body = error_json(&error.describe(HINTS));
+            response(http_status(&error), "json", &body.to_string())
+        }
     }
 }
 

@@ -19,6 +19,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     commands::Context,
+    hints::HINTS,
     output::{self, Exit},
 };
 
@@ -77,7 +78,7 @@ fn tool_result(result: output::Result) -> CallToolResult {
     match result {
         Ok(report) if report.exit == Exit::CouldNotTell => error(report.text),
         Ok(report) => CallToolResult::success(vec![ContentBlock::text(report.text)]),
-        Err(cause) => error(cause.to_string()),
+        Err(cause) => error(cause.describe(HINTS)),
     }
 }
 

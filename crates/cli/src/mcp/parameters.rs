@@ -68,20 +68,8 @@ impl Review {
 #[serde(default, deny_unknown_fields)]
 #[schemars(description = "", extend("required" = ["task"]))]
 pub struct Delegate {
-    /// What to do.
-    pub task: String,
-    /// How to tell that it is done.
-    pub expected_outcome: Vec<String>,
-    /// What the agent should know. It sees the project but not this conversation, so name files.
-    pub context: Vec<String>,
-    /// Limits on the solution.
-    pub constraints: Vec<String>,
-    /// What must happen.
-    pub must_do: Vec<String>,
-    /// What must not.
-    pub must_not_do: Vec<String>,
-    /// What its last message should look like.
-    pub output_format: Vec<String>,
+    #[serde(flatten)]
+    pub brief: Brief,
     /// ultrabrain, deep, unspecified-high, unspecified-low, quick, visual-engineering, artistry, writing, or a route
     /// or lane of the user's.
     pub category: Option<String>,
@@ -95,17 +83,8 @@ pub struct Delegate {
 
 impl Delegate {
     pub fn into_task(self) -> Task {
-        let brief = Brief {
-            task: self.task,
-            expected_outcome: self.expected_outcome,
-            context: self.context,
-            constraints: self.constraints,
-            must_do: self.must_do,
-            must_not_do: self.must_not_do,
-            output_format: self.output_format,
-        };
         let delegation = Delegation {
-            brief,
+            brief: self.brief,
             to: self.category,
             allowed: self.allowed_paths,
             deep: self.deep,

@@ -9,7 +9,7 @@ use std::{
     process::ExitCode,
 };
 
-use codex_peek_bridge_core::Error;
+use codex_peek_bridge_core::{Error, ErrorKind};
 use console::style;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 pub use self::text::{
     age, bar, capitalized, indented, lines, number, percent, safe, seconds, table,
 };
+use crate::hints::HINTS;
 
 pub type Result<T = Report> = std::result::Result<T, Error>;
 
@@ -38,7 +39,9 @@ pub enum Exit {
 impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
         match error {
-            Error::Invalid(_) => Self::Usage,
+            // A contract with a mistake is no mistake in the command line.
+            Error::Contract { .. } => Self::CouldNotTell,
+            _ if error.kind() == ErrorKind::Invalid => Self::Usage,
             Error::TooLarge { .. } => Self::Refused,
             _ if error.kind().is_refusal() => Self::Refused,
             _ => Self::CouldNotTell,
@@ -114,8 +117,9 @@ pub fn finish(result: Result, as_json: bool) -> ExitCode {
         // A reader such as `head` closes the pipe once it has enough, which is not a failure.
         Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Report::empty(),
         Err(error) => {
-            print_error(&error);
-            Report::new("", error_json(&error)).with_exit(Exit::from(&error))
+            let message = error.describe(HINTS);
+            print_error(&message);
+            Report::new("", error_json(&message)).with_exit(Exit::from(&error))
         }
     };
 

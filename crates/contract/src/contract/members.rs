@@ -7,29 +7,8 @@ use serde::{
     de::{Error, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
-use super::error::nearest;
+use super::AgentId;
 use crate::text::joined;
-
-/// An agent that can be run read-only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ReviewerKind {
-    /// The Codex CLI.
-    Codex,
-    /// Claude Code.
-    Claude,
-    /// Gemini CLI.
-    Gemini,
-}
-
-display_as_serialized!(ReviewerKind);
-
-impl ReviewerKind {
-    /// Every kind.
-    pub const ALL: [Self; 3] = [Self::Codex, Self::Claude, Self::Gemini];
-}
 
 /// One agent with its model, written `codex` or `claude:opus`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,13 +16,13 @@ impl ReviewerKind {
 #[serde(try_from = "String", into = "String")]
 pub struct Member {
     /// The agent.
-    pub agent: ReviewerKind,
+    pub agent: AgentId,
     /// Its model, or the agent's own default.
     pub model: Option<String>,
 }
 
-impl From<ReviewerKind> for Member {
-    fn from(agent: ReviewerKind) -> Self {
+impl From<AgentId> for Member {
+    fn from(agent: AgentId) -> Self {
         Self { agent, model: None }
     }
 }
@@ -53,10 +32,10 @@ impl FromStr for Member {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let Some((agent, model)) = text.split_once(':') else {
-            return Ok(parse_agent(text)?.into());
+            return Ok(text.parse::<AgentId>()?.into());
         };
 
-        let agent = parse_agent(agent)?;
+        let agent: AgentId = agent.parse()?;
         let model = model.trim();
         if model.is_empty() || model.contains(|c: char| c.is_whitespace() || c.is_control()) {
             return Err(format!(
@@ -68,19 +47,6 @@ impl FromStr for Member {
             model: Some(model.to_owned()),
         })
     }
-}
-
-fn parse_agent(name: &str) -> Result<ReviewerKind, String> {
-    for kind in ReviewerKind::ALL {
-        if kind.to_string() == name.trim() {
-            return Ok(kind);
-        }
-    }
-
-    let nearest = nearest(name, &["codex", "claude", "gemini"]).unwrap_or_default();
-    Err(format!(
-        "unknown agent `{name}`; did you mean `{nearest}`? (one of: codex, claude, gemini)"
-    ))
 }
 
 impl TryFrom<String> for Member {
@@ -115,8 +81,8 @@ impl Members {
     pub const LIMIT: usize = 8;
 }
 
-impl From<ReviewerKind> for Members {
-    fn from(agent: ReviewerKind) -> Self {
+impl From<AgentId> for Members {
+    fn from(agent: AgentId) -> Self {
         Self(vec![agent.into()])
     }
 }

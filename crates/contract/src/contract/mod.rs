@@ -1,5 +1,6 @@
 //! The settings of one project.
 
+mod agent_id;
 mod error;
 mod file;
 mod injection;
@@ -12,11 +13,12 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::injection::{CHECKLIST_FORMAT, numbered};
 pub use self::{
+    agent_id::{AgentId, KnownAgents},
     error::ContractError,
     file::{ContractFile, Role},
     injection::Injection,
-    members::{Member, Members, ReviewerKind},
-    values::{Billing, Check, Inject, Mode, OnUnavailable, ScoutKind, Timeout},
+    members::{Member, Members},
+    values::{Billing, Check, Inject, Mode, OnUnavailable, Timeout},
 };
 use crate::{Severity, text::digest};
 
@@ -131,7 +133,7 @@ impl Reviewer {
 impl Default for Reviewer {
     fn default() -> Self {
         Self {
-            agent: ReviewerKind::Codex.into(),
+            agent: AgentId::CODEX.into(),
             model: None,
             effort: None,
             provider: None,
@@ -187,7 +189,7 @@ pub struct ScoutSettings {
     /// Whether reviews get related files and fill the journal, and maps can be made.
     pub enabled: bool,
     /// Who makes an impact map. The default is the first reviewer.
-    pub agent: Option<ScoutKind>,
+    pub agent: Option<AgentId>,
     /// Its model.
     pub model: Option<String>,
     /// Whether a plan is refused, twice at most, for want of a fresh map.

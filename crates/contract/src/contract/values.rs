@@ -56,22 +56,7 @@ pub enum OnUnavailable {
     Block,
 }
 
-/// Who makes an impact map.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ScoutKind {
-    /// The Codex CLI.
-    Codex,
-    /// Claude Code.
-    Claude,
-    /// Gemini CLI.
-    Gemini,
-    /// DeepSeek's API, with the user's key.
-    Deepseek,
-}
-
-display_as_serialized!(ScoutKind, Mode, Inject, Billing, OnUnavailable);
+display_as_serialized!(Mode, Inject, Billing, OnUnavailable);
 
 /// A shell command that must succeed. In TOML it is a string, or a table with `run` and `paths`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -51,7 +51,7 @@ impl Decider<'_> {
         {
             self.progress.spent.check_blocks += 1;
             let reason = Unverified::CheckFails(first.command.clone());
-            self.ledger.raise(reason.alert(self.contract));
+            self.ledger.raise(reason.alert(self.wording()));
             return Action::Block(Block::Checks(failed));
         }
         if self.needs_reviewer(&change) {

@@ -24,7 +24,7 @@ impl Decider<'_> {
             Judgement::Unverified(reason) => {
                 self.record_without_pass(&review, review.change.clone(), false);
                 if self.should_retry(subject, &reason) {
-                    self.ledger.raise(reason.alert(self.contract));
+                    self.ledger.raise(reason.alert(self.wording()));
                     return Action::Block(Block::NoReview(reason));
                 }
                 self.give_up(subject, reason)

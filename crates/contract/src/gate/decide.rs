@@ -266,7 +266,7 @@ impl Decider<'_> {
             matches!(&ending, Ending::Passed { review, .. } if review.subject != Subject::Plan);
         let reason = if !left.is_empty() {
             let reason = Unverified::Left(left);
-            self.ledger.raise(reason.alert(self.contract));
+            self.ledger.raise(reason.alert(self.wording()));
             reason
         } else if has_passed && self.ledger.has_work_without_pass() {
             Unverified::OtherWork

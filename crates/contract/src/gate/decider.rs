@@ -1,7 +1,7 @@
 //! The state of one decision, and the operations that all of its steps share.
 
 use super::{Action, Ending, Ledger, Turn, Unverified, progress::Progress};
-use crate::{Change, Contract, Finding, FindingState, Subject};
+use crate::{Change, Contract, Finding, FindingState, Subject, Wording};
 
 /// Everything that one call of [`Ledger::decide`] reads and changes.
 pub(super) struct Decider<'a> {
@@ -13,6 +13,13 @@ pub(super) struct Decider<'a> {
 }
 
 impl Decider<'_> {
+    pub fn wording(&self) -> Wording<'_> {
+        Wording {
+            contract: self.contract,
+            hints: self.turn.hints,
+        }
+    }
+
     pub fn has_reviewer(&self) -> bool {
         !self.contract.reviewer.agent.is_empty()
     }
@@ -99,6 +106,6 @@ impl Decider<'_> {
             self.progress.release();
         }
         self.ledger.clear_red_alerts();
-        self.ledger.raise(reason.alert(self.contract));
+        self.ledger.raise(reason.alert(self.wording()));
     }
 }

@@ -2,52 +2,57 @@
 
 use super::{Block, Ending, Unverified};
 use crate::{
-    Alert, AlertKind, CheckResult, Contract, Finding, FindingState, Review, ReviewerRun, Subject,
+    Alert, AlertKind, CheckResult, Finding, FindingState, Hint, Review, ReviewerRun, Subject,
+    Wording,
     contract::{CHECKLIST_FORMAT, numbered},
     text::{count, fenced, head, joined, one_line, printable, tail},
 };
 
 impl Block {
     /// The text that keeps the implementer going: instructions first, in at most `limit` bytes.
-    pub fn for_implementer(&self, contract: &Contract, limit: usize) -> String {
+    pub fn for_implementer<'a>(&self, wording: impl Into<Wording<'a>>, limit: usize) -> String {
+        let wording = wording.into();
         let text = match self {
             Self::Checks(failed) => failed_checks(failed, limit),
-            Self::Findings { findings, round } if *round >= contract.gate.rounds => with_findings(
-                "The review failed, and that was its last round. Change nothing more: only answer each finding below, \
+            Self::Findings { findings, round } if *round >= wording.contract.gate.rounds => {
+                with_findings(
+                    "The review failed, and that was its last round. Change nothing more: only answer each finding below, \
                  and tell the user that the work is unverified.",
-                findings,
-                contract,
-                limit,
-            ),
+                    findings,
+                    wording,
+                    limit,
+                )
+            }
             Self::Findings { findings, .. } => with_findings(
                 "The review failed. Its findings are claims: check each against the code before you act, and never \
                  revert what you did not write.",
                 findings,
-                contract,
+                wording,
                 limit,
             ),
             Self::Reminder(findings) => with_findings(
                 "Nothing has changed since the review, and these findings are still open.",
                 findings,
-                contract,
+                wording,
                 limit,
             ),
             Self::Checklist(numbers) => format!(
                 "Before you stop, give one line on each of these rules, like {CHECKLIST_FORMAT}. Missing: {}.\n{}",
                 joined(numbers.iter().map(|number| format!("R{number}"))),
-                numbered(&contract.implementer.rules).join("\n")
+                numbered(&wording.contract.implementer.rules).join("\n")
             ),
             Self::NoReview(reason) => format!(
                 "This project requires a review, and none could be completed. That is no fault in your work, so change \
                  nothing for it. Tell the user, then stop again to retry.\n{}",
-                reason.explain(contract)
+                reason.explain(wording)
             ),
         };
         head(&text, limit).into_owned()
     }
 
     /// One line for the user.
-    pub fn for_user(&self, contract: &Contract) -> String {
+    pub fn for_user<'a>(&self, wording: impl Into<Wording<'a>>) -> String {
+        let wording = wording.into();
         match self {
             Self::Checks(failed) => {
                 let commands = failed.iter().take(3).map(|check| command(&check.command));
@@ -57,7 +62,7 @@ impl Block {
                 let round = if *round == 0 {
                     String::new()
                 } else {
-                    format!(" in round {round} of {}", contract.gate.rounds)
+                    format!(" in round {round} of {}", wording.contract.gate.rounds)
                 };
                 format!(
                     "held: the review{round} has {}.",
@@ -66,7 +71,7 @@ impl Block {
             }
             Self::Reminder(findings) => format!("held: no answer yet to {}.", ids(findings)),
             Self::Checklist(_) => "held: the rule checklist is missing.".into(),
-            Self::NoReview(reason) => format!("held. {}", reason.explain(contract)),
+            Self::NoReview(reason) => format!("held. {}", reason.explain(wording)),
         }
     }
 }
@@ -91,13 +96,16 @@ fn failed_checks(failed: &[CheckResult], limit: usize) -> String {
 }
 
 /// `opening`, how to reply, and then the findings in as much detail as fits in `limit` bytes.
-fn with_findings(opening: &str, findings: &[Finding], contract: &Contract, limit: usize) -> String {
-    const MORE: &str = "\nRun `codex-peek findings` for every finding in full.";
-
-    let language = &contract.language;
+fn with_findings(
+    opening: &str,
+    findings: &[Finding],
+    wording: Wording<'_>,
+    limit: usize,
+) -> String {
+    let language = &wording.contract.language;
     let (blocking, notes): (Vec<_>, Vec<_>) = findings
         .iter()
-        .partition(|finding| finding.blocks(contract.gate.block_on));
+        .partition(|finding| finding.blocks(wording.contract.gate.block_on));
     let is_plan = findings
         .iter()
         .any(|finding| finding.subject == Subject::Plan);
@@ -113,7 +121,10 @@ fn with_findings(opening: &str, findings: &[Finding], contract: &Contract, limit
 
     let headline = |finding: &Finding| finding.headline(language);
     let text = instructions + &list_findings(&blocking, &notes, language, headline);
-    head(&text, limit.saturating_sub(MORE.len())).into_owned() + MORE
+    let more = wording
+        .hints
+        .after("\nOnly their titles fit here.", &Hint::ListFindings);
+    head(&text, limit.saturating_sub(more.len())).into_owned() + &more
 }
 
 fn how_to_reply(blocking: &[&Finding], is_plan: bool, language: &str) -> String {
@@ -165,41 +176,41 @@ fn list_findings(
 
 impl Ending {
     /// What the user is told, if anything.
-    pub fn for_user(&self, contract: &Contract) -> Option<String> {
-        const WAIVED: &str =
-            "waived during its review. `codex-peek findings --all` lists anything that it found.";
-
+    pub fn for_user<'a>(&self, wording: impl Into<Wording<'a>>) -> Option<String> {
+        let wording = wording.into();
         let text = match self {
             Self::Quiet => return None,
             Self::Deferred => "not reviewed yet: the review waits for a background agent.".into(),
             Self::Reverted => "the change that failed its review is no longer in the files.".into(),
-            Self::Waived => WAIVED.into(),
+            Self::Waived => wording
+                .hints
+                .after("waived during its review.", &Hint::ListEndedFindings),
             Self::Passed { review, .. } if review.is_all_not_shown() => {
                 format!("not shown: {}", unreviewed(review))
             }
             Self::Passed { review, doubts } => {
-                format!("verified: {}", passed(review, doubts, contract))
+                format!("verified: {}", passed(review, doubts, wording))
             }
-            Self::Unverified(reason) => format!("NOT verified. {}", reason.explain(contract)),
+            Self::Unverified(reason) => format!("NOT verified. {}", reason.explain(wording)),
             Self::Incomplete { reason, rest } => {
-                let rest = rest.as_postscript(contract)?;
-                format!("NOT verified. {}{rest}", reason.explain(contract))
+                let rest = rest.as_postscript(wording)?;
+                format!("NOT verified. {}{rest}", reason.explain(wording))
             }
         };
         Some(text)
     }
 
     /// How this ending is told when it follows the news that other work is unverified.
-    fn as_postscript(&self, contract: &Contract) -> Option<String> {
+    fn as_postscript(&self, wording: Wording<'_>) -> Option<String> {
         let text = match self {
             Self::Passed { review, .. } if review.is_all_not_shown() => {
                 format!(" Not shown: {}", unreviewed(review))
             }
             Self::Passed { review, doubts } => {
-                format!(" Apart from that, {}", passed(review, doubts, contract))
+                format!(" Apart from that, {}", passed(review, doubts, wording))
             }
             Self::Unverified(_) | Self::Incomplete { .. } => {
-                format!(" {}", self.for_user(contract)?)
+                format!(" {}", self.for_user(wording)?)
             }
             Self::Quiet | Self::Deferred | Self::Reverted | Self::Waived => String::new(),
         };
@@ -212,7 +223,7 @@ impl Ending {
     }
 }
 
-fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
+fn passed(review: &Review, doubts: &[Alert], wording: Wording<'_>) -> String {
     let what = match review.subject {
         Subject::Change => count(review.change.len() - review.not_shown.len(), "file"),
         subject => format!("the {subject}"),
@@ -238,7 +249,7 @@ fn passed(review: &Review, doubts: &[Alert], contract: &Contract) -> String {
     for alert in doubts {
         text += &format!(" {}", alert.message);
     }
-    text + &notes(review, contract)
+    text + &notes(review, wording)
 }
 
 fn reviewer_name(run: &ReviewerRun) -> String {
@@ -249,7 +260,7 @@ fn reviewer_name(run: &ReviewerRun) -> String {
 }
 
 /// The headline of each finding that is still open after a pass, one a line.
-fn notes(review: &Review, contract: &Contract) -> String {
+fn notes(review: &Review, wording: Wording<'_>) -> String {
     const LISTED: usize = 12;
     let notes: Vec<_> = review
         .findings
@@ -259,15 +270,18 @@ fn notes(review: &Review, contract: &Contract) -> String {
     if notes.is_empty() {
         return String::new();
     }
-    let mut text = format!(
-        " It leaves {} (`codex-peek findings`):",
-        count(notes.len(), "note")
-    );
+    let mut text = format!(" It leaves {}:", count(notes.len(), "note"));
     for note in notes.iter().take(LISTED) {
-        text += &format!("\n{}", head(&note.headline(&contract.language), 200));
+        text += &format!(
+            "\n{}",
+            head(&note.headline(&wording.contract.language), 200)
+        );
     }
     if notes.len() > LISTED {
         text += &format!("\nand {} more", notes.len() - LISTED);
+    }
+    if let Some(hint) = wording.hints.sentence(&Hint::ListFindings) {
+        text += &format!("\n{hint}");
     }
     text
 }
@@ -307,51 +321,54 @@ fn first_few(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
 
 impl Unverified {
     /// The cause and the remedy, for the user.
-    pub fn explain(&self, contract: &Contract) -> String {
-        const DECIDE: &str =
-            "See `codex-peek findings`, then ask for a fix or run `codex-peek waive`.";
-        const RETRY: &str = "run `codex-peek review`";
-        const OFF: &str = "`codex-peek off` turns the gate off.";
+    pub fn explain<'a>(&self, wording: impl Into<Wording<'a>>) -> String {
+        let wording = wording.into();
+        let mut text = self.cause(wording.contract.gate.rounds);
+        for hint in self.hints() {
+            text = wording.hints.after(&text, hint);
+        }
+        text
+    }
+
+    fn cause(&self, rounds: u32) -> String {
         let sentence = |text: &str| one_line(text.trim_end_matches('.'), 600);
         match self {
             Self::Unavailable { cause, remedy } => {
-                format!("The reviewer is unavailable: {}. {}, then {RETRY}. {OFF}", sentence(cause), sentence(remedy))
+                format!(
+                    "The reviewer is unavailable: {}. {}.",
+                    sentence(cause),
+                    sentence(remedy)
+                )
             }
-            Self::CoolingDown(cause) => {
-                format!("The reviewer was unavailable a moment ago: {}. To try it now, {RETRY}. {OFF}", sentence(cause))
-            }
+            Self::CoolingDown(cause) => format!(
+                "The reviewer was unavailable a moment ago: {}.",
+                sentence(cause)
+            ),
             Self::Inconclusive(reason) => {
-                format!("The review is inconclusive: {}. To try again, {RETRY}.", sentence(reason))
+                format!("The review is inconclusive: {}.", sentence(reason))
             }
             Self::SetAside(findings) => {
-                let listed: String = findings.iter().take(5).map(set_aside).collect();
-                listed + DECIDE
+                let listed: Vec<_> = findings.iter().take(5).map(set_aside).collect();
+                listed.join(" ")
             }
             Self::RoundsSpent(findings) if findings.is_empty() => {
-                format!("The latest changes came after the last round. To have them reviewed, {RETRY}.")
+                "The latest changes came after the last round.".into()
             }
             Self::RoundsSpent(findings) => {
-                format!(
-                    "Still open after {}: {}. {DECIDE}",
-                    count(contract.gate.rounds as usize, "round"),
-                    ids(findings)
-                )
+                let rounds = count(rounds as usize, "round");
+                format!("Still open after {rounds}: {}.", ids(findings))
             }
-            Self::NoProgress(findings) => format!("The implementer did not act on {}. {DECIDE}", ids(findings)),
-            Self::ChecklistMissing => {
-                format!("The implementer did not report on its rules. To review the work anyway, {RETRY}.")
+            Self::NoProgress(findings) => {
+                format!("The implementer did not act on {}.", ids(findings))
             }
-            Self::CheckFails(check) => format!("The check {} fails. Once it passes, {RETRY}.", command(check)),
-            Self::NothingChecked => {
-                "There is no reviewer, and no check applies to this change. Add one to `gate.checks`, \
-                                     or set `reviewer.agent`."
-                    .into()
-            }
-            Self::KeptChanging => {
-                format!(
-                    "Files kept changing while they were checked. Put generated ones in `gate.ignore`, then {RETRY}."
-                )
-            }
+            Self::ChecklistMissing => "The implementer did not report on its rules.".into(),
+            Self::CheckFails(check) => format!("The check {} fails.", command(check)),
+            Self::NothingChecked => "There is no reviewer, and no check applies to this change. \
+                Add one to `gate.checks`, or set `reviewer.agent`."
+                .into(),
+            Self::KeptChanging => "Files kept changing while they were checked. \
+                Put generated ones in `gate.ignore`."
+                .into(),
             Self::Left(places) => {
                 let mut text = String::new();
                 for (place, paths) in places {
@@ -359,21 +376,37 @@ impl Unverified {
                     let place = one_line(place, 200);
                     text += &format!("Work on {paths} was left in {place} during this turn. ");
                 }
-                format!("{text}Bring it back and {RETRY}.")
+                text + "Bring it back to have it reviewed."
             }
-            Self::OtherWork => "Other work here has no pass; `codex-peek status` lists it.".into(),
+            Self::OtherWork => "Other work here has no pass.".into(),
+        }
+    }
+
+    /// The steps that could get the work verified.
+    fn hints(&self) -> &'static [Hint] {
+        match self {
+            Self::Unavailable { .. } | Self::CoolingDown(_) => &[Hint::ReviewAgain, Hint::TurnOff],
+            Self::Inconclusive(_) | Self::CheckFails(_) | Self::KeptChanging | Self::Left(_) => {
+                &[Hint::ReviewAgain]
+            }
+            Self::RoundsSpent(findings) if findings.is_empty() => &[Hint::ReviewNow],
+            Self::ChecklistMissing => &[Hint::ReviewNow],
+            Self::SetAside(_) | Self::RoundsSpent(_) | Self::NoProgress(_) => &[Hint::FixOrWaive],
+            Self::OtherWork => &[Hint::ListUnverified],
+            Self::NothingChecked => &[],
         }
     }
 
     /// The red alert that says the same.
-    pub fn alert(&self, contract: &Contract) -> Alert {
+    pub fn alert<'a>(&self, wording: impl Into<Wording<'a>>) -> Alert {
+        let wording = wording.into();
         let kind = match self {
             Self::Unavailable { .. } | Self::CoolingDown(_) => AlertKind::Unavailable,
             Self::Inconclusive(_) => AlertKind::Inconclusive,
             Self::CheckFails(_) => AlertKind::Fail,
             _ => AlertKind::Unverified,
         };
-        Alert::new(kind, self.explain(contract))
+        Alert::new(kind, self.explain(wording))
     }
 }
 
@@ -385,7 +418,7 @@ fn set_aside(finding: &Finding) -> String {
     };
     let title = one_line(&finding.remark.title, 100);
     let Some(reply) = &finding.reply else {
-        return format!("{} {how} ({title}). ", finding.id);
+        return format!("{} {how} ({title}).", finding.id);
     };
 
     let why = one_line(&reply.text, 200);
@@ -394,7 +427,7 @@ fn set_aside(finding: &Finding) -> String {
     } else {
         "."
     };
-    format!("{} {how} ({title}): {why}{stop} ", finding.id)
+    format!("{} {how} ({title}): {why}{stop}", finding.id)
 }
 
 fn command(text: &str) -> String {

@@ -31,7 +31,7 @@ pub use self::{
     waiver::{UnclearWaiver, UnknownFinding, WaiverText},
 };
 use crate::{
-    Alert, Change, CheckResult, Finding, Member, Proof, RepoPath, Report, Review, Subject,
+    Alert, Change, CheckResult, Finding, Hints, Member, Proof, RepoPath, Report, Review, Subject,
 };
 
 /// The facts of the turn that the gate is asked about.
@@ -54,6 +54,8 @@ pub struct Turn<'a> {
     pub snapshot: u64,
     /// The current time.
     pub now: Timestamp,
+    /// How the alerts that this decision raises suggest a next step.
+    pub hints: Hints,
 }
 
 /// What has just happened.

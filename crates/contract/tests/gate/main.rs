@@ -343,5 +343,5 @@ fn many_findings_fit_the_limit_with_instructions_first() {
     assert!(text.len() <= 7000);
     assert!(!text.contains('\x1b'));
     assert!(text.find("`F1 disputed:").unwrap() < 1000);
-    assert!(text.ends_with("for every finding in full."));
+    assert!(text.ends_with("Only their titles fit here."));
 }

@@ -59,6 +59,23 @@ impl Adapter for Claude {
         }
     }
 
+    fn folder_variable(&self) -> &'static str {
+        "CLAUDE_CONFIG_DIR"
+    }
+
+    fn project_target(&self, root: &Utf8Path) -> Option<Target> {
+        Some(Target::claude_project(root))
+    }
+
+    fn local_target(
+        &self,
+        root: &Utf8Path,
+        home: &Utf8Path,
+        folder: Option<&Utf8Path>,
+    ) -> Option<Target> {
+        Some(Target::claude_local(root, home, folder))
+    }
+
     fn hook_files<'a>(&self, target: &'a Target) -> Vec<&'a Utf8Path> {
         vec![&target.hooks_file]
     }

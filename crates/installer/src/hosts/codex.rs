@@ -52,6 +52,18 @@ impl Adapter for Codex {
         }
     }
 
+    fn folder_variable(&self) -> &'static str {
+        "CODEX_HOME"
+    }
+
+    fn project_target(&self, _: &Utf8Path) -> Option<Target> {
+        None
+    }
+
+    fn local_target(&self, _: &Utf8Path, _: &Utf8Path, _: Option<&Utf8Path>) -> Option<Target> {
+        None
+    }
+
     fn hook_files<'a>(&self, target: &'a Target) -> Vec<&'a Utf8Path> {
         vec![&target.hooks_file, &target.config_file]
     }

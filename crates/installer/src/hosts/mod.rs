@@ -31,6 +31,20 @@ pub(crate) trait Adapter {
     /// The user's own settings. `folder` replaces the host's default folder below `home`.
     fn user_target(&self, home: &Utf8Path, folder: Option<&Utf8Path>) -> Target;
 
+    /// The variable with which a user replaces the host's default folder.
+    fn folder_variable(&self) -> &'static str;
+
+    /// The settings that the project at `root` shares, if the host has any.
+    fn project_target(&self, root: &Utf8Path) -> Option<Target>;
+
+    /// This user's settings for the project at `root`, if the host has any.
+    fn local_target(
+        &self,
+        root: &Utf8Path,
+        home: &Utf8Path,
+        folder: Option<&Utf8Path>,
+    ) -> Option<Target>;
+
     /// Every file from which the host reads hooks. The first is the one to use if none has any yet.
     fn hook_files<'a>(&self, target: &'a Target) -> Vec<&'a Utf8Path>;
 

@@ -35,10 +35,10 @@ struct Replay {
 /// response ids, so they can only be recognised by comparing the two logs.
 fn remove_replayed_prefixes(sessions: &mut [SessionUsage]) {
     for replay in find_replays(sessions) {
-        let tally = &mut sessions[replay.fork].tally;
-        tally.responses.drain(..replay.length);
+        let log_count = &mut sessions[replay.fork].log_count;
+        log_count.responses.drain(..replay.length);
         if let Some(parent) = replay.missing_parent {
-            tally.doubts.push(Doubt::MissingParent(parent));
+            log_count.doubts.push(Doubt::MissingParent(parent));
         }
     }
 }
@@ -53,14 +53,14 @@ fn find_replays(sessions: &[SessionUsage]) -> Vec<Replay> {
     let mut replays = Vec::new();
 
     for (index, fork) in sessions.iter().enumerate() {
-        let ancestors = &fork.tally.ancestors;
+        let ancestors = &fork.log_count.ancestors;
         let Some(parent) = ancestors.first() else {
             continue;
         };
         let is_orphan = !by_id.contains_key(parent.as_str());
 
         let mut length = 0;
-        if fork.tally.copies_history {
+        if fork.log_count.copies_history {
             if let Some(ancestor) = ancestors.iter().find_map(|id| by_id.get(id.as_str())) {
                 length = shared_prefix(fork, ancestor, fork.header.started);
             }
@@ -89,9 +89,9 @@ fn find_replays(sessions: &[SessionUsage]) -> Vec<Replay> {
 /// The prefix runs to the last response that both have, so a line that either has lost does not end
 /// it. Pass `forked_at` only if `other` is an ancestor: a sibling's copies have new timestamps.
 fn shared_prefix(fork: &SessionUsage, other: &SessionUsage, forked_at: Option<Timestamp>) -> usize {
-    let mut originals = other.tally.responses.as_slice();
+    let mut originals = other.log_count.responses.as_slice();
     let mut length = 0;
-    for (index, copy) in fork.tally.responses.iter().enumerate() {
+    for (index, copy) in fork.log_count.responses.iter().enumerate() {
         // The copied history may begin anywhere in the other log.
         let reach = if index == 0 {
             originals.len()
@@ -150,8 +150,8 @@ struct Location {
 fn remove_repeated_ids(sessions: &mut [SessionUsage]) {
     let mut first_seen = HashMap::<u64, Location>::new();
     for session in 0..sessions.len() {
-        for index in 0..sessions[session].tally.responses.len() {
-            let response = sessions[session].tally.responses[index];
+        for index in 0..sessions[session].log_count.responses.len() {
+            let response = sessions[session].log_count.responses[index];
             if !response.has_id {
                 continue;
             }
@@ -177,12 +177,12 @@ fn remove_repeated_ids(sessions: &mut [SessionUsage]) {
     }
 
     for session in sessions {
-        let responses = &mut session.tally.responses;
+        let responses = &mut session.log_count.responses;
         responses.retain(|response| response.tokens.total() > 0);
     }
 }
 
 fn tokens_at(sessions: &mut [SessionUsage], location: Location) -> &mut Tokens {
-    let responses = &mut sessions[location.session as usize].tally.responses;
+    let responses = &mut sessions[location.session as usize].log_count.responses;
     &mut responses[location.response as usize].tokens
 }

@@ -28,7 +28,7 @@ pub(super) struct CountedResponse {
     pub has_id: bool,
     /// A hash of the turn's id, or `NO_TURN`.
     pub turn: u32,
-    /// An index into [`Tally::models`], or `NO_MODEL`.
+    /// An index into [`LogCount::models`], or `NO_MODEL`.
     pub model: u16,
     milliseconds: i64,
 }
@@ -42,7 +42,7 @@ impl CountedResponse {
 
 /// What was counted in one log.
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct LogCount {
     pub responses: Vec<CountedResponse>,
     pub models: Vec<String>,
     /// The sessions whose history a Codex fork holds or refers to, nearest first.
@@ -52,7 +52,7 @@ pub(super) struct Tally {
     pub doubts: Vec<Doubt>,
 }
 
-impl Tally {
+impl LogCount {
     /// Returns the index of the model, and adds it if it is new.
     fn model_index(&mut self, name: &str) -> u16 {
         if let Some(index) = self.models.iter().position(|model| model == name) {
@@ -66,11 +66,11 @@ impl Tally {
     }
 }
 
-/// Builds the [`Tally`] of one log, record by record.
+/// Builds the [`LogCount`] of one log, record by record.
 #[derive(Debug, Default)]
 pub(crate) struct Counter {
     header: Option<Header>,
-    tally: Tally,
+    log_count: LogCount,
     model: Option<String>,
     turn: u32,
     /// Codex's running total, once there is one.
@@ -98,13 +98,13 @@ impl Counter {
     }
 
     pub fn skip(&mut self, skipped: Skipped) {
-        if self.tally.doubts.len() < MAX_LISTED_DOUBTS {
-            self.tally.doubts.push(Doubt::Skipped(skipped));
+        if self.log_count.doubts.len() < MAX_LISTED_DOUBTS {
+            self.log_count.doubts.push(Doubt::Skipped(skipped));
         }
     }
 
     pub fn total(&self) -> Tokens {
-        self.tally
+        self.log_count
             .responses
             .iter()
             .map(|counted| counted.tokens)
@@ -115,9 +115,9 @@ impl Counter {
         self.running_total
     }
 
-    pub(super) fn finish(mut self) -> (Option<Header>, Tally) {
-        self.tally.responses.shrink_to_fit();
-        (self.header, self.tally)
+    pub(super) fn finish(mut self) -> (Option<Header>, LogCount) {
+        self.log_count.responses.shrink_to_fit();
+        (self.header, self.log_count)
     }
 
     fn codex(&mut self, record: &codex::Record) {
@@ -148,12 +148,12 @@ impl Counter {
         let header = self.header.get_or_insert_with(|| meta.header(time));
         if header.id == meta.id {
             self.restarts_on_resume = meta.cli_version.as_deref().is_some_and(restarts_on_resume);
-            self.tally.copies_history = meta.history_base.is_none();
+            self.log_count.copies_history = meta.history_base.is_none();
         }
 
         for id in std::iter::once(&meta.id).chain(&meta.forked_from_id) {
-            if *id != header.id && !self.tally.ancestors.contains(id) {
-                self.tally.ancestors.push(id.clone());
+            if *id != header.id && !self.log_count.ancestors.contains(id) {
+                self.log_count.ancestors.push(id.clone());
             }
         }
     }
@@ -166,7 +166,7 @@ impl Counter {
         let is_same_response = |last: &mut CountedResponse| {
             !last.has_id && last.tokens == tokens && Some(last.key) == total.as_ref().map(hash)
         };
-        let total_came_first = self.tally.responses.pop_if(is_same_response).is_some();
+        let total_came_first = self.log_count.responses.pop_if(is_same_response).is_some();
 
         self.increase_is_counted = !total_came_first;
         self.has_usage_records = true;
@@ -248,7 +248,7 @@ impl Counter {
 
     fn recent_response(&mut self, key: Option<u64>) -> Option<&mut CountedResponse> {
         let key = key?;
-        let mut recent = self.tally.responses.iter_mut().rev().take(RECENT_ROWS);
+        let mut recent = self.log_count.responses.iter_mut().rev().take(RECENT_ROWS);
         recent.find(|response| response.key == key)
     }
 
@@ -258,7 +258,7 @@ impl Counter {
                 self.header = Some(session.header());
                 self.seed_length = session.seed_length.unwrap_or(0);
             }
-            dsh::Item::EndSeed(true) => self.tally.responses.clear(),
+            dsh::Item::EndSeed(true) => self.log_count.responses.clear(),
             _ if record.seq.is_some_and(|seq| seq < self.seed_length) => {}
             dsh::Item::AssistantMessage(message, Some(usage)) => {
                 self.model = message.source["model"].as_str().map(str::to_owned);
@@ -282,10 +282,10 @@ impl Counter {
         }
 
         let model = match model.or(self.model.as_deref()) {
-            Some(name) => self.tally.model_index(name),
+            Some(name) => self.log_count.model_index(name),
             None => NO_MODEL,
         };
-        self.tally.responses.push(CountedResponse {
+        self.log_count.responses.push(CountedResponse {
             tokens,
             key: id.unwrap_or_else(|| hash(&self.running_total.unwrap_or_default())),
             has_id: id.is_some(),
@@ -296,8 +296,8 @@ impl Counter {
     }
 
     fn doubt(&mut self, doubt: Doubt) {
-        if !self.tally.doubts.contains(&doubt) {
-            self.tally.doubts.push(doubt);
+        if !self.log_count.doubts.contains(&doubt) {
+            self.log_count.doubts.push(doubt);
         }
     }
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub(crate) use self::counter::Counter;
-use self::counter::Tally;
+use self::counter::LogCount;
 use crate::{Agent, Header, Log, Skipped, Tokens};
 
 /// The usage in a set of logs.
@@ -30,7 +30,7 @@ pub struct SessionUsage {
     pub log: Log,
     /// Its session.
     pub header: Header,
-    tally: Tally,
+    log_count: LogCount,
 }
 
 /// One response of a model.
@@ -122,7 +122,7 @@ impl Usage {
         copies::remove(&mut usage.sessions);
 
         for session in &mut usage.sessions {
-            for doubt in session.tally.doubts.drain(..) {
+            for doubt in session.log_count.doubts.drain(..) {
                 let path = session.log.path.clone();
                 usage.caveats.push(Caveat { path, doubt });
             }
@@ -157,10 +157,10 @@ impl From<crate::Error> for Caveat {
 impl SessionUsage {
     /// Its responses, in order.
     pub fn responses(&self) -> impl Iterator<Item = Response<'_>> {
-        self.tally.responses.iter().map(|counted| Response {
+        self.log_count.responses.iter().map(|counted| Response {
             time: counted.time().or(self.header.started),
             model: self
-                .tally
+                .log_count
                 .models
                 .get(usize::from(counted.model))
                 .map(String::as_str),
@@ -181,7 +181,7 @@ fn scan(log: &Log) -> Result<SessionUsage, crate::Error> {
         }
     }
 
-    let (header, tally) = counter.finish();
+    let (header, log_count) = counter.finish();
     let header = match header {
         Some(header) if !header.id.is_empty() => header,
         _ => Header {
@@ -192,7 +192,7 @@ fn scan(log: &Log) -> Result<SessionUsage, crate::Error> {
     Ok(SessionUsage {
         log: log.clone(),
         header,
-        tally,
+        log_count,
     })
 }
 

@@ -4,28 +4,29 @@ mod settings;
 
 use std::process::Command;
 
-use codex_peek_contract::ReviewerKind;
 use codex_peek_rollout::{self as rollout, claude::Usage};
 use serde::Deserialize as _;
 use serde_json::Value;
 
 use self::settings::UserSettings;
 use super::{
-    Access, Agent, AgentError, Call, Definition, Exchange, Model, Program, Stream, Thread, locate,
+    Ability, Access, Agent, AgentError, Call, Definition, Exchange, Model, ModelChoice, Program,
+    ReviewingProgram, Stream, Thread, locate,
     models::{ask_for_models, items},
     off_limits,
     program::{TOPIC, diagnose_billing, key_in},
     stream::{run_turn, text_of},
     tokens, variable,
 };
-use crate::sys::{Diagnosis, Environment};
+use crate::sys::{Diagnosis, Environment, OrLog};
 
 pub(super) const DEFINITION: Definition = Definition {
-    kind: ReviewerKind::Claude,
+    name: "claude",
+    ability: Ability::Reviewer(|environment| Box::new(Claude { environment })),
     log: Some(rollout::Agent::Claude),
+    model_choice: ModelChoice::Alias,
     takes_effort: true,
     login_remedy: "Run `claude auth login`",
-    new: |environment| Box::new(Claude { environment }),
 };
 
 /// The variables that can hold its API key.
@@ -38,7 +39,7 @@ struct Claude<'a> {
 impl Agent for Claude<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
         let command = self.command(call, Access::Read);
-        let mut exchange = run_turn(DEFINITION.kind, command, call, |stream, event| {
+        let mut exchange = run_turn(command, call, |stream, event| {
             self.read_event(stream, event, call)
         });
         if call.effort.is_some()
@@ -109,11 +110,6 @@ impl Program for Claude<'_> {
         }
     }
 
-    fn variables(&self) -> Vec<String> {
-        let names = ["CLAUDE_BIN", "CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL"];
-        names.into_iter().chain(KEYS).map(str::to_owned).collect()
-    }
-
     fn models(&self) -> Result<Vec<Model>, String> {
         const ARGUMENTS: &[&str] = &[
             "-p",
@@ -131,7 +127,7 @@ impl Program for Claude<'_> {
         let mut models = Vec::new();
         for reply in ask_for_models(
             self.environment,
-            DEFINITION.kind,
+            DEFINITION.name,
             ARGUMENTS,
             &format!("{REQUEST}\n"),
         )? {
@@ -151,6 +147,13 @@ impl Program for Claude<'_> {
         }
         Ok(models)
     }
+}
+
+impl ReviewingProgram for Claude<'_> {
+    fn variables(&self) -> Vec<String> {
+        let names = ["CLAUDE_BIN", "CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL"];
+        names.into_iter().chain(KEYS).map(str::to_owned).collect()
+    }
 
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {
         let mut command = self.with_settings(call, Access::Read)?;
@@ -161,7 +164,12 @@ impl Program for Claude<'_> {
             return Ok(vec![Diagnosis::ok(TOPIC, message)]);
         }
         command.args(["auth", "status"]);
-        Ok(vec![diagnose_billing(call, command, &KEYS)])
+        Ok(vec![diagnose_billing(
+            self.environment,
+            call,
+            command,
+            &KEYS,
+        )])
     }
 }
 
@@ -196,7 +204,7 @@ impl Claude<'_> {
         let home = self.environment.agent_home(rollout::Agent::Claude);
         rollout::find(rollout::Agent::Claude, &home, thread)?
             .last_turn()
-            .ok()?
+            .or_log("cannot read the reviewer's effort from its log")?
             .effort
     }
 }

@@ -7,7 +7,7 @@ mod saved_sandbox;
 
 use std::{path::PathBuf, process::Command};
 
-use codex_peek_contract::{ReviewerKind, ReviewerRun};
+use codex_peek_contract::ReviewerRun;
 use codex_peek_rollout::{self as rollout, Conversation, Log, Tokens, codex::Counters};
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,7 +15,8 @@ use tracing::debug;
 
 use self::{provider::Route, sandbox::Sandbox};
 use super::{
-    Access, Agent, AgentError, Call, Definition, Exchange, Model, Program, Stream, Thread, locate,
+    Ability, Access, Agent, AgentError, Call, Definition, Exchange, Model, ModelChoice, Program,
+    ReviewingProgram, Stream, Thread, locate,
     models::{ask_for_models, items},
     program::{TOPIC, diagnose_billing},
     stream::{run_turn, text_of},
@@ -24,11 +25,12 @@ use super::{
 use crate::sys::{Diagnosis, Environment, Folder, files, read_toml};
 
 pub(super) const DEFINITION: Definition = Definition {
-    kind: ReviewerKind::Codex,
+    name: "codex",
+    ability: Ability::Reviewer(|environment| Box::new(Codex { environment })),
     log: Some(rollout::Agent::Codex),
+    model_choice: ModelChoice::ListedWithEfforts,
     takes_effort: true,
     login_remedy: "Run `codex login`",
-    new: |environment| Box::new(Codex { environment }),
 };
 
 /// The variables that can hold its API key.
@@ -70,7 +72,7 @@ impl Agent for Codex<'_> {
             Thread::New => None,
         };
         let command = self.command(call, Access::Read);
-        let mut exchange = run_turn(DEFINITION.kind, command, call, |stream, event| {
+        let mut exchange = run_turn(command, call, |stream, event| {
             read_event(stream, event, used_before.unwrap_or_default(), call);
         });
 
@@ -156,16 +158,9 @@ impl Program for Codex<'_> {
         }
     }
 
-    fn variables(&self) -> Vec<String> {
-        let names = ["CODEX_BIN", "CODEX_HOME", "OPENAI_API_KEY"];
-        let mut names: Vec<_> = names.into_iter().chain(KEYS).map(str::to_owned).collect();
-        names.extend(provider::key_variables(&codex_config(self.environment)));
-        names
-    }
-
     fn models(&self) -> Result<Vec<Model>, String> {
         let mut models = Vec::new();
-        for reply in ask_for_models(self.environment, DEFINITION.kind, &["debug", "models"], "")? {
+        for reply in ask_for_models(self.environment, DEFINITION.name, &["debug", "models"], "")? {
             for model in items(&reply["models"]) {
                 let Some(name) = model["slug"].as_str() else {
                     continue;
@@ -183,8 +178,22 @@ impl Program for Codex<'_> {
         Ok(models)
     }
 
+    fn configured_model(&self) -> Option<String> {
+        let config = codex_config(self.environment);
+        Some(config.get("model")?.as_str()?.to_owned())
+    }
+}
+
+impl ReviewingProgram for Codex<'_> {
+    fn variables(&self) -> Vec<String> {
+        let names = ["CODEX_BIN", "CODEX_HOME", "OPENAI_API_KEY"];
+        let mut names: Vec<_> = names.into_iter().chain(KEYS).map(str::to_owned).collect();
+        names.extend(provider::key_variables(&codex_config(self.environment)));
+        names
+    }
+
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {
-        let mut status = locate(self.environment, DEFINITION.kind, call.folder)?;
+        let mut status = locate(self.environment, DEFINITION.name, call.folder)?;
         let mut found = Vec::new();
         if !Sandbox::choose(self.environment, call)?.is_complete {
             let message = "codex cannot be kept from every secret file here";
@@ -195,7 +204,9 @@ impl Program for Codex<'_> {
         // With a provider of the user's own, `codex login status` fails although all is well.
         status.args(["login", "status"]);
         let own_provider = provider::diagnose(self.environment);
-        found.push(own_provider.unwrap_or_else(|| diagnose_billing(call, status, &KEYS)));
+        found.push(
+            own_provider.unwrap_or_else(|| diagnose_billing(self.environment, call, status, &KEYS)),
+        );
         Ok(found)
     }
 }

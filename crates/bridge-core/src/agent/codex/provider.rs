@@ -7,7 +7,7 @@ use toml_edit::DocumentMut;
 
 use crate::{
     agent::{AgentError, Call, codex_config, program::TOPIC},
-    sys::{Diagnosis, Environment, files, read_toml},
+    sys::{Diagnosis, Environment, OrLog, files, read_toml},
 };
 
 /// The providers that Codex knows without any settings.
@@ -22,7 +22,9 @@ struct HostProvider {
 
 impl HostProvider {
     fn of(log: &Log) -> Option<Self> {
-        let conversation = log.last_turn().ok()?;
+        let conversation = log
+            .last_turn()
+            .or_log("cannot read the implementer's provider from its log")?;
         Some(Self {
             id: conversation.header.provider?,
             model: conversation.model,

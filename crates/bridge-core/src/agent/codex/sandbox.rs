@@ -143,6 +143,7 @@ fn off_limits_in(environment: &Environment, project: &Path) -> (Vec<PathBuf>, Ve
     let first = paths.len().min(1);
     paths.splice(first..first, outside);
 
+    // A Codex that cannot be found is reported when it is started.
     let program = locate(environment, "codex", project)
         .ok()
         .and_then(|command| dunce::canonicalize(command.get_program()).ok());

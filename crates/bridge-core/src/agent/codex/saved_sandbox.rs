@@ -54,7 +54,7 @@ impl Codex<'_> {
     }
 
     fn app_server(&self, call: &Call<'_>) -> Result<Command, AgentError> {
-        let mut command = locate(self.environment, DEFINITION.kind, call.folder)?;
+        let mut command = locate(self.environment, DEFINITION.name, call.folder)?;
         let mut route = Route::choose(self.environment, call)?;
         // The server takes no profile, so it is told the profile's provider instead.
         if let Route::Profile { settings, .. } = &route {

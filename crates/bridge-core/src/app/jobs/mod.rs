@@ -13,6 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use codex_peek_contract::Hint;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -163,9 +164,7 @@ impl Bridge {
     fn stored_job(&self, id: &str) -> Result<Job> {
         self.read(|database| self.load_job(database, id))?
             .ok_or_else(|| {
-                Error::Invalid(format!(
-                    "there is no job `{id}`; `codex-peek job list` shows them"
-                ))
+                Error::Invalid(format!("there is no job `{id}`")).with_hint(Hint::ListJobs)
             })
     }
 
@@ -249,9 +248,8 @@ impl Bridge {
             self.cancel_job(id)
         };
         job.map_err(|error| {
-            Error::Unavailable(format!(
-                "{error}. The job may run on: `codex-peek job wait {id}`, or `job cancel {id}`"
-            ))
+            Error::Unavailable(format!("{error}. The job may run on"))
+                .with_hint(Hint::WaitOrCancel(id.to_owned()))
         })
     }
 }

@@ -4,10 +4,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use codex_peek_contract::Hints;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::sys::Error;
+use crate::sys::{Error, ErrorKind};
 
 /// A request to the machine that runs a job.
 #[derive(Serialize, Deserialize)]
@@ -42,11 +43,12 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub fn from_error(error: Error) -> Self {
-        match error {
-            Error::Invalid(reason) => Self::Invalid(reason),
-            error if error.kind().is_refusal() => Self::Refused(error.to_string()),
-            error => Self::Failed(error.to_string()),
+    pub fn from_error(error: &Error, hints: Hints) -> Self {
+        let reason = error.describe(hints);
+        match error.kind() {
+            ErrorKind::Invalid => Self::Invalid(reason),
+            kind if kind.is_refusal() => Self::Refused(reason),
+            _ => Self::Failed(reason),
         }
     }
 

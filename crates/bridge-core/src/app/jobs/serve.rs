@@ -2,13 +2,15 @@
 
 use std::{ffi::OsStr, path::Path};
 
+use codex_peek_contract::Hint;
+
 use super::{
     Job,
     order::{Fault, Order},
 };
 use crate::{
     app::Bridge,
-    sys::{Error, Result, files},
+    sys::{Error, ErrorKind, Result, files},
 };
 
 impl Bridge {
@@ -16,7 +18,7 @@ impl Bridge {
     pub fn serve_remote(&self, order: &str, worker: &[impl AsRef<OsStr>]) -> Result<String> {
         let answer = self
             .carry_out_order(order, worker)
-            .map_err(Fault::from_error);
+            .map_err(|error| Fault::from_error(&error, self.environment().hints()));
         files::encode(&answer)
     }
 
@@ -30,9 +32,8 @@ impl Bridge {
                 let folder = self.environment().home().join(folder);
                 if !folder.is_dir() {
                     let folder = folder.display();
-                    return Err(Error::Refused(format!(
-                        "there is no folder {folder}; name one with `--host NAME:FOLDER`"
-                    )));
+                    return Err(Error::Refused(format!("there is no folder {folder}"))
+                        .with_hint(Hint::NameRemoteFolder));
                 }
                 jobs.push(self.project(&folder)?.start_job(*task, worker)?);
             }
@@ -53,6 +54,7 @@ impl Bridge {
     }
 
     fn is_unknown_job(&self, id: &str) -> bool {
-        matches!(self.stored_job(id), Err(Error::Invalid(_)))
+        self.stored_job(id)
+            .is_err_and(|error| error.kind() == ErrorKind::Invalid)
     }
 }

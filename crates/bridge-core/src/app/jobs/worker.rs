@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use codex_peek_contract::Hints;
+
 use super::{Job, JobFile, JobResult, Task, WORKER_TIMEOUT};
 use crate::{
     app::{Bridge, Project},
@@ -82,7 +84,7 @@ impl Bridge {
             let outcome = self
                 .project(&job.root)
                 .and_then(|project| project.perform(&job.task, &observer));
-            let result = result_to_store(outcome, &observer);
+            let result = result_to_store(outcome, &observer, self.environment.hints());
             Database::open(&self.environment)?.end_job(id, None, &result)?;
         }
 
@@ -95,7 +97,11 @@ impl Bridge {
 
 /// Most tasks fail when they are cancelled. Dialogues and delegations return what they have so far, so for those
 /// a success can be a cancellation too.
-fn result_to_store(outcome: Result<JobResult>, observer: &UntilCancelled) -> JobResult {
+fn result_to_store(
+    outcome: Result<JobResult>,
+    observer: &UntilCancelled,
+    hints: Hints,
+) -> JobResult {
     match outcome {
         #[cfg(feature = "panel")]
         Ok(JobResult::Dialogue(_)) if observer.is_cancelled() => JobResult::Cancelled,
@@ -103,8 +109,8 @@ fn result_to_store(outcome: Result<JobResult>, observer: &UntilCancelled) -> Job
         Ok(JobResult::Delegated(_)) if observer.is_cancelled() => JobResult::Cancelled,
         Ok(result) => result,
         Err(_) if observer.is_cancelled() => JobResult::Cancelled,
-        Err(error) if error.kind().is_refusal() => JobResult::Refused(error.to_string()),
-        Err(error) => JobResult::Failed(error.to_string()),
+        Err(error) if error.kind().is_refusal() => JobResult::Refused(error.describe(hints)),
+        Err(error) => JobResult::Failed(error.describe(hints)),
     }
 }
 

@@ -34,6 +34,46 @@ pub struct BriefStatus {
     pub reviewer: Option<Gauge>,
 }
 
+/// The most pressing thing to say about the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Headline<'a> {
+    /// It is off.
+    Off,
+    /// A review is running.
+    Reviewing(&'a Phase),
+    /// This many files have no pass.
+    FilesUnverified(usize),
+    /// A red alert stands.
+    Unverified,
+    /// A turn that can write is still open.
+    ReviewPending,
+    /// The newest review passed.
+    Passed,
+    /// It is on, and there is nothing else to say.
+    On,
+}
+
+impl BriefStatus {
+    /// The most pressing thing to say.
+    pub fn headline(&self) -> Headline<'_> {
+        if let Some(phase) = &self.phase {
+            Headline::Reviewing(phase)
+        } else if self.mode == Mode::Off {
+            Headline::Off
+        } else if self.debt > 0 {
+            Headline::FilesUnverified(self.debt)
+        } else if self.red > 0 {
+            Headline::Unverified
+        } else if self.working {
+            Headline::ReviewPending
+        } else if self.last_outcome.is_some_and(Outcome::is_pass) {
+            Headline::Passed
+        } else {
+            Headline::On
+        }
+    }
+}
+
 impl Project {
     /// The worktree in brief.
     pub fn brief_status(&self) -> Result<BriefStatus> {

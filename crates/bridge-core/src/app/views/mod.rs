@@ -14,7 +14,7 @@ mod work;
 #[cfg(all(feature = "handoff", feature = "scout"))]
 pub use self::work::{JobRow, Work};
 pub use self::{
-    brief_status::BriefStatus,
+    brief_status::{BriefStatus, Headline},
     gauge::Gauge,
     history::{ReviewRecord, ReviewRow},
     overview::{Overview, SessionTail},

@@ -5,7 +5,7 @@ mod write;
 
 use std::path::Path;
 
-use codex_peek_contract::{Coverage, Mode, ProofIndex, Work};
+use codex_peek_contract::{Coverage, Hint, Mode, ProofIndex, Work};
 
 use self::{backup::Backup, write::PlannedWrite};
 use super::{AllRuns, Run, RunStatus, workspace::Git};
@@ -79,10 +79,10 @@ impl AllRuns {
 fn patch_to_apply(run: &Run, force: bool) -> Result<Vec<u8>> {
     let id = &run.id;
     if run.status != Some(RunStatus::Passed) && !force {
-        return Err(Error::Refused(format!(
-            "{id} did not pass ({}); --force applies its patch anyway",
-            run.outcome()
-        )));
+        return Err(
+            Error::Refused(format!("{id} did not pass ({})", run.outcome()))
+                .with_hint(Hint::ForceApply),
+        );
     }
 
     let patch = run.patch()?;

@@ -3,28 +3,27 @@
 //! A lane is an agent's program with the settings to run it by. Whether the agent finished is read from its own events
 //! or its log where it has them, because an exit code of 0 does not prove that.
 
-mod agy;
 mod dsh;
 
 use std::{
     ffi::OsString,
     path::Path,
     process::Command,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use codex_peek_contract::{
-    Reviewer, ReviewerKind, ReviewerRun,
+    AgentId, Reviewer, ReviewerRun,
     secrets::mask,
     text::{both_ends, tail},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Cause, Execution, execute::Launch};
+use super::{Cause, Execution, execute::Recorder};
 use crate::{
-    agent::{Access, AgentError, Call, Stream, Thread, as_text, definition_of, locate},
+    agent::{Access, AgentError, Call, Program, Stream, Thread, definition_of, locate, run_agent},
     git::program::REPOSITORY_VARIABLES,
     sys::{Environment, Finished, Observer},
 };
@@ -34,10 +33,8 @@ const CALLS_LIMIT: usize = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum LaneProgram {
-    /// An agent that can also review.
-    BuiltIn(ReviewerKind),
-    /// Antigravity.
-    Agy,
+    /// One of the built-in agents.
+    BuiltIn(AgentId),
     /// Any other program, including DSH. Its arguments may hold placeholders such as `{prompt}`.
     Command { command: String, args: Vec<String> },
 }
@@ -50,8 +47,14 @@ impl LaneProgram {
     pub fn name(&self) -> String {
         match self {
             Self::BuiltIn(agent) => agent.to_string(),
-            Self::Agy => "agy".into(),
             Self::Command { command, .. } => command.clone(),
+        }
+    }
+
+    pub fn built_in<'a>(&self, environment: &'a Environment) -> Option<Box<dyn Program + 'a>> {
+        match self {
+            Self::BuiltIn(agent) => definition_of(agent.as_str())?.program(environment),
+            Self::Command { .. } => None,
         }
     }
 
@@ -142,45 +145,39 @@ impl Lane {
         let started = SystemTime::now();
 
         // A `Call` is built from a reviewer and its settings. A lane has neither, so these stand in.
-        let member = ReviewerKind::Codex.into();
+        let member = AgentId::CODEX.into();
         let settings = Reviewer::default();
         let call = &Call {
             prompt: assignment.prompt,
             model: self.model.as_deref(),
             effort: self.effort.as_deref(),
+            deadline: Instant::now() + self.timeout,
             ..Call::to(&member, &settings, assignment.worktree, assignment.observer)
         };
 
         let mut stream = Stream::default();
         let mut events = String::new();
+        let program = self.program.built_in(environment);
         let mut on_line = |line: &str| {
+            let Some(program) = &program else {
+                assignment.observer.activity(&mask(line));
+                return;
+            };
             // A line that is not JSON becomes null, which is no event.
             let event: Value = serde_json::from_str(line).unwrap_or_default();
-            match self.program {
-                LaneProgram::BuiltIn(agent) => {
-                    let program = definition_of(agent).program(environment);
-                    program.read_event(&mut stream, &event, call);
-                }
-                LaneProgram::Agy => agy::read_event(&mut stream, &event, call),
-                LaneProgram::Command { .. } => {
-                    assignment.observer.activity(&mask(line));
-                    return;
-                }
-            }
+            program.read_event(&mut stream, &event, call);
             if events.len() < CALLS_LIMIT {
                 events.push_str(line);
             }
         };
         let (execution, finished) = self.launch(assignment, call, &mut on_line);
 
-        let calls = match self.program {
-            LaneProgram::BuiltIn(agent) => {
-                let program = definition_of(agent).program(environment);
+        let calls = match &program {
+            Some(program) => {
                 program.complete_from_log(&mut stream.run);
                 Some(events)
             }
-            LaneProgram::Agy => Some(events),
-            LaneProgram::Command { .. } => {
+            None => {
                 stream.answer = execution.stdout.trim().to_owned();
                 let calls = dsh::read_log(environment, assignment.worktree, started, &mut stream);
                 // A command other than DSH has no log, so its exit code has to do.
@@ -237,16 +234,10 @@ impl Lane {
         }
         command.envs(assignment.variables.iter().cloned());
 
-        let launch = Launch {
-            command,
-            timeout: self.timeout,
-            input: &input,
-            log: Some(assignment.log),
-            observer: assignment.observer,
-        };
-        let (execution, finished) = launch.run(on_line);
-        let finished = finished
-            .map_err(|error| AgentError::Failed(format!("it could not be started: {error}")));
+        let mut recorder = Recorder::start(&command, Some(assignment.log));
+        let mut tap = |is_stdout, chunk: &[u8]| recorder.push(is_stdout, chunk);
+        let finished = run_agent(command, &input, call, on_line, &mut tap);
+        let execution = recorder.finish(&finished);
         (execution, finished)
     }
 
@@ -257,30 +248,24 @@ impl Lane {
         call: &Call<'_>,
     ) -> Result<(Command, String), AgentError> {
         let environment = assignment.environment;
-        match &self.program {
-            LaneProgram::BuiltIn(agent) => {
-                let access = if self.shell {
-                    Access::Shell
-                } else {
-                    Access::Write
-                };
-                let program = definition_of(*agent).program(environment);
-                Ok((program.command(call, access)?, program.escape(call.prompt)))
-            }
-            LaneProgram::Agy => {
-                let command = self.program.locate(environment, call.folder)?;
-                let event = json!({"event": "user", "message": {"content": as_text(call.prompt)}});
-                Ok((agy::command(command, self), format!("{event}\n")))
-            }
-            LaneProgram::Command { args, .. } => {
-                let mut command = self.program.locate(environment, call.folder)?;
-                command.args(self.fill_arguments(args, assignment));
+        if let Some(program) = self.program.built_in(environment) {
+            let access = if self.shell {
+                Access::Shell
+            } else {
+                Access::Write
+            };
+            return Ok((program.command(call, access)?, program.input(call.prompt)));
+        }
 
-                let has_prompt = args.iter().any(|argument| argument.contains("{prompt}"));
-                let input = if has_prompt { "" } else { call.prompt };
-                Ok((command, input.to_owned()))
+        let mut command = self.program.locate(environment, call.folder)?;
+        let mut input = call.prompt;
+        if let LaneProgram::Command { args, .. } = &self.program {
+            command.args(self.fill_arguments(args, assignment));
+            if args.iter().any(|argument| argument.contains("{prompt}")) {
+                input = "";
             }
         }
+        Ok((command, input.to_owned()))
     }
 
     /// The arguments of a custom command, with their placeholders replaced.

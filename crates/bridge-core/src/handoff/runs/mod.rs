@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::ReviewerRun;
+use codex_peek_contract::{Hint, ReviewerRun};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -198,9 +198,7 @@ impl AllRuns {
             return Err(Error::Invalid("the run's id is empty".into()));
         }
         if runs.is_empty() {
-            return Err(Error::Invalid(format!(
-                "there is no run `{id}`; `codex-peek run list` shows them"
-            )));
+            return Err(Error::Invalid(format!("there is no run `{id}`")).with_hint(Hint::ListRuns));
         }
         // The database returns at most two runs, and an exact match comes first.
         if runs.len() == 2 && runs[0].id != id {

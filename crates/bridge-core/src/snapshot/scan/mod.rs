@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     git::{GitDirs, Repository},
-    sys::{Error, Result, below, child, join},
+    sys::{Error, OrLog, Result, below, child, join},
 };
 
 const FILE_COUNT_LIMIT: usize = 1_000_000;
@@ -305,7 +305,7 @@ impl<'a> Scan<'a> {
         if !may_exist {
             return None;
         }
-        self.root_folder.below(path).ok()
+        self.root_folder.below(path).or_log("cannot open a folder")
     }
 
     fn stamp_in(&self, folder: Option<&Folder>, name: &[u8]) -> Stamp {

@@ -90,6 +90,8 @@ interface Fields {
 
 type Agent = "codex" | "claude" | "dsh";
 
+type AgentId = string;
+
 type Alert = {
   level: Level;
   kind: AlertKind;
@@ -253,7 +255,7 @@ type LastReview = {
 type Level = "red" | "yellow";
 
 type Link = {
-  agent: ReviewerKind;
+  agent: AgentId;
   thread: string;
   since: string;
 };
@@ -383,8 +385,6 @@ type ReviewRow = {
   files: number;
   paths: RepoPath[];
 };
-
-type ReviewerKind = "codex" | "claude" | "gemini";
 
 type ReviewerRun = {
   agent: string;

@@ -1,7 +1,9 @@
 //! The command line.
 
+use std::collections::BTreeMap;
+
 use camino::Utf8PathBuf;
-use clap::{Parser, ValueEnum};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser, ValueEnum};
 use codex_peek_installer::{Host, Version};
 
 const EXIT_CODES: &str = "Exit codes:
@@ -20,7 +22,7 @@ pub struct Arguments {
     /// The manifest: TOML, or JSON if its name ends in .json
     pub manifest: Utf8PathBuf,
     /// A host to install into [default: each whose settings folder exists]
-    #[arg(long = "host", value_name = "claude|codex")]
+    #[arg(long = "host", value_name = Host::ALL.map(Host::name).join("|"))]
     pub hosts: Vec<Host>,
     /// Whose settings; project and local are Claude Code's, in the current folder
     #[arg(long, default_value = "user")]
@@ -28,12 +30,8 @@ pub struct Arguments {
     /// Have Codex trust these hooks. Ask the user first
     #[arg(long)]
     pub trust: bool,
-    /// Leave out the events that this version of Claude Code lacks
-    #[arg(long, value_name = "VERSION", value_parser = parse_version)]
-    pub claude_version: Option<Version>,
-    /// Leave out the events that this version of Codex lacks
-    #[arg(long, value_name = "VERSION", value_parser = parse_version)]
-    pub codex_version: Option<Version>,
+    #[command(flatten)]
+    pub versions: Versions,
     /// Where backups are kept [default: ~/.local/state/codex-peek-installer]
     #[arg(long, value_name = "FOLDER")]
     pub backups: Option<Utf8PathBuf>,
@@ -59,6 +57,55 @@ pub enum Scope {
     User,
     Project,
     Local,
+}
+
+/// The flags `--claude-version` and the like, of which each host has one.
+#[derive(Default)]
+pub struct Versions(BTreeMap<Host, Version>);
+
+impl Versions {
+    pub fn of(&self, host: Host) -> Option<Version> {
+        self.0.get(&host).copied()
+    }
+}
+
+fn version_flag(host: Host) -> String {
+    format!("{}-version", host.name())
+}
+
+impl Args for Versions {
+    fn augment_args(command: Command) -> Command {
+        command.args(Host::ALL.map(|host| {
+            Arg::new(version_flag(host))
+                .long(version_flag(host))
+                .value_name("VERSION")
+                .value_parser(parse_version)
+                .help(format!(
+                    "Leave out the events that this version of {host} lacks"
+                ))
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Versions {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut versions = Self::default();
+        versions.update_from_arg_matches(matches)?;
+        Ok(versions)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for host in Host::ALL {
+            if let Some(version) = matches.get_one(&version_flag(host)) {
+                self.0.insert(host, *version);
+            }
+        }
+        Ok(())
+    }
 }
 
 fn parse_version(text: &str) -> Result<Version, &'static str> {

@@ -81,29 +81,15 @@ fn choose_targets(arguments: &Arguments, folders: &Folders) -> Result<Vec<Target
 }
 
 /// The settings of `host` at the chosen scope, or `None` if it has no such scope.
-///
-/// The library reads neither variables nor flags, so this is where each host is connected to its own.
 fn target_for(host: Host, arguments: &Arguments, folders: &Folders) -> Option<Target> {
     let Folders { home, current } = folders;
-    match host {
-        Host::Claude => {
-            let folder = folders.named_by("CLAUDE_CONFIG_DIR");
-            let target = match arguments.scope {
-                Scope::User => Target::user(host, home, folder.as_deref()),
-                Scope::Project => Target::claude_project(current),
-                Scope::Local => Target::claude_local(current, home, folder.as_deref()),
-            };
-            Some(target.version(arguments.claude_version))
-        }
-        Host::Codex => {
-            let folder = folders.named_by("CODEX_HOME");
-            let target = match arguments.scope {
-                Scope::User => Target::user(host, home, folder.as_deref()),
-                Scope::Project | Scope::Local => return None,
-            };
-            Some(target.version(arguments.codex_version))
-        }
-    }
+    let folder = folders.named_by(Target::folder_variable(host));
+    let target = match arguments.scope {
+        Scope::User => Target::user(host, home, folder.as_deref()),
+        Scope::Project => Target::project(host, current)?,
+        Scope::Local => Target::local(host, current, home, folder.as_deref())?,
+    };
+    Some(target.version(arguments.versions.of(host)))
 }
 
 /// The folders from which all other paths are derived.
