@@ -6,7 +6,7 @@ use codex_peek_bridge_core::{
     self as bridge, Agent, Call, Caller, Checkout, Environment, Exchange, Gate, Prompt,
     StopRequest, Store, ToolUse, Update, WorktreeState,
 };
-use codex_peek_contract::{Mode, Proof, Record, Review, ReviewerRun};
+use codex_peek_contract::{Backlog, Mode, Proof, Record, Review, ReviewerRun};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -40,9 +40,13 @@ impl Agent for NoTodos {
     }
 }
 
-/// A store for one project, by the top of each worktree. All that it holds serialises with serde.
+/// A store for one project. All that it holds serialises with serde.
 #[derive(Default)]
-struct Notebook(Mutex<HashMap<PathBuf, Page>>);
+struct Notebook {
+    backlog: Mutex<Backlog>,
+    /// By the top of each worktree.
+    pages: Mutex<HashMap<PathBuf, Page>>,
+}
 
 #[derive(Clone, Default)]
 struct Page {
@@ -53,7 +57,7 @@ struct Page {
 
 impl Notebook {
     fn page(&self, checkout: &Checkout) -> Page {
-        let pages = self.0.lock().unwrap();
+        let pages = self.pages.lock().unwrap();
         pages.get(checkout.root()).cloned().unwrap_or_default()
     }
 }
@@ -63,17 +67,23 @@ impl Store for Notebook {
         Ok(self.page(checkout).state)
     }
 
+    fn backlog(&self, _: &Checkout) -> Result<Backlog, bridge::Error> {
+        Ok(self.backlog.lock().unwrap().clone())
+    }
+
     fn update(&self, checkout: &Checkout, update: Update<'_>) -> Result<(), bridge::Error> {
-        let mut pages = self.0.lock().unwrap();
-        // The update works on a copy, so that nothing is kept of one that fails.
+        let mut pages = self.pages.lock().unwrap();
+        // The update works on copies, so that nothing is kept of one that fails.
         let mut page = pages.get(checkout.root()).cloned().unwrap_or_default();
-        for record in update(&mut page.state)?.records {
+        let mut backlog = self.backlog(checkout)?;
+        for record in update(&mut page.state, &mut backlog)?.records {
             match record {
                 Record::Review(review) => page.reviews.push(review),
                 Record::Proof(proof) => page.proofs.push(proof),
                 _ => {}
             }
         }
+        *self.backlog.lock().unwrap() = backlog;
         pages.insert(checkout.root().to_owned(), page);
         Ok(())
     }
@@ -85,7 +95,7 @@ impl Store for Notebook {
     }
 
     fn proofs_since(&self, _: &Checkout, since: Timestamp) -> Result<Vec<Proof>, bridge::Error> {
-        let pages = self.0.lock().unwrap();
+        let pages = self.pages.lock().unwrap();
         let proofs = pages.values().flat_map(|page| &page.proofs);
         Ok(proofs
             .filter(|proof| proof.time >= since)

@@ -14,9 +14,9 @@ macro_rules! display_as_serialized {
 }
 
 mod alert;
+mod backlog;
 mod change;
 mod contract;
-mod debt;
 mod finding;
 mod gate;
 mod hint;
@@ -27,13 +27,13 @@ pub mod secrets;
 pub mod text;
 
 pub use alert::{Alert, AlertKind, Level};
+pub use backlog::{Backlog, Changed, Commit, Origin, Shelved, Tracker, Workspace};
 pub use change::{BlobId, Change, Content, Edit, Entry, FileMode, InvalidId, RepoPath};
 pub use contract::{
     AgentId, Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer,
     Inject, Injection, KnownAgents, Member, Members, Mode, OnUnavailable, Reviewer, Role,
     ScoutSettings, Timeout,
 };
-pub use debt::{Observed, Work};
 pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};
 pub use gate::{
     Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnclearWaiver,

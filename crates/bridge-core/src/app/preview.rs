@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Project;
 use crate::{
-    attribution::{Attribution, settings_in},
+    attribution::settings_in,
     gate::{ChangeView, REPLY_LIMIT},
     sys::{Error, Result, files},
 };
@@ -74,11 +74,9 @@ impl Project {
     fn preview_review_request(&self, contract: &Contract, member: &Member) -> Result<String> {
         self.checkout.refuse_home()?;
         let snapshot = self.checkout.snapshot_for_reading()?;
-        let mut state = self
-            .bridge
-            .read(|database| database.state(&self.checkout))?;
-        let attribution = Attribution::new(&self.checkout, contract, &snapshot)?;
-        attribution.record_all(&mut state)?;
+        let gate = self.bridge.gate();
+        let attribution = gate.attribution(&self.checkout, contract, &snapshot)?;
+        let state = gate.survey(&attribution)?;
 
         let debt = state.ledger.debt();
         let change = if debt.is_empty() && self.is_git() {
@@ -88,10 +86,7 @@ impl Project {
         };
 
         let prompts = attribution.prompts();
-        let related =
-            self.bridge
-                .gate()
-                .related_files(&self.checkout, &snapshot, contract, &change)?;
+        let related = gate.related_files(&self.checkout, &snapshot, contract, &change)?;
         let background = Background {
             prompts: &prompts,
             related: &related,

@@ -1,6 +1,7 @@
 //! Finding the project that a folder lies in.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -14,7 +15,7 @@ use crate::{
     agent::known_agents,
     git::GitDirs,
     snapshot::{Snapshot, Worktree},
-    sys::{Environment, Error, Folder, Result, canonical, files},
+    sys::{Environment, Error, Folder, Result, canonical, files, join, real_path},
 };
 
 /// One worktree of a project. A project is a git common directory, or a plain folder where the gate was turned
@@ -48,10 +49,47 @@ impl Checkout {
                 return Ok(checkout);
             }
             if let Some(dirs) = GitDirs::at(root) {
+                if dirs.is_bare() {
+                    return Self::first_worktree(environment, root, &dirs);
+                }
                 return Ok(Self::at(environment, root, Some(dirs)));
             }
         }
         Ok(Self::at(environment, &folder, GitDirs::at(&folder)))
+    }
+
+    /// A folder with a bare repository has no files of the project, so one of its worktrees stands for it.
+    fn first_worktree(environment: &Environment, folder: &Path, dirs: &GitDirs) -> Result<Self> {
+        match dirs.worktrees().min() {
+            Some(top) => Ok(Self::at(environment, &top, GitDirs::at(&top))),
+            None => Err(Error::Refused(format!(
+                "{} is a bare repository with no worktree",
+                folder.display()
+            ))),
+        }
+    }
+
+    /// The worktrees with a contract below the real path `place`.
+    pub(crate) fn configured_below(environment: &Environment, place: &Path) -> Result<Vec<Self>> {
+        let state = environment.state_dir();
+        let mut tops = BTreeSet::new();
+        for folder in state.own_entries(Folder::Projects)? {
+            let key = folder.file_name().unwrap_or_default().to_string_lossy();
+            if let Some(noted) = files::if_exists(fs_err::read(state.project_root_note(&key)))? {
+                let root = join(Path::new(""), &noted);
+                tops.extend(GitDirs::at(&root).iter().flat_map(GitDirs::worktrees));
+                tops.insert(root);
+            }
+        }
+        // A folder with a bare repository knows its worktrees, even if the one that was noted is gone.
+        tops.extend(GitDirs::at(place).iter().flat_map(GitDirs::worktrees));
+
+        let own_folder = real_path(environment.state());
+        tops.retain(|top| top.starts_with(place) && !top.starts_with(&own_folder));
+        Ok(tops
+            .iter()
+            .filter_map(|top| Self::configured_at(environment, top))
+            .collect())
     }
 
     /// The nearest one with a contract at or above the real path `place`. It opens no repository.
@@ -65,9 +103,9 @@ impl Checkout {
     pub(crate) fn configured_at(environment: &Environment, root: &Path) -> Option<Self> {
         let dirs = GitDirs::at(root);
         let is_git = dirs.is_some();
-        if is_git {
-            let repository = Self::at(environment, root, dirs);
-            if repository.is_configured() {
+        if let Some(dirs) = dirs {
+            let repository = Self::at(environment, root, Some(dirs.clone()));
+            if repository.is_configured() && !dirs.is_bare() {
                 return Some(repository);
             }
         }
@@ -76,7 +114,9 @@ impl Checkout {
             is_git,
             ..Self::at(environment, root, None)
         };
-        folder.is_configured().then_some(folder)
+        // A repository's project is named after its git directory, which is no plain folder of that project.
+        let is_git_directory = || root.join("HEAD").is_file() && root.join("objects").is_dir();
+        (folder.is_configured() && !is_git_directory()).then_some(folder)
     }
 
     pub(crate) fn at(environment: &Environment, root: &Path, dirs: Option<GitDirs>) -> Self {

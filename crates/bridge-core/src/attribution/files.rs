@@ -1,11 +1,13 @@
 //! The contents of a worktree's files, and the check of what a model cites from them.
 
 use std::{
+    cell::RefCell,
+    collections::HashMap,
     io::Read,
     path::{Component, Path, PathBuf},
 };
 
-use codex_peek_contract::{Change, Content, Remark, RepoPath, secrets::is_secret_file};
+use codex_peek_contract::{BlobId, Change, Content, Remark, RepoPath, secrets::is_secret_file};
 use tracing::debug;
 
 use super::Checkout;
@@ -20,6 +22,8 @@ pub(crate) struct Files<'a> {
     checkout: &'a Checkout,
     snapshot: &'a Snapshot,
     pub repositories: Repositories<'a>,
+    /// The versions that were worked out here and could not be stored, as in a sandbox.
+    unstored: RefCell<HashMap<BlobId, Blob>>,
 }
 
 impl<'a> Files<'a> {
@@ -28,6 +32,7 @@ impl<'a> Files<'a> {
             checkout,
             snapshot,
             repositories: Repositories::new(checkout.root(), snapshot.repositories()),
+            unstored: RefCell::default(),
         }
     }
 
@@ -40,6 +45,18 @@ impl<'a> Files<'a> {
             .worktree()
             .object(entry.id)
             .or_else(|| self.repositories.blob(path, entry.id))
+            .or_else(|| self.unstored.borrow().get(&entry.id).cloned())
+    }
+
+    /// Makes a version readable that no file here has held.
+    pub fn keep(&self, id: BlobId, blob: Blob) {
+        if self.repositories.has_blob(id) {
+            return;
+        }
+        if let Err(error) = self.checkout.worktree().keep_object(id, &blob) {
+            debug!(%error, "could not store a version of a file");
+            self.unstored.borrow_mut().insert(id, blob);
+        }
     }
 
     pub fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {

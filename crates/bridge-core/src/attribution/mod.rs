@@ -1,21 +1,23 @@
 //! Whose change it is, and where work without a pass is now.
 
 mod checkout;
+mod commits;
 mod files;
-mod following;
 mod newly_ignored;
 mod session;
 mod state;
+mod tracking;
 mod turn;
 mod uncommitted;
 mod work;
+mod workspace;
 
 pub use self::{checkout::Checkout, state::WorktreeState};
 pub(crate) use self::{
     checkout::{read_contract, settings_in},
     files::Files,
-    newly_ignored::snapshot_after,
+    newly_ignored::snapshot_after_turns,
     session::{Session, all_turns},
+    tracking::{Attribution, task_of},
     turn::{Baseline, OpenTurn, transcript_log},
-    work::Attribution,
 };

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use codex_peek_contract::{RepoPath, secrets::is_secret_file};
 use tracing::debug;
 
-use super::{Baseline, Checkout, Files, OpenTurn};
+use super::{Baseline, Checkout, Files};
 use crate::{
     git::{self, GitDirs, Patterns},
     snapshot::{PLAIN_IGNORES, Snapshot, Stamp},
@@ -36,17 +36,25 @@ fn exclude_file(dirs: &GitDirs) -> PathBuf {
     dirs.common.join("info/exclude")
 }
 
-/// A snapshot that also has the files which only `turn`'s own ignore rules hide. With it come the hidden paths that
-/// it still lacks.
-pub(crate) fn snapshot_after(
-    turn: &OpenTurn,
-    checkout: &Checkout,
-) -> Result<(Snapshot, Vec<RepoPath>)> {
+/// A snapshot that also has the files which only the open turns' own ignore rules hide. With it come the hidden paths
+/// that it still lacks.
+pub(crate) fn snapshot_after_turns(checkout: &Checkout) -> Result<(Snapshot, Vec<RepoPath>)> {
     let worktree = checkout.worktree();
     let snapshot = worktree.snapshot()?;
-    let start = match turn.baseline(checkout) {
-        Some(start) if !start.is_at(&snapshot) && turn.can_write() => start,
-        _ => return Ok((snapshot, Vec::new())),
+    let turns = checkout.turns()?;
+    let mut starts = Vec::new();
+    for turn in turns.iter().filter(|turn| !turn.dormant) {
+        // A baseline that is lost is reported when its turn's work is recorded.
+        if let Some(start) = turn.baseline(checkout)
+            && start.generation < snapshot.generation()
+            && worktree.has_snapshot(start.generation)
+            && turn.can_write()
+        {
+            starts.push(start);
+        }
+    }
+    let Some(start) = starts.into_iter().min_by_key(|start| start.generation) else {
+        return Ok((snapshot, Vec::new()));
     };
 
     let search = Search {

@@ -33,6 +33,9 @@ pub(crate) struct OpenTurn {
     pub used_writing_tool: bool,
     /// It has ended, but a background task of it still runs. That task's notification takes it up again.
     pub dormant: bool,
+    /// Whether it has been dormant, so that its baselines may be older than work that has passed since.
+    #[serde(default)]
+    pub was_dormant: bool,
     /// The host's log, and its length when the turn opened.
     pub transcript: Option<(PathBuf, u64)>,
     /// When an edit tool last named each real path.
@@ -56,6 +59,9 @@ pub(crate) struct Baseline {
     /// The patterns in the repository's `info/exclude`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excluded: Option<String>,
+    /// Whether the turn only reaches into the worktree from elsewhere. A turn that works there is the likelier author.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_visit: bool,
 }
 
 impl Baseline {
@@ -65,6 +71,7 @@ impl Baseline {
             marks: Marks::now(snapshot.repositories(), time),
             unseen: None,
             excluded: super::newly_ignored::exclude_list(snapshot),
+            is_visit: false,
         }
     }
 
@@ -72,7 +79,7 @@ impl Baseline {
     pub fn is_at(&self, snapshot: &Snapshot) -> bool {
         self.generation == snapshot.generation()
             && self.unseen.is_none()
-            && !self.marks.misses_worktree(snapshot.repositories())
+            && !self.marks.are_outdated(snapshot.repositories())
     }
 }
 

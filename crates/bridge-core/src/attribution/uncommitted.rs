@@ -99,6 +99,7 @@ impl Baseline {
             marks,
             unseen: Some(unseen),
             excluded: None,
+            is_visit: false,
         })
     }
 }

@@ -1,277 +1,219 @@
-//! Whose change is it? From two snapshots to a turn's work, and from there to the debt.
+//! Whose change is it? From a turn's baseline to what it has written, in the files and in its commits.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
 };
 
-use codex_peek_contract::{Change, Content, Contract, Edit, RepoPath, Work};
-use jiff::Timestamp;
+use codex_peek_contract::{Change, Commit, Content, Contract, Coverage, Edit, RepoPath, Workspace};
 use tracing::debug;
 
-use super::{Baseline, Checkout, Files, OpenTurn, WorktreeState};
+use super::{Attribution, Baseline, Checkout, all_turns, commits::Commits};
 use crate::{
-    git::{Marks, Patterns, is_merge},
+    git::{Activity, Reach, Repository, Trees},
     snapshot::{Snapshot, Worktree},
-    sys::{Result, real_path},
+    sys::{OrLog, Result, join, real_path},
 };
 
-/// A worktree at one moment, with the turns that are open in it.
-pub(crate) struct Attribution<'a> {
-    pub(super) checkout: &'a Checkout,
-    pub snapshot: &'a Snapshot,
-    pub files: Files<'a>,
-    pub(super) ignored: Patterns,
-    pub turns: Vec<OpenTurn>,
+/// What a turn has done since its baseline.
+#[derive(Default)]
+pub(super) struct Work {
+    /// Its edits of the files, without what git brought in.
+    pub change: Change,
+    /// Its commits and stashes, and the uncommitted work in the worktrees that it has added.
+    pub commits: Vec<Commit>,
+    /// The versions that it may have left outside the files, by where they are.
+    pub places: Vec<(String, BTreeMap<RepoPath, Content>)>,
+}
+
+/// One turn's time in a worktree.
+pub(super) struct Span<'a> {
+    pub start: &'a Baseline,
+    /// The files at the start.
+    pub files: Snapshot,
+    /// Every difference of the files since then.
+    pub on_disk: Change,
 }
 
 impl<'a> Attribution<'a> {
-    pub fn new(
-        checkout: &'a Checkout,
-        contract: &Contract,
-        snapshot: &'a Snapshot,
-    ) -> Result<Self> {
-        let files = Files::new(checkout, snapshot);
-        let ignored = Patterns::new(&contract.gate.ignore);
-        Ok(Self {
-            checkout,
-            snapshot,
+    pub(super) fn span<'s>(&self, start: &'s Baseline) -> Result<Span<'s>> {
+        let files = self.checkout.worktree().stored(start.generation)?;
+        let mut edits: BTreeMap<_, _> = self.snapshot.since(&files).into_iter().collect();
+        // These are the files that the turn may have changed before its baseline here was taken.
+        for (path, edit) in start.unseen.iter().flat_map(Change::iter) {
+            let after = self.snapshot.get(path);
+            edits.insert(path.clone(), Edit { after, ..*edit });
+        }
+        Ok(Span {
+            start,
             files,
-            ignored,
-            turns: checkout.turns()?,
+            on_disk: edits.into_iter().collect(),
         })
     }
 
-    /// What `turn` has changed here since its baseline.
-    pub fn work(&self, turn: &OpenTurn, state: &WorktreeState) -> Result<Work> {
-        let Some(start) = turn.baseline(self.checkout) else {
-            return Ok(Work::default());
-        };
-        let marks = &start.marks;
+    /// What was written during `span`. `earlier_paths` are those that the turn had changed before it.
+    pub(super) fn work(
+        &self,
+        span: &Span<'_>,
+        earlier_paths: &BTreeSet<RepoPath>,
+        workspace: &dyn Workspace,
+    ) -> Work {
+        let marks = &span.start.marks;
         let mut work = Work {
-            from: start.generation,
-            to: self.snapshot.generation(),
+            change: span.on_disk.clone(),
             ..Work::default()
         };
-        if start.is_at(self.snapshot) {
-            debug!(turn = turn.id, "nothing is attributed: no file has changed");
-            return Ok(work);
-        }
-        if !turn.can_write() {
-            debug!(
-                turn = turn.id,
-                "nothing is attributed: the turn used no tool that can write"
-            );
-            return Ok(work);
-        }
-        let baseline = self.checkout.worktree().stored(work.from)?;
-        let on_disk = self.snapshot.since(&baseline);
-        work.change = self.with_unseen(&on_disk, start);
-        work.edited = self.named_by(turn, Timestamp::MIN).collect();
-        work.undone = self.reverted_edits(turn, &baseline, &on_disk);
-        state
-            .ledger
-            .rebase(&mut work, |path| self.snapshot.get(path));
-        log_dropped(
-            &on_disk,
-            &work.change,
-            "it has had a pass or a waiver, or is another turn's debt",
-        );
+        work.change
+            .retain(|path, edit| self.may_be_work(path, edit));
+        let candidates = work.change.clone();
 
-        // An edit that was named before our baseline cannot explain a change after it.
-        let theirs: BTreeSet<_> = self
-            .other_turns(turn)
-            .flat_map(|other| self.named_by(other, marks.time))
-            .collect();
-        let is_own = |path: &RepoPath| {
-            !self.ignored.matches(path) && (work.edited.contains(path) || !theirs.contains(path))
-        };
-        work.change.retain(|path, _| {
-            if self.ignored.matches(path) {
-                debug!(%path, "not attributed: the contract ignores it");
-            } else if !is_own(path) {
-                debug!(%path, "not attributed: only another turn's edit tool wrote it");
-            }
-            is_own(path)
-        });
-        self.drop_imports(marks, &mut work.change, state);
-
-        let debt = state.ledger.debt();
-        let mut is_restored = self.files.repositories.restored_test(&state.marks);
-        work.left = self.left_behind(marks, |path, edit| {
-            let is_work = edit.after != baseline.get(path)
-                || debt.get(path).is_some_and(|owed| owed.after == edit.after);
-            is_own(path) && is_work && !self.holds(path, self.snapshot.get(path), edit)
-        });
-        let is_replaced = |(path, edit): &(&RepoPath, &Edit)| {
-            debt.get(path).is_some_and(|owed| {
-                owed.after != edit.before && is_restored(path, owed.after, edit.before)
-            })
-        };
-        work.restored = work
-            .change
-            .iter()
-            .filter(is_replaced)
-            .map(|(path, _)| path.clone())
-            .collect();
-        for path in work.change.paths() {
-            debug!(%path, turn = turn.id, "attributed: it changed while the turn could write");
-        }
-        Ok(work)
-    }
-
-    /// The turns beside `turn` that are at work here.
-    fn other_turns(&self, turn: &OpenTurn) -> impl Iterator<Item = &OpenTurn> {
-        self.turns
-            .iter()
-            .filter(|other| other.id != turn.id && !other.dormant)
-    }
-
-    /// `on_disk`, with the files that the turn may have changed before its baseline here was taken.
-    fn with_unseen(&self, on_disk: &Change, start: &Baseline) -> Change {
-        let Some(unseen) = &start.unseen else {
-            return on_disk.clone();
-        };
-        let mut edits = Vec::new();
-        for (path, edit) in on_disk.iter() {
-            if unseen.get(path).is_none() {
-                edits.push((path.clone(), *edit));
-            }
-        }
-        for (path, edit) in unseen.iter() {
-            let after = self.snapshot.get(path);
-            edits.push((path.clone(), Edit { after, ..*edit }));
-        }
-        edits.into_iter().collect()
-    }
-
-    /// The files that `turn` edited and then reverted, while a later turn's baseline saw the edit. Each comes with
-    /// what it holds again.
-    fn reverted_edits(
-        &self,
-        turn: &OpenTurn,
-        baseline: &Snapshot,
-        on_disk: &Change,
-    ) -> BTreeMap<RepoPath, Content> {
-        let others = self
-            .other_turns(turn)
-            .filter_map(|other| other.baseline(self.checkout));
-        let mut later: BTreeSet<_> = others.map(|other| other.generation).collect();
-        later.retain(|generation| {
-            (baseline.generation() + 1..self.snapshot.generation()).contains(generation)
-        });
-
-        let mut reverted = BTreeMap::new();
-        for generation in later {
-            // A turn whose baseline is lost reports that at its own stop.
-            let Ok(seen) = self.checkout.worktree().stored(generation) else {
+        let repositories = &self.files.repositories;
+        for repository in repositories.each() {
+            let Some(trees) = repositories.trees(repository) else {
                 continue;
             };
-            for (path, edit) in seen.since(baseline).iter() {
-                if on_disk.get(path).is_none() {
-                    reverted.insert(path.clone(), edit.before);
-                }
+            let mut activity = Activity::default();
+            if marks.knows(&repository.dirs.git) {
+                activity = self.activity(span.start, repository, trees, true);
+            }
+            repositories.drop_imports(repository, marks, &activity, &mut work.change, workspace);
+
+            let commits = Commits {
+                here: self,
+                repository,
+                trees,
+                activity: &activity,
+                span: Some(span),
+            };
+            commits.add_to(&mut work, earlier_paths);
+            for top in &activity.new_worktrees {
+                self.add_new_worktree(top, &mut work);
             }
         }
-        reverted
+
+        work.change.retain(|path, _| !self.ignored.matches(path));
+        for path in candidates.paths() {
+            if work.change.get(path).is_some() {
+                debug!(%path, "attributed: it changed while the turn could write");
+            } else {
+                debug!(%path, "not attributed: git brought it in, or took it out");
+            }
+        }
+        work
     }
 
-    /// What the turn made and then left outside the files, by where it is, such as on another branch.
-    fn left_behind(
+    /// The commits of a turn whose own worktree of this repository is gone.
+    pub(super) fn work_elsewhere(&self, start: &Baseline) -> Work {
+        let mut work = Work::default();
+        let repositories = &self.files.repositories;
+        if let Some((repository, _)) = repositories.around(b"")
+            && let Some(trees) = repositories.trees(repository)
+        {
+            let activity = &self.activity(start, repository, trees, false);
+            Commits {
+                here: self,
+                repository,
+                trees,
+                activity,
+                span: None,
+            }
+            .add_to(&mut work, &BTreeSet::new());
+        }
+        work
+    }
+
+    fn may_be_work(&self, path: &RepoPath, edit: &Edit) -> bool {
+        let reason = if self.ignored.matches(path) {
+            "the contract ignores it"
+        } else if self.proofs.coverage(path, edit) != Coverage::Uncovered {
+            "it has had a pass or a waiver"
+        } else if self.is_placeholder(path, edit) {
+            "it is a sandbox's placeholder"
+        } else {
+            return true;
+        };
+        debug!(%path, "not attributed: {reason}");
+        false
+    }
+
+    /// While a command runs, Claude Code's sandbox on Linux keeps empty read-only files where settings could be.
+    fn is_placeholder(&self, path: &RepoPath, edit: &Edit) -> bool {
+        match (edit.before, edit.after) {
+            (None, Some(_)) => {
+                let file = join(self.checkout.root(), path.as_bytes()).symlink_metadata();
+                file.is_ok_and(|file| {
+                    file.is_file() && file.len() == 0 && file.permissions().readonly()
+                })
+            }
+            // Its permissions went with it, so it is known by its name and by git not having it.
+            (Some(_), None) if path.as_bytes().starts_with(b".") => {
+                let is_empty = self
+                    .files
+                    .text(path, edit.before)
+                    .is_some_and(|text| text.is_empty());
+                is_empty && self.files.repositories.committed(path).is_none()
+            }
+            _ => false,
+        }
+    }
+
+    fn activity(
         &self,
-        marks: &Marks,
-        is_missed: impl Fn(&RepoPath, &Edit) -> bool,
-    ) -> BTreeMap<String, Change> {
-        let state = self.checkout.environment().state();
-        let since = marks.time.as_nanosecond();
+        start: &Baseline,
+        repository: &Repository,
+        trees: &Trees,
+        includes_this_one: bool,
+    ) -> Activity {
+        let environment = self.checkout.environment();
+        let state = environment.state();
         // A worktree that a hook has seen has a gate of its own, and one in our state holds a task that is audited.
         let is_seen = |top: &Path| {
-            Worktree::new(top, state)
-                .newest()
-                .is_ok_and(|newest| newest.map(i128::from) >= Some(since))
+            let turns = all_turns(environment)
+                .or_log("cannot read the open turns")
+                .unwrap_or_default();
+            turns.iter().any(|turn| turn.baselines.contains_key(top))
+                || Worktree::new(top, state).was_searched_since(start.marks.time)
         };
-        let is_unwatched = |top: &Path| !is_seen(top) && !top.starts_with(real_path(state));
-        let mut left =
-            self.files
-                .repositories
-                .left_behind(marks, is_unwatched, &|path, content| {
-                    self.files.text(path, content)
-                });
-        left.values_mut()
-            .for_each(|change| change.retain(|path, edit| is_missed(path, edit)));
-        left.retain(|_, change| !change.is_empty());
-        left
+        let is_unwatched = |top: &Path| !top.starts_with(real_path(state)) && !is_seen(top);
+        let reach = Reach {
+            includes_this_one,
+            is_unwatched: &is_unwatched,
+        };
+        Activity::since(&start.marks, repository, trees, reach)
     }
 
-    /// What git brings in is not the turn's work, unless it is an implementer's that has had no pass.
-    fn drop_imports(&self, marks: &Marks, change: &mut Change, state: &WorktreeState) {
-        let whole = change.clone();
-        self.files
-            .repositories
-            .drop_imports(marks, change, &|path, content| {
-                self.files.text(path, content)
-            });
-        let returned = state
-            .ledger
-            .sleeping()
-            .into_iter()
-            .filter_map(|(path, sleeper)| {
-                let after = whole
-                    .get(&path)
-                    .filter(|_| change.get(&path).is_none())?
-                    .after;
-                let has_it = is_merge([sleeper.before, sleeper.after, after], after, |content| {
-                    self.files.text(&path, content)
-                });
-                has_it.then_some((path, Edit { after, ..sleeper }))
-            });
-        *change = change.clone().into_iter().chain(returned).collect();
-        log_dropped(&whole, change, "git brought it in");
-    }
-
-    fn named_by(&self, turn: &OpenTurn, since: Timestamp) -> impl Iterator<Item = RepoPath> {
-        let named = turn.edited.iter().filter(move |(_, time)| **time >= since);
-        named.filter_map(|(path, _)| self.checkout.repo_path(path))
-    }
-
-    /// What people have asked for in the open turns.
-    pub fn prompts(&self) -> Vec<String> {
-        self.turns
+    /// Adds what is uncommitted in the worktree at `top`, which the turn has made and no hook has seen.
+    fn add_new_worktree(&self, top: &Path, work: &mut Work) {
+        let Some(change) = self
+            .uncommitted_in(top)
+            .or_log("cannot read a new worktree")
+        else {
+            return;
+        };
+        let versions = change
             .iter()
-            .filter(|turn| !turn.dormant)
-            .flat_map(|turn| turn.prompts.clone())
-            .collect()
-    }
-
-    /// Adds the work of every open turn to the debt.
-    pub fn record_all(&self, state: &mut WorktreeState) -> Result<()> {
-        for turn in self.turns.iter().filter(|turn| !turn.dormant) {
-            let work = self.work(turn, state)?;
-            state.ledger.record(&turn.id, work);
-        }
-        self.observe(state);
-        Ok(())
-    }
-
-    /// Leaves in the ledger only what the open turns, and the one called `also`, can still need.
-    pub fn forget_closed_turns(&self, state: &mut WorktreeState, also: &str) {
-        let oldest = self
-            .turns
+            .map(|(path, edit)| (path.clone(), edit.after))
+            .collect();
+        let known = change
             .iter()
-            .flat_map(|turn| turn.generations(self.checkout))
-            .min();
-        state.ledger.forget_turns(
-            |id| id == also || self.turns.iter().any(|turn| turn.id == id),
-            oldest.unwrap_or(u64::MAX),
-        );
+            .map(|(path, edit)| (path.clone(), vec![edit.before, self.snapshot.get(path)]))
+            .collect();
+        work.places
+            .push((format!("the worktree {}", top.display()), versions));
+        work.commits.push(Commit { change, known });
     }
-}
 
-/// Logs why the paths of `before` that are not in `after` are not the turn's.
-fn log_dropped(before: &Change, after: &Change, reason: &str) {
-    if tracing::enabled!(tracing::Level::DEBUG) {
-        for path in before.paths().filter(|path| after.get(path).is_none()) {
-            debug!(%path, "not attributed: {reason}");
+    fn uncommitted_in(&self, top: &Path) -> Result<Change> {
+        let checkout = Checkout::innermost(self.checkout.environment(), top)?;
+        let snapshot = checkout.worktree().snapshot()?;
+        let there = Attribution::new(&checkout, &Contract::default(), &snapshot)?;
+        let mut change = there.since_commit(None)?;
+        change.retain(|path, _| !self.ignored.matches(path));
+        for (path, edit) in change.iter() {
+            if let (Some(entry), Some(blob)) = (edit.after, there.files.blob(path, edit.after)) {
+                self.files.keep(entry.id, blob);
+            }
         }
+        Ok(change)
     }
 }

@@ -15,15 +15,38 @@ impl Gate {
         turn: &mut OpenTurn,
         checkouts: impl IntoIterator<Item = &'a Checkout>,
     ) -> Vec<String> {
+        self.add_baselines(turn, checkouts, |turn, checkout| {
+            self.take_baseline(turn, checkout)
+        })
+    }
+
+    /// The same for worktrees that a command is about to reach into.
+    pub(super) fn watch_as_visitor(
+        &self,
+        turn: &mut OpenTurn,
+        checkouts: &[Checkout],
+    ) -> Vec<String> {
+        self.add_baselines(turn, checkouts, |turn, checkout| {
+            Ok(Baseline {
+                is_visit: true,
+                ..self.baseline_now(turn, checkout)?
+            })
+        })
+    }
+
+    fn add_baselines<'a>(
+        &self,
+        turn: &mut OpenTurn,
+        checkouts: impl IntoIterator<Item = &'a Checkout>,
+        take: impl Fn(&OpenTurn, &Checkout) -> Result<Baseline>,
+    ) -> Vec<String> {
         let mut failures = Vec::new();
         for checkout in checkouts {
             if turn.baselines.contains_key(checkout.root()) {
                 continue;
             }
             debug!(turn = turn.id, root = %checkout.root().display(), "taking a baseline");
-            let baseline = self
-                .take_baseline(turn, checkout)
-                .map_err(|error| error.to_string());
+            let baseline = take(turn, checkout).map_err(|error| error.to_string());
             if let Err(reason) = &baseline {
                 failures.push(reason.clone());
             }
@@ -43,7 +66,10 @@ impl Gate {
             already_met.push(self.store.load(checkout)?.ledger.debt());
             return Baseline::late(checkout, marks, &already_met);
         }
+        self.baseline_now(turn, checkout)
+    }
 
+    fn baseline_now(&self, turn: &OpenTurn, checkout: &Checkout) -> Result<Baseline> {
         let now = self.environment.now();
         self.hide_reviewed_files(checkout, turn)?;
         Ok(Baseline::of(&checkout.worktree().snapshot()?, now))

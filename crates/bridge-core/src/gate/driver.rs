@@ -6,12 +6,11 @@ use codex_peek_contract::{
     Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, Mode, Turn, Unverified,
     Wording,
 };
-use jiff::Timestamp;
 use tracing::debug;
 
 use super::{ChangeView, Gate, checks, review_lock::ReviewLock, round::Round};
 use crate::{
-    attribution::{Attribution, Baseline, Checkout, Files, OpenTurn, Session, WorktreeState},
+    attribution::{Attribution, Checkout, Files, OpenTurn, snapshot_after_turns, task_of},
     snapshot::Snapshot,
     sys::{Observer, Phase, Result, Step},
 };
@@ -29,10 +28,12 @@ pub(super) struct Driver<'a> {
     pub checkout: &'a Checkout,
     pub contract: Contract,
     pub facts: Turn<'a>,
-    /// The turn whose work is recorded before each decision. A plan or a requested review has none.
+    /// The turn that has stopped. A plan or a requested review has none.
     pub worker: Option<OpenTurn>,
     /// What the user asked for.
     pub prompts: Vec<String>,
+    /// What they had asked for in the earlier turns whose work is still owed.
+    pub earlier_tasks: Vec<String>,
     /// What the person who requested the review wants looked at.
     pub notes: &'a str,
     pub deadline: Instant,
@@ -83,6 +84,7 @@ impl<'a> Driver<'a> {
             },
             worker: None,
             prompts: Vec::new(),
+            earlier_tasks: Vec::new(),
             notes: "",
             observer,
             notices: Vec::new(),
@@ -116,9 +118,8 @@ impl<'a> Driver<'a> {
             remedy: "Let it end".into(),
         };
         let alert = reason.alert(self.wording());
-        self.record_work(&self.checkout.worktree().snapshot()?, |ledger| {
-            ledger.raise(alert)
-        })?;
+        let (snapshot, _) = snapshot_after_turns(self.checkout)?;
+        self.record_work(&snapshot, |ledger| ledger.raise(alert))?;
         if self.observer.keep_going() {
             Ok(Decision::End(Ending::Unverified(reason)))
         } else {
@@ -129,7 +130,7 @@ impl<'a> Driver<'a> {
     pub fn run_locked(&mut self, lock: &ReviewLock, mut event: Event) -> Result<Decision> {
         let mut last_round = None;
         loop {
-            let snapshot = self.checkout.worktree().snapshot()?;
+            let (snapshot, _) = snapshot_after_turns(self.checkout)?;
             if !self.observer.keep_going() {
                 self.record_work(&snapshot, |_| ())?;
                 return Ok(Decision::Cancelled);
@@ -165,20 +166,34 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Records the worker's new work and applies `then` to the ledger, in one update.
+    /// Records the open turns' new work and applies `then` to the ledger, in one update.
     pub fn record_work<T>(
         &mut self,
         snapshot: &Snapshot,
         then: impl FnOnce(&mut Ledger) -> T,
     ) -> Result<T> {
-        let now = self.gate.environment.now();
-        let attribution = Attribution::new(self.checkout, &self.contract, snapshot)?;
-        let result = self.gate.update(self.checkout, |state| {
-            self.catch_up(&attribution, state)?;
-            Ok(then(&mut state.ledger))
-        })?;
-        self.move_baseline(snapshot, now)?;
-        Ok(result)
+        let attribution = self.attribution(snapshot)?;
+        self.gate.track(&attribution, |tracker| {
+            self.forget_closed_turns(&attribution, tracker.ledger);
+            Ok(then(tracker.ledger))
+        })
+    }
+
+    fn attribution<'s>(&self, snapshot: &'s Snapshot) -> Result<Attribution<'s>>
+    where
+        'a: 's,
+    {
+        let attribution = self
+            .gate
+            .attribution(self.checkout, &self.contract, snapshot)?;
+        Ok(match &self.worker {
+            Some(worker) => attribution.for_turn(worker),
+            None => attribution,
+        })
+    }
+
+    fn forget_closed_turns(&self, attribution: &Attribution<'_>, ledger: &mut Ledger) {
+        ledger.forget_turns(|id| id == self.facts.id || attribution.is_open(id));
     }
 
     /// Has the ledger decide on `event`. `round` is what the reviewers were sent, if the event is their answer.
@@ -191,30 +206,29 @@ impl<'a> Driver<'a> {
         let now = self.gate.environment.now();
         let Round { requests, earlier } = round.unwrap_or_default();
         let was_asked = !requests.is_empty();
-        let attribution = Attribution::new(self.checkout, &self.contract, snapshot)?;
+        let attribution = self.attribution(snapshot)?;
 
-        let (action, review) = self
-            .gate
-            .update_after_round(self.checkout, requests, |state| {
-                self.catch_up(&attribution, state)?;
-                let ledger = &mut state.ledger;
-                if matches!(event, Event::Checked(_)) {
-                    ledger.refresh_request(self.facts.id, |path| snapshot.get(path));
-                }
-                let change = match &event {
-                    Event::Requested(change) => change.clone(),
-                    _ => ledger.under_review(self.facts.id),
-                };
-                let not_shown = ChangeView::new(&attribution.files, &change).not_shown();
-                let facts = Turn {
-                    snapshot: snapshot.generation(),
-                    now,
-                    not_shown: &not_shown,
-                    ..self.facts
-                };
-                Ok(ledger.decide(&self.contract, &facts, event))
-            })?;
-        self.move_baseline(snapshot, now)?;
+        let mut tasks = Vec::new();
+        let (action, review) = self.gate.track_round(&attribution, requests, |tracker| {
+            self.forget_closed_turns(&attribution, tracker.ledger);
+            tasks = tracker.tasks();
+            let ledger = &mut *tracker.ledger;
+            if matches!(event, Event::Checked(_)) {
+                ledger.refresh_request(self.facts.id, |path| snapshot.get(path));
+            }
+            let change = match &event {
+                Event::Requested(change) => change.clone(),
+                _ => ledger.under_review(self.facts.id),
+            };
+            let not_shown = ChangeView::new(&attribution.files, &change).not_shown();
+            let facts = Turn {
+                now,
+                not_shown: &not_shown,
+                ..self.facts
+            };
+            Ok(tracker.decide(&self.contract, &facts, event))
+        })?;
+        self.add_tasks(tasks);
 
         if was_asked && let Some(review) = review {
             for extension in self.gate.extensions {
@@ -235,40 +249,13 @@ impl<'a> Driver<'a> {
         Ok(action)
     }
 
-    /// Adds the worker's new work to `state`, and brings its debt up to date with the files.
-    fn catch_up(&self, attribution: &Attribution<'_>, state: &mut WorktreeState) -> Result<()> {
-        if let Some(worker) = &self.worker {
-            let work = attribution.work(worker, state)?;
-            state.ledger.record(&worker.id, work);
-        }
-        attribution.observe(state);
-        attribution.forget_closed_turns(state, self.facts.id);
-        Ok(())
-    }
-
-    /// The baseline moves only once the work is stored, so a crash in between records the work again rather than never.
-    fn move_baseline(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
-        let Some(worker) = &mut self.worker else {
-            return Ok(());
-        };
-        if worker
-            .baseline(self.checkout)
-            .is_none_or(|old| old.is_at(snapshot))
-        {
-            return Ok(());
-        }
-        let root = self.checkout.root();
-        let baseline = Baseline::of(snapshot, now);
-        worker
-            .baselines
-            .insert(root.to_owned(), Ok(baseline.clone()));
-        Session::new(&self.gate.environment, &worker.session).update(|slot| {
-            if let Some(stored) = slot
-                && stored.id == worker.id
-            {
-                stored.baselines.insert(root.to_owned(), Ok(baseline));
-            }
-        })
+    /// Notes the `tasks` of the debt that the prompts do not already tell.
+    fn add_tasks(&mut self, mut tasks: Vec<String>) {
+        let own_task = task_of(&self.prompts);
+        let is_known =
+            |task: &String| own_task.contains(task.as_str()) || self.prompts.contains(task);
+        tasks.retain(|task| !is_known(task));
+        self.earlier_tasks = tasks;
     }
 
     fn run_checks(&self, change: &Change, snapshot: &Snapshot) -> Vec<CheckResult> {

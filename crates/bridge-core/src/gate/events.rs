@@ -51,8 +51,8 @@ pub enum Prompt<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ToolUse<'a> {
-    /// It may write any file, as a shell command may.
-    Command,
+    /// It may write any file. This is its shell command, which may name other worktrees, or else empty.
+    Command(&'a str),
     /// It writes these files. A relative path starts at the caller's folder.
     Edit(&'a [&'a Path]),
     /// It presents this plan to the user.

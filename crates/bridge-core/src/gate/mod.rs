@@ -7,6 +7,7 @@ mod driver;
 mod events;
 mod extension;
 mod link;
+mod places;
 mod prompt;
 mod reply;
 mod review;
@@ -17,16 +18,18 @@ mod stop;
 mod store;
 mod tidy;
 mod tool;
+mod tracking;
+mod unfinished;
 mod waiver;
 
 use std::{fmt, path::Path, sync::Arc};
 
-use codex_peek_contract::{Alert, Hint, Member, Record, Request, Review};
+use codex_peek_contract::{Alert, Hint};
 
 use crate::{
     agent::{Agent, Agents, Call, Exchange},
-    attribution::{Checkout, OpenTurn, WorktreeState, all_turns},
-    sys::{Environment, Error, Result},
+    attribution::{Checkout, OpenTurn, all_turns},
+    sys::{Environment, Result},
 };
 
 pub use self::{
@@ -119,42 +122,6 @@ impl Gate {
                 ..*call
             },
         )
-    }
-
-    /// Changes the stored state of a worktree, all or nothing.
-    fn update<T>(
-        &self,
-        checkout: &Checkout,
-        change: impl FnOnce(&mut WorktreeState) -> Result<T>,
-    ) -> Result<T> {
-        let (result, _) = self.update_after_round(checkout, Vec::new(), change)?;
-        Ok(result)
-    }
-
-    /// The same for a change that may put a review on record, which is then returned and stored with its `requests`.
-    fn update_after_round<T>(
-        &self,
-        checkout: &Checkout,
-        requests: Vec<(Member, Request)>,
-        change: impl FnOnce(&mut WorktreeState) -> Result<T>,
-    ) -> Result<(T, Option<Review>)> {
-        let mut result = None;
-        let mut review = None;
-        let update = |state: &mut WorktreeState| {
-            result = Some(change(state)?);
-            let records = state.ledger.take_records();
-            for record in &records {
-                if let Record::Review(recorded) = record {
-                    review = Some(recorded.clone());
-                }
-            }
-            Ok(NewHistory { records, requests })
-        };
-        self.store.update(checkout, Box::new(update))?;
-
-        let result =
-            result.ok_or_else(|| Error::Invalid("the store did not apply an update".into()))?;
-        Ok((result, review))
     }
 
     /// `message`, followed by how to have the work reviewed.

@@ -21,7 +21,11 @@ impl EventHandler<'_> {
                 gated = Some(checkout);
             }
         }
-        if gated.is_none() && matches!(self.session.read(), Ok(None)) {
+        // A session above some gated worktrees gets their baselines at its first command, but its task is needed too.
+        if gated.is_none()
+            && matches!(self.session.read(), Ok(None))
+            && self.gated_below()?.is_empty()
+        {
             return Ok(());
         }
 
@@ -83,8 +87,10 @@ fn turn_for_prompt<'a>(
     if prompt == Prompt::TaskEnded && !turn.before_tasks.is_empty() {
         turn.baselines.append(&mut turn.before_tasks);
         turn.used_writing_tool = true;
+        turn.was_dormant = true;
     }
     if turn.dormant {
+        turn.was_dormant = true;
         turn.dormant = false;
         turn.used_writing_tool = true;
     }

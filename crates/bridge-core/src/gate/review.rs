@@ -14,7 +14,7 @@ use super::{
     review_lock::ReviewLock,
 };
 use crate::{
-    attribution::{Attribution, Checkout},
+    attribution::{Checkout, snapshot_after_turns},
     git::Trees,
     sys::{Error, ErrorKind, Observer, Result},
 };
@@ -70,12 +70,18 @@ impl Gate {
         driver.notes = &options.notes;
         driver.notices.extend(upgrade_notice);
 
-        let snapshot = checkout.worktree().snapshot()?;
-        let attribution = Attribution::new(checkout, &driver.contract, &snapshot)?;
+        let (snapshot, _) = snapshot_after_turns(checkout)?;
+        let attribution = self.attribution(checkout, &driver.contract, &snapshot)?;
         driver.prompts = attribution.prompts();
-        let (debt, without_pass) = self.update(checkout, |state| {
-            attribution.record_all(state)?;
-            Ok((state.ledger.debt(), state.ledger.without_pass()))
+        let (debt, without_pass) = self.track(&attribution, |tracker| {
+            let ledger = &tracker.ledger;
+            // What only the commit has is reviewed once the files have passed.
+            let debt = if ledger.debt().is_empty() {
+                ledger.committed()
+            } else {
+                ledger.debt()
+            };
+            Ok((debt, ledger.without_pass()))
         })?;
         let has_no_target = base.is_none() && debt.is_empty();
         let change = match base {

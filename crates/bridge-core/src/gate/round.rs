@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use codex_peek_contract::{
     Assignment, Background, Change, Contract, Failure, Finding, Member, Report, Request,
-    ReviewAnswer, Verdict, secrets::KnownSecrets,
+    ReviewAnswer, Subject, Verdict, secrets::KnownSecrets,
 };
 
 use super::{ChangeView, Gate, Link, driver::Driver, showing::UNREAD};
@@ -56,13 +56,17 @@ impl Driver<'_> {
         });
         let related = self.related_files(&assignments[0].change, snapshot);
 
+        let mut prompts = self.prompts.clone();
+        if assignments[0].subject == Subject::Change {
+            prompts.splice(..0, self.earlier_tasks.clone());
+        }
         let reviewers = Reviewers {
             gate: self.gate,
             checkout: self.checkout,
             contract: &self.contract,
             snapshot,
             background: Background {
-                prompts: &self.prompts,
+                prompts: &prompts,
                 message: self.facts.message,
                 notes: self.notes,
                 related: &related,

@@ -1,9 +1,9 @@
-//! The end of a turn: putting its work to the gate, or keeping it as debt.
+//! The end of a turn: recording its work, and putting that to the gate.
 
 use std::{path::Path, time::Instant};
 
 use codex_peek_contract::{
-    Alert, AlertKind, Contract, Ending, Event, Mode, Turn, Work,
+    Alert, AlertKind, Contract, Ending, Event, Ledger, Mode, Turn,
     text::{joined, one_line},
 };
 use codex_peek_hook_protocol::Tool;
@@ -11,14 +11,14 @@ use codex_peek_rollout::Step;
 use tracing::debug;
 
 use super::{
-    Gate, REPLY_LIMIT, StopRequest,
+    REPLY_LIMIT, StopRequest,
     driver::{Decision, Driver, WhileOn, facts_of},
     events::EventHandler,
 };
 use crate::{
-    attribution::{Attribution, Baseline, Checkout, OpenTurn, Session, snapshot_after},
+    attribution::{Baseline, Checkout, OpenTurn, snapshot_after_turns},
     snapshot::Snapshot,
-    sys::{OrLog, Result},
+    sys::{Error, OrLog, Result},
 };
 
 const UNSEEN_TURN: &str = "A turn began before the gate could see its files.";
@@ -31,6 +31,13 @@ enum Stopped {
     Recorded,
 }
 
+/// What is left to do in one worktree once the turn's work there is on record.
+enum Recorded {
+    Done(Stopped),
+    /// It has to be put to the gate, under this contract.
+    Due(Box<Contract>),
+}
+
 impl EventHandler<'_> {
     pub fn stop(&mut self, request: &StopRequest<'_>) -> Result<()> {
         let started = Instant::now();
@@ -39,25 +46,27 @@ impl EventHandler<'_> {
             _ => return self.stop_without_turn(),
         };
 
+        // All the work is recorded before any is reviewed, so that a pass in one worktree counts in the others.
         let mut stopped = Vec::new();
+        let mut due = Vec::new();
         let mut is_unrecorded = false;
         for (root, baseline) in &turn.baselines {
             let checkout = Checkout::configured_at(&self.gate.environment, root);
-            let (Ok(baseline), Some(checkout)) = (baseline, &checkout) else {
+            let (Ok(_), Some(checkout)) = (baseline, &checkout) else {
                 self.report_lost_worktree(&turn, root, checkout.as_ref());
                 continue;
             };
-            match self.stop_in(checkout, &turn, request, started) {
-                Ok(result) => stopped.push((checkout.clone(), result)),
-                Err(error) => {
-                    self.reply
-                        .fail(error.describe(self.gate.environment.hints()));
-                    // A later review takes the work up from the debt. If that cannot be written, the turn stays open
-                    // instead, for as long as it has its baseline.
-                    let is_kept = self.gate.keep_as_debt(checkout, &turn).is_ok();
-                    is_unrecorded |=
-                        !is_kept && checkout.worktree().stored(baseline.generation).is_ok();
-                }
+            match self.record_in(checkout, &turn) {
+                Ok(Recorded::Due(contract)) => due.push((checkout.clone(), contract)),
+                Ok(Recorded::Done(result)) => stopped.push((checkout.clone(), result)),
+                Err(error) => is_unrecorded |= self.fail_in(checkout, &turn, &error),
+            }
+        }
+        let shares = due.len();
+        for (checkout, contract) in due {
+            match self.decide_in(&checkout, *contract, &turn, request, started, shares) {
+                Ok(()) => stopped.push((checkout, Stopped::Recorded)),
+                Err(error) => is_unrecorded |= self.fail_in(&checkout, &turn, &error),
             }
         }
 
@@ -71,6 +80,16 @@ impl EventHandler<'_> {
             self.reply.for_user.extend(self.gate.tidy(checkout));
         }
         Ok(())
+    }
+
+    /// Reports `error`, and keeps the turn's work for a later review. Returns whether even that has failed while the
+    /// turn still has its baseline, so that it must stay open.
+    fn fail_in(&mut self, checkout: &Checkout, turn: &OpenTurn, error: &Error) -> bool {
+        self.reply
+            .fail(error.describe(self.gate.environment.hints()));
+        let has_baseline = |start: &Baseline| checkout.worktree().stored(start.generation).is_ok();
+        self.gate.keep_as_debt(checkout, turn).is_err()
+            && turn.baseline(checkout).is_some_and(has_baseline)
     }
 
     /// Brings the turn up to date with where the caller is now.
@@ -118,20 +137,17 @@ impl EventHandler<'_> {
                 "the contract of {place} was removed during the turn"
             ));
         } else {
+            if let Err(error) = self.gate.keep_commits_of_removed(turn, root) {
+                self.reply.fail(error);
+            }
             self.reply.warn(format!(
-                "{place} was removed during the turn. Work from there that was not merged is NOT verified."
+                "{place} was removed during the turn. Work from there that has had no review is NOT verified."
             ));
         }
     }
 
-    /// Puts the turn's work in one worktree to the gate.
-    fn stop_in(
-        &mut self,
-        checkout: &Checkout,
-        turn: &OpenTurn,
-        request: &StopRequest<'_>,
-        started: Instant,
-    ) -> Result<Stopped> {
+    /// Records the turn's work in one worktree.
+    fn record_in(&mut self, checkout: &Checkout, turn: &OpenTurn) -> Result<Recorded> {
         let gate = self.gate;
         self.reply
             .for_user
@@ -139,7 +155,7 @@ impl EventHandler<'_> {
         let contract = checkout.contract()?;
         let is_on = contract.verify != Mode::Off;
 
-        let (snapshot, hidden) = snapshot_after(turn, checkout)?;
+        let (snapshot, hidden) = snapshot_after_turns(checkout)?;
         if is_on && !hidden.is_empty() {
             let paths = one_line(&joined(hidden), 300);
             self.reply.for_user.push(format!(
@@ -147,31 +163,58 @@ impl EventHandler<'_> {
             ));
         }
 
-        let state = gate.store.load(checkout)?;
-        let work = if turn
-            .baseline(checkout)
-            .is_some_and(|baseline| baseline.is_at(&snapshot))
-        {
-            debug!(turn = turn.id, "nothing is attributed: no file has changed");
-            Work::default()
-        } else {
-            Attribution::new(checkout, &contract, &snapshot)?.work(turn, &state)?
-        };
         if is_on && has_unexplained_changes(turn, checkout, &snapshot) {
             let message = "Files changed during this turn, which reported no tool that can write. They were NOT reviewed.";
             self.reply.for_user.push(message.into());
         }
-        let has_worked = !work.change.is_empty() || !work.left.is_empty();
-        let ledger = &state.ledger;
-        let is_held =
-            ledger.holds(&turn.id, false) || (ledger.holds(&turn.id, true) && turn.can_write());
-        let reviews_answer = contract.verify == Mode::Always && self.answers_in(checkout)?;
-        let is_due = is_on && (has_worked || is_held || reviews_answer);
-        debug!(root = %checkout.root().display(), is_on, has_worked, is_held, is_due, "stop");
-        if !is_due && !has_worked && work.undone.is_empty() && !ledger.knows(&turn.id) {
-            return Ok(Stopped::Idle(snapshot));
-        }
 
+        let is_held = |ledger: &Ledger| {
+            ledger.holds(&turn.id, false) || (ledger.holds(&turn.id, true) && turn.can_write())
+        };
+        let is_unchanged = turn
+            .baseline(checkout)
+            .is_some_and(|start| start.is_at(&snapshot));
+        let is_idle = is_unchanged || !turn.can_write();
+        let (is_held, is_known) = if is_idle {
+            debug!(
+                turn = turn.id,
+                is_unchanged, "nothing is attributed: the turn has written nothing"
+            );
+            let ledger = gate.store.load(checkout)?.ledger;
+            (is_held(&ledger), ledger.knows(&turn.id))
+        } else {
+            let attribution = gate
+                .attribution(checkout, &contract, &snapshot)?
+                .for_turn(turn);
+            (
+                gate.track(&attribution, |tracker| Ok(is_held(tracker.ledger)))?,
+                true,
+            )
+        };
+
+        let reviews_answer = contract.verify == Mode::Always && self.answers_in(checkout)?;
+        let is_due = is_on && (is_held || reviews_answer);
+        debug!(root = %checkout.root().display(), is_on, is_held, is_due, "stop");
+        Ok(if is_due {
+            Recorded::Due(Box::new(contract))
+        } else if is_known {
+            Recorded::Done(Stopped::Recorded)
+        } else {
+            Recorded::Done(Stopped::Idle(snapshot))
+        })
+    }
+
+    /// Puts the turn's work in one worktree to the gate. The reply's room is divided into `shares`.
+    fn decide_in(
+        &mut self,
+        checkout: &Checkout,
+        contract: Contract,
+        turn: &OpenTurn,
+        request: &StopRequest<'_>,
+        started: Instant,
+        shares: usize,
+    ) -> Result<()> {
+        let gate = self.gate;
         let observer = WhileOn(checkout);
         let facts = Turn {
             can_write: turn.can_write(),
@@ -182,23 +225,20 @@ impl EventHandler<'_> {
         let mut driver = Driver::new(gate, checkout, contract, facts, started, &observer);
         driver.worker = Some(turn.clone());
         driver.prompts.clone_from(&turn.prompts);
-        if !is_due {
-            driver.record_work(&snapshot, |_| ())?;
-            return Ok(Stopped::Recorded);
-        }
 
         if let Some(alert) = self.implementer_drift(&driver.contract) {
             driver.notices.push(alert.message.clone());
             gate.raise(checkout, alert)?;
         }
         let decision = driver.run(Event::Stop)?;
-        let place = if turn.baselines.len() > 1 {
+        let is_elsewhere = turn.baseline(checkout).is_some_and(|start| start.is_visit);
+        let place = if turn.baselines.len() > 1 || is_elsewhere {
             Some(checkout.root())
         } else {
             None
         };
-        self.report(decision, driver, place, REPLY_LIMIT / turn.baselines.len());
-        Ok(Stopped::Recorded)
+        self.report(decision, driver, place, REPLY_LIMIT / shares);
+        Ok(())
     }
 
     /// With several worktrees, the implementer's answer is reviewed in that of its folder.
@@ -277,7 +317,7 @@ impl EventHandler<'_> {
         for (checkout, result) in stopped {
             if matches!(result, Stopped::Recorded) {
                 self.gate.update(checkout, |state| {
-                    state.ledger.forget_turns(|id| id != turn.id, 0);
+                    state.ledger.forget_turns(|id| id != turn.id);
                     Ok(())
                 })?;
             }
@@ -369,43 +409,4 @@ fn has_unexplained_changes(turn: &OpenTurn, checkout: &Checkout, snapshot: &Snap
     }
     turn.baseline(checkout)
         .is_some_and(|baseline| !baseline.is_at(snapshot))
-}
-
-impl Gate {
-    /// Closes a turn that will get no stop, and moves its change to the debt. Returns whether it leaves work there.
-    pub(super) fn abandon(&self, turn: &OpenTurn) -> Result<bool> {
-        let mut leaves_work = false;
-        if !turn.dormant && turn.can_write() {
-            for root in turn.baselines.keys().filter(|root| root.is_dir()) {
-                if let Some(checkout) = Checkout::configured_at(&self.environment, root) {
-                    leaves_work |= self.keep_as_debt(&checkout, turn)?;
-                }
-            }
-        }
-        Session::new(&self.environment, &turn.session).update(|slot| {
-            slot.take_if(|stored| stored.is_same_as(turn));
-        })?;
-        Ok(leaves_work)
-    }
-
-    /// Returns whether the turn had any work in `checkout`.
-    fn keep_as_debt(&self, checkout: &Checkout, turn: &OpenTurn) -> Result<bool> {
-        let (snapshot, _) = snapshot_after(turn, checkout)?;
-        // Even a damaged contract does not keep the work from being recorded.
-        let contract = checkout.contract().unwrap_or_default();
-        let mut driver = Driver::new(
-            self,
-            checkout,
-            contract,
-            facts_of(turn),
-            Instant::now(),
-            &(),
-        );
-        driver.worker = Some(turn.clone());
-        driver.record_work(&snapshot, |ledger| {
-            let has_work = ledger.holds(&turn.id, false);
-            ledger.interrupt(&turn.id);
-            has_work
-        })
-    }
 }

@@ -1,6 +1,6 @@
 //! What the gate needs from the place that keeps its state and history.
 
-use codex_peek_contract::{Member, Proof, Record, Request, Review};
+use codex_peek_contract::{Backlog, Member, Proof, Record, Request, Review};
 use jiff::Timestamp;
 
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     sys::Result,
 };
 
-/// Keeps each worktree's state, and the reviews, proofs and findings of each project.
+/// Keeps each worktree's state, and the backlog, reviews, proofs and findings of each project.
 ///
 /// [`SqliteStore`](crate::SqliteStore) is the one that the `codex-peek` program reads, and
 /// [`MemoryStore`](crate::MemoryStore) keeps nothing on disk.
@@ -16,9 +16,13 @@ pub trait Store: Send + Sync {
     /// The state of a worktree. One that has none yet has the default.
     fn load(&self, checkout: &Checkout) -> Result<WorktreeState>;
 
-    /// Applies `update` to the state of a worktree, and stores the new state with the history that it returns.
+    /// The backlog of a worktree's project. One that has none yet has the default.
+    fn backlog(&self, checkout: &Checkout) -> Result<Backlog>;
+
+    /// Applies `update` to the state of a worktree and to its project's backlog, and stores both with the history
+    /// that it returns.
     ///
-    /// This must be all or nothing, and no other update of the worktree may come in between. A pass ends debt and
+    /// This must be all or nothing, and no other update of the project may come in between. A pass ends debt and
     /// gives a proof, and neither may be kept without the other.
     fn update(&self, checkout: &Checkout, update: Update<'_>) -> Result<()>;
 
@@ -34,8 +38,8 @@ pub trait Store: Send + Sync {
     }
 }
 
-/// A change to the state of a worktree. If it fails, nothing may be stored.
-pub type Update<'a> = Box<dyn FnOnce(&mut WorktreeState) -> Result<NewHistory> + 'a>;
+/// A change to the state of a worktree and to its project's backlog. If it fails, nothing may be stored.
+pub type Update<'a> = Box<dyn FnOnce(&mut WorktreeState, &mut Backlog) -> Result<NewHistory> + 'a>;
 
 /// What an [`Update`] adds to the history.
 #[derive(Clone, Debug, Default)]

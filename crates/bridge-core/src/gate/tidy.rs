@@ -73,7 +73,9 @@ impl Gate {
 
     fn prune_objects(&self, checkout: &Checkout) -> Result<()> {
         let state = self.store.load(checkout)?;
-        let needed: HashSet<_> = state.ledger.contents().map(|entry| entry.id).collect();
+        let backlog = self.store.backlog(checkout)?;
+        let contents = state.ledger.contents().chain(backlog.contents());
+        let needed: HashSet<_> = contents.map(|entry| entry.id).collect();
         checkout.worktree().prune_objects(needed)
     }
 }

@@ -11,6 +11,7 @@ use super::{
     REPLY_LIMIT, ToolUse,
     driver::{Driver, WhileOn, facts_of},
     events::EventHandler,
+    places::places_in,
 };
 use crate::{
     attribution::{Checkout, OpenTurn},
@@ -20,20 +21,46 @@ use crate::{
 impl EventHandler<'_> {
     pub fn before_tool(&mut self, tool: ToolUse<'_>) -> Result<()> {
         match tool {
-            ToolUse::Command => self.note_writing(&[]),
-            ToolUse::Edit(paths) => self.note_writing(paths),
+            ToolUse::Command(command) => self.note_writing(&[], self.visited_by(command)?),
+            ToolUse::Edit(paths) => self.note_writing(paths, Vec::new()),
             ToolUse::Plan(plan) => self.review_plan(plan),
         }
     }
 
-    fn note_writing(&mut self, paths: &[&Path]) -> Result<()> {
+    /// The other worktrees with the gate on that `command` may write to: those that it names, and those below.
+    fn visited_by(&self, command: &str) -> Result<Vec<Checkout>> {
+        let environment = &self.gate.environment;
+        let mut visited = self.gated_below()?;
+        for place in places_in(command, self.caller.folder, environment.home()) {
+            if let Some(checkout) = Checkout::configured_around(environment, &real_path(&place))
+                && !checkout.root().starts_with(real_path(environment.state()))
+                && is_on(&checkout)
+            {
+                visited.push(checkout);
+            }
+        }
+        Ok(visited)
+    }
+
+    /// The worktrees with the gate on below the caller's folder, unless that is itself in a project.
+    pub fn gated_below(&self) -> Result<Vec<Checkout>> {
+        if self.checkout_here().is_some() {
+            return Ok(Vec::new());
+        }
+        let mut below =
+            Checkout::configured_below(&self.gate.environment, &real_path(self.caller.folder))?;
+        below.retain(is_on);
+        Ok(below)
+    }
+
+    fn note_writing(&mut self, paths: &[&Path], visited: Vec<Checkout>) -> Result<()> {
         let Self { gate, caller, .. } = *self;
         let named: Vec<_> = paths
             .iter()
             .map(|path| real_path(&caller.folder.join(path)))
             .collect();
         let checkouts = self.gated_checkouts(&named)?;
-        if self.needs_no_note(&named, &checkouts) {
+        if self.needs_no_note(&named, &[&checkouts[..], &visited].concat()) {
             return Ok(());
         }
 
@@ -42,7 +69,9 @@ impl EventHandler<'_> {
             // A subagent's call is the background task of a dormant turn, and takes that turn up again.
             let is_over = |turn: &mut OpenTurn| turn.dormant && !caller.is_subagent;
             let turn = OpenTurn::continue_or_start(slot, is_over, || caller.new_turn(now));
-            let failures = gate.watch(turn, &checkouts);
+            let mut failures = gate.watch(turn, &checkouts);
+            failures.extend(gate.watch_as_visitor(turn, &visited));
+            turn.was_dormant |= turn.dormant;
             turn.used_writing_tool = true;
             turn.dormant = false;
             turn.active = now;
@@ -129,4 +158,11 @@ impl EventHandler<'_> {
         self.report(decision, driver, None, REPLY_LIMIT);
         Ok(())
     }
+}
+
+/// A contract that cannot be read counts as on, so that the stop reports it.
+fn is_on(checkout: &Checkout) -> bool {
+    !checkout
+        .contract()
+        .is_ok_and(|contract| contract.verify == Mode::Off)
 }

@@ -1,11 +1,12 @@
 //! What changes the ledger without a review: waivers, acknowledged alerts, and work from outside any turn.
 
-use codex_peek_contract::{Alert, Finding, FindingId, Proof, Work};
+use codex_peek_contract::{Alert, Change, Finding, FindingId, Origin, Proof};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Gate;
 use crate::{
-    attribution::{Attribution, Checkout},
+    attribution::{Checkout, snapshot_after_turns},
     sys::{Error, Result},
 };
 
@@ -42,21 +43,16 @@ impl Gate {
         checkout.refuse_home()?;
         self.notice_dead_review(checkout)?;
 
-        let snapshot = checkout.worktree().snapshot()?;
-        let attribution = Attribution::new(checkout, &contract, &snapshot)?;
-        self.update(checkout, |state| {
-            attribution.record_all(state)?;
-            if stamp.is_some_and(|seen| seen != state.ledger.stamp()) {
+        let (snapshot, _) = snapshot_after_turns(checkout)?;
+        let attribution = self.attribution(checkout, &contract, &snapshot)?;
+        self.track(&attribution, |tracker| {
+            if stamp.is_some_and(|seen| seen != tracker.ledger.stamp()) {
                 return Err(Error::Refused(
                     "The debt has changed meanwhile, so nothing was waived. Look at it again."
                         .into(),
                 ));
             }
-            let now = self.environment.now();
-            let (findings, proof) =
-                state
-                    .ledger
-                    .waive(&contract, ids, reason, snapshot.generation(), now)?;
+            let (findings, proof) = tracker.waive(&contract, ids, reason)?;
             Ok(Waiver { findings, proof })
         })
     }
@@ -68,13 +64,29 @@ impl Gate {
         self.update(checkout, |state| Ok(state.ledger.acknowledge()))
     }
 
-    /// Adds `work` that no turn made to the debt. It goes with the next turn that can write.
+    /// Adds a `change` that no turn made, `since` a moment, to the debt. It goes with the next turn that can write.
     #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
-    pub(crate) fn add_debt(&self, checkout: &Checkout, work: Work) -> Result<()> {
+    pub(crate) fn add_debt(
+        &self,
+        checkout: &Checkout,
+        change: &Change,
+        since: Timestamp,
+    ) -> Result<()> {
         const TURN: &str = "applied";
-        self.update(checkout, |state| {
-            state.ledger.record(TURN, work);
-            state.ledger.interrupt(TURN);
+        let (snapshot, _) = snapshot_after_turns(checkout)?;
+        let attribution = self.attribution(checkout, &checkout.contract()?, &snapshot)?;
+        let origin = Origin {
+            worktree: checkout.root().to_string_lossy().into_owned(),
+            since: Some(since),
+            ..Origin::default()
+        };
+        self.track(&attribution, |tracker| {
+            tracker.record(change, &origin);
+            tracker.search();
+            tracker
+                .ledger
+                .engage(TURN, change.paths().cloned().collect());
+            tracker.ledger.interrupt(TURN);
             Ok(())
         })
     }

@@ -1,11 +1,11 @@
 //! The commits and stashes that this user has made since some moment, whether or not HEAD's reflog shows them.
 
-use std::{cmp::Ordering, collections::HashSet, path::PathBuf};
+use std::collections::HashSet;
 
 use gix::ObjectId;
 use jiff::Timestamp;
 
-use super::Trees;
+use super::{Trees, references::modified};
 use crate::sys::OrLog;
 
 /// How many new commits are looked at.
@@ -60,17 +60,17 @@ fn is_stash(trees: &Trees, parents: &[ObjectId]) -> bool {
 /// Whether the commit `id`, dated `second`, was made after `start`. Commit times are whole seconds, so within the same
 /// second the time of the object's file decides, unless a fetch may have written that file.
 pub(super) fn is_later(trees: &Trees, id: ObjectId, second: i64, start: Timestamp) -> bool {
-    let is_fresh = |file: PathBuf| {
-        let modified = file.metadata().and_then(|file| file.modified());
-        modified.is_ok_and(|time| Timestamp::try_from(time).is_ok_and(|time| time > start))
-    };
-    match second.cmp(&start.as_second()) {
-        Ordering::Equal => {
-            let name = id.to_string();
-            let objects = trees.repository.common_dir().join("objects");
-            is_fresh(objects.join(&name[..2]).join(&name[2..]))
-                && !is_fresh(trees.repository.git_dir().join("FETCH_HEAD"))
-        }
-        order => order.is_gt(),
+    if second != start.as_second() {
+        return second > start.as_second();
     }
+    let is_fetched = || {
+        let fetch_head = trees.repository.git_dir().join("FETCH_HEAD");
+        let fetched = std::fs::read_to_string(&fetch_head).unwrap_or_default();
+        let mut tips = fetched
+            .lines()
+            .filter_map(|line| line.split('\t').next())
+            .flat_map(str::parse);
+        modified(&fetch_head) > Some(start) && tips.any(|tip| trees.is_ancestor(id, tip))
+    };
+    trees.written_at(id) > Some(start) && !is_fetched()
 }

@@ -36,8 +36,30 @@ impl GitDirs {
         Some(Self { git, common })
     }
 
-    /// The top of the linked worktree whose git directory is `git`.
+    /// The tops of all the repository's worktrees that still exist.
+    pub fn worktrees(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        super::reflog::git_dirs(self).filter_map(|git| Self::top_of(&git))
+    }
+
+    /// Whether the repository has no worktree of its own, as when a folder holds `.bare` and linked worktrees.
+    pub fn is_bare(&self) -> bool {
+        // Nearly every worktree has an index, which spares reading the configuration.
+        if self.is_linked_worktree() || self.git.join("index").exists() {
+            return false;
+        }
+        let config = gix::config::File::from_path_no_includes(
+            self.git.join("config"),
+            gix::config::Source::Local,
+        );
+        config.is_ok_and(|config| matches!(config.boolean("core.bare"), Ok(Some(true))))
+    }
+
+    /// The top of the worktree whose git directory is `git`, if it still exists.
     pub(super) fn top_of(git: &Path) -> Option<PathBuf> {
+        if git.ends_with(".git") {
+            let top = git.parent()?;
+            return (!Self::at(top)?.is_bare()).then(|| top.to_owned());
+        }
         let link = read_trimmed(&git.join("gitdir"))?;
         let dot_git = git.join(link.to_path_lossy());
         dunce::canonicalize(dot_git.parent()?).ok()

@@ -1,18 +1,18 @@
 //! Telling a turn's own work from what git brought in. When in doubt, an edit counts as the turn's own.
 
-use std::collections::BTreeMap;
-
-use codex_peek_contract::{Change, Content, Edit, RepoPath};
+use codex_peek_contract::{Change, Content, Edit, RepoPath, Workspace};
 use gix::ObjectId;
 
 use super::{
-    Marks, Repositories, Repository, Trees,
+    Activity, Marks, Repositories, Repository, Trees,
     authorship::made_since,
+    borrowed::Borrowed,
     commit,
     reflog::{Move, git_dirs},
-    steps::{Kind, Step, Texts, past_imports, steps},
+    steps::{Kind, Step, past_imports, steps},
+    versions::Versions,
 };
-use crate::sys::{Result, below};
+use crate::sys::{OrLog, Result, below};
 
 /// What has happened in one repository since some marks.
 struct History<'a> {
@@ -23,22 +23,47 @@ struct History<'a> {
 }
 
 impl Repositories<'_> {
-    /// Takes the imports out of `change`: what checkouts, pulls, merges and rebases have brought in since `marks`.
-    /// Each edit then starts from the imported content.
-    pub fn drop_imports(&self, marks: &Marks, change: &mut Change, text: Texts<'_>) {
-        let mut histories = BTreeMap::new();
+    /// Takes the imports out of the part of `change` that is in `repository`: what checkouts, pulls, merges, rebases
+    /// and stashes have brought in or taken out since `marks`. Each edit then starts from the imported content.
+    pub fn drop_imports(
+        &self,
+        repository: &Repository,
+        marks: &Marks,
+        activity: &Activity,
+        change: &mut Change,
+        workspace: &dyn Workspace,
+    ) {
+        let Some(trees) = self.trees(repository) else {
+            return;
+        };
+        let history = self.history(repository, marks).unwrap_or(History {
+            trees,
+            steps: Vec::new(),
+            made_elsewhere: Vec::new(),
+        });
+        let kept_ours = history
+            .kept_ours(repository, workspace)
+            .or_log("cannot read a merge");
+
+        let mut borrowed = None;
         change.retain(|path, edit| {
-            if let Some((repository, inner)) = self.around(path.as_bytes())
-                && let Some(history) = histories
-                    .entry(&repository.prefix)
-                    .or_insert_with(|| self.history(repository, marks))
+            if let Some((around, inner)) = self.around(path.as_bytes())
+                && around == repository
             {
-                edit.before = history
-                    .after_imports(path, inner, *edit, text)
+                let borrowed = borrowed
+                    .get_or_insert_with(|| Borrowed::new(trees, &repository.dirs, marks, activity));
+                let start = history.start_of(inner, *edit, borrowed, Versions { workspace, path });
+                edit.before = start
+                    .or_log("cannot tell what git brought in")
                     .unwrap_or(edit.before);
             }
             true
         });
+        *change = kept_ours
+            .into_iter()
+            .flatten()
+            .chain(change.clone())
+            .collect();
     }
 
     fn history(&self, repository: &Repository, marks: &Marks) -> Option<History<'_>> {
@@ -76,7 +101,7 @@ impl Repositories<'_> {
             .map(|step| (step.old, step.new))
             .collect();
         let sources = steps.iter().filter_map(|step| match step.kind {
-            Kind::Switch { .. } => step.new,
+            Kind::Switch => step.new,
             Kind::Join { theirs, .. } => Some(theirs),
             Kind::Reset | Kind::Commit => None,
         });
@@ -118,19 +143,91 @@ impl Repositories<'_> {
 }
 
 impl History<'_> {
-    fn after_imports(
+    /// The content that the turn's own part of `edit` starts from. Git leaves no record of some of what it does, so
+    /// of all that it may have done, that counts which explains most.
+    fn start_of(
         &self,
-        path: &RepoPath,
         inner: &[u8],
         edit: Edit,
-        text: Texts<'_>,
+        borrowed: &Borrowed<'_>,
+        versions: Versions<'_>,
     ) -> Result<Content> {
+        let mut starts = vec![self.after_imports(inner, edit, versions)?];
+        for before in borrowed.taken_out(inner, edit.before)? {
+            starts.push(self.after_imports(inner, Edit { before, ..edit }, versions)?);
+        }
+        if !starts.contains(&edit.after) {
+            for start in starts.clone() {
+                starts.extend(borrowed.put_in(inner, start, versions)?);
+            }
+        }
+        Ok(versions.nearest(&starts, edit.after))
+    }
+
+    fn after_imports(&self, inner: &[u8], edit: Edit, versions: Versions<'_>) -> Result<Content> {
         let at = |commit| self.trees.content(Some(commit), inner);
         for &(parent, commit) in &self.made_elsewhere {
             if at(parent)? != at(commit)? {
                 return Ok(edit.before);
             }
         }
-        past_imports(&self.steps, edit, at, |content| text(path, content))
+        past_imports(&self.steps, edit, at, versions)
     }
+
+    /// The files in which a merge has kept our side and so dropped theirs. Such a file has not changed, and its edit
+    /// starts from what a plain merge would have given.
+    fn kept_ours(
+        &self,
+        repository: &Repository,
+        workspace: &dyn Workspace,
+    ) -> Result<Vec<(RepoPath, Edit)>> {
+        let mut edits = Vec::new();
+        for step in &self.steps {
+            let Kind::Join {
+                ancestor, theirs, ..
+            } = step.kind
+            else {
+                continue;
+            };
+            let (their_edits, _) = self
+                .trees
+                .difference(&repository.prefix, [Some(ancestor), Some(theirs)])?;
+            for (path, theirs) in their_edits {
+                let inner = below(&repository.prefix, path.as_bytes()).unwrap_or_default();
+                let ours = self.trees.content(Some(step.old), inner)?;
+                let may_be_renamed = ours.is_none() && theirs.before.is_some();
+                let is_kept = step.new.is_some() && self.trees.content(step.new, inner)? == ours;
+                if !is_kept || may_be_renamed || workspace.file(&path) != ours {
+                    continue;
+                }
+                if let Some(before) = dropped_side(
+                    Versions {
+                        workspace,
+                        path: &path,
+                    },
+                    ours,
+                    theirs,
+                ) {
+                    edits.push((
+                        path,
+                        Edit {
+                            before,
+                            after: ours,
+                        },
+                    ));
+                }
+            }
+        }
+        Ok(edits)
+    }
+}
+
+/// What a file would hold with `theirs` in it, unless `ours` has all their lines already.
+fn dropped_side(versions: Versions<'_>, ours: Content, theirs: Edit) -> Option<Content> {
+    if let Some(merged) = versions.merge([theirs.before, ours, theirs.after]) {
+        return Some(merged);
+    }
+    let their_lines = &versions.lines(theirs.after) - &versions.lines(theirs.before);
+    let has_them = !their_lines.is_empty() && their_lines.is_subset(&versions.lines(ours));
+    if has_them { None } else { Some(theirs.after) }
 }

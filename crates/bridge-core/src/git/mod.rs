@@ -1,17 +1,22 @@
 //! Reading repositories. gix does the work, except that it cannot read references in the reftable format, so for those
 //! we run git.
 
+mod activity;
 mod authorship;
 mod blob;
+mod borrowed;
 mod dirs;
-mod displaced;
+mod earlier;
 mod imports;
 mod patterns;
 pub(crate) mod program;
+mod references;
 mod reflog;
 mod repositories;
+mod stashes;
 mod steps;
 mod trees;
+mod versions;
 
 use std::path::{Path, PathBuf};
 
@@ -25,13 +30,13 @@ use gix::{
 use crate::sys::{Error, OrLog, Result};
 
 pub(crate) use self::{
+    activity::{Activity, Reach},
     blob::{Blob, LFS_POINTER, TEXT_LIMIT, is_binary},
     dirs::GitDirs,
     patterns::Patterns,
     program::{ask, ask_with_input},
     reflog::Marks,
     repositories::{Repositories, Repository},
-    steps::is_merge,
     trees::{Trees, as_one_path},
 };
 

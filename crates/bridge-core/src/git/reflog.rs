@@ -14,16 +14,25 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
-use super::{GitDirs, Repositories, Repository, Trees, ask, commit};
-use crate::sys::files;
+use super::{
+    GitDirs, Repositories, Repository, Trees, ask, commit, references::may_have_moved,
+    stashes::stash_ids,
+};
+use crate::sys::{OrLog, files};
 
-/// How long each HEAD's reflog was at one moment. The times in a reflog are whole seconds, which is too coarse to
+/// How each repository stood at one moment, above all how long each HEAD's reflog was. The times in a reflog are whole seconds, which is too coarse to
 /// tell which entries came later.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Marks {
     pub time: Timestamp,
     /// By git directory: bytes of the log, or entries for a reftable.
     lengths: BTreeMap<String, u64>,
+    /// By the directory that all worktrees share: the newest entries of the stash.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    stashes: BTreeMap<String, Vec<String>>,
+    /// By git directory: the commit that an unfinished merge or cherry-pick was bringing in.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    merging: BTreeMap<String, String>,
 }
 
 /// One entry of HEAD's reflog.
@@ -70,6 +79,29 @@ impl Move {
             || self.has_stage(&["pick", "reword", "edit", "squash", "fixup", "continue"])
     }
 
+    /// Whether someone may have written lines into the commit `new`. A plain pick or merge only repeats old ones.
+    pub fn may_add_lines(&self) -> bool {
+        let is_plain_pick = self.command() == "cherry-pick" || self.has_stage(&["pick", "reword"]);
+        self.makes_commit() && !is_plain_pick
+    }
+
+    /// Whether git made the merge commit `new` by itself.
+    pub fn is_merge(&self) -> bool {
+        matches!(self.command(), "merge" | "pull") && self.detail.starts_with("Merge made")
+    }
+
+    pub fn leaves_detached_commit(&self) -> bool {
+        self.command() == "checkout"
+            && self
+                .detail
+                .starts_with(&format!("moving from {} ", self.old))
+    }
+
+    /// In a repository that it shares with git, jj notes every move of HEAD with these same words.
+    pub fn is_by_jj(&self) -> bool {
+        self.action == "export from jj"
+    }
+
     /// For the end of a rebase, where the branch was before it, if the branch has not moved since.
     pub fn branch_before(&self, trees: &Trees) -> Option<ObjectId> {
         let branch = self.detail.strip_prefix("returning to ")?;
@@ -86,19 +118,51 @@ impl Move {
 
 impl Marks {
     pub fn now(repositories: &[Repository], time: Timestamp) -> Self {
-        let mut lengths = BTreeMap::new();
-        for repository in repositories {
-            for git in git_dirs(&repository.dirs) {
-                let length = log_length(&git, &repository.dirs);
-                lengths.insert(git.to_string_lossy().into_owned(), length);
+        let mut marks = Self {
+            time,
+            ..Self::default()
+        };
+        for Repository { dirs, .. } in repositories {
+            for git in git_dirs(dirs) {
+                marks.lengths.insert(name_of(&git), log_length(&git, dirs));
+            }
+            let stashes: Vec<_> = stash_ids(dirs).iter().map(ToString::to_string).collect();
+            if !stashes.is_empty() {
+                marks.stashes.insert(name_of(&dirs.common), stashes);
+            }
+            if let Some(commit) = unfinished_merge(dirs) {
+                marks.merging.insert(name_of(&dirs.git), commit.to_string());
             }
         }
-        Self { time, lengths }
+        marks
+    }
+
+    pub(super) fn stashes(&self, dirs: &GitDirs) -> Vec<ObjectId> {
+        let ids = self
+            .stashes
+            .get(&name_of(&dirs.common))
+            .into_iter()
+            .flatten();
+        ids.flat_map(|id| id.parse()).collect()
+    }
+
+    pub(super) fn unfinished_merge(&self, dirs: &GitDirs) -> Option<ObjectId> {
+        self.merging.get(&name_of(&dirs.git))?.parse().ok()
+    }
+
+    /// The tops of the worktrees that it knows, and that still exist.
+    pub fn worktrees(&self) -> impl Iterator<Item = PathBuf> {
+        self.lengths
+            .keys()
+            .filter_map(|git| GitDirs::top_of(Path::new(git)))
     }
 
     /// The marks that `repositories` would have had when `self` was taken.
     pub fn extended_to(&self, repositories: &[Repository]) -> Self {
         let mut marks = Self::now(repositories, self.time);
+        // An entry that was stashed since then is not from before.
+        marks.stashes.clone_from(&self.stashes);
+        marks.merging.clone_from(&self.merging);
         for (git, length) in &mut marks.lengths {
             if let Some(known) = self.lengths.get(git) {
                 *length = *known;
@@ -109,12 +173,13 @@ impl Marks {
         marks
     }
 
-    /// Whether a worktree has been added to one of `repositories`.
-    pub fn misses_worktree(&self, repositories: &[Repository]) -> bool {
-        repositories
-            .iter()
-            .flat_map(|repository| git_dirs(&repository.dirs))
-            .any(|git| !self.knows(&git))
+    /// Whether a commit, a stash or a worktree may have been made in one of `repositories` since.
+    pub fn are_outdated(&self, repositories: &[Repository]) -> bool {
+        repositories.iter().any(|Repository { dirs, .. }| {
+            self.lengths.get(&name_of(&dirs.git)) != Some(&log_length(&dirs.git, dirs))
+                || git_dirs(dirs).any(|git| !self.knows(&git))
+                || may_have_moved(dirs, self.time)
+        })
     }
 
     pub fn knows(&self, git: &Path) -> bool {
@@ -137,6 +202,19 @@ impl Marks {
             moves_in_log_file(git, mark)
         }
     }
+}
+
+fn name_of(git: &Path) -> String {
+    git.to_string_lossy().into_owned()
+}
+
+/// The commit that a merge or a cherry-pick is bringing in, while it waits for its conflicts to be resolved.
+pub(super) fn unfinished_merge(dirs: &GitDirs) -> Option<ObjectId> {
+    ["MERGE_HEAD", "CHERRY_PICK_HEAD"].iter().find_map(|name| {
+        // Nearly always there is no such file.
+        let text = std::fs::read_to_string(dirs.git.join(name)).ok()?;
+        text.lines().next()?.parse().ok()
+    })
 }
 
 /// The last `count` moves, oldest first. If git fails, there are none.
@@ -205,12 +283,26 @@ impl Repositories<'_> {
         self.trees(repository)?.head()
     }
 
-    /// What `path` held in the commit that HEAD was at when `marks` were taken.
-    pub fn committed_at(&self, marks: &Marks, path: &RepoPath) -> Content {
+    /// The same, but only if that is certain. Without a reflog, HEAD may since have moved to the turn's own commit.
+    pub fn first_head(&self, marks: &Marks, repository: &Repository) -> Option<ObjectId> {
+        let has_log = marks
+            .lengths
+            .get(&name_of(&repository.dirs.git))
+            .is_some_and(|length| *length > 0);
+        if has_log {
+            self.head_at(marks, repository)
+        } else {
+            None
+        }
+    }
+
+    /// What `path` holds in the commit that is checked out.
+    pub fn committed(&self, path: &RepoPath) -> Content {
         let (repository, path) = self.around(path.as_bytes())?;
-        self.trees(repository)?
-            .content(self.head_at(marks, repository), path)
-            .ok()?
+        let trees = self.trees(repository)?;
+        trees
+            .content(trees.head(), path)
+            .or_log("cannot read HEAD")?
     }
 }
 

@@ -79,6 +79,22 @@ impl<'a> Repositories<'a> {
         opened.as_ref()
     }
 
+    /// Whether the only repository has the blob. With several, it would have to be in the right one.
+    pub fn has_blob(&self, id: BlobId) -> bool {
+        let [(repository, _)] = self.all[..] else {
+            return false;
+        };
+        let (Some(trees), Ok(id)) = (
+            self.trees(repository),
+            gix::oid::try_from_bytes(id.as_bytes()),
+        ) else {
+            return false;
+        };
+        repository.prefix.is_empty()
+            && id.kind() == trees.repository.object_hash()
+            && trees.repository.has_object(id)
+    }
+
     pub fn blob(&self, path: &RepoPath, id: BlobId) -> Option<Blob> {
         let (repository, _) = self.around(path.as_bytes())?;
         self.trees(repository)?.blob(id)

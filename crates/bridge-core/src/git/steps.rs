@@ -1,14 +1,10 @@
 //! Works out from HEAD's reflog what each git command did, and whether it only brought in other commits.
 
-use codex_peek_contract::{Content, Edit, RepoPath};
+use codex_peek_contract::{Content, Edit};
 use gix::ObjectId;
-use similar::TextMerge;
 
-use super::{Trees, reflog::Move};
+use super::{Trees, reflog::Move, versions::Versions};
 use crate::sys::Result;
-
-/// The text that a path held, if it was text.
-pub(crate) type Texts<'a> = &'a dyn Fn(&RepoPath, Content) -> Option<Vec<u8>>;
 
 /// What one git command, or a whole rebase, did to HEAD.
 pub(super) struct Step {
@@ -21,9 +17,7 @@ pub(super) struct Step {
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     /// It only puts another commit's content in place.
-    Switch {
-        from_branch: bool,
-    },
+    Switch,
     /// It joins `theirs` to the old HEAD. Whatever differs from a plain merge of the two was somebody's decision.
     Join {
         ancestor: ObjectId,
@@ -51,17 +45,13 @@ impl Kind {
             [ours, theirs] if ours == step.old => Self::join(trees, ours, theirs, is_automatic),
             _ => Self::Commit,
         };
-        let switch = Self::Switch {
-            from_branch: !step
-                .detail
-                .starts_with(&format!("moving from {} ", step.old)),
-        };
         match step.command() {
             _ if step.has_stage(&["continue"]) => Self::Commit,
-            "merge" | "pull" if step.detail.starts_with("Merge made") => merge(true),
-            "checkout" | "rebase" | "merge" | "pull" => switch,
+            _ if step.is_merge() => merge(true),
+            _ if step.is_by_jj() => Self::Switch,
+            "checkout" | "rebase" | "merge" | "pull" => Self::Switch,
             "commit" => merge(false),
-            "reset" | "branch" if trees.is_ancestor(step.old, step.new) => switch,
+            "reset" | "branch" if trees.is_ancestor(step.old, step.new) => Self::Switch,
             "reset" | "branch" => Self::Reset,
             _ => Self::Commit,
         }
@@ -86,7 +76,7 @@ pub(super) fn steps(trees: &Trees, mut moves: &[Move]) -> Vec<Step> {
                 steps.push(Step {
                     old: first.old,
                     new: Some(tip),
-                    kind: Kind::Switch { from_branch: true },
+                    kind: Kind::Switch,
                 });
                 steps.push(Step {
                     old: tip,
@@ -111,7 +101,7 @@ pub(super) fn past_imports(
     steps: &[Step],
     edit: Edit,
     at: impl Fn(ObjectId) -> Result<Content>,
-    text: impl Fn(Content) -> Option<Vec<u8>>,
+    versions: Versions<'_>,
 ) -> Result<Content> {
     let mut base = edit.before;
     for step in steps {
@@ -122,7 +112,7 @@ pub(super) fn past_imports(
             continue;
         }
         let is_import = match step.kind {
-            Kind::Switch { .. } => true,
+            Kind::Switch => true,
             Kind::Join {
                 ancestor,
                 theirs,
@@ -131,7 +121,7 @@ pub(super) fn past_imports(
                 let sides = [at(ancestor)?, old, at(theirs)?];
                 // Git carries an edit along with a rename, which one path does not show.
                 let may_be_renamed = sides.contains(&None) && sides != [None; 3];
-                (is_automatic && may_be_renamed) || is_merge(sides, new, &text)
+                (is_automatic && may_be_renamed) || versions.is_merge(sides, new)
             }
             Kind::Reset | Kind::Commit => false,
         };
@@ -139,34 +129,10 @@ pub(super) fn past_imports(
             break;
         } else if old == base {
             base = new;
-        } else if is_merge([old, base, new], edit.after, &text) {
+        } else if versions.is_merge([old, base, new], edit.after) {
             // Uncommitted work was stashed for the step, and put back.
             return Ok(edit.after);
         }
     }
     Ok(base)
-}
-
-/// Whether `result` is what merging the two sides gives without a conflict.
-pub(crate) fn is_merge(
-    [ancestor, ours, theirs]: [Content; 3],
-    result: Content,
-    text: impl Fn(Content) -> Option<Vec<u8>>,
-) -> bool {
-    if ancestor == ours || ancestor == theirs || ours == theirs {
-        return result == if ancestor == ours { theirs } else { ours };
-    }
-    let all = [ancestor, ours, theirs, result];
-    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] =
-        all.map(|side| side.map(|entry| entry.mode))
-    else {
-        return false;
-    };
-    let has_mode = result == if ancestor == ours { theirs } else { ours };
-    let [Some(ancestor), Some(ours), Some(theirs), Some(result)] = all.map(text) else {
-        return false;
-    };
-    let merge = TextMerge::from_lines(&ancestor[..], &ours[..], &theirs[..]);
-    let mut merged = Vec::new();
-    has_mode && !merge.is_conflicted() && merge.to_writer(&mut merged).is_ok() && merged == result
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use codex_peek_contract::{BlobId, Change, Content, Edit, RepoPath};
+use codex_peek_contract::{BlobId, Change, Content, Edit, Entry, RepoPath};
 use gix::{ObjectId, objs::tree::EntryMode};
 
 use super::{Blob, TEXT_LIMIT, commit, entry, failed, open};
@@ -127,13 +127,30 @@ impl Trees {
     }
 
     fn find(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Option<(EntryMode, ObjectId)>> {
-        let (folders, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+        let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+        Ok(self.folder(commit, folder)?.get(name).copied())
+    }
+
+    fn folder(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Rc<Tree>> {
         let mut tree = self.tree(commit)?;
-        for folder in folders.split_str("/").filter(|folder| !folder.is_empty()) {
-            let subtree = id_if(tree.get(folder), EntryMode::is_tree);
+        for name in path.split_str("/").filter(|name| !name.is_empty()) {
+            let subtree = id_if(tree.get(name), EntryMode::is_tree);
             tree = self.tree(subtree)?;
         }
-        Ok(tree.get(name).copied())
+        Ok(tree)
+    }
+
+    /// The names of the files that `commit` has directly in `folder`, with what they hold.
+    pub fn files_in(
+        &self,
+        commit: Option<ObjectId>,
+        folder: &[u8],
+    ) -> Result<Vec<(Vec<u8>, Entry)>> {
+        let tree = self.folder(commit, folder)?;
+        let files = tree
+            .iter()
+            .filter_map(|(name, (mode, id))| Some((name.clone(), entry(*mode, id)?)));
+        Ok(files.collect())
     }
 
     /// The files that differ between two commits, with `prefix` before each, and the submodules that do.

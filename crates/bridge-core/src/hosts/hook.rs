@@ -151,10 +151,10 @@ impl Hook<'_> {
 
         let written = tool.written_paths();
         let paths: Vec<&Path> = written.iter().map(AsRef::as_ref).collect();
-        let tool = if paths.is_empty() {
-            ToolUse::Command
-        } else {
-            ToolUse::Edit(&paths)
+        let tool = match tool {
+            _ if !paths.is_empty() => ToolUse::Edit(&paths),
+            Tool::Shell { command } => ToolUse::Command(command),
+            _ => ToolUse::Command(""),
         };
         Ok(self.gate.before_tool(&self.caller, tool))
     }

@@ -188,6 +188,35 @@ impl Worktree {
         self.objects().get(id)
     }
 
+    pub(crate) fn keep_object(&self, id: BlobId, blob: &Blob) -> io::Result<()> {
+        self.objects().keep(id, blob)
+    }
+
+    pub(crate) fn has_snapshot(&self, generation: u64) -> bool {
+        self.path(generation).exists()
+    }
+
+    /// Keeps one more snapshot from being pruned: that which the next search for unreviewed work starts from.
+    pub(crate) fn keep_as_searched(&self, generation: u64) -> io::Result<()> {
+        files::ensure(&self.searched_note(), generation.to_string().as_bytes())
+    }
+
+    pub(crate) fn was_searched_since(&self, time: jiff::Timestamp) -> bool {
+        self.last_searched().map(i128::from) >= Some(time.as_nanosecond())
+    }
+
+    fn last_searched(&self) -> Option<u64> {
+        // There is no note until a turn has worked here.
+        std::fs::read_to_string(self.searched_note())
+            .ok()?
+            .parse()
+            .ok()
+    }
+
+    fn searched_note(&self) -> PathBuf {
+        self.folder().join("searched")
+    }
+
     pub(crate) fn encrypted_contents(&self) -> HashSet<BlobId> {
         self.objects().secrets()
     }
@@ -207,6 +236,10 @@ impl Worktree {
                 break;
             }
             expired.push(pair[0]);
+        }
+        if !expired.is_empty() {
+            let searched = self.last_searched();
+            expired.retain(|&generation| Some(generation) != searched);
         }
         if expired.is_empty() {
             return Ok(());

@@ -14,7 +14,10 @@ use crate::sys::{Environment, Error, Lock, LockName, Result, StateDir, files};
 const MIGRATIONS: &[&str] = &[
     include_str!("001-history.sql"),
     include_str!("002-requests-and-journal.sql"),
+    include_str!("003-backlogs.sql"),
 ];
+/// The first version that has backlogs.
+const WITH_BACKLOGS: usize = 3;
 
 /// An open connection to the history. Each table's queries are in a file of their own.
 pub(crate) struct Database {
@@ -35,7 +38,7 @@ impl Database {
                 files::open_private(&path)?;
             }
         }
-        Self::connect(state, false)
+        Self::connect(environment, false)
     }
 
     /// Opens the database for reading. It creates nothing.
@@ -44,7 +47,7 @@ impl Database {
         if !state.database().exists() {
             return Ok(None);
         }
-        Self::connect(state, environment.is_read_only()).map(Some)
+        Self::connect(environment, environment.is_read_only()).map(Some)
     }
 
     /// The answer of a query, which without a history is empty.
@@ -73,8 +76,8 @@ impl Database {
         Ok(())
     }
 
-    fn connect(state: &StateDir, read_only: bool) -> Result<Self> {
-        let path = state.database();
+    fn connect(environment: &Environment, read_only: bool) -> Result<Self> {
+        let path = environment.state_dir().database();
         let connection = if read_only && !path.with_extension("db-wal").exists() {
             // Even a reader makes the log's files, unless it is promised that no one writes.
             let escaped = path
@@ -100,12 +103,13 @@ impl Database {
                 .pragma_update(None, "synchronous", "NORMAL"),
         )?;
         if database.version()? < MIGRATIONS.len() {
-            database.migrate(state)?;
+            database.migrate(environment)?;
         }
         Ok(database)
     }
 
-    fn migrate(&self, state: &StateDir) -> Result<()> {
+    fn migrate(&self, environment: &Environment) -> Result<()> {
+        let state = environment.state_dir();
         // Switching the journal mode does not wait for other connections, so only one process may try.
         let _lock = Lock::acquire(&state.lock(LockName::History))?;
         let tables: Vec<String> =
@@ -118,8 +122,12 @@ impl Database {
         }
         self.checked(self.connection.pragma_update(None, "journal_mode", "WAL"))?;
         self.transaction(|| {
-            for sql in &MIGRATIONS[self.version()?..] {
+            let version = self.version()?;
+            for sql in &MIGRATIONS[version..] {
                 self.checked(self.connection.execute_batch(sql))?;
+            }
+            if version < WITH_BACKLOGS {
+                self.fill_backlogs(environment.now())?;
             }
             self.checked(self.connection.pragma_update(
                 None,

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use codex_peek_contract::{Proof, Record, Review};
+use codex_peek_contract::{Backlog, Proof, Record, Review};
 use jiff::Timestamp;
 
 use crate::{
@@ -20,6 +20,8 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore {
     worktrees: Arc<Mutex<BTreeMap<PathBuf, Kept>>>,
+    /// By the key of the project. It is changed only while `worktrees` is locked too.
+    backlogs: Arc<Mutex<BTreeMap<String, Backlog>>>,
 }
 
 /// All that is kept of one worktree.
@@ -38,6 +40,10 @@ impl MemoryStore {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn backlogs(&self) -> MutexGuard<'_, BTreeMap<String, Backlog>> {
+        self.backlogs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Store for MemoryStore {
@@ -49,12 +55,23 @@ impl Store for MemoryStore {
             .unwrap_or_default())
     }
 
+    fn backlog(&self, checkout: &Checkout) -> Result<Backlog> {
+        Ok(self
+            .backlogs()
+            .get(checkout.project_key())
+            .cloned()
+            .unwrap_or_default())
+    }
+
     fn update(&self, checkout: &Checkout, update: Update<'_>) -> Result<()> {
         let mut worktrees = self.worktrees();
         let kept = worktrees.entry(checkout.root().to_owned()).or_default();
         let mut state = kept.state.clone();
-        let history = update(&mut state)?;
+        let mut backlog = self.backlog(checkout)?;
+        let history = update(&mut state, &mut backlog)?;
 
+        self.backlogs()
+            .insert(checkout.project_key().to_owned(), backlog);
         kept.project = checkout.project_key().to_owned();
         kept.state = state;
         for record in history.records {

@@ -21,6 +21,7 @@ impl Database {
     pub(super) fn move_project(&self, old: &str, new: &str, runs: &Path) -> Result<()> {
         for table in [
             "worktrees",
+            "backlogs",
             "findings",
             "reviews",
             "proofs",

@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use codex_peek_contract::{Proof, Review};
+use codex_peek_contract::{Backlog, Proof, Review};
 use jiff::Timestamp;
 
 use super::Database;
@@ -52,6 +52,12 @@ impl SqliteStore {
 impl Store for SqliteStore {
     fn load(&self, checkout: &Checkout) -> Result<WorktreeState> {
         self.read(checkout, |database| database.state(checkout))
+    }
+
+    fn backlog(&self, checkout: &Checkout) -> Result<Backlog> {
+        self.read(checkout, |database| {
+            database.backlog(checkout.project_key())
+        })
     }
 
     fn update(&self, checkout: &Checkout, update: Update<'_>) -> Result<()> {

@@ -1,13 +1,14 @@
-//! The table of each worktree's state.
+//! The tables of each worktree's state and each project's backlog.
 
-use codex_peek_contract::Record;
+use codex_peek_contract::{Backlog, Record};
+use jiff::Timestamp;
 use rusqlite::params;
 
 use super::Database;
 use crate::{
     attribution::{Checkout, WorktreeState},
     gate::{NewHistory, Update},
-    sys::{Result, files},
+    sys::{OrLog, Result, files},
 };
 
 impl Database {
@@ -19,6 +20,41 @@ impl Database {
             .unwrap_or_default())
     }
 
+    pub fn backlog(&self, project: &str) -> Result<Backlog> {
+        let sql = "SELECT json FROM backlogs WHERE project = ?";
+        Ok(self.records(sql, [project])?.pop().unwrap_or_default())
+    }
+
+    fn keep_backlog(&self, project: &str, backlog: &Backlog) -> Result<()> {
+        let sql = "INSERT INTO backlogs VALUES (?, ?)
+            ON CONFLICT DO UPDATE SET json = excluded.json WHERE json != excluded.json";
+        self.execute(sql, params![project, files::encode(backlog)?])?;
+        Ok(())
+    }
+
+    /// Moves the debt that version 2 of the database kept with each worktree to its project's backlog.
+    pub(super) fn fill_backlogs(&self, now: Timestamp) -> Result<()> {
+        let sql = "SELECT worktree, project, root, json FROM worktrees";
+        let rows: Vec<[String; 4]> = self.rows(sql, [], |row| {
+            Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?])
+        })?;
+        for [worktree, project, root, json] in rows {
+            // A damaged state is left as it is, and reported to whoever uses that worktree.
+            let Some(mut state) = self
+                .decode::<WorktreeState>(&json)
+                .or_log("cannot migrate a worktree")
+            else {
+                continue;
+            };
+            let mut backlog = self.backlog(&project)?;
+            backlog.take_in(&root, &mut state.ledger, now);
+            self.keep_backlog(&project, &backlog)?;
+            let sql = "UPDATE worktrees SET json = ? WHERE worktree = ?";
+            self.execute(sql, params![files::encode(&state)?, worktree])?;
+        }
+        Ok(())
+    }
+
     /// Changes a worktree's state and stores the history that this gives, all or nothing.
     pub(super) fn update_state(&self, checkout: &Checkout, update: Update<'_>) -> Result<()> {
         self.transaction(|| {
@@ -27,8 +63,10 @@ impl Database {
             state
                 .ledger
                 .number_findings_after(self.last_finding_number(checkout)?);
-            let history = update(&mut state)?;
+            let mut backlog = self.backlog(checkout.project_key())?;
+            let history = update(&mut state, &mut backlog)?;
 
+            self.keep_backlog(checkout.project_key(), &backlog)?;
             self.keep_history(checkout, &history)?;
             for finding in state.ledger.findings() {
                 self.keep_finding(checkout, finding)?;

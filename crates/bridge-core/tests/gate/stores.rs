@@ -10,7 +10,7 @@ use crate::lab::{Lab, fail, pass};
 #[test]
 fn an_update_that_fails_stores_nothing() {
     for lab in Lab::each() {
-        let update = |state: &mut WorktreeState| {
+        let update = |state: &mut WorktreeState, _: &mut codex_peek_contract::Backlog| {
             state
                 .ledger
                 .raise(Alert::new(AlertKind::Unverified, "lost"));
@@ -26,7 +26,7 @@ fn updates_at_the_same_time_lose_nothing() {
     const WRITERS: usize = 8;
     for lab in Lab::each() {
         // Each update makes the one alert a letter longer.
-        let lengthen = |state: &mut WorktreeState| {
+        let lengthen = |state: &mut WorktreeState, _: &mut codex_peek_contract::Backlog| {
             let so_far = state
                 .ledger
                 .alerts()

@@ -7,7 +7,7 @@ use std::{
 
 use codex_peek_bridge_core::{Project, State, Status};
 use codex_peek_contract::{
-    FindingState, Level,
+    FindingState, Level, Shelved,
     text::{count, one_line},
 };
 use console::{Term, style};
@@ -86,6 +86,17 @@ fn describe(context: &Context, status: &Status) -> String {
 
     let debt: Vec<_> = status.debt.iter().map(ToString::to_string).collect();
     text += &list_rows("Debt", &debt, "more file");
+    let describe_shelved = |work: &Shelved| {
+        let line = format!(
+            "{}, {} ago: {}",
+            work.path,
+            age(work.since),
+            one_line(&work.task, 80)
+        );
+        line.trim_end_matches([':', ' ']).to_owned()
+    };
+    let shelved: Vec<_> = status.shelved.iter().map(describe_shelved).collect();
+    text += &list_rows("Shelved", &shelved, "more file");
     text += &list_rows("Findings", &finding_headlines(status), "more finding");
     text += &list_rows("Alerts", &alert_lines(status), "more alert");
     text

@@ -55,6 +55,11 @@ reviewed! {
         "git merge -q other || true; echo resolved > a.txt; git commit -qam x" => "+resolved", not "theirs";
     a_conflict_resolved_by_taking_a_side: CONFLICT, "git merge -q other || git checkout -q --theirs a.txt; git commit -qam x" => "-precious", not "b.txt";
     a_merge_that_favours_a_side: CONFLICT, "git merge -q -X theirs other" => "-precious", not "b.txt";
+    a_merge_that_keeps_our_side: OTHER_BRANCH, "git merge -q --no-ff --no-edit -s ours other" => "-theirs", not "a.txt";
+    a_conflict_resolved_by_keeping_ours: CONFLICT, "git merge -q other || git checkout -q --ours a.txt; git commit -qam x" => "-theirs", not "b.txt";
+    an_edit_on_top_of_a_squashed_merge: OTHER_BRANCH, "git merge -q --squash other; echo mine >> b.txt; git commit -qam x" => "+mine", not "+theirs";
+    an_edit_on_top_of_the_users_stash: "echo precious >> a.txt; git stash -q", "git stash pop -q; echo mine >> a.txt" => "+mine", not "+precious";
+    a_squashed_merge_of_its_own_branch: "", "git switch -qc x; echo mine >> a.txt; git commit -qam x; git switch -q main; git merge -q --squash x; git branch -qD x" => "+mine", not "b.txt";
     a_skipped_commit: CONFLICT, "git rebase -q other || git rebase --skip" => "-precious", not "b.txt";
     a_conflict_in_a_rebase_that_applies_patches: CONFLICT,
         "git rebase -q --apply other || { echo resolved > a.txt; git add a.txt; git rebase --continue; }" => "+resolved", not "b.txt";
@@ -100,6 +105,11 @@ quiet! {
     a_rebase_across_a_rename_is_quiet: format!("{DIVERGED}; git checkout -q .; git mv a.txt moved.txt; git commit -qm x"), "git rebase -q other";
     rebasing_a_branch_and_leaving_it_is_quiet: format!("{DIVERGED}; git commit -qam x"), "git switch -q other; git rebase -q main; git switch -q main";
     stashing_around_a_pull_is_quiet: DIVERGED, "git stash -q; git merge -q other; git stash pop -q";
+    a_squashed_merge_is_quiet: OTHER_BRANCH, "git merge -q --squash other; git commit -qm x";
+    aborting_the_users_merge_is_quiet: format!("{CONFLICT}; git merge -q other || true"), "git merge --abort";
+    aborting_its_own_merge_is_quiet: CONFLICT, "git merge -q other || git merge --abort";
+    stashing_the_users_work_is_quiet: "echo precious | tee -a a.txt new.txt", "git stash -qu";
+    popping_the_users_stash_is_quiet: "echo precious | tee -a a.txt new.txt; git stash -qu", "git stash pop -q";
     an_autostash_is_quiet: DIVERGED, "git rebase -q --autostash other";
     catching_up_by_a_reset_is_quiet: UPSTREAM, "git fetch -q; git reset -q --hard origin/main";
     catching_up_by_a_forced_branch_is_quiet: UPSTREAM, "git fetch -q; git checkout -qB main origin/main";
@@ -246,7 +256,7 @@ fn a_subagent_delays_the_review_but_not_for_ever() {
 }
 
 #[test]
-fn debt_sleeps_through_a_stash_or_a_switch_but_follows_an_edit() {
+fn debt_is_shelved_by_a_stash_or_a_switch_but_follows_an_edit() {
     let lab = Lab::replaying(OTHER_BRANCH, &["exit 1".into()]);
     lab.turn()
         .shell("echo owed >> b.txt")
@@ -306,6 +316,21 @@ fn work_that_the_turn_leaves_is_reported_and_reviewed_when_it_returns() {
             "echo mine >> a.txt; git stash -q".into(),
             "a.txt was left in the stash",
             "git stash pop -q",
+        ),
+        (
+            "echo mine >> a.txt; git stash push -q a.txt".into(),
+            "a.txt was left in the stash",
+            "git stash pop -q",
+        ),
+        (
+            format!("git worktree add -q ../x; (cd ../x; {commit}); git worktree remove ../x"),
+            "a.txt was left in the branch x",
+            "git merge -q x",
+        ),
+        (
+            "git worktree add -q ../x; echo mine >> ../x/a.txt".into(),
+            "a.txt was left in the worktree",
+            "cp ../x/a.txt a.txt",
         ),
         (
             "echo mine > new.txt; git stash -qu".into(),

@@ -47,7 +47,7 @@ fn a_stash_that_is_popped_after_a_pull_is_owed_again() {
 }
 
 #[test]
-fn a_failed_change_that_is_stashed_and_popped_is_reviewed_afresh() {
+fn a_failed_change_that_is_stashed_and_popped_has_its_findings_again() {
     let lab = Lab::replaying("", &[codex(fail()), codex(pass())]);
     let mut turn = lab.turn();
     turn.shell("echo mine >> a.txt").stop().assert_held_by("F1");
@@ -58,6 +58,7 @@ fn a_failed_change_that_is_stashed_and_popped_is_reviewed_afresh() {
         .shell("git stash pop -q")
         .stop()
         .assert_ends_with("verified: codex");
+    assert!(lab.requests::<2>()[1].contains("F1 [P1]"));
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
     let lock = fs::File::create(format!("{FOLDER}.lock")).unwrap();
     lock.lock().unwrap();
     let mut newest = 0;
-    for version in 1..=2 {
+    for version in 1..=3 {
         let mut lab = Lab::replaying("", &[codex(answer("pass", &[], &["F2"]))]);
         lab.sh(&format!(
             "rm -rf {FOLDER}; mkdir {FOLDER}; tar -C {FOLDER} -xozf '{}/tests/formats/{version}.tar.gz'",
@@ -34,12 +34,14 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
         ));
         lab.set("CODEX_PEEK_HOME", format!("{FOLDER}/.codex-peek"));
         lab.repo = Path::new(FOLDER).join("repo");
-        assert!(
-            lab.peek("status").contains("P2 now hold"),
-            "the contract is upgraded, and the user is told"
-        );
-        assert_eq!(lab.peek("config get gate.block_on"), "P2\n");
-        lab.peek("config set gate.block_on P1");
+        if version < 3 {
+            assert!(
+                lab.peek("status").contains("P2 now hold"),
+                "the contract is upgraded, and the user is told"
+            );
+            assert_eq!(lab.peek("config get gate.block_on"), "P2\n");
+            lab.peek("config set gate.block_on P1");
+        }
         for view in fs::read_dir(format!("{FOLDER}/views"))
             .unwrap()
             .map(Result::unwrap)
@@ -71,7 +73,7 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
         lab.sh(&format!("rm -rf {FOLDER}"));
     }
     assert_eq!(
-        newest, 2,
+        newest, 3,
         "a new version needs its fixture: run tests/formats/make.sh"
     );
 }

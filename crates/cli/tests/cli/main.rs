@@ -6,6 +6,7 @@ pub mod support;
 
 mod attribution;
 mod commands;
+mod content;
 mod dashboard;
 mod debt;
 mod delegate;

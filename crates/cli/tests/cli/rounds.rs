@@ -120,7 +120,7 @@ fn findings_are_numbered_across_the_worktrees_of_a_project() {
     session.cwd = lab.home.join("tree");
     session
         .again()
-        .shell("echo x >> a.txt")
+        .shell("echo y >> a.txt")
         .stop()
         .assert_held_by("F2 [P1]");
 }

@@ -75,6 +75,13 @@ impl Change {
         self.into_iter().chain(other).collect()
     }
 
+    /// The edits that `other` does not have as they are.
+    pub(crate) fn except(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        rest.retain(|path, edit| other.get(path) != Some(edit));
+        rest
+    }
+
     /// What someone who has seen `earlier` has yet to see. A path that has left the change shows as undone.
     pub fn since(&self, earlier: &Self) -> Self {
         let mut unseen = Vec::new();

@@ -45,7 +45,6 @@ impl Decider<'_> {
     pub fn mark_pending(&mut self, subject: Subject, change: &Change) {
         self.progress.pending = Some((subject, change.clone()));
         self.progress.waived = None;
-        self.progress.reviewed_snapshot = self.turn.snapshot;
         self.progress.not_shown = self.not_shown(change);
     }
 

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Alert, AlertKind, Change, Finding, FindingState, OnUnavailable, Outcome, Proof, Review,
-    Subject, Work,
+    Subject,
     text::{digest, joined},
 };
 
@@ -84,7 +84,7 @@ impl Decider<'_> {
             let judged = std::mem::take(&mut self.ledger.judged_edits);
             self.ledger
                 .requested_edits
-                .forget_awake(|path| judged.contains(path));
+                .forget(|path| judged.contains(path));
         }
 
         if self.ledger.debt.is_empty() {
@@ -153,7 +153,7 @@ impl Decider<'_> {
         if review.subject != Subject::Change {
             return Change::default();
         }
-        let requested = self.ledger.requested_edits.change();
+        let requested = self.ledger.requested_edits.change.clone();
         let mut work = requested.overlaid_with(review.change.clone());
         work.retain(|path, _| self.ledger.set_aside_paths.contains(path));
         work
@@ -169,16 +169,10 @@ impl Decider<'_> {
             reverted.retain(|path, _| !self.ledger.debt.owes(path));
         }
 
-        let reviewed_at = self.progress.reviewed_snapshot;
-        self.ledger.debt.settle(passed, reviewed_at);
-        self.ledger.requested_edits.settle(passed, reviewed_at);
+        self.ledger.debt.settle(passed);
+        self.ledger.requested_edits.settle(passed);
         self.ledger.finding_paths.clear();
-        self.ledger.debt.record(&Work {
-            change: Change::default().since(&reverted),
-            from: reviewed_at,
-            to: self.turn.snapshot,
-            ..Work::default()
-        });
+        self.ledger.debt.add(&Change::default().since(&reverted));
 
         // What passed is the new baseline, so all debt from here on is new to the reviewers.
         if self.progress.judged.is_some() {

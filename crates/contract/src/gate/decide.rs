@@ -6,7 +6,7 @@ use super::{
     progress::{Progress, Spent},
 };
 use crate::{
-    Alert, AlertKind, Change, Contract, Finding, Member, Mode, RepoPath, RuleStatus, Subject, Work,
+    Alert, AlertKind, Change, Contract, Finding, Member, Mode, RuleStatus, Subject,
     replies::checklist,
     text::{digest, joined},
 };
@@ -28,6 +28,17 @@ impl Ledger {
             progress.spent = Spent::default();
         }
 
+        if matches!(event, Event::Stop) {
+            progress.unfinished.clear();
+        }
+        let is_requested = matches!(event, Event::Requested(_)) || progress.requested.is_some();
+        let others_work = if is_requested {
+            Change::default()
+        } else {
+            self.unfinished_by_others(&progress)
+        };
+        self.debt.forget(|path| others_work.contains(path));
+
         let mut decider = Decider {
             contract,
             turn,
@@ -48,7 +59,53 @@ impl Ledger {
 
         let progress = decider.progress;
         self.turns.insert(turn.id.to_owned(), progress);
+        self.debt.add(&others_work);
         action
+    }
+
+    /// The debt that other turns are still at work on, and that the turn with this `progress` has not touched.
+    pub(super) fn unfinished_by_others(&self, progress: &Progress) -> Change {
+        let mut debt = self.debt();
+        debt.retain(|path, _| {
+            let is_unfinished = self
+                .turns
+                .values()
+                .any(|other| other.unfinished.contains(path));
+            is_unfinished && !progress.paths.contains(path)
+        });
+        debt
+    }
+
+    /// Makes `ending` agree with what a search has found after the decision: a pass may have covered more than the
+    /// ledger knew, and the commit may hold what the files no longer do.
+    pub(crate) fn with_remaining_work(&self, turn: &str, ending: Ending) -> Ending {
+        let ending = match ending {
+            Ending::Incomplete {
+                reason: Unverified::OtherWork,
+                rest,
+            } => *rest,
+            other => other,
+        };
+        let has_passed = match &ending {
+            Ending::Passed { review, .. } if review.subject != Subject::Plan => true,
+            Ending::Quiet | Ending::Reverted => false,
+            _ => return ending,
+        };
+
+        let own_debt = self.under_review(turn);
+        let mut committed = self.committed();
+        committed.retain(|path, _| !self.debt.owes(path));
+        let reason = if has_passed && !(own_debt.is_empty() && self.requested_edits.is_empty()) {
+            Unverified::OtherWork
+        } else if !committed.is_empty() {
+            Unverified::Committed(committed.paths().cloned().collect())
+        } else {
+            return ending;
+        };
+        Ending::Incomplete {
+            reason,
+            rest: Box::new(ending),
+        }
     }
 
     /// What `member` would be given if a review of `change` began now, without the results of checks.
@@ -141,18 +198,13 @@ impl Decider<'_> {
     fn record_requested_edits(&mut self, change: &Change) {
         let ledger = &mut *self.ledger;
         let mut edits = change.clone();
-        edits.retain(|path, _| !ledger.debt.owes(path));
+        edits.retain(|path, edit| {
+            !ledger.debt.owes(path) && ledger.committed.get(path) != Some(edit)
+        });
 
         ledger.judged_edits.retain(|path| !edits.contains(path));
-        ledger
-            .requested_edits
-            .forget_awake(|path| edits.contains(path));
-        ledger.requested_edits.record(&Work {
-            change: edits,
-            from: self.turn.snapshot,
-            to: self.turn.snapshot,
-            ..Work::default()
-        });
+        ledger.requested_edits.forget(|path| edits.contains(path));
+        ledger.requested_edits.add(&edits);
     }
 
     /// Starts the next round, if there is something new to review and a round left to do it in.
@@ -261,7 +313,10 @@ impl Decider<'_> {
             return ending;
         }
 
-        let left = self.take_left_work();
+        let mut left = Vec::new();
+        for (place, change) in std::mem::take(&mut self.progress.left) {
+            left.push((place, change.paths().cloned().collect()));
+        }
         let has_passed =
             matches!(&ending, Ending::Passed { review, .. } if review.subject != Subject::Plan);
         let reason = if !left.is_empty() {
@@ -278,19 +333,5 @@ impl Decider<'_> {
             reason,
             rest: Box::new(ending),
         }
-    }
-
-    /// The work that the turn left outside the files, without what it has brought back since.
-    fn take_left_work(&mut self) -> Vec<(String, Vec<RepoPath>)> {
-        let mut places = Vec::new();
-        for (place, mut change) in std::mem::take(&mut self.progress.left) {
-            change.retain(|path, edit| {
-                edit.after.is_none() || self.ledger.debt.is_asleep(path, edit.after)
-            });
-            if !change.is_empty() {
-                places.push((place, change.paths().cloned().collect()));
-            }
-        }
-        places
     }
 }

@@ -1,35 +1,37 @@
 //! The state that the gate keeps between calls.
 //!
-//! *Debt* is the implementers' work that no pass covers. It is *asleep* while its content is not in the files, as
-//! after a stash. Sleeping work does not count as unreviewed until it comes back.
+//! *Debt* is the implementers' work in the worktree's files that no pass covers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Record, progress::Progress};
+use super::{Debt, Record, progress::Progress};
 use crate::{
-    Alert, Change, Content, Edit, Entry, Finding, FindingState, Level, Observed, RepoPath, Work,
-    debt::Debt,
+    Alert, Change, Content, Entry, Finding, FindingState, Level, RepoPath, backlog::Whereabouts,
 };
 
 /// All that the gate remembers about one worktree. Keep it between calls; it serialises with serde.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
-    pub(super) debt: Debt,
+    pub(crate) debt: Debt,
+    /// The work without a pass in the commit that is checked out, for the paths whose file differs from it.
+    pub(crate) committed: Change,
+    /// What a tracker has found. It is empty if none is used.
+    pub(crate) whereabouts: Whereabouts,
     /// Whether the debt holds an interrupted turn's work, which the next turn that can write takes on.
     pub(super) interrupted: bool,
     /// The findings about changes that have not ended.
-    pub(super) findings: Vec<Finding>,
+    pub(crate) findings: Vec<Finding>,
     /// The paths of the review that they came from.
     pub(super) finding_paths: BTreeSet<RepoPath>,
     /// The paths of the work that the parked findings, and those put to the user, are about.
     pub(super) set_aside_paths: BTreeSet<RepoPath>,
     /// Edits that are not debt, such as the user's own, whose requested review has not passed. They block no turn,
     /// but the worktree is unverified while they are in its files.
-    pub(super) requested_edits: Debt,
+    pub(crate) requested_edits: Debt,
     /// The paths of those edits that a reviewer has judged, and that only its findings keep from passing.
     pub(super) judged_edits: BTreeSet<RepoPath>,
     /// The highest number that a finding has been given.
@@ -39,7 +41,7 @@ pub struct Ledger {
     pub(super) alerts: Vec<Alert>,
     pub(super) turns: BTreeMap<String, Progress>,
     #[serde(skip)]
-    pub(super) records: Vec<Record>,
+    pub(crate) records: Vec<Record>,
 }
 
 /// The newest review that says something about the files.
@@ -77,21 +79,32 @@ pub enum Standing {
 impl Ledger {
     /// The implementers' changes that no pass covers. Work that is not in the files now, such as a stash, is left out.
     pub fn debt(&self) -> Change {
-        self.debt.change()
+        self.debt.change.clone()
     }
 
-    /// All that is in the files without a pass: the debt, and the edits of a requested review that did not pass.
+    /// The implementers' changes without a pass that the commit has, where the files differ from it.
+    pub fn committed(&self) -> Change {
+        self.committed.clone()
+    }
+
+    /// All that has no pass here: the debt, what only the commit has, and the edits of a requested review that did
+    /// not pass.
     pub fn without_pass(&self) -> Change {
-        self.requested_edits.change().overlaid_with(self.debt())
+        let requested = self.requested_edits.change.clone();
+        self.committed()
+            .overlaid_with(requested)
+            .overlaid_with(self.debt())
     }
 
     /// What a review for `turn` is about: the change that it has requested, or else the debt.
     pub fn under_review(&self, turn: &str) -> Change {
-        let requested = self
-            .turns
-            .get(turn)
-            .and_then(|progress| progress.requested.clone());
-        requested.unwrap_or_else(|| self.debt())
+        let Some(progress) = self.turns.get(turn) else {
+            return self.debt();
+        };
+        match &progress.requested {
+            Some(change) => change.clone(),
+            None => self.debt().except(&self.unfinished_by_others(progress)),
+        }
     }
 
     /// The findings that have not ended.
@@ -114,10 +127,10 @@ impl Ledger {
         &self.alerts
     }
 
-    /// Where the work stands, given what each path holds now. Call [`Ledger::observe`] first.
+    /// Where the work stands, given what each path holds now.
     pub fn standing(&self, mut content: impl FnMut(&RepoPath) -> Content) -> Standing {
         let has_red_alert = self.alerts.iter().any(|alert| alert.level == Level::Red);
-        if self.has_work_without_pass() || has_red_alert {
+        if self.has_work_without_pass() || !self.committed.is_empty() || has_red_alert {
             return Standing::Unverified;
         }
 
@@ -132,85 +145,100 @@ impl Ledger {
             Standing::Clean
         } else if last.passed {
             Standing::Verified
-        } else {
+        } else if last.change.is_empty() {
+            // It was an answer that failed. A change that failed counts for as long as it is owed.
             Standing::Unverified
+        } else {
+            Standing::Clean
         }
     }
 
-    /// Takes out of `work` what a pass or a waiver has covered since its baseline, and what only another turn's
-    /// edit tool wrote. `content` tells what a path holds now.
-    pub fn rebase(&self, work: &mut Work, content: impl FnMut(&RepoPath) -> Content) {
-        self.debt.rebase(work, content);
+    /// Adds what a turn has changed since the last call to the debt. That turn must then pass the gate.
+    pub fn record(&mut self, turn: &str, change: Change) {
+        self.debt.add(&change);
+        self.engage(turn, change.paths().cloned().collect());
     }
 
-    /// Adds a turn's work to the debt. That turn must then pass the gate, and its baseline is the later snapshot.
-    pub fn record(&mut self, turn: &str, work: impl Into<Work>) {
-        let work = work.into();
-        self.debt.record(&work);
-        if !work.change.is_empty() {
-            self.progress_of(turn).engaged = true;
+    /// Notes that `turn` has changed `paths`, and so must pass the gate.
+    pub fn engage(&mut self, turn: &str, paths: BTreeSet<RepoPath>) {
+        if paths.is_empty() {
+            return;
         }
-        if !work.left.is_empty() {
-            self.progress_of(turn).left.extend(work.left);
-        }
-
-        self.follow_renamed_findings(&work.change);
-
         // Work that touches a file with a parked fault may have moved that fault to any of its other files.
-        let touches_set_aside_work = work
-            .change
-            .paths()
-            .any(|path| self.set_aside_paths.contains(path));
-        if touches_set_aside_work {
-            self.set_aside_paths.extend(work.change.paths().cloned());
+        if !self.set_aside_paths.is_disjoint(&paths) {
+            self.set_aside_paths.extend(paths.iter().cloned());
         }
+        let progress = self.progress_of(turn);
+        progress.engaged = true;
+        progress.unfinished.extend(paths.iter().cloned());
+        progress.paths.extend(paths);
+    }
+
+    /// The paths that `turn` has changed, and that have not passed since.
+    pub fn paths_changed_by(&self, turn: &str) -> BTreeSet<RepoPath> {
+        self.turns
+            .get(turn)
+            .map(|progress| progress.paths.clone())
+            .unwrap_or_default()
+    }
+
+    /// Notes that `turn` has left `change` outside the files, at a `place` such as "the stash". The user is told when
+    /// the turn ends.
+    pub fn note_left(&mut self, turn: &str, place: String, change: Change) {
+        if change.is_empty() {
+            return;
+        }
+        let left = self.progress_of(turn).left.entry(place).or_default();
+        *left = std::mem::take(left).overlaid_with(change);
+    }
+
+    /// Takes what each turn has left, by the turn and the place.
+    pub(crate) fn take_left_work(&mut self) -> BTreeMap<String, BTreeMap<String, Change>> {
+        let turns = self.turns.iter_mut();
+        turns
+            .map(|(id, progress)| (id.clone(), std::mem::take(&mut progress.left)))
+            .collect()
     }
 
     fn progress_of(&mut self, turn: &str) -> &mut Progress {
         self.turns.entry(turn.to_owned()).or_default()
     }
 
-    /// Adds the new name of each renamed file to `finding_paths`, so that a rename does not drop its findings.
-    fn follow_renamed_findings(&mut self, change: &Change) {
-        let mut deleted_contents = BTreeSet::new();
-        for (path, edit) in change.iter() {
-            if let (Some(content), None) = (edit.before, edit.after)
-                && self.finding_paths.contains(path)
-            {
-                deleted_contents.insert(content);
-            }
-        }
-
-        for (path, edit) in change.iter() {
-            if let Some(content) = edit.after
-                && deleted_contents.contains(&content)
-            {
-                self.finding_paths.insert(path.clone());
-            }
-        }
-    }
-
-    /// Brings the debt up to date with the snapshot whose counter is `at`.
-    ///
-    /// The user's own edits to a path become part of its debt. Work that was undone or replaced from HEAD is put to
-    /// sleep: it does not count as unreviewed until its content returns.
-    pub fn observe(&mut self, at: u64, mut look: impl FnMut(&RepoPath) -> Observed) {
-        self.update_work(|work| work.observe(at, &mut look));
-    }
-
-    /// Stops counting the debt of these paths. [`Ledger::observe`] brings it back, so call this again after each one.
-    pub fn ignore(&mut self, mut is_ignored: impl FnMut(&RepoPath) -> bool) {
-        self.update_work(|work| work.ignore(&mut is_ignored));
-    }
-
-    /// Updates both kinds of work without a pass. The red alerts were about that work, so they go when it does.
-    fn update_work(&mut self, mut update: impl FnMut(&mut Debt)) {
+    /// Replaces the work without a pass by what a search has found. The red alerts were about that work, so they go
+    /// when it does.
+    pub(crate) fn observe(&mut self, debt: Change, committed: Change, requested: Change) {
         let had_work = self.has_work_without_pass();
-        update(&mut self.debt);
-        update(&mut self.requested_edits);
+        self.debt.change = debt;
+        self.committed = committed;
+        self.requested_edits.change = requested;
         if had_work && !self.has_work_without_pass() {
             self.clear_red_alerts();
         }
+    }
+
+    pub(crate) fn owes(&self, path: &RepoPath) -> bool {
+        self.debt.owes(path)
+    }
+
+    /// The paths of the review that `finding` came from.
+    pub(crate) fn paths_of(&self, finding: &Finding) -> &BTreeSet<RepoPath> {
+        if finding.is_set_aside() && !self.set_aside_paths.is_empty() {
+            &self.set_aside_paths
+        } else {
+            &self.finding_paths
+        }
+    }
+
+    /// Makes `finding` one of this worktree's, because the work that it is about is now at `paths`.
+    pub(crate) fn take_up(&mut self, finding: &Finding, paths: Vec<RepoPath>) {
+        if self.findings.iter().all(|known| known.id != finding.id) {
+            self.findings.push(finding.clone());
+            self.findings.sort_by_key(|finding| finding.id);
+        }
+        if finding.is_set_aside() {
+            self.set_aside_paths.extend(paths.iter().cloned());
+        }
+        self.finding_paths.extend(paths);
     }
 
     /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.
@@ -219,29 +247,11 @@ impl Ledger {
             && let Some(change) = &mut progress.requested
         {
             change.retain(|path, edit| {
-                edit.after = content(path);
+                if self.committed.get(path) != Some(edit) {
+                    edit.after = content(path);
+                }
                 true
             });
-        }
-    }
-
-    /// The changes that have no pass and are not in the files now.
-    pub fn sleeping(&self) -> Vec<(RepoPath, Edit)> {
-        self.debt.sleeping()
-    }
-
-    /// Counts the [sleeping](Ledger::sleeping) edit `sleeper` as debt again, in the form of `edit` to `path`. Use it
-    /// when you recognise work that came back merged with other work, or under a new name.
-    pub fn wake(&mut self, path: &RepoPath, sleeper: Edit, edit: Edit, at: u64) {
-        self.debt.wake(path, sleeper, edit, at);
-
-        // If work with a parked fault is missing from the debt, this may be that work under a new name.
-        let set_aside_work_is_missing = self
-            .set_aside_paths
-            .iter()
-            .any(|path| !self.debt.owes(path));
-        if set_aside_work_is_missing {
-            self.set_aside_paths.insert(path.clone());
         }
     }
 
@@ -250,21 +260,17 @@ impl Ledger {
         if self.is_engaged(turn) {
             self.interrupted = true;
         }
-        self.forget_turns(|id| id != turn, 0);
+        self.forget_turns(|id| id != turn);
     }
 
-    /// Forgets the turns that are no longer open, and the history up to `oldest_baseline`, which is the counter of the
-    /// oldest snapshot that an open turn started from.
-    pub fn forget_turns(&mut self, mut is_open: impl FnMut(&str) -> bool, oldest_baseline: u64) {
+    /// Forgets the turns that are no longer open.
+    pub fn forget_turns(&mut self, mut is_open: impl FnMut(&str) -> bool) {
         let ended: Vec<_> = self.turns.extract_if(.., |id, _| !is_open(id)).collect();
         for (_, progress) in ended {
             for finding in progress.text_findings {
                 self.close(finding, FindingState::Dropped);
             }
         }
-
-        self.debt.forget_moves_until(oldest_baseline);
-        self.requested_edits.forget_moves_until(u64::MAX);
     }
 
     /// Whether anything is remembered about this turn.
@@ -272,15 +278,25 @@ impl Ledger {
         self.turns.contains_key(turn)
     }
 
-    /// Every content that the debt refers to, asleep or awake. A store of contents must keep them.
+    /// Every content that it refers to. A store of contents must keep them.
     pub fn contents(&self) -> impl Iterator<Item = Entry> {
-        let edits = self.debt.edits().chain(self.requested_edits.edits());
-        edits.flat_map(|edit| [edit.before, edit.after]).flatten()
+        let edits = self
+            .debt()
+            .into_iter()
+            .chain(self.requested_edits.change.clone());
+        let sides = edits
+            .flat_map(|(_, edit)| [edit.before, edit.after])
+            .flatten();
+        sides.chain(self.whereabouts.contents())
     }
 
     /// Whether a Stop of this turn could need more than [`Ending::Quiet`](super::Ending::Quiet) with no new work.
     pub fn holds(&self, turn: &str, can_write: bool) -> bool {
-        self.is_engaged(turn) || (can_write && self.interrupted)
+        let has_left_work = self
+            .turns
+            .get(turn)
+            .is_some_and(|progress| !progress.left.is_empty());
+        self.is_engaged(turn) || has_left_work || (can_write && self.interrupted)
     }
 
     fn is_engaged(&self, turn: &str) -> bool {

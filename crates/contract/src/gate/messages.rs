@@ -378,6 +378,11 @@ impl Unverified {
                 }
                 text + "Bring it back to have it reviewed."
             }
+            Self::Committed(paths) => format!(
+                "The last commit has a version of {} that never passed. Commit the files as they are now, or have \
+                 that version reviewed.",
+                first_few(paths.iter())
+            ),
             Self::OtherWork => "Other work here has no pass.".into(),
         }
     }
@@ -390,7 +395,7 @@ impl Unverified {
                 &[Hint::ReviewAgain]
             }
             Self::RoundsSpent(findings) if findings.is_empty() => &[Hint::ReviewNow],
-            Self::ChecklistMissing => &[Hint::ReviewNow],
+            Self::ChecklistMissing | Self::Committed(_) => &[Hint::ReviewNow],
             Self::SetAside(_) | Self::RoundsSpent(_) | Self::NoProgress(_) => &[Hint::FixOrWaive],
             Self::OtherWork => &[Hint::ListUnverified],
             Self::NothingChecked => &[],

@@ -13,6 +13,7 @@
 mod assign;
 mod checks;
 mod conclude;
+mod debt;
 mod decide;
 mod decider;
 mod findings;
@@ -26,6 +27,7 @@ mod waiver;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::debt::Debt;
 pub use self::{
     ledger::{Ledger, Standing},
     waiver::{UnclearWaiver, UnknownFinding, WaiverText},
@@ -50,8 +52,6 @@ pub struct Turn<'a> {
     /// The paths of the [work under review](Ledger::under_review) that a reviewer would not be shown, from
     /// [`Diff::not_shown`](crate::Diff::not_shown). Those that are known by their name alone need not be listed.
     pub not_shown: &'a [(RepoPath, &'static str)],
-    /// The counter of the newest snapshot; see [`Work::to`](crate::Work::to).
-    pub snapshot: u64,
     /// The current time.
     pub now: Timestamp,
     /// How the alerts that this decision raises suggest a next step.
@@ -219,6 +219,8 @@ pub enum Unverified {
     KeptChanging,
     /// The turn left work outside the files. Each place, such as a branch, comes with its paths.
     Left(Vec<(String, Vec<RepoPath>)>),
+    /// The commit that is checked out holds work without a pass in these paths, although their files do not.
+    Committed(Vec<RepoPath>),
     /// The worktree holds other work that has no pass.
     OtherWork,
 }

@@ -1,6 +1,6 @@
 //! What the ledger remembers about one open turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,14 +15,16 @@ pub(super) struct Progress {
     pub spent: Spent,
     /// Whether this turn must get the debt through the gate before it ends.
     pub engaged: bool,
+    /// The paths that it has changed.
+    pub paths: BTreeSet<RepoPath>,
+    /// Those of them that it has changed since it last tried to stop. No other turn is held for them.
+    pub unfinished: BTreeSet<RepoPath>,
     /// The change of a review that someone asked for. Such a review does not block an implementer.
     pub requested: Option<Change>,
     /// What the running checks or review were started on.
     pub pending: Option<(Subject, Change)>,
     /// The reason of a waiver that came while they were running.
     pub waived: Option<String>,
-    /// The counter of the snapshot that they were started on.
-    pub reviewed_snapshot: u64,
     /// The paths of the pending change that a reviewer is not shown, each with the reason.
     pub not_shown: BTreeMap<RepoPath, String>,
     /// The change as the last round judged it.
@@ -70,6 +72,8 @@ impl Progress {
     /// Frees the turn from the work under review, and forgets the state of that review.
     pub fn release(&mut self) {
         self.engaged = false;
+        self.paths.clear();
+        self.unfinished.clear();
         self.requested = None;
         self.pending = None;
         self.checks = None;

@@ -179,7 +179,6 @@ impl Ledger {
         contract: &Contract,
         ids: &[FindingId],
         reason: &str,
-        snapshot: u64,
         now: Timestamp,
     ) -> Result<(Vec<Finding>, Option<Proof>), UnknownFinding> {
         for &id in ids {
@@ -200,9 +199,11 @@ impl Ledger {
             return Ok((waived, None));
         }
 
-        self.debt.settle(&covered, snapshot);
-        self.requested_edits
-            .forget_awake(|path| covered.contains(path));
+        self.debt.settle(&covered);
+        self.requested_edits.forget(|path| covered.contains(path));
+        if ids.is_empty() {
+            self.committed = Change::default();
+        }
         self.last_review = None;
         if self.debt.is_empty() {
             self.interrupted = false;
@@ -256,7 +257,7 @@ impl Ledger {
             return Change::default();
         }
 
-        let mut judged = self.requested_edits.change();
+        let mut judged = self.requested_edits.change.clone();
         judged.retain(|path, _| self.judged_edits.contains(path));
         judged.overlaid_with(last.change.clone())
     }

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use codex_peek_contract::*;
 use serde_json::json;
 
-pub type Files = BTreeMap<RepoPath, Entry>;
+use crate::folder::{Files, Folder, changed, difference, reload};
 
 pub struct Harness {
     pub contract: Contract,
     pub ledger: Ledger,
-    pub files: Files,
-    /// For each open turn, the files at its baseline and the clock at that time.
-    pub baselines: BTreeMap<&'static str, (Files, u64)>,
+    backlog: Backlog,
+    pub folder: Folder,
+    /// The files when they were last searched.
+    searched: Files,
+    /// For each open turn, the files at its baseline.
+    pub baselines: BTreeMap<&'static str, Files>,
+    /// The files at the oldest of those baselines.
+    unrecorded_since: Option<Files>,
     prompts: BTreeMap<&'static str, u32>,
-    /// Counts the writes, and serves as the counter of snapshots.
-    clock: u64,
     pub proofs: Vec<Proof>,
     pub assignments: Vec<Assignment>,
 }
@@ -67,27 +70,17 @@ pub fn answer(verdict: &str, severities: &[&str], earlier: &[(&str, &str)]) -> S
     }
 }
 
-pub fn difference(before: &Files, after: &Files) -> Change {
-    let edit = |path| Edit {
-        before: before.get(path).copied(),
-        after: after.get(path).copied(),
-    };
-    before
-        .keys()
-        .chain(after.keys())
-        .map(|path| (path.clone(), edit(path)))
-        .collect()
-}
-
 impl Harness {
     pub fn new(settings: &str) -> Self {
         Self {
             contract: format!("verify = 'code'\n{settings}").parse().unwrap(),
             ledger: Ledger::default(),
-            files: Files::new(),
+            backlog: Backlog::default(),
+            folder: Folder::default(),
+            searched: Files::new(),
+            unrecorded_since: None,
             baselines: BTreeMap::new(),
             prompts: BTreeMap::new(),
-            clock: 1,
             proofs: Vec::new(),
             assignments: Vec::new(),
         }
@@ -96,83 +89,70 @@ impl Harness {
     pub fn prompt(&mut self, turn: &'static str) -> &mut Self {
         self.baselines
             .entry(turn)
-            .or_insert((self.files.clone(), self.clock));
+            .or_insert(self.folder.files.clone());
+        self.unrecorded_since
+            .get_or_insert(self.folder.files.clone());
         *self.prompts.entry(turn).or_default() += 1;
         self
     }
 
     /// Gives `file<file>` the content `version`. Version 0 deletes it.
     pub fn write(&mut self, file: u8, version: u8) -> &mut Self {
-        let path = RepoPath::from(format!("file{file}"));
-        match version {
-            0 => self.files.remove(&path),
-            _ => self.files.insert(path, Entry::file([version])),
+        let text = match version {
+            0 => String::new(),
+            _ => format!("file{file} version{version}"),
         };
-        self.clock += 1;
+        self.folder.write(&format!("file{file}"), &text);
         self
     }
 
-    pub fn record(&mut self, turn: &'static str) {
-        let (baseline, from) = self
-            .baselines
-            .insert(turn, (self.files.clone(), self.clock))
-            .unwrap();
-        let mut work = Work {
-            change: difference(&baseline, &self.files),
-            from,
-            to: self.clock,
-            ..Work::default()
-        };
-        self.ledger
-            .rebase(&mut work, |path| self.files.get(path).copied());
-
-        // Find the files that this turn edited and then reverted, while a later turn saw the edit.
-        for (later_baseline, _) in self.baselines.values().filter(|(_, at)| *at > from) {
-            for path in difference(&baseline, later_baseline).paths() {
-                if work.change.get(path).is_none() {
-                    work.undone
-                        .insert(path.clone(), self.files.get(path).copied());
-                }
-            }
+    /// Records what has changed while a turn was open, once for all of them, and then calls `then`.
+    pub fn track<T>(&mut self, then: impl FnOnce(&mut Tracker<'_>) -> T) -> T {
+        let files = &self.folder.files;
+        let changed = changed(&std::mem::replace(&mut self.searched, files.clone()), files);
+        let mut tracker = Tracker::new(
+            &mut self.ledger,
+            &mut self.backlog,
+            &self.folder,
+            changed,
+            Default::default(),
+        );
+        if let Some(oldest) = &mut self.unrecorded_since {
+            tracker.record(&difference(oldest, files), &Origin::default());
+            oldest.clone_from(files);
         }
-
-        self.ledger.record(turn, work);
-        self.observe();
-    }
-
-    fn observe(&mut self) {
-        self.ledger.observe(self.clock, |path| Observed {
-            content: self.files.get(path).copied(),
-            restored: false,
-        });
+        for (turn, baseline) in &mut self.baselines {
+            tracker
+                .ledger
+                .engage(turn, difference(baseline, files).paths().cloned().collect());
+            baseline.clone_from(files);
+        }
+        tracker.search();
+        then(&mut tracker)
     }
 
     pub fn close(&mut self, turn: &'static str) {
         self.baselines.remove(turn);
-        let oldest = self
-            .baselines
-            .values()
-            .map(|(_, at)| *at)
-            .min()
-            .unwrap_or(u64::MAX);
+        if self.baselines.is_empty() {
+            self.unrecorded_since = None;
+        }
         self.ledger
-            .forget_turns(|id| self.baselines.contains_key(id), oldest);
+            .forget_turns(|id| self.baselines.contains_key(id));
     }
 
     /// Tries to end the turn `id`, and runs checks and reviews as in `script` until the gate blocks or ends it.
     pub fn stop(&mut self, id: &'static str, message: &str, script: &Script) -> Action {
         let mut event = Event::Stop;
         loop {
-            self.record(id);
             let turn = Turn {
                 id,
                 prompts: self.prompts[id],
                 can_write: true,
                 message,
-                snapshot: self.clock,
                 ..Turn::default()
             };
-            let action = self.ledger.decide(&self.contract, &turn, event);
+            let contract = self.contract.clone();
+            let action = self.track(|tracker| tracker.decide(&contract, &turn, event));
             self.save_and_reload();
 
             event = match action {
@@ -200,13 +180,13 @@ impl Harness {
                 self.proofs.push(proof);
             }
         }
-        let stored = serde_json::to_string(&self.ledger).unwrap();
-        self.ledger = serde_json::from_str(&stored).unwrap();
+        reload(&mut self.ledger);
+        reload(&mut self.backlog);
     }
 
     pub fn standing(&mut self) -> Standing {
-        self.observe();
-        self.ledger.standing(|path| self.files.get(path).copied())
+        self.track(|_| ());
+        self.ledger.standing(|path| self.folder.file(path))
     }
 
     /// A harness in which turn `a` has written `file1`, and the first round has failed it with the finding F1.

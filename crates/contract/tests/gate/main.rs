@@ -1,5 +1,7 @@
 //! The gate, driven as a harness would drive it.
 
+mod backlog;
+mod folder;
 mod harness;
 mod properties;
 
@@ -93,7 +95,7 @@ fn parked_work_stays_unverified_while_later_work_passes() {
     assert_eq!(harness.standing(), Standing::Unverified);
     assert_eq!(
         harness.proofs[0].change,
-        Change::of("file2", None, Some(Entry::file([1])))
+        Change::of("file2", None, Some(Entry::file("file2 version1")))
     );
 
     harness
@@ -181,24 +183,40 @@ fn a_second_session_shares_a_failure_instead_of_asking_again() {
 }
 
 #[test]
-fn a_pass_moves_only_the_baselines_that_it_covers() {
+fn work_of_overlapping_turns_is_reviewed_once() {
     let mut harness = Harness::new("");
     harness
         .prompt("early")
         .write(1, 1)
         .prompt("a")
         .prompt("late")
-        .write(1, 2)
-        .stop("a", "", &answer("pass", &[], &[]));
-    assert!(matches!(
-        harness.stop("late", "", &Script::default()),
-        Action::End(Ending::Quiet)
-    ));
-    harness.stop("early", "", &answer("pass", &[], &[]));
+        .write(1, 2);
+    harness.stop("a", "", &answer("pass", &[], &[]));
     assert_eq!(
-        harness.assignments[1].change,
-        Change::of("file1", None, Some(Entry::file([2])))
+        harness.assignments[0].change,
+        Change::of("file1", None, Some(Entry::file("file1 version2")))
     );
+
+    for turn in ["late", "early"] {
+        let action = harness.stop(turn, "", &Script::default());
+        assert!(matches!(action, Action::End(Ending::Quiet)), "{action:?}");
+    }
+}
+
+#[test]
+fn a_turn_is_not_held_for_what_another_has_not_finished() {
+    let mut harness = Harness::new("");
+    harness.prompt("early").write(1, 1).prompt("a").write(2, 1);
+    let action = harness.stop("a", "", &answer("pass", &[], &[]));
+    assert!(
+        matches!(action, Action::End(Ending::Passed { .. })),
+        "{action:?}"
+    );
+    assert_eq!(
+        Vec::from_iter(harness.assignments[0].change.paths()),
+        [&"file2".into()]
+    );
+    assert_eq!(harness.standing(), Standing::Unverified);
 }
 
 #[test]
@@ -303,15 +321,9 @@ fn a_broken_rule_fails_whatever_the_verdict() {
 #[test]
 fn waiving_the_last_blocking_finding_waives_its_change() {
     let mut harness = Harness::failed_once("");
-    let mut waive = |id| {
-        harness.ledger.waive(
-            &harness.contract,
-            &[FindingId(id)],
-            "By design.",
-            9,
-            Default::default(),
-        )
-    };
+    let contract = harness.contract.clone();
+    let mut waive =
+        |id| harness.track(|tracker| tracker.waive(&contract, &[FindingId(id)], "By design."));
     assert_eq!(waive(7).unwrap_err(), UnknownFinding(FindingId(7)));
     assert_eq!(waive(1).unwrap().1.unwrap().basis, Basis::Waived);
     assert!(matches!(

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use codex_peek_contract::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::harness::{Files, Harness, Script, answer, difference};
+use crate::{
+    folder::{Files, difference},
+    harness::{Harness, Script, answer},
+};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -85,7 +88,7 @@ proptest! {
                     harness.write(file, version);
                 }
                 Step::Interrupt(_) => {
-                    harness.record(turn);
+                    harness.track(|_| ());
                     harness.ledger.interrupt(turn);
                     harness.close(turn);
                 }
@@ -108,7 +111,7 @@ proptest! {
 
             if harness.baselines.is_empty() && harness.standing() != Standing::Unverified {
                 let index = ProofIndex::from_iter(&harness.proofs);
-                for (path, edit) in difference(&Files::new(), &harness.files).iter() {
+                for (path, edit) in difference(&Files::new(), &harness.folder.files).iter() {
                     prop_assert_ne!(index.coverage(path, edit), Coverage::Uncovered, "{} has no pass", path);
                 }
             }

@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use codex_peek_contract::{
-    Alert, Finding, Members, Mode, Outcome, RepoPath, Standing, Subject, text::one_line,
+    Alert, Finding, Members, Mode, Outcome, RepoPath, Shelved, Standing, Subject, text::one_line,
 };
 use codex_peek_hook_protocol::Host;
 use jiff::Timestamp;
@@ -11,7 +11,6 @@ use serde::Serialize;
 
 use crate::{
     app::Project,
-    attribution::Attribution,
     gate::{Link, ReviewFiles},
     sys::{Phase, Result},
 };
@@ -83,6 +82,8 @@ pub struct Status {
     pub open_turns: usize,
     /// The changed paths that no pass covers, those of open turns and of a failed `review` included.
     pub debt: Vec<RepoPath>,
+    /// The project's work without a pass that is in no worktree now, as after a stash.
+    pub shelved: Vec<Shelved>,
     /// A fingerprint of that debt and the findings, to pass to [`Project::waive_as_seen`].
     pub stamp: String,
     /// The findings that have not ended.
@@ -149,24 +150,31 @@ impl Project {
     /// Where the worktree stands, as its files are now.
     pub fn status(&self) -> Result<Status> {
         let contract = self.contract()?;
-        let (mut state, last_review) = self.bridge.read(|database| {
+        let (mut state, mut backlog, last_review) = self.bridge.read(|database| {
             Ok((
                 database.state(&self.checkout)?,
+                database.backlog(self.checkout.project_key())?,
                 database.last_review(&self.checkout)?,
             ))
         })?;
         let open_turns = self.open_turns()?.len();
 
         // A snapshot reads the whole worktree, so it is taken only if there is something to compare it with.
-        let needs_snapshot =
-            open_turns > 0 || last_review.is_some() || state.ledger.contents().next().is_some();
+        let needs_snapshot = open_turns > 0
+            || last_review.is_some()
+            || !backlog.is_empty()
+            || state.ledger.contents().next().is_some();
         let snapshot = if needs_snapshot {
             Some(self.checkout.snapshot_for_reading()?)
         } else {
             None
         };
         if let Some(snapshot) = &snapshot {
-            Attribution::new(&self.checkout, &contract, snapshot)?.record_all(&mut state)?;
+            let attribution =
+                self.bridge
+                    .gate()
+                    .attribution(&self.checkout, &contract, snapshot)?;
+            attribution.track(&mut state, &mut backlog, |_| Ok(()))?;
         }
         if let Some(alert) = ReviewFiles::of(&self.checkout).dead_review() {
             state.ledger.raise(alert);
@@ -184,6 +192,7 @@ impl Project {
             phase,
             open_turns,
             debt: state.ledger.without_pass().paths().cloned().collect(),
+            shelved: backlog.shelved(),
             stamp: state.ledger.stamp(),
             findings: state.ledger.findings().cloned().collect(),
             alerts: state.ledger.alerts().to_vec(),

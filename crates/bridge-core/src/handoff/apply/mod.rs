@@ -5,14 +5,14 @@ mod write;
 
 use std::path::Path;
 
-use codex_peek_contract::{Coverage, Hint, Mode, ProofIndex, Work};
+use codex_peek_contract::{Change, Coverage, Hint, Mode, ProofIndex};
+use jiff::Timestamp;
 
 use self::{backup::Backup, write::PlannedWrite};
 use super::{AllRuns, Run, RunStatus, workspace::Git};
 use crate::{
     attribution::Checkout,
     git::Patterns,
-    snapshot::Snapshot,
     store::Database,
     sys::{Error, Result},
 };
@@ -30,6 +30,7 @@ impl AllRuns {
 
         let backup = Backup::take(&git, &patch)?;
         let gated = self.gated_checkout(&run.repository)?;
+        let started = environment.now();
         let before = match &gated {
             Some(checkout) => Some(checkout.worktree().snapshot()?),
             None => None,
@@ -43,24 +44,30 @@ impl AllRuns {
             Database::open(environment)?.update_run(&run.id, &run)?;
         }
         if let (Some(checkout), Some(before)) = (gated, before) {
-            let work = applied_work(&checkout, &before, &backup)?;
-            self.add_unreviewed_to_debt(&checkout, work)?;
+            let mut change = checkout.worktree().snapshot()?.since(&before);
+            change.retain(|path, _| backup.contains(path));
+            self.add_unreviewed_to_debt(&checkout, change, started)?;
         }
         Ok(run)
     }
 
-    /// Adds to the debt the part of `work` that the gate does not ignore and no proof covers.
-    fn add_unreviewed_to_debt(&self, checkout: &Checkout, mut work: Work) -> Result<()> {
+    /// Adds to the debt the part of `change` that the gate does not ignore and no proof covers.
+    fn add_unreviewed_to_debt(
+        &self,
+        checkout: &Checkout,
+        mut change: Change,
+        started: Timestamp,
+    ) -> Result<()> {
         let ignored = Patterns::new(&checkout.contract()?.gate.ignore);
         let proofs = Database::read(self.gate.environment(), |database| {
-            database.proofs_touching(checkout, &work.change)
+            database.proofs_touching(checkout, &change)
         })?;
         let proofs = ProofIndex::from_iter(&proofs);
 
-        work.change.retain(|path, edit| {
+        change.retain(|path, edit| {
             !ignored.matches(path) && proofs.coverage(path, edit) == Coverage::Uncovered
         });
-        self.gate.add_debt(checkout, work)
+        self.gate.add_debt(checkout, &change, started)
     }
 
     /// Returns the checkout at `root` if its gate must be told of the patch.
@@ -115,18 +122,6 @@ fn apply_or_restore(git: &Git<'_>, run: &Run, patch: Vec<u8>, backup: &Backup) -
 }
 
 /// Returns what has changed since `before` in the paths of the patch.
-fn applied_work(checkout: &Checkout, before: &Snapshot, backup: &Backup) -> Result<Work> {
-    let after = checkout.worktree().snapshot()?;
-    let mut change = after.since(before);
-    change.retain(|path, _| backup.contains(path));
-    Ok(Work {
-        change,
-        from: before.generation(),
-        to: after.generation(),
-        ..Work::default()
-    })
-}
-
 fn explain_conflict(git: &Git<'_>, run: &Run, patch: Vec<u8>, conflict: &Error) -> Error {
     if run.applied && git.apply(patch, &["--reverse", "--check"]).is_ok() {
         return already_applied(run);

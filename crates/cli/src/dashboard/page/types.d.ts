@@ -459,6 +459,12 @@ type SessionTail = {
 
 type Severity = "P0" | "P1" | "P2" | "P3";
 
+type Shelved = {
+  path: RepoPath;
+  since: string;
+  task: string;
+};
+
 type SkipReason = {
   damaged: string;
   unreadable?: never;
@@ -514,6 +520,7 @@ type Status = {
   phase: Phase | null;
   open_turns: number;
   debt: RepoPath[];
+  shelved: Shelved[];
   stamp: string;
   findings: Finding[];
   alerts: Alert[];

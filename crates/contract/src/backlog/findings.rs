@@ -1,0 +1,86 @@
+//! Findings go with the edits that they are about, into whichever worktree holds those.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{EditId, sightings::Sightings};
+use crate::{Finding, FindingId, FindingState, Ledger, Record};
+
+/// How many ended findings are remembered, for the worktrees that still have a copy.
+const REMEMBERED: usize = 1000;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct SharedFindings {
+    standing: BTreeMap<FindingId, Shared>,
+    ended: BTreeSet<FindingId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Shared {
+    finding: Finding,
+    edits: BTreeSet<EditId>,
+}
+
+impl SharedFindings {
+    /// Ties each finding of `ledger` to the edits in its file, or else to all those of its review.
+    pub fn learn(&mut self, ledger: &Ledger, sightings: &Sightings) {
+        for finding in &ledger.findings {
+            let mut edits = match &finding.remark.file {
+                Some(file) => sightings.ids_at(&file.as_str().into()),
+                None => BTreeSet::new(),
+            };
+            let earlier = self.standing.remove(&finding.id);
+            let is_elsewhere = finding.remark.file.is_some() && earlier.is_some();
+            if edits.is_empty() && !is_elsewhere {
+                let paths = ledger.paths_of(finding);
+                edits.extend(paths.iter().flat_map(|path| sightings.ids_at(path)));
+            }
+            edits.extend(earlier.into_iter().flat_map(|shared| shared.edits));
+            if !edits.is_empty() {
+                let finding = finding.clone();
+                self.standing.insert(finding.id, Shared { finding, edits });
+            }
+        }
+    }
+
+    /// Notes the findings that have ended. One that was dropped has only lost sight of its work.
+    pub fn note_ended(&mut self, records: &[Record]) {
+        for record in records {
+            if let Record::Closed(finding) = record
+                && finding.state != FindingState::Dropped
+                && self.standing.remove(&finding.id).is_some()
+            {
+                self.ended.insert(finding.id);
+            }
+        }
+        while self.ended.len() > REMEMBERED {
+            self.ended.pop_first();
+        }
+    }
+
+    /// Gives `ledger` the findings of the edits that its worktree holds, and takes those that have ended elsewhere.
+    pub fn hand_to(&self, ledger: &mut Ledger, sightings: &Sightings) {
+        ledger
+            .findings
+            .retain(|finding| !self.ended.contains(&finding.id));
+        for Shared { finding, edits } in self.standing.values() {
+            let paths: Vec<_> = sightings
+                .paths_with(edits)
+                .filter(|path| ledger.owes(path))
+                .cloned()
+                .collect();
+            if !paths.is_empty() {
+                ledger.take_up(finding, paths);
+            }
+        }
+    }
+
+    pub fn forget_ended_edits(&mut self, is_owed: impl Fn(&EditId) -> bool) {
+        self.standing.retain(|_, shared| {
+            shared.edits.retain(&is_owed);
+            !shared.edits.is_empty()
+        });
+    }
+}

@@ -1,0 +1,355 @@
+//! Keeping one worktree's ledger in step with the project's backlog.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Backlog, Commit, EditId, Origin, Workspace, recording::Recording, search::Search,
+    sightings::Sightings,
+};
+use crate::{
+    Action, Change, Content, Contract, Edit, Entry, Event, Finding, FindingId, Ledger, Proof,
+    Record, RepoPath, Turn, UnknownFinding,
+};
+
+/// Where a worktree held work without a pass when it was last looked at.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Whereabouts {
+    pub(super) in_files: Sightings,
+    /// Only for the paths whose file differs from the commit.
+    in_commit: Sightings,
+    /// The edits of requested reviews that did not pass. They are not an implementer's, so they stay in this worktree.
+    pub(super) requested: Backlog,
+    pub(super) requested_in_files: Sightings,
+}
+
+impl Whereabouts {
+    pub fn contents(&self) -> impl Iterator<Item = Entry> {
+        let edits = self
+            .in_files
+            .change()
+            .into_iter()
+            .chain(self.in_commit.change());
+        let sides = edits
+            .flat_map(|(_, edit)| [edit.before, edit.after])
+            .flatten();
+        sides.chain(self.requested.contents())
+    }
+}
+
+/// What has changed in a worktree since its last [`Tracker`].
+#[derive(Clone, Debug, Default)]
+pub struct Changed {
+    /// The paths whose content differs, in the files or in the commit that is checked out.
+    pub paths: BTreeSet<RepoPath>,
+    /// Whether that commit does not descend from the one that was checked out then.
+    pub has_switched: bool,
+}
+
+/// One worktree's ledger together with the project's backlog, for as long as the files stay as they are.
+///
+/// Use it in place of [`Ledger::record`], [`Ledger::decide`] and [`Ledger::waive`] where work can move: where turns
+/// overlap, people edit by hand or git is used. Record the implementer's new work, then call [`Self::search`].
+pub struct Tracker<'a> {
+    /// The worktree's ledger. Its debt is up to date after [`Self::search`].
+    pub ledger: &'a mut Ledger,
+    backlog: &'a mut Backlog,
+    workspace: &'a dyn Workspace,
+    now: Timestamp,
+    /// The paths that the next search has to look at.
+    unsearched: BTreeSet<RepoPath>,
+}
+
+impl<'a> Tracker<'a> {
+    /// A tracker for `workspace` as it is `now`.
+    pub fn new(
+        ledger: &'a mut Ledger,
+        backlog: &'a mut Backlog,
+        workspace: &'a dyn Workspace,
+        changed: Changed,
+        now: Timestamp,
+    ) -> Self {
+        let mut unsearched = changed.paths;
+        let seen = &mut ledger.whereabouts;
+        backlog.read_unread(workspace);
+        seen.requested.is_the_users = true;
+        seen.requested.read_unread(workspace);
+        for sightings in [&mut seen.in_files, &mut seen.requested_in_files] {
+            unsearched.extend(sightings.changed(|path| workspace.file(path)));
+            if changed.has_switched {
+                sightings.forget_changed(|path| workspace.file(path));
+            }
+        }
+        Self {
+            ledger,
+            backlog,
+            workspace,
+            now,
+            unsearched,
+        }
+    }
+
+    /// The project's backlog.
+    pub fn backlog(&self) -> &Backlog {
+        self.backlog
+    }
+
+    /// Records what an implementer has changed in the files. Tell the ledger whose it is with [`Ledger::engage`].
+    pub fn record(&mut self, change: &Change, origin: &Origin) {
+        let recording = self.recording(origin);
+        self.backlog
+            .add_change(change, &mut self.ledger.whereabouts.in_files, recording);
+        self.unsearched.extend(change.paths().cloned());
+    }
+
+    /// Records what an implementer has committed or stashed, whether or not that is in the files.
+    pub fn record_commit(&mut self, commit: &Commit, origin: &Origin) {
+        self.backlog.add_commit(commit, self.recording(origin));
+    }
+
+    fn recording<'o>(&self, origin: &'o Origin) -> Recording<'o>
+    where
+        'a: 'o,
+    {
+        Recording {
+            workspace: self.workspace,
+            origin,
+            now: self.now,
+        }
+    }
+
+    /// Looks for the backlog's edits in what has changed, and makes those that it finds the ledger's debt.
+    pub fn search(&mut self) {
+        let paths = std::mem::take(&mut self.unsearched);
+        self.search_for_requested(paths.clone());
+        self.search_for_owed(paths);
+
+        let seen = &self.ledger.whereabouts;
+        let mut present = seen.in_files.ids();
+        let requested_present = seen.requested_in_files.ids();
+        present.extend(seen.in_commit.ids());
+        let [debt, committed, requested] =
+            [&seen.in_files, &seen.in_commit, &seen.requested_in_files].map(|sightings| {
+                let mut change = sightings.change();
+                change.retain(|path, _| !self.workspace.is_ignored(path));
+                change
+            });
+        self.ledger.observe(debt, committed, requested);
+
+        let name = self.workspace.name();
+        let requested = &mut self.ledger.whereabouts.requested;
+        requested.note_present(name.clone(), requested_present, self.now);
+        requested.expire(self.now);
+        self.backlog.note_present(name, present, self.now);
+        self.backlog.expire(self.now);
+
+        let in_files = std::mem::take(&mut self.ledger.whereabouts.in_files);
+        self.backlog.findings.hand_to(self.ledger, &in_files);
+        self.ledger.whereabouts.in_files = in_files;
+        self.forget_left_work_that_is_back();
+    }
+
+    fn search_for_owed(&mut self, mut paths: BTreeSet<RepoPath>) {
+        let Whereabouts {
+            in_files,
+            in_commit,
+            ..
+        } = &mut self.ledger.whereabouts;
+        paths.extend(in_files.take_stale(self.backlog));
+        paths.extend(in_commit.take_stale(self.backlog));
+        if paths.is_empty() {
+            return;
+        }
+
+        let search = Search::new(self.backlog, self.workspace);
+        for path in &paths {
+            let file = self.workspace.file(path);
+            let found = search.find(path, file, &in_files.ids_at(path));
+            in_files.note_found(path, file, &found);
+
+            let committed = if self.backlog.is_empty() {
+                file
+            } else {
+                self.workspace.committed(path)
+            };
+            if committed == file {
+                in_commit.forget(path);
+            } else {
+                let found = search.find(path, committed, &BTreeSet::new());
+                in_commit.note_found(path, committed, &found);
+            }
+        }
+    }
+
+    fn search_for_requested(&mut self, mut paths: BTreeSet<RepoPath>) {
+        let Whereabouts {
+            requested,
+            requested_in_files: sightings,
+            ..
+        } = &mut self.ledger.whereabouts;
+        paths.extend(sightings.take_stale(requested));
+        let search = Search::new(requested, self.workspace);
+        for path in &paths {
+            let file = self.workspace.file(path);
+            let found = search.find(path, file, &sightings.ids_at(path));
+            sightings.note_found(path, file, &found);
+        }
+    }
+
+    /// Of `versions`, the work that has no pass and is not in this worktree. It is listed as shelved from now on.
+    pub fn shelve(&mut self, versions: &BTreeMap<RepoPath, Content>) -> Change {
+        let mut left = Vec::new();
+        for (path, edit, ids) in self.work_elsewhere(versions) {
+            for id in ids {
+                if let Some(owed) = self.backlog.edits.get_mut(&id) {
+                    owed.is_superseded = false;
+                }
+            }
+            left.push((path, edit));
+        }
+        left.into_iter().collect()
+    }
+
+    fn work_elsewhere(
+        &self,
+        versions: &BTreeMap<RepoPath, Content>,
+    ) -> Vec<(RepoPath, Edit, BTreeSet<EditId>)> {
+        let seen = &self.ledger.whereabouts;
+        let mut present = seen.in_files.ids();
+        present.extend(seen.in_commit.ids());
+
+        let search = Search::new(self.backlog, self.workspace);
+        let mut elsewhere = Vec::new();
+        for (path, &after) in versions {
+            let found = search.find(path, after, &BTreeSet::new());
+            let absent = &found.ids() - &present;
+            if !absent.is_empty() && !self.workspace.is_ignored(path) {
+                let before = found.before;
+                elsewhere.push((path.clone(), Edit { before, after }, absent));
+            }
+        }
+        elsewhere
+    }
+
+    fn forget_left_work_that_is_back(&mut self) {
+        let mut all_left = self.ledger.take_left_work();
+        for change in all_left.values_mut().flat_map(BTreeMap::values_mut) {
+            let versions = change
+                .iter()
+                .map(|(path, edit)| (path.clone(), edit.after))
+                .collect();
+            let still_left = self.work_elsewhere(&versions).into_iter();
+            *change = still_left.map(|(path, edit, _)| (path, edit)).collect();
+        }
+        for (turn, places) in all_left {
+            for (place, change) in places {
+                self.ledger.note_left(&turn, place, change);
+            }
+        }
+    }
+
+    /// What the user had asked for when the debt was made, oldest first.
+    pub fn tasks(&self) -> Vec<String> {
+        let ids = self.ledger.whereabouts.in_files.ids();
+        let edits = ids.iter().filter_map(|id| self.backlog.edits.get(id));
+        let origins: BTreeSet<_> = edits.flat_map(|owed| &owed.origins).collect();
+
+        let mut tasks = Vec::new();
+        for origin in origins
+            .into_iter()
+            .filter_map(|id| self.backlog.origins.get(id))
+        {
+            if !origin.task.is_empty() && !tasks.contains(&origin.task) {
+                tasks.push(origin.task.clone());
+            }
+        }
+        tasks
+    }
+
+    /// As [`Ledger::decide`]. A pass ends the edits that it was shown, in every worktree.
+    pub fn decide(&mut self, contract: &Contract, turn: &Turn<'_>, event: Event) -> Action {
+        match self.update(|ledger| ledger.decide(contract, turn, event)) {
+            Action::End(ending) => Action::End(self.ledger.with_remaining_work(turn.id, ending)),
+            other => other,
+        }
+    }
+
+    /// As [`Ledger::waive`].
+    pub fn waive(
+        &mut self,
+        contract: &Contract,
+        ids: &[FindingId],
+        reason: &str,
+    ) -> Result<(Vec<Finding>, Option<Proof>), UnknownFinding> {
+        let now = self.now;
+        self.update(|ledger| ledger.waive(contract, ids, reason, now))
+    }
+
+    /// Lets the ledger decide something, and carries over to the backlog what that has ended or added.
+    fn update<T>(&mut self, decide: impl FnOnce(&mut Ledger) -> T) -> T {
+        self.backlog
+            .findings
+            .learn(self.ledger, &self.ledger.whereabouts.in_files);
+        let old_debt = self.ledger.debt();
+        let old_committed = self.ledger.committed();
+        let old_requested = self.ledger.requested_edits.change.clone();
+        let first_record = self.ledger.records.len();
+        let result = decide(self.ledger);
+
+        let ledger = &mut *self.ledger;
+        let records = &ledger.records[first_record..];
+        self.backlog
+            .findings
+            .learn(ledger, &ledger.whereabouts.in_files);
+        self.backlog.findings.note_ended(records);
+
+        let workspace = self.workspace;
+        let seen = &mut ledger.whereabouts;
+        for record in records {
+            if let Record::Proof(proof) = record {
+                self.backlog
+                    .settle(&proof.change, &seen.in_files, workspace);
+                seen.requested
+                    .settle(&proof.change, &seen.requested_in_files, workspace);
+            }
+        }
+        let requested = &ledger.requested_edits.change;
+        self.backlog.settle(
+            &old_committed.except(&ledger.committed),
+            &seen.in_commit,
+            workspace,
+        );
+        seen.requested.settle(
+            &old_requested.except(requested),
+            &seen.requested_in_files,
+            workspace,
+        );
+
+        // A requested change may be older than any commit, and a file that changed during its review is in none.
+        let origin = Origin {
+            worktree: workspace.name(),
+            ..Origin::default()
+        };
+        let recording = Recording {
+            workspace,
+            origin: &origin,
+            now: self.now,
+        };
+        seen.requested.add_change(
+            &requested.except(&old_requested),
+            &mut seen.requested_in_files,
+            recording,
+        );
+        self.backlog.add_change(
+            &ledger.debt.change.except(&old_debt),
+            &mut seen.in_files,
+            recording,
+        );
+
+        self.search();
+        result
+    }
+}
