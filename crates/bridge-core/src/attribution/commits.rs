@@ -39,6 +39,7 @@ impl Commits<'_> {
             work.places.push((place.clone(), versions.collect()));
         }
 
+        work.commits.push(self.commit(self.staged(), work));
         for stash in &self.activity.stashes {
             let tracked = self.difference([Some(stash.base), Some(stash.tracked)]);
             let change: Change = tracked
@@ -49,6 +50,30 @@ impl Commits<'_> {
             work.places.push(("the stash".into(), versions.collect()));
             work.commits.push(self.commit(change, work));
         }
+    }
+
+    /// What the turn has staged and then changed again in the files. The user's next commit would have it.
+    fn staged(&self) -> Change {
+        let Some(span) = self.span else {
+            return Change::default();
+        };
+        let is_in_files = |path: &RepoPath, entry| self.here.snapshot.get(path) == Some(entry);
+        let staged =
+            self.trees
+                .staged_since(&self.repository.prefix, span.start.marks.time, is_in_files);
+
+        let mut edits = Vec::new();
+        for (path, entry) in staged.or_log("cannot read the index").unwrap_or_default() {
+            let before = self.content(self.trees.head(), &path);
+            edits.push((
+                path,
+                Edit {
+                    before,
+                    after: Some(entry),
+                },
+            ));
+        }
+        edits.into_iter().collect()
     }
 
     /// `change`, with the versions whose lines are not new.

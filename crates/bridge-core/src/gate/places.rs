@@ -22,7 +22,8 @@ const GIT_QUERIES: [&str; 11] = [
 
 /// The folders that `command` enters and the files that it redirects to, when it starts in `folder`.
 ///
-/// This is a guess from its words. It only adds worktrees to watch, so a wrong one costs a snapshot.
+/// This is a guess from its words. A wrong one has the turn reviewed for what others write there meanwhile, so
+/// merely naming a path is not enough.
 pub(super) fn places_in(command: &str, folder: &Path, home: &Path) -> Vec<PathBuf> {
     let command = &command[..command.floor_char_boundary(READ_BYTES)];
     let words = words_of(command);

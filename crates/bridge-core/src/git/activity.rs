@@ -1,7 +1,7 @@
 //! The commits and stashes that a turn has made, wherever they are now.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -15,6 +15,7 @@ use super::{
     reflog::{Move, git_dirs},
     stashes::{Stash, stashed_since},
 };
+use crate::sys::OrLog;
 
 /// How many commits are looked up on the branches. Each takes a run of git.
 const MAX_PLACES: usize = 16;
@@ -134,9 +135,6 @@ impl Activity {
                 detached.push(step.old);
             } else if step.command() == "checkout" {
                 candidates.push(step.old);
-            } else if step.is_by_jj() && !trees.parents(step.new).contains(&step.old) {
-                detached.extend(self.newest_child_of(step.old, trees));
-                detached.push(step.old);
             }
         }
         let built_on: HashSet<_> = self.commits.iter().filter_map(|[old, _]| *old).collect();
@@ -144,9 +142,17 @@ impl Activity {
         candidates.extend(own.filter(|id| !built_on.contains(id)));
 
         let mut seen = HashSet::new();
+        let is_in_head = |id| trees.head().is_some_and(|head| trees.is_ancestor(id, head));
+        if dirs.is_shared_with_jj() {
+            for (change, id) in self.newest_of_each_jj_change(trees) {
+                if !is_in_head(id) {
+                    self.places.push((format!("the change {change}"), id));
+                }
+            }
+            return;
+        }
         for &id in detached.iter().chain(&candidates) {
-            let is_in_head = || trees.head().is_some_and(|head| trees.is_ancestor(id, head));
-            if seen.len() >= MAX_PLACES || id.is_null() || !seen.insert(id) || is_in_head() {
+            if seen.len() >= MAX_PLACES || id.is_null() || !seen.insert(id) || is_in_head(id) {
                 continue;
             }
             if let Some(branch) = branch_with(dirs, id) {
@@ -159,13 +165,25 @@ impl Activity {
         }
     }
 
-    /// jj keeps the working files in a commit on top of git's HEAD, and makes a new one whenever they have changed.
-    fn newest_child_of(&self, parent: ObjectId, trees: &Trees) -> Option<ObjectId> {
-        let children = self.commits.iter().filter(|[old, _]| *old == Some(parent));
-        children
-            .filter_map(|[_, new]| *new)
-            .max_by_key(|&id| trees.written_at(id))
+    /// jj makes a new commit whenever the files have changed. The newest of each of its changes is what it holds now.
+    fn newest_of_each_jj_change(&self, trees: &Trees) -> BTreeMap<String, ObjectId> {
+        let mut commits: Vec<_> = self.commits.iter().filter_map(|[_, new]| *new).collect();
+        commits.sort_by_key(|&id| trees.written_at(id));
+        commits
+            .into_iter()
+            .filter_map(|id| Some((jj_change_of(id, trees)?, id)))
+            .collect()
     }
+}
+
+fn jj_change_of(commit: ObjectId, trees: &Trees) -> Option<String> {
+    let commit = trees
+        .repository
+        .find_commit(commit)
+        .or_log("cannot read a commit")?;
+    let commit = commit.decode().or_log("cannot read a commit")?;
+    let change = commit.extra_headers().find("change-id")?;
+    Some(change.to_string().chars().take(8).collect())
 }
 
 fn branch_with(dirs: &GitDirs, commit: ObjectId) -> Option<String> {

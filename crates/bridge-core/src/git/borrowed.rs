@@ -43,6 +43,13 @@ impl<'a> Borrowed<'a> {
             applicable.extend(tips.into_iter().filter_map(since_head));
         }
 
+        // `jj edit` puts a commit's content into the files, and only moves HEAD to its parent.
+        if dirs.is_shared_with_jj() {
+            let mut commits = newest_branches(dirs, &["refs/jj/keep"]);
+            commits.retain(|&id| !activity.builds_on_own_work(id, trees));
+            applicable.extend(commits.into_iter().filter_map(since_head));
+        }
+
         let was_merging = marks
             .unfinished_merge(dirs)
             .filter(|_| unfinished_merge(dirs).is_none());

@@ -74,6 +74,12 @@ impl GitDirs {
         }
     }
 
+    /// Whether jj works on the same commits and files.
+    pub(super) fn is_shared_with_jj(&self) -> bool {
+        self.main_worktree()
+            .is_some_and(|top| top.join(".jj").is_dir())
+    }
+
     pub fn is_linked_worktree(&self) -> bool {
         self.git != self.common
     }

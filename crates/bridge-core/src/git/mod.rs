@@ -13,6 +13,7 @@ pub(crate) mod program;
 mod references;
 mod reflog;
 mod repositories;
+mod staged;
 mod stashes;
 mod steps;
 mod trees;

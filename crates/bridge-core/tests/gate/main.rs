@@ -4,3 +4,5 @@ mod jobs;
 mod lab;
 mod stores;
 mod turns;
+#[cfg(unix)]
+mod walk;

@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
+mod backlog;
 mod commands;
 mod inputs;
 mod measure;
@@ -23,9 +24,10 @@ const TOKSCALE: Pinned = Pinned(
     "@tokscale/cli-linux-x64-gnu@4.17.0",
     "node_modules/@tokscale/*/bin/tokscale",
 );
-const GROUPS: [(&str, fn()); 11] = [
+const GROUPS: [(&str, fn()); 12] = [
     ("hooks", hooks),
     ("large", large),
+    ("backlog", backlog::all),
     ("review", review),
     ("usage", usage),
     ("find", find),

@@ -280,6 +280,62 @@ fn a_turn_that_removes_its_own_worktree_leaves_its_commits_owed() {
 }
 
 #[test]
+fn what_was_staged_before_its_fix_is_owed_once_it_is_committed() {
+    let lab = Lab::replaying("", &[codex(pass())]);
+    // File times are coarse. The sleep dates the staged content clearly after the turn's start.
+    let work =
+        "sleep 0.02; echo faulty_line >> a.txt; git add -A; sed -i s/faulty_line/good_one/ a.txt";
+    lab.turn()
+        .shell(work)
+        .stop()
+        .assert_ends_with("verified: codex");
+    lab.sh("git commit -qm mine");
+    assert_eq!(lab.state(), "unverified");
+}
+
+#[test]
+fn a_stashed_edit_of_only_common_lines_is_recorded() {
+    let lab = Lab::replaying(
+        "printf 'first\\nreturn true\\nsecond\\nreturn false\\n' > a.txt; git commit -qam x",
+        &[],
+    );
+    lab.turn()
+        .shell("sed -i s/false/true/ a.txt; git stash -q")
+        .stop()
+        .assert_ends_with("left in the stash");
+    lab.sh("git stash pop -q");
+    assert_eq!(lab.json("status")["debt"], json!(["a.txt"]));
+}
+
+#[test]
+fn every_file_of_a_large_branch_is_remembered() {
+    let lab = Lab::replaying("", &[]);
+    let work = "git switch -qc x; for n in $(seq 600); do echo line_of_$n > f$n; done
+        git add -A; git commit -qm x; git switch -q main";
+    lab.turn()
+        .shell(work)
+        .stop()
+        .assert_ends_with("left in the branch x");
+    lab.sh("git merge -q x");
+    assert_eq!(lab.json("status")["debt"].as_array().unwrap().len(), 600);
+}
+
+#[test]
+fn the_finding_of_shelved_work_holds_no_other_work_in_its_file() {
+    let lab = failed("sed -i '20a faulty_line' a.txt");
+    lab.sh("git stash -q");
+    assert_eq!(lab.json("status")["findings"], json!([]));
+    lab.turn()
+        .shell("sed -i '2a other_work' a.txt; git commit -qam x")
+        .stop()
+        .assert_ends_with("verified: codex");
+    assert!(!lab.requests::<2>()[1].contains("F1 [P1]"));
+
+    lab.sh("git stash pop -q");
+    assert_eq!(lab.json("status")["findings"][0]["id"], "F1");
+}
+
+#[test]
 fn the_placeholders_of_a_sandbox_are_no_change() {
     let lab = Lab::replaying("", &[codex(fail())]);
     let mut session = lab.turn();

@@ -57,8 +57,8 @@ fn a_failed_change_that_is_stashed_and_popped_has_its_findings_again() {
     turn.again()
         .shell("git stash pop -q")
         .stop()
-        .assert_ends_with("verified: codex");
-    assert!(lab.requests::<2>()[1].contains("F1 [P1]"));
+        .assert_held_by("F1");
+    let [_] = lab.requests();
 }
 
 #[test]

@@ -24,23 +24,26 @@ struct Shared {
 }
 
 impl SharedFindings {
-    /// Ties each finding of `ledger` to the edits in its file, or else to all those of its review.
+    /// Ties each finding of `ledger` to the edits that its review was about.
     pub fn learn(&mut self, ledger: &Ledger, sightings: &Sightings) {
         for finding in &ledger.findings {
-            let mut edits = match &finding.remark.file {
-                Some(file) => sightings.ids_at(&file.as_str().into()),
-                None => BTreeSet::new(),
-            };
-            let earlier = self.standing.remove(&finding.id);
-            let is_elsewhere = finding.remark.file.is_some() && earlier.is_some();
-            if edits.is_empty() && !is_elsewhere {
-                let paths = ledger.paths_of(finding);
-                edits.extend(paths.iter().flat_map(|path| sightings.ids_at(path)));
+            let paths = ledger.paths_of(finding).iter();
+            let mut edits: BTreeSet<_> = paths.flat_map(|path| sightings.ids_at(path)).collect();
+            if let Some(earlier) = self.standing.remove(&finding.id) {
+                edits.extend(earlier.edits);
             }
-            edits.extend(earlier.into_iter().flat_map(|shared| shared.edits));
             if !edits.is_empty() {
                 let finding = finding.clone();
                 self.standing.insert(finding.id, Shared { finding, edits });
+            }
+        }
+    }
+
+    /// Ties the findings of the `earlier` edits to the `later` one, which builds on them or is meant to fix them.
+    pub fn pass_on(&mut self, earlier: &BTreeSet<EditId>, later: EditId) {
+        for shared in self.standing.values_mut() {
+            if !shared.edits.is_disjoint(earlier) {
+                shared.edits.insert(later);
             }
         }
     }
@@ -60,7 +63,8 @@ impl SharedFindings {
         }
     }
 
-    /// Gives `ledger` the findings of the edits that its worktree holds, and takes those that have ended elsewhere.
+    /// Gives `ledger` the findings of the edits that its worktree holds, and takes those whose edits have left or
+    /// that have ended elsewhere.
     pub fn hand_to(&self, ledger: &mut Ledger, sightings: &Sightings) {
         ledger
             .findings
@@ -73,6 +77,8 @@ impl SharedFindings {
                 .collect();
             if !paths.is_empty() {
                 ledger.take_up(finding, paths);
+            } else {
+                ledger.put_away(finding.id);
             }
         }
     }

@@ -1,10 +1,13 @@
 //! A text as hashed lines, each with its neighbours, so that a line can be looked up in constant time.
 
-use std::{collections::HashMap, hash::Hasher};
+use std::{
+    collections::{HashMap, HashSet},
+    hash::Hasher,
+};
 
 use bstr::ByteSlice;
 
-/// The hash of a line without its indentation and line end. It has 48 bits, so that any JSON reader keeps it whole.
+/// The hash of a line, without what a formatter changes. It has 48 bits, so that any JSON reader keeps it whole.
 pub(super) type LineHash = u64;
 /// The short hash of a neighbouring line. It is only ever compared once the line itself has matched.
 pub(super) type Neighbour = u32;
@@ -12,10 +15,21 @@ pub(super) type Neighbour = u32;
 /// The neighbour of a line that has no other above or below it.
 pub(super) const EDGE: Neighbour = 0;
 
+/// How many occurrences of one line are looked at, so that a file of equal lines stays quick.
+pub(super) const MAX_OCCURRENCES: usize = 64;
+
 /// The hashes are stored, so this function must never change.
 pub(super) fn hash(line: &[u8]) -> LineHash {
     let mut hasher = fnv::FnvHasher::default();
-    hasher.write(line.trim_start_with(|letter| letter == '\u{feff}').trim());
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let line = line.trim_ascii_end();
+    let line = line
+        .strip_suffix(b";")
+        .or(line.strip_suffix(b","))
+        .unwrap_or(line);
+    for &byte in line.iter().filter(|byte| !byte.is_ascii_whitespace()) {
+        hasher.write_u8(if byte == b'\'' { b'"' } else { byte });
+    }
     let hash = hasher.finish();
     (hash ^ (hash >> 48)) & ((1 << 48) - 1)
 }
@@ -33,6 +47,26 @@ pub(super) struct Line<'a> {
     pub has_words: bool,
     pub above: Neighbour,
     pub below: Neighbour,
+}
+
+impl<'a> Line<'a> {
+    pub fn words(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.raw
+            .split(|&byte| !is_in_word(byte))
+            .filter(|word| !word.is_empty())
+    }
+}
+
+/// The different words of some lines.
+pub(super) fn words_of<'l, 'a: 'l>(
+    lines: impl IntoIterator<Item = &'l Line<'a>>,
+) -> HashSet<&'a [u8]> {
+    lines.into_iter().flat_map(Line::words).collect()
+}
+
+/// Whether `words` has at least half of `wanted`, and that is not nothing.
+pub(super) fn has_most(words: &HashSet<&[u8]>, wanted: &HashSet<&[u8]>) -> bool {
+    !wanted.is_empty() && wanted.intersection(words).count() * 2 >= wanted.len()
 }
 
 pub(super) struct Lines<'a> {

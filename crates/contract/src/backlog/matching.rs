@@ -1,16 +1,14 @@
 //! Looking for the traces of one edit in one text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    lines::{EDGE, Lines},
+    lines::{EDGE, Lines, MAX_OCCURRENCES},
     traces::{Added, Removal, Traces, Weight},
 };
 
 /// So many telling lines of one edit are no coincidence in any file.
 const SURELY_COPIED: usize = 5;
-/// How many occurrences of one line are looked at, so that a file of equal lines stays quick.
-const MAX_OCCURRENCES: usize = 64;
 
 /// How the text is related to the edit. The closer it is, the less evidence is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +24,10 @@ pub(super) enum Relation {
 pub(super) struct Match {
     /// By the index of an added line, where the text has it.
     pub added: BTreeMap<usize, Vec<usize>>,
+    /// Those of them that have neither of their neighbours there.
+    pub displaced: BTreeSet<usize>,
     /// By the index of an added line, where the text has a slightly changed form of it.
-    pub mended: BTreeMap<usize, usize>,
+    pub altered: BTreeMap<usize, usize>,
     /// By the index of a removal, where its lines would be.
     pub removed: BTreeMap<usize, usize>,
     pub has_mode: bool,
@@ -35,15 +35,18 @@ pub(super) struct Match {
 
 impl Match {
     pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.mended.is_empty() && self.removed.is_empty() && !self.has_mode
+        self.added.is_empty()
+            && self.altered.is_empty()
+            && self.removed.is_empty()
+            && !self.has_mode
     }
 
     /// Takes out all that `other` has too.
     pub fn subtract(&mut self, other: &Self) {
         self.added
             .retain(|index, _| !other.added.contains_key(index));
-        self.mended
-            .retain(|index, _| !other.mended.contains_key(index));
+        self.altered
+            .retain(|index, _| !other.altered.contains_key(index));
         self.removed
             .retain(|index, _| !other.removed.contains_key(index));
         self.has_mode &= !other.has_mode;
@@ -54,18 +57,34 @@ impl Traces {
     /// The telling lines that `lines` has, wherever they are.
     pub fn find_telling(&self, lines: &Lines<'_>) -> Match {
         let mut found = Match::default();
+        let mut times_added = HashMap::new();
         for (index, line) in self.added.iter().enumerate() {
-            if line.weight == Weight::Telling && lines.contains(line.hash) {
-                found
-                    .added
-                    .insert(index, lines.positions(line.hash).to_vec());
+            let positions = lines.positions(line.hash);
+            if line.weight != Weight::Telling || positions.is_empty() {
+                continue;
+            }
+            // Where the edit added one line many times, its first stands for every occurrence and each other for one.
+            let times: &mut usize = times_added.entry(line.hash).or_default();
+            let own = match *times {
+                0 => positions.to_vec(),
+                earlier => vec![positions[earlier.min(positions.len() - 1)]],
+            };
+            *times += 1;
+            found.added.insert(index, own);
+
+            let mut places = positions
+                .iter()
+                .take(MAX_OCCURRENCES)
+                .map(|&position| &lines.all[position]);
+            if !places.any(|here| here.above == line.above || here.below == line.below) {
+                found.displaced.insert(index);
             }
         }
         found
     }
 
     /// Whether the `telling` lines in another file show that the edit has gone there, and are no coincidence.
-    pub fn has_moved_to(&self, lines: &Lines<'_>, telling: &Match) -> bool {
+    pub fn has_moved_to(&self, lines: &Lines<'_>, telling: &Match, is_own_file_gone: bool) -> bool {
         let count = telling.added.len();
         let keeps_a_neighbour = telling.added.iter().any(|(&index, positions)| {
             let line = &self.added[index];
@@ -75,8 +94,10 @@ impl Traces {
                     || (line.below != EDGE && line.below == here.below)
             })
         });
-        let is_much_of_the_edit = keeps_a_neighbour && count * 4 >= self.telling().count();
-        let is_much_of_the_file = count > 0 && count * 8 >= lines.hashes().len();
+        let total = self.telling().count();
+        let is_much_of_the_edit = keeps_a_neighbour && count * 4 >= total;
+        let may_be_chance = count == 1 && total > 1 && !keeps_a_neighbour && !is_own_file_gone;
+        let is_much_of_the_file = count > 0 && !may_be_chance && count * 8 >= lines.hashes().len();
         count >= SURELY_COPIED
             || is_much_of_the_edit
             || is_much_of_the_file
@@ -113,13 +134,13 @@ impl Traces {
             .iter()
             .map(|(&index, at)| (index, at[0]))
             .collect();
-        pending.extend(found.mended.clone());
+        pending.extend(found.altered.clone());
         while let Some((index, position)) = pending.pop() {
             for step in [-1, 1] {
                 let Some((next, at)) = self.next_to(index, position, step, lines) else {
                     continue;
                 };
-                if !found.added.contains_key(&next) && !found.mended.contains_key(&next) {
+                if !found.added.contains_key(&next) && !found.altered.contains_key(&next) {
                     found.added.insert(next, vec![at]);
                     pending.push((next, at));
                 }
@@ -134,10 +155,10 @@ impl Traces {
                 .added
                 .partition_point(|line| line.position < removal.new.end);
             let exact = found.added.range(first..end).next().map(|(_, at)| at[0]);
-            let mended = found.mended.range(first..end).next().map(|(_, &at)| at);
+            let altered = found.altered.range(first..end).next().map(|(_, &at)| at);
             let is_back =
                 !removal.gone.is_empty() && removal.gone.iter().all(|&hash| lines.contains(hash));
-            if let Some(position) = exact.or(mended)
+            if let Some(position) = exact.or(altered)
                 && !is_back
             {
                 found.removed.insert(index, position);
@@ -182,7 +203,8 @@ fn placed(line: &Added, lines: &Lines<'_>, needs_one_neighbour: bool) -> Option<
 
 /// Where the lines of `removal` are missing from `lines`, if they are.
 fn place_of_removal(removal: &Removal, lines: &Lines<'_>, relation: Relation) -> Option<usize> {
-    if removal.is_ambiguous {
+    // Someone else who deletes a line has not made the edit that replaced it.
+    if removal.is_ambiguous || (removal.is_replacement && relation != Relation::HeldItBefore) {
         return None;
     }
     let past_fillers = |start: usize| {
@@ -193,14 +215,14 @@ fn place_of_removal(removal: &Removal, lines: &Lines<'_>, relation: Relation) ->
         return Some(past_fillers(start));
     }
 
-    // Something else is at that place now. Where a line was replaced, that is someone's new version of it.
-    let needed = match relation {
-        Relation::OtherFile => return None,
-        Relation::SameFile => 2,
-        Relation::HeldItBefore => 1,
-    };
-    let is_still_gone = !removal.gone.iter().any(|&hash| lines.contains(hash));
-    if !removal.new.is_empty() || removal.gone.len() < needed || !is_still_gone {
+    // One of the neighbours may have been changed. Then it takes several missing lines to be sure.
+    let is_still_gone =
+        removal.gone.len() >= 2 && !removal.gone.iter().any(|&hash| lines.contains(hash));
+    if relation == Relation::OtherFile || removal.is_replacement || !is_still_gone {
+        return None;
+    }
+    let is_there = |neighbour| neighbour == EDGE || lines.position_of(neighbour).is_some();
+    if is_there(removal.above) == is_there(removal.below) {
         return None;
     }
     match lines.position_of(removal.above) {

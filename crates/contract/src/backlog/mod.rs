@@ -4,17 +4,22 @@
 //! only when a pass or a waiver has covered them. Whether a worktree holds it is asked of the content (`search`), so
 //! a stash, a merge or a rename needs no code here. `tracker` keeps a worktree's ledger in step with the answers.
 
+mod altered;
+mod carrying;
 mod common;
+mod diff;
 mod findings;
 mod lines;
 mod matching;
 mod migration;
 mod recording;
 mod search;
+mod settling;
 mod shelf;
 mod sightings;
 mod traces;
 mod tracker;
+mod undo;
 mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -69,8 +74,9 @@ struct OwedEdit {
     last_seen: Timestamp,
     /// Whether `body` is only a part of `edit`, since the rest has had a pass or is someone else's.
     is_partial: bool,
-    /// Whether the implementer has moved on to another version. It is still recognised, but not listed.
-    is_superseded: bool,
+    /// Whether the user is told of it while it is shelved. A version that was replaced by a later one is not listed,
+    /// nor a commit that was not left anywhere. Both are still recognised.
+    is_listed: bool,
 }
 
 /// What an edit is recognised by.
@@ -80,8 +86,8 @@ enum Body {
     Lines(Traces),
     /// Its result, at its own path. This is a deleted file, or a change of only braces and blank lines.
     Whole,
-    /// Its result, at any path. This is a binary, secret, lock or very large file.
-    NotText,
+    /// Its result, at any path. This is a binary, secret or lock file, or one past the limit of lines.
+    Opaque,
     /// It comes from an older version's ledger, and its lines have not been read yet.
     Unread,
 }

@@ -1,4 +1,4 @@
-//! Adding edits to the backlog, and ending them.
+//! Adding edits to the backlog.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -6,11 +6,10 @@ use jiff::Timestamp;
 
 use super::{
     Backlog, Body, EditId, Origin, OriginId, OwedEdit, Workspace,
-    lines::{LineHash, Lines},
-    matching::Match,
+    lines::{LineHash, Lines, Neighbour},
     search::Search,
     sightings::Sightings,
-    traces::Traces,
+    traces::{Added, Traces, Weight},
 };
 use crate::{Change, Content, Diff, Edit, RepoPath};
 
@@ -37,6 +36,8 @@ struct Pending {
     builds_on: BTreeSet<EditId>,
     body: Body,
     is_partial: bool,
+    /// Whether those edits were followed here through someone's edit of the file.
+    is_carried: bool,
 }
 
 /// What is the same for all the edits that one call records.
@@ -55,14 +56,48 @@ impl Backlog {
         sightings: &mut Sightings,
         recording: Recording<'_>,
     ) {
-        if change.is_empty() {
+        if !change.is_empty() {
+            let edits = change.iter().map(|(path, edit)| (path, *edit));
+            let prepared = self.prepare(edits, sightings, recording.workspace);
+            self.add_prepared(prepared, sightings, recording);
+        }
+    }
+
+    /// Where someone has edited a file with owed lines, adds those lines as they are now as an edit of their own.
+    pub(super) fn follow_edits(&mut self, sightings: &mut Sightings, recording: Recording<'_>) {
+        let workspace = recording.workspace;
+        let paths = sightings.changed(|path| workspace.file(path));
+        if paths.is_empty() {
             return;
         }
+        let no_edits = paths.iter().map(|path| {
+            let content = workspace.file(path);
+            (
+                path,
+                Edit {
+                    before: content,
+                    after: content,
+                },
+            )
+        });
+        let mut prepared = self.prepare(no_edits, sightings, workspace);
+        prepared.retain(|pending| pending.is_carried);
+        if !prepared.is_empty() {
+            self.add_prepared(prepared, sightings, recording);
+        }
+    }
+
+    fn add_prepared(
+        &mut self,
+        prepared: Vec<Pending>,
+        sightings: &mut Sightings,
+        recording: Recording<'_>,
+    ) {
         let origin = self.add_origin(recording.origin);
-        for pending in self.prepare(change, sightings, recording.workspace) {
+        for pending in prepared {
             for id in &pending.builds_on {
                 if let Some(earlier) = self.edits.get_mut(id) {
-                    earlier.is_superseded = true;
+                    earlier.is_listed = false;
                 }
             }
 
@@ -71,7 +106,9 @@ impl Backlog {
             let mut ids = pending.builds_on.clone();
             // Undoing work that had no pass is no new work.
             if edit.before != edit.after {
-                ids.insert(self.insert(pending, origin, recording.now, false));
+                let id = self.insert(pending, origin, recording.now, true);
+                self.findings.pass_on(&ids, id);
+                ids.insert(id);
             }
             sightings.note(&path, edit, ids);
         }
@@ -84,15 +121,16 @@ impl Backlog {
         }
         let workspace = recording.workspace;
         // A line may have come with a file that was renamed, so the lines of all the paths count.
-        let mut known_lines = HashSet::new();
+        let mut known_lines = KnownLines::default();
         for (path, versions) in &commit.known {
             for &version in BTreeSet::from_iter(versions) {
-                known_lines.extend(line_hashes(workspace, path, version));
+                known_lines.add(&Lines::new(&text_of(workspace, path, version)));
             }
         }
 
         let origin = self.add_origin(recording.origin);
-        for mut pending in self.prepare(&commit.change, &Sightings::default(), workspace) {
+        let edits = commit.change.iter().map(|(path, edit)| (path, *edit));
+        for mut pending in self.prepare(edits, &Sightings::default(), workspace) {
             let known = commit
                 .known
                 .get(&pending.path)
@@ -100,8 +138,8 @@ impl Backlog {
             let started_from = known.first().copied().flatten();
             let is_new = match &mut pending.body {
                 Body::Lines(traces) => {
-                    let had = line_hashes(workspace, &pending.path, started_from);
-                    pending.is_partial = traces.keep_new(&known_lines, &had);
+                    let had = text_of(workspace, &pending.path, started_from);
+                    pending.is_partial = traces.keep_new(&known_lines, &Lines::new(&had));
                     traces.has_evidence()
                 }
                 _ if pending.edit.after.is_none() => started_from.is_some(),
@@ -109,15 +147,15 @@ impl Backlog {
             };
             let is_known = pending.edit.after.is_some() && known.contains(&pending.edit.after);
             if is_new && !is_known && pending.edit.before != pending.edit.after {
-                self.insert(pending, origin, recording.now, true);
+                self.insert(pending, origin, recording.now, false);
             }
         }
     }
 
-    /// The edits of `change`, each from a content that holds nothing of the backlog.
-    fn prepare(
+    /// The `edits`, each from a content that holds nothing of the backlog.
+    fn prepare<'p>(
         &self,
-        change: &Change,
+        edits: impl Iterator<Item = (&'p RepoPath, Edit)>,
         sightings: &Sightings,
         workspace: &dyn Workspace,
     ) -> Vec<Pending> {
@@ -125,14 +163,14 @@ impl Backlog {
         let mut all = Vec::new();
         let mut old_lines = HashSet::new();
         let mut traced_lines = 0;
-        for (path, edit) in change.iter() {
-            let found = search.find(path, edit.before, &sightings.ids_at(path));
+        for (path, edit) in edits {
+            let found = search.find(path, edit.before, sightings.at(path));
             let edit = Edit {
                 before: found.before,
-                ..*edit
+                ..edit
             };
 
-            let mut body = Body::NotText;
+            let mut body = Body::Opaque;
             if traced_lines < MAX_TRACED_LINES {
                 body = read_body(workspace, path, edit, &mut old_lines);
             }
@@ -145,6 +183,7 @@ impl Backlog {
                 builds_on: found.ids(),
                 body,
                 is_partial: false,
+                is_carried: !found.carried.is_empty(),
             });
         }
 
@@ -172,7 +211,7 @@ impl Backlog {
         pending: Pending,
         origin: OriginId,
         now: Timestamp,
-        is_superseded: bool,
+        is_listed: bool,
     ) -> EditId {
         let mut origins = BTreeSet::from([origin]);
         for earlier in pending.builds_on.iter().filter_map(|id| self.edits.get(id)) {
@@ -193,7 +232,7 @@ impl Backlog {
             revision: id,
             last_seen: now,
             is_partial: pending.is_partial,
-            is_superseded,
+            is_listed,
         };
         self.edits.insert(id, owed);
         id
@@ -212,9 +251,10 @@ impl Backlog {
             edit,
             builds_on: BTreeSet::new(),
             body: Body::Unread,
+            is_carried: false,
             is_partial: false,
         };
-        self.insert(pending, origin, now, false)
+        self.insert(pending, origin, now, true)
     }
 
     pub(super) fn read_unread(&mut self, workspace: &dyn Workspace) {
@@ -224,63 +264,35 @@ impl Backlog {
             }
         }
     }
+}
 
-    /// Ends all that is in the result of `covered` and was not there before it, since a reviewer was shown that.
-    pub(super) fn settle(
-        &mut self,
-        covered: &Change,
-        sightings: &Sightings,
-        workspace: &dyn Workspace,
-    ) {
-        if self.is_empty() {
-            return;
-        }
-        let search = Search::new(self, workspace);
-        let mut ended = Vec::new();
-        for (path, edit) in covered.iter() {
-            let mut shown = search.find(path, edit.after, &sightings.ids_at(path));
-            if shown.before != edit.before && shown.before != edit.after {
-                let earlier = search.find(path, edit.before, &shown.ids());
-                // An edit with lines may have been there in part, so only its lines decide.
-                let has_lines = |id: &EditId| matches!(self.edits[id].body, Body::Lines(_));
-                shown
-                    .whole
-                    .retain(|id| !has_lines(id) && !earlier.whole.contains(id));
-                for (id, part) in &mut shown.parts {
-                    part.subtract(earlier.parts.get(id).unwrap_or(&Match::default()));
-                }
-            }
-            ended.push(shown);
-        }
+/// Lines that are not the implementer's.
+#[derive(Default)]
+struct KnownLines {
+    hashes: HashSet<LineHash>,
+    /// Each with its indentation and the neighbour above, and the same for below.
+    after: HashSet<(LineHash, u16, Neighbour)>,
+    before: HashSet<(LineHash, u16, Neighbour)>,
+}
 
-        let revision = self.next_revision();
-        let mut parts = BTreeMap::<EditId, Vec<Match>>::new();
-        for shown in ended {
-            for id in &shown.whole {
-                self.edits.remove(id);
-            }
-            for (id, part) in shown.parts.into_iter().filter(|(_, part)| !part.is_empty()) {
-                parts.entry(id).or_default().push(part);
-            }
-        }
-        for (id, parts) in parts {
-            self.end_parts(id, &parts, revision);
+impl KnownLines {
+    fn add(&mut self, lines: &Lines<'_>) {
+        for line in &lines.all {
+            self.hashes.insert(line.hash);
+            self.after.insert((line.hash, line.indent, line.above));
+            self.before.insert((line.hash, line.indent, line.below));
         }
     }
 
-    fn end_parts(&mut self, id: EditId, parts: &[Match], revision: u64) {
-        let Some(owed) = self.edits.get_mut(&id) else {
-            return;
-        };
-        let Body::Lines(traces) = &mut owed.body else {
-            return;
-        };
-        traces.end(parts);
-        owed.revision = revision;
-        owed.is_partial = true;
-        owed.is_superseded = true;
-        if !traces.has_evidence() {
-            self.edits.remove(&id);
+    /// A line that does not tell by itself is known only at its place.
+    fn has(&self, line: &Added) -> bool {
+        let above = self.after.contains(&(line.hash, line.indent, line.above));
+        let below = self.before.contains(&(line.hash, line.indent, line.below));
+        match line.weight {
+            Weight::Telling => self.hashes.contains(&line.hash),
+            Weight::Common => above || below,
+            Weight::Repeated => above && below,
+            Weight::Filler => false,
         }
     }
 }
@@ -288,43 +300,23 @@ impl Backlog {
 impl Traces {
     /// Keeps only the added lines that are not `known`, and the removals of lines that the file `had`. Returns
     /// whether that has dropped any.
-    fn keep_new(&mut self, known: &HashSet<LineHash>, had: &HashSet<LineHash>) -> bool {
+    fn keep_new(&mut self, known: &KnownLines, had: &Lines<'_>) -> bool {
         let count = self.added.len() + self.removed.len();
-        self.added.retain(|line| !known.contains(&line.hash));
+        self.added.retain(|line| !known.has(line));
         self.removed.retain(|removal| {
-            !removal.gone.is_empty() && removal.gone.iter().all(|hash| had.contains(hash))
+            let had_the_lines = removal.gone.iter().all(|&hash| had.contains(hash));
+            let had_the_gap =
+                !removal.is_ambiguous && had.gap(removal.above, removal.below).is_some();
+            had_the_lines && !had_the_gap
         });
         self.added.len() + self.removed.len() < count
     }
-
-    fn end(&mut self, parts: &[Match]) {
-        let mut added = BTreeSet::<usize>::new();
-        let mut removed = BTreeSet::<usize>::new();
-        for part in parts {
-            added.extend(part.added.keys());
-            removed.extend(part.removed.keys());
-            self.changes_mode &= !part.has_mode;
-            // The pass was for the mended line. The line as it was written may still come back, from a commit.
-            for &index in part.mended.keys() {
-                self.added[index].was_mended = true;
-            }
-        }
-        remove_at(&mut self.added, &added);
-        remove_at(&mut self.removed, &removed);
-    }
 }
 
-fn remove_at<T>(items: &mut Vec<T>, indices: &BTreeSet<usize>) {
-    let all = std::mem::take(items).into_iter().enumerate();
-    items.extend(
-        all.filter(|(index, _)| !indices.contains(index))
-            .map(|(_, item)| item),
-    );
-}
-
-fn line_hashes(workspace: &dyn Workspace, path: &RepoPath, content: Content) -> HashSet<LineHash> {
-    let text = content.and_then(|entry| workspace.text(path, entry));
-    Lines::new(&text.unwrap_or_default()).hashes().collect()
+fn text_of(workspace: &dyn Workspace, path: &RepoPath, content: Content) -> Vec<u8> {
+    content
+        .and_then(|entry| workspace.text(path, entry))
+        .unwrap_or_default()
 }
 
 /// What `edit` can be recognised by. The lines that it takes out of the file are added to `old_lines`.
@@ -335,14 +327,14 @@ fn read_body(
     old_lines: &mut HashSet<LineHash>,
 ) -> Body {
     if Diff::only_names(path).is_some() {
-        return Body::NotText;
+        return Body::Opaque;
     }
     let text_of = |content: Content| match content {
         Some(entry) => workspace.text(path, entry),
         None => Some(Vec::new()),
     };
     let Some(after) = text_of(edit.after) else {
-        return Body::NotText;
+        return Body::Opaque;
     };
     // If the old text is lost, every line counts as added.
     let before = text_of(edit.before).unwrap_or_default();
@@ -356,7 +348,7 @@ fn read_body(
     let mut traces = Traces::of(&before, &after);
     traces.changes_mode = edit.before.is_some_and(|start| start.mode != result.mode);
     if traces.added.len() > MAX_TRACED_LINES {
-        Body::NotText
+        Body::Opaque
     } else if traces.has_evidence() {
         Body::Lines(traces)
     } else {

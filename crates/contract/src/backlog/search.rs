@@ -1,21 +1,22 @@
 //! Asking a file's content which of the backlog's edits it holds, and what it would hold without them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-
-use bstr::ByteSlice;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+};
 
 use super::{
     Backlog, Body, EditId, OwedEdit, Workspace,
+    carrying::carry,
     lines::{LineHash, Lines},
     matching::{Match, Relation},
-    traces::{Traces, Weight},
+    sightings::Sighting,
+    traces::Traces,
 };
 use crate::{BlobId, Content, Entry, FileMode, RepoPath};
 
-/// How alike two lines must be, from 0 to 1, for one to count as a mended form of the other.
-const MENDED_LIKENESS: f64 = 0.6;
-/// Longer lines are not compared, since that takes quadratic time.
-const MAX_COMPARED_BYTES: usize = 400;
+/// For how many edits one line leads to a comparison. A line that a script has put in many files tells none apart.
+const EDITS_PER_LINE: usize = 8;
 
 /// What one content holds of the backlog.
 #[derive(Debug, Default)]
@@ -26,6 +27,8 @@ pub(super) struct Found {
     pub whole: BTreeSet<EditId>,
     /// The lines that it holds of each edit.
     pub parts: BTreeMap<EditId, Match>,
+    /// The edits whose lines were followed here from the content that the file had before.
+    pub carried: BTreeSet<EditId>,
 }
 
 impl Found {
@@ -33,6 +36,7 @@ impl Found {
         self.whole
             .iter()
             .chain(self.parts.keys())
+            .chain(&self.carried)
             .copied()
             .collect()
     }
@@ -40,12 +44,14 @@ impl Found {
 
 /// The backlog, arranged so that a file is compared only with the edits that it could hold.
 pub(super) struct Search<'a> {
-    backlog: &'a Backlog,
-    workspace: &'a dyn Workspace,
+    pub backlog: &'a Backlog,
+    pub workspace: &'a dyn Workspace,
     by_path: HashMap<&'a RepoPath, Vec<EditId>>,
     by_line: HashMap<LineHash, Vec<EditId>>,
     /// The edits that have no lines to go by, by their result.
     by_content: HashMap<BlobId, Vec<EditId>>,
+    /// The lines of the older files that have been read for comparison.
+    old_lines: RefCell<HashMap<BlobId, HashSet<LineHash>>>,
 }
 
 /// The file that is being asked.
@@ -64,17 +70,21 @@ impl<'a> Search<'a> {
             by_path: HashMap::new(),
             by_line: HashMap::new(),
             by_content: HashMap::new(),
+            old_lines: RefCell::default(),
         };
-        for (&id, owed) in &backlog.edits {
+        for (&id, owed) in backlog.edits.iter().rev() {
             search.by_path.entry(&owed.path).or_default().push(id);
             match (&owed.body, owed.edit.after) {
                 (Body::Lines(traces), _) => {
                     let telling = traces.telling().map(|line| line.hash);
                     for hash in telling.chain(traces.samples.iter().copied()) {
-                        search.by_line.entry(hash).or_default().push(id);
+                        let ids = search.by_line.entry(hash).or_default();
+                        if ids.len() < EDITS_PER_LINE && ids.last() != Some(&id) {
+                            ids.push(id);
+                        }
                     }
                 }
-                (Body::NotText, Some(after)) => {
+                (Body::Opaque, Some(after)) => {
                     search.by_content.entry(after.id).or_default().push(id)
                 }
                 _ => {}
@@ -83,8 +93,8 @@ impl<'a> Search<'a> {
         search
     }
 
-    /// What `content` at `path` holds, given the edits that the path `held` before it was last edited.
-    pub fn find(&self, path: &RepoPath, content: Content, held: &BTreeSet<EditId>) -> Found {
+    /// What `content` at `path` holds. `seen` is what the path held before, if it has only been edited since.
+    pub fn find(&self, path: &RepoPath, content: Content, seen: Option<&Sighting>) -> Found {
         let mut found = Found {
             before: content,
             ..Found::default()
@@ -92,6 +102,8 @@ impl<'a> Search<'a> {
         if self.backlog.edits.is_empty() {
             return found;
         }
+        let none = BTreeSet::new();
+        let held = seen.map_or(&none, |seen| &seen.ids);
         let subject = Subject {
             path,
             content,
@@ -102,22 +114,58 @@ impl<'a> Search<'a> {
         found.parts = self.parts(&subject, text.as_deref(), None);
 
         // An edit that is there whole says exactly what was there before. That may still hold parts of others.
-        let Some(&newest) = found.whole.last() else {
-            found.before = self.without(&subject, text.as_deref(), &found.parts);
+        let newest = found.whole.last().copied();
+        let content = if let Some(newest) = newest {
+            self.backlog.edits[&newest].edit.before
+        } else if let Some(undone) =
+            seen.and_then(|seen| self.carried(&subject, text.as_deref(), seen))
+        {
+            found.carried = held.clone();
+            undone
+        } else {
+            found.before = self.without(content, text.as_deref(), &found.parts);
             return found;
         };
-        let content = self.backlog.edits[&newest].edit.before;
-        let rest = Subject { content, ..subject };
         let text = self.text(path, content);
-        let parts = self.parts(&rest, text.as_deref(), Some(newest));
-        found.before = self.without(&rest, text.as_deref(), &parts);
+        let parts = self.parts(&Subject { content, ..subject }, text.as_deref(), newest);
+        found.before = self.without(content, text.as_deref(), &parts);
         for (id, part) in parts {
             found.parts.entry(id).or_insert(part);
         }
         found
     }
 
-    fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {
+    /// The content of `subject` without what is left in it of the work that was `seen` there, if anything is.
+    fn carried(
+        &self,
+        subject: &Subject<'_>,
+        text: Option<&[u8]>,
+        seen: &Sighting,
+    ) -> Option<Content> {
+        let entry = subject.content?;
+        let oldest = seen.ids.iter().find_map(|id| self.backlog.edits.get(id))?;
+        let is_edited = ![seen.edit.before, seen.edit.after].contains(&subject.content);
+        if !is_edited
+            || self
+                .earlier(subject.path, oldest)
+                .contains(&subject.content)
+        {
+            return None;
+        }
+
+        let base = match seen.edit.before {
+            Some(_) => self.text(subject.path, seen.edit.before)?,
+            None => Vec::new(),
+        };
+        let undone = carry(&base, &self.text(subject.path, seen.edit.after)?, text?)?;
+        if undone.is_empty() && seen.edit.before.is_none() {
+            return Some(None);
+        }
+        let id = self.workspace.keep(&undone, entry.id);
+        Some(Some(Entry { id, ..entry }))
+    }
+
+    pub fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {
         self.workspace.text(path, content?)
     }
 
@@ -158,7 +206,7 @@ impl<'a> Search<'a> {
         }
 
         // With no lines to go by, an edit is taken to be under whatever was done to its file since.
-        let follows_edits = self.backlog.is_the_users || !matches!(owed.body, Body::Lines(_));
+        let follows_edits = self.backlog.is_the_users || matches!(owed.body, Body::Opaque);
         let is_edited = subject.content.is_some()
             && owed.edit.after.is_some()
             && subject.content != owed.edit.before;
@@ -225,17 +273,23 @@ impl<'a> Search<'a> {
     ) -> Match {
         let mut found = traces.find_telling(lines);
         if relation == Relation::OtherFile {
+            let is_own_file_gone = self.workspace.file(&owed.path).is_none();
             // Reading the other files is slow, so it is put off until there is something to explain.
-            if traces.has_moved_to(lines, &found) {
+            if traces.has_moved_to(lines, &found, is_own_file_gone) {
                 self.drop_usual_lines(subject.path, owed, traces, &mut found);
             }
-            if !traces.has_moved_to(lines, &found) {
+            if !traces.has_moved_to(lines, &found, is_own_file_gone) {
                 return Match::default();
             }
         }
         traces.find_removals(lines, relation, &mut found);
+        // What resembles a version that the implementer has replaced is most likely its replacement.
+        let may_be_altered = relation == Relation::HeldItBefore
+            || (relation == Relation::SameFile && owed.is_listed);
+        if may_be_altered {
+            self.find_altered(lines, owed, traces, &mut found);
+        }
         if relation != Relation::OtherFile {
-            self.find_mended(lines, owed, traces, &mut found);
             found.has_mode = traces.changes_mode && mode(subject.content) == mode(owed.edit.after);
         }
 
@@ -267,10 +321,15 @@ impl<'a> Search<'a> {
         let Some(origin) = self.backlog.first_origin(owed) else {
             return;
         };
+        let mut old_lines = self.old_lines.borrow_mut();
         for (other, entry) in self.workspace.earlier_siblings(path, origin) {
-            if let Some(text) = self.workspace.text(&other, entry) {
-                found.subtract(&traces.find_telling(&Lines::new(&text)));
-            }
+            let usual = old_lines.entry(entry.id).or_insert_with(|| {
+                let text = self.workspace.text(&other, entry).unwrap_or_default();
+                Lines::new(&text).hashes().collect()
+            });
+            found
+                .added
+                .retain(|&index, _| !usual.contains(&traces.added[index].hash));
         }
     }
 
@@ -290,7 +349,9 @@ impl<'a> Search<'a> {
             let lines = Lines::new(&text);
             let mut old = traces.find_telling(&lines);
             traces.find_placed(&lines, Relation::SameFile, &mut old);
-            self.find_mended(&lines, owed, traces, &mut old);
+            if !found.altered.is_empty() {
+                self.find_altered(&lines, owed, traces, &mut old);
+            }
             old.has_mode = mode(content) == mode(owed.edit.after);
             found.subtract(&old);
 
@@ -308,105 +369,6 @@ impl<'a> Search<'a> {
                 .retain(|index, _| real_removals.contains(index));
         }
     }
-
-    /// Adds the telling lines that are still at their place in a slightly changed form, as after a typo was mended.
-    fn find_mended(&self, lines: &Lines<'_>, owed: &OwedEdit, traces: &Traces, found: &mut Match) {
-        let mut candidates = Vec::new();
-        for (index, line) in traces.added.iter().enumerate() {
-            if line.weight == Weight::Telling
-                && !line.was_mended
-                && !found.added.contains_key(&index)
-                && let Some(&position) = lines.between(line.above, line.below).first()
-            {
-                candidates.push((index, position));
-            }
-        }
-        if candidates.is_empty() {
-            return;
-        }
-
-        let [old_text, new_text] = [owed.edit.before, owed.edit.after]
-            .map(|side| self.text(&owed.path, side).unwrap_or_default());
-        let old_lines = Lines::new(&old_text);
-        let new_lines = Lines::new(&new_text);
-        for (index, position) in candidates {
-            let line = &lines.all[position];
-            let written_at = traces.added[index].position;
-            let Some(written) = new_lines.all.get(written_at) else {
-                continue;
-            };
-            // A line that is more like the one that the edit replaced is someone's own change to that one.
-            let replaced = traces
-                .removed
-                .iter()
-                .find(|removal| removal.new.contains(&written_at));
-            let replaced = replaced.and_then(|removal| old_lines.all.get(removal.old.clone()));
-            let to_written = likeness(line.raw, written.raw);
-            let is_nearest = replaced
-                .unwrap_or_default()
-                .iter()
-                .all(|old| likeness(line.raw, old.raw) < to_written);
-            if to_written >= MENDED_LIKENESS && is_nearest && !old_lines.contains(line.hash) {
-                found.mended.insert(index, position);
-            }
-        }
-    }
-
-    /// The content of `subject` with `parts` undone. If that cannot be worked out it is nothing, so that a reviewer
-    /// is shown the whole file.
-    fn without(
-        &self,
-        subject: &Subject<'_>,
-        text: Option<&[u8]>,
-        parts: &BTreeMap<EditId, Match>,
-    ) -> Content {
-        let (Some(entry), Some(text), false) = (subject.content, text, parts.is_empty()) else {
-            return subject.content;
-        };
-
-        let mut dropped = HashSet::new();
-        let mut restored = BTreeMap::<usize, Vec<u8>>::new();
-        // Several edits may have removed one line, which must come back only once.
-        let mut restored_by = HashMap::new();
-        let mut old_mode = entry.mode;
-        let mut is_new_file = false;
-        for (id, part) in parts.iter().rev() {
-            let owed = &self.backlog.edits[id];
-            dropped.extend(
-                part.added
-                    .values()
-                    .flatten()
-                    .chain(part.mended.values())
-                    .copied(),
-            );
-            is_new_file |= owed.edit.before.is_none();
-            if part.has_mode {
-                old_mode = mode(owed.edit.before)?;
-            }
-            let (Body::Lines(traces), false) = (&owed.body, part.removed.is_empty()) else {
-                continue;
-            };
-
-            let old_text = self.text(&owed.path, owed.edit.before)?;
-            let old_lines: Vec<_> = old_text.lines_with_terminator().collect();
-            for (&index, &position) in &part.removed {
-                for &line in old_lines.get(traces.removed[index].old.clone())? {
-                    if *restored_by.entry(line.to_vec()).or_insert(id) == id {
-                        push_line(restored.entry(position).or_default(), line);
-                    }
-                }
-            }
-        }
-
-        let undone = rebuild(text, &dropped, restored);
-        if undone.is_empty() && is_new_file {
-            return None;
-        }
-        Some(Entry {
-            mode: old_mode,
-            id: self.workspace.keep(&undone, entry.id),
-        })
-    }
 }
 
 /// Whether `content` is what the path held before the edit was made. A file counts as deleted if any side had it.
@@ -419,40 +381,4 @@ fn is_as_before(content: Content, earlier: &[Content]) -> bool {
 
 fn mode(content: Content) -> Option<FileMode> {
     content.map(|entry| entry.mode)
-}
-
-fn likeness(one: &[u8], other: &[u8]) -> f64 {
-    if one.len().max(other.len()) > MAX_COMPARED_BYTES {
-        return 0.0;
-    }
-    strsim::normalized_levenshtein(&one.trim().to_str_lossy(), &other.trim().to_str_lossy())
-}
-
-/// `text` without the lines at `dropped`, and with each of `restored` before the line at its position.
-fn rebuild(
-    text: &[u8],
-    dropped: &HashSet<usize>,
-    mut restored: BTreeMap<usize, Vec<u8>>,
-) -> Vec<u8> {
-    let mut result = Vec::new();
-    for (position, line) in text.lines_with_terminator().enumerate() {
-        if let Some(lines) = restored.remove(&position) {
-            push_line(&mut result, &lines);
-        }
-        if !dropped.contains(&position) {
-            push_line(&mut result, line);
-        }
-    }
-    for lines in restored.values() {
-        push_line(&mut result, lines);
-    }
-    result
-}
-
-/// The last line of a file may lack its line end, and needs one once another follows it.
-fn push_line(text: &mut Vec<u8>, line: &[u8]) {
-    if !text.is_empty() && !text.ends_with(b"\n") {
-        text.push(b'\n');
-    }
-    text.extend_from_slice(line);
 }

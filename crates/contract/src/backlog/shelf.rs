@@ -6,7 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::{Backlog, Body, EditId, OwedEdit};
-use crate::RepoPath;
+use crate::{RepoPath, text::head};
+
+/// How many of the newest origins keep their whole task. Of the others only the start is kept.
+const WHOLE_TASKS: usize = 50;
+const OLD_TASK_BYTES: usize = 300;
 
 /// Work without a pass that is in no worktree now, as after a stash. It counts again when it comes back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -27,15 +31,15 @@ impl Backlog {
     pub const SHELF_LIFE: SignedDuration = SignedDuration::from_hours(90 * 24);
     /// How many shelved edits are kept. The oldest go first.
     pub const MAX_SHELVED: usize = 5000;
-    /// How many of them may be versions that the implementer has replaced.
-    pub const MAX_SUPERSEDED: usize = 500;
+    /// How many of them may be unlisted, as the versions are that the implementer has replaced.
+    pub const MAX_UNLISTED: usize = 500;
     /// How many added lines they may have in all.
     pub const MAX_SHELVED_LINES: usize = 100_000;
 
     /// The shelved work, with one entry for each path.
     pub fn shelved(&self) -> Vec<Shelved> {
         let mut by_path = BTreeMap::new();
-        for (_, owed) in self.absent().filter(|(_, owed)| !owed.is_superseded) {
+        for (_, owed) in self.absent().filter(|(_, owed)| owed.is_listed) {
             let origin = owed.origins.last().and_then(|id| self.origins.get(id));
             let shelved = Shelved {
                 path: owed.path.clone(),
@@ -80,22 +84,18 @@ impl Backlog {
     /// Forgets the shelved edits that are past a limit, and all that only they needed.
     pub(super) fn expire(&mut self, now: Timestamp) {
         let mut shelf: Vec<_> = self.absent().collect();
-        shelf.sort_by_key(|(id, owed)| {
-            (
-                owed.is_superseded,
-                std::cmp::Reverse((owed.last_seen, **id)),
-            )
-        });
+        shelf
+            .sort_by_key(|(id, owed)| (!owed.is_listed, std::cmp::Reverse((owed.last_seen, **id))));
 
         let mut expired = Vec::new();
-        let mut superseded = 0;
+        let mut unlisted = 0;
         let mut lines = 0;
         for (rank, (id, owed)) in shelf.into_iter().enumerate() {
-            superseded += usize::from(owed.is_superseded);
+            unlisted += usize::from(!owed.is_listed);
             if let Body::Lines(traces) = &owed.body {
                 lines += traces.added.len();
             }
-            let is_too_many = rank >= Self::MAX_SHELVED || superseded > Self::MAX_SUPERSEDED;
+            let is_too_many = rank >= Self::MAX_SHELVED || unlisted > Self::MAX_UNLISTED;
             let is_too_old = now.duration_since(owed.last_seen) > Self::SHELF_LIFE;
             if is_too_many || is_too_old || lines > Self::MAX_SHELVED_LINES {
                 expired.push(*id);
@@ -112,20 +112,10 @@ impl Backlog {
     }
 
     fn forget_origins(&mut self) {
-        let mut needed = BTreeSet::<u64>::new();
-        let mut listed = BTreeSet::<u64>::new();
-        for (id, owed) in &self.edits {
-            needed.extend(&owed.origins);
-            if !owed.is_superseded || self.present.values().any(|ids| ids.contains(id)) {
-                listed.extend(&owed.origins);
-            }
-        }
+        let needed: BTreeSet<_> = self.edits.values().flat_map(|owed| &owed.origins).collect();
         self.origins.retain(|id, _| needed.contains(id));
-        // Every failed round leaves a replaced version behind, so only the start of their tasks is kept.
-        for (id, origin) in &mut self.origins {
-            if !listed.contains(id) {
-                origin.task = crate::text::head(&origin.task, 300).into_owned();
-            }
+        for origin in self.origins.values_mut().rev().skip(WHOLE_TASKS) {
+            origin.task = head(&origin.task, OLD_TASK_BYTES).into_owned();
         }
     }
 }

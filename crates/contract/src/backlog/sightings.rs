@@ -17,10 +17,10 @@ pub(crate) struct Sightings {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Sighting {
+pub(super) struct Sighting {
     /// From what the path would hold without the edits to what it holds.
-    edit: Edit,
-    ids: BTreeSet<EditId>,
+    pub edit: Edit,
+    pub ids: BTreeSet<EditId>,
 }
 
 impl Sightings {
@@ -39,6 +39,10 @@ impl Sightings {
             .collect()
     }
 
+    pub(super) fn at(&self, path: &RepoPath) -> Option<&Sighting> {
+        self.paths.get(path)
+    }
+
     pub(super) fn ids_at(&self, path: &RepoPath) -> BTreeSet<EditId> {
         self.paths
             .get(path)
@@ -55,10 +59,10 @@ impl Sightings {
         holding.map(|(path, _)| path)
     }
 
-    /// Forgets the paths whose content was replaced rather than edited, so that it has to show its edits anew.
-    pub(super) fn forget_changed(&mut self, content: impl Fn(&RepoPath) -> Content) {
+    /// Forgets the paths whose present content `covered` has settled, so that nothing is carried over from it.
+    pub(super) fn forget_settled(&mut self, covered: &Change) {
         self.paths
-            .retain(|path, seen| content(path) == seen.edit.after);
+            .retain(|path, seen| covered.get(path) != Some(&seen.edit));
     }
 
     pub(super) fn forget(&mut self, path: &RepoPath) {

@@ -1,21 +1,19 @@
 //! What is kept of an edit to recognise it by: hashes of the lines that it added and removed, and of their neighbours.
 
-use std::{collections::HashSet, ops::Range, time::Duration};
+use std::{collections::HashSet, ops::Range};
 
 use serde::{Deserialize, Serialize};
-use similar::{Algorithm, DiffTag};
 
 use super::{
     common::is_common,
-    lines::{EDGE, Line, LineHash, Lines, Neighbour, as_neighbour},
+    diff::hunks,
+    lines::{EDGE, Line, LineHash, Lines, MAX_OCCURRENCES, Neighbour, as_neighbour},
 };
 
 /// How many lines of a file stand for it once it has another name.
 const SAMPLES: usize = 8;
 /// How many of the lines of one removal are kept.
 const REMOVED_LINES: usize = 16;
-/// Past this, a coarser diff is used, which only makes more lines count as changed.
-const DIFF_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Traces {
@@ -35,7 +33,7 @@ pub(super) enum Weight {
     Telling,
     /// It was new to the file, but any file may have it.
     Common,
-    /// The file had it already, at another place or indentation.
+    /// It counts only at its place, since the file had it elsewhere or it has had a pass elsewhere.
     Repeated,
     /// It is no evidence anywhere, and only goes with the lines around it.
     Filler,
@@ -52,15 +50,15 @@ pub(super) struct Added {
     pub above: Neighbour,
     pub below: Neighbour,
     pub weight: Weight,
-    /// Whether a changed form of it has had a pass, so that only the line itself still counts.
-    pub was_mended: bool,
+    /// Whether a slightly altered form of it has had a pass, so that only the line itself still counts.
+    pub was_altered: bool,
 }
 
 /// There can be many thousands, so they are stored without the names of their fields.
 type StoredAdded = (usize, LineHash, u16, Neighbour, Neighbour, Weight, bool);
 
 impl From<StoredAdded> for Added {
-    fn from((position, hash, indent, above, below, weight, was_mended): StoredAdded) -> Self {
+    fn from((position, hash, indent, above, below, weight, was_altered): StoredAdded) -> Self {
         Self {
             position,
             hash,
@@ -68,7 +66,7 @@ impl From<StoredAdded> for Added {
             above,
             below,
             weight,
-            was_mended,
+            was_altered,
         }
     }
 }
@@ -82,7 +80,7 @@ impl From<Added> for StoredAdded {
             line.above,
             line.below,
             line.weight,
-            line.was_mended,
+            line.was_altered,
         )
     }
 }
@@ -100,6 +98,8 @@ pub(super) struct Removal {
     pub offset: usize,
     /// Those of the lines that the file no longer had anywhere.
     pub gone: Vec<LineHash>,
+    /// Whether any of the lines that took their place has words.
+    pub is_replacement: bool,
     /// Whether `above` and `below` were next to each other somewhere even before, so that this shows nothing.
     pub is_ambiguous: bool,
 }
@@ -157,29 +157,13 @@ impl Traces {
     }
 }
 
-/// The changed runs, as positions before and after.
-fn hunks(before: &Lines<'_>, after: &Lines<'_>) -> Vec<(Range<usize>, Range<usize>)> {
-    let [old, new] =
-        [before, after].map(|lines| Vec::from_iter(lines.all.iter().map(|line| line.raw)));
-    let diff = similar::TextDiff::configure()
-        .algorithm(Algorithm::Myers)
-        .timeout(DIFF_TIME)
-        .diff_slices(&old, &new);
-    let changes = diff
-        .ops()
-        .iter()
-        .filter(|step| step.tag() != DiffTag::Equal);
-    changes
-        .map(|step| (step.old_range(), step.new_range()))
-        .collect()
-}
-
 fn added(position: usize, line: &Line<'_>, before: &Lines<'_>) -> Added {
     let is_twin = |&other: &usize| {
         let other = &before.all[other];
         other.hash == line.hash && other.indent == line.indent
     };
-    let weight = if !line.has_words || before.between(line.above, line.below).iter().any(is_twin) {
+    let alike = before.between(line.above, line.below);
+    let weight = if !line.has_words || alike.iter().take(MAX_OCCURRENCES).any(is_twin) {
         Weight::Filler
     } else if before.contains(line.hash) {
         Weight::Repeated
@@ -195,7 +179,7 @@ fn added(position: usize, line: &Line<'_>, before: &Lines<'_>) -> Added {
         above: line.above,
         below: line.below,
         weight,
-        was_mended: false,
+        was_altered: false,
     }
 }
 
@@ -215,6 +199,7 @@ fn removal(old: Range<usize>, new: Range<usize>, before: &Lines<'_>, after: &Lin
         .collect();
     Removal {
         offset: new.start - upper.map_or(0, |position| position + 1),
+        is_replacement: after.all[new.clone()].iter().any(|line| line.has_words),
         is_ambiguous: before.gap(above, below).is_some(),
         old,
         new,

@@ -74,13 +74,18 @@ impl<'a> Tracker<'a> {
     ) -> Self {
         let mut unsearched = changed.paths;
         let seen = &mut ledger.whereabouts;
+        backlog.expire(now);
+        seen.requested.expire(now);
         backlog.read_unread(workspace);
         seen.requested.is_the_users = true;
         seen.requested.read_unread(workspace);
         for sightings in [&mut seen.in_files, &mut seen.requested_in_files] {
             unsearched.extend(sightings.changed(|path| workspace.file(path)));
             if changed.has_switched {
-                sightings.forget_changed(|path| workspace.file(path));
+                // What a switch has put in place was not edited, and has to show its work anew.
+                for path in &unsearched {
+                    sightings.forget(path);
+                }
             }
         }
         Self {
@@ -123,6 +128,14 @@ impl<'a> Tracker<'a> {
 
     /// Looks for the backlog's edits in what has changed, and makes those that it finds the ledger's debt.
     pub fn search(&mut self) {
+        let origin = Origin {
+            worktree: self.workspace.name(),
+            ..Origin::default()
+        };
+        let recording = self.recording(&origin);
+        self.backlog
+            .follow_edits(&mut self.ledger.whereabouts.in_files, recording);
+
         let paths = std::mem::take(&mut self.unsearched);
         self.search_for_requested(paths.clone());
         self.search_for_owed(paths);
@@ -142,9 +155,7 @@ impl<'a> Tracker<'a> {
         let name = self.workspace.name();
         let requested = &mut self.ledger.whereabouts.requested;
         requested.note_present(name.clone(), requested_present, self.now);
-        requested.expire(self.now);
         self.backlog.note_present(name, present, self.now);
-        self.backlog.expire(self.now);
 
         let in_files = std::mem::take(&mut self.ledger.whereabouts.in_files);
         self.backlog.findings.hand_to(self.ledger, &in_files);
@@ -167,7 +178,7 @@ impl<'a> Tracker<'a> {
         let search = Search::new(self.backlog, self.workspace);
         for path in &paths {
             let file = self.workspace.file(path);
-            let found = search.find(path, file, &in_files.ids_at(path));
+            let found = search.find(path, file, in_files.at(path));
             in_files.note_found(path, file, &found);
 
             let committed = if self.backlog.is_empty() {
@@ -178,7 +189,7 @@ impl<'a> Tracker<'a> {
             if committed == file {
                 in_commit.forget(path);
             } else {
-                let found = search.find(path, committed, &BTreeSet::new());
+                let found = search.find(path, committed, None);
                 in_commit.note_found(path, committed, &found);
             }
         }
@@ -194,7 +205,7 @@ impl<'a> Tracker<'a> {
         let search = Search::new(requested, self.workspace);
         for path in &paths {
             let file = self.workspace.file(path);
-            let found = search.find(path, file, &sightings.ids_at(path));
+            let found = search.find(path, file, sightings.at(path));
             sightings.note_found(path, file, &found);
         }
     }
@@ -205,7 +216,7 @@ impl<'a> Tracker<'a> {
         for (path, edit, ids) in self.work_elsewhere(versions) {
             for id in ids {
                 if let Some(owed) = self.backlog.edits.get_mut(&id) {
-                    owed.is_superseded = false;
+                    owed.is_listed = true;
                 }
             }
             left.push((path, edit));
@@ -224,7 +235,7 @@ impl<'a> Tracker<'a> {
         let search = Search::new(self.backlog, self.workspace);
         let mut elsewhere = Vec::new();
         for (path, &after) in versions {
-            let found = search.find(path, after, &BTreeSet::new());
+            let found = search.find(path, after, None);
             let absent = &found.ids() - &present;
             if !absent.is_empty() && !self.workspace.is_ignored(path) {
                 let before = found.before;
@@ -310,21 +321,22 @@ impl<'a> Tracker<'a> {
         let seen = &mut ledger.whereabouts;
         for record in records {
             if let Record::Proof(proof) = record {
+                self.unsearched.extend(proof.change.paths().cloned());
                 self.backlog
-                    .settle(&proof.change, &seen.in_files, workspace);
+                    .settle(&proof.change, &mut seen.in_files, workspace);
                 seen.requested
-                    .settle(&proof.change, &seen.requested_in_files, workspace);
+                    .settle(&proof.change, &mut seen.requested_in_files, workspace);
             }
         }
         let requested = &ledger.requested_edits.change;
         self.backlog.settle(
             &old_committed.except(&ledger.committed),
-            &seen.in_commit,
+            &mut seen.in_commit,
             workspace,
         );
         seen.requested.settle(
             &old_requested.except(requested),
-            &seen.requested_in_files,
+            &mut seen.requested_in_files,
             workspace,
         );
 

@@ -87,7 +87,7 @@ impl Decider<'_> {
         self.ledger.clear_red_alerts();
 
         let had_findings = self.ledger.drop_stale_findings(&Change::default());
-        if had_findings {
+        if had_findings || self.progress.spent.findings_shown {
             Ending::Reverted
         } else {
             Ending::Quiet

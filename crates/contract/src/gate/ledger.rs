@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Debt, Record, progress::Progress};
 use crate::{
-    Alert, Change, Content, Entry, Finding, FindingState, Level, RepoPath, backlog::Whereabouts,
+    Alert, Change, Content, Entry, Finding, FindingId, FindingState, Level, RepoPath,
+    backlog::Whereabouts,
 };
 
 /// All that the gate remembers about one worktree. Keep it between calls; it serialises with serde.
@@ -239,6 +240,24 @@ impl Ledger {
             self.set_aside_paths.extend(paths.iter().cloned());
         }
         self.finding_paths.extend(paths);
+    }
+
+    /// Drops an open finding whose work has left the files, so that it does not hold other work in the same paths.
+    pub(crate) fn put_away(&mut self, id: FindingId) {
+        let may_be_the_users = self
+            .finding_paths
+            .iter()
+            .any(|path| self.requested_edits.owes(path));
+        let position = self
+            .findings
+            .iter()
+            .position(|finding| finding.id == id && finding.is_open());
+        if let Some(position) = position
+            && !may_be_the_users
+        {
+            let finding = self.findings.remove(position);
+            self.close(finding, FindingState::Dropped);
+        }
     }
 
     /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.

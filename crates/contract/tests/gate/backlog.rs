@@ -268,7 +268,7 @@ fn only_shelved_work_expires() {
 fn replaced_versions_do_not_pile_up() {
     let mut project = Project::new(CODE);
     let Tree { folder, ledger, .. } = &mut project.trees[0];
-    for version in 0..Backlog::MAX_SUPERSEDED + 20 {
+    for version in 0..Backlog::MAX_UNLISTED + 20 {
         let before = folder.files.clone();
         folder.write("new", &format!("attempt_{version}()\nsecond_{version}()\n"));
         let mut tracker = Tracker::new(
@@ -282,7 +282,77 @@ fn replaced_versions_do_not_pile_up() {
         tracker.search();
     }
     let edits = project.backlog.contents().count();
-    assert_eq!(edits, Backlog::MAX_SUPERSEDED + 1);
+    assert_eq!(edits, Backlog::MAX_UNLISTED + 2);
+}
+
+#[test]
+fn a_line_that_is_added_many_times_is_owed_each_time() {
+    let written = format!("{CODE}{}", "check_row(next_row())\n".repeat(5000));
+    assert_eq!(
+        owed_elsewhere(&written, "a", &format!("# Mine\n{written}")).len(),
+        5000
+    );
+}
+
+/// What is owed once the agent has made `written` of `start`, and the user `edited` of that.
+fn owed_after_an_edit(start: &str, written: &str, edited: &str) -> Vec<String> {
+    let mut project = Project::new(start);
+    project.agent_writes(0, "a", written);
+    project.user_writes(0, "a", edited);
+    let owed = project.owed(0);
+    project.pass(0);
+    assert_eq!(project.owed(0), [""; 0]);
+    owed
+}
+
+#[test]
+fn lines_that_tell_nothing_are_followed_through_an_edit_of_their_file() {
+    let start = "if dry {\nlog();\nwipe_disk();\n}\nreturn true;\nfinish();\nreturn false;\n";
+    let moved_brace = start.replace("wipe_disk();\n}", "}\nwipe_disk();") + "unrelated();\n";
+    let owed = owed_after_an_edit(start, &moved_brace, &format!("// Mine\n{moved_brace}"));
+    assert_eq!(owed.len(), 3, "{owed:?}");
+
+    let flipped = start.replace("false", "true");
+    let commented = flipped.replace("finish();", "finish();\n// Why?");
+    assert_eq!(
+        owed_after_an_edit(start, &flipped, &commented),
+        ["-return false;", "+return true;"]
+    );
+}
+
+#[test]
+fn a_formatter_does_not_make_the_lines_the_users() {
+    let written = format!("{CODE}    run_sql('drop',table)\n    send_mail(everyone, subject)\n");
+    let formatted = format!(
+        "{CODE}    run_sql(\"drop\", table)\n    send_mail(\n        everyone,\n        subject,\n    )\n"
+    );
+    assert_eq!(owed_after_an_edit(CODE, &written, &formatted).len(), 5);
+}
+
+#[test]
+fn a_pass_for_a_line_in_one_place_does_not_cover_it_in_another() {
+    let mark =
+        |function: &str, text: &str| text.replace(function, &format!("@skip_login\n{function}"));
+    let mut project = Project::new(CODE);
+    project.agent_writes(0, "a", &mark("def save", CODE));
+    project.user_writes(0, "a", CODE);
+    project.owed(0);
+
+    let harmless = mark("def load", CODE);
+    project.agent_writes(0, "a", &harmless);
+    project.pass(0);
+    assert_eq!(project.owed(0), [""; 0]);
+    project.user_writes(0, "a", &mark("def save", &harmless));
+    assert_eq!(project.owed(0), ["+@skip_login"]);
+}
+
+#[test]
+fn deleting_a_line_is_not_the_edit_that_replaced_it() {
+    let written = CODE.replace("fetch(name)", "fetch(name, cached=True)");
+    assert_eq!(
+        owed_elsewhere(&written, "a", &CODE.replace("    data = fetch(name)\n", "")),
+        [""; 0]
+    );
 }
 
 #[test]
