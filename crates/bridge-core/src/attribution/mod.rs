@@ -1,9 +1,11 @@
 //! Whose change it is, and where work without a pass is now.
 
+mod baselines;
 mod checkout;
 mod commits;
 mod files;
 mod newly_ignored;
+mod owners;
 mod session;
 mod state;
 mod tracking;

@@ -1,15 +1,17 @@
 //! Bringing a worktree's ledger and the project's backlog up to date with the files and the open turns.
 
-use std::{cell::OnceCell, collections::BTreeSet};
+use std::{cell::OnceCell, path::Path};
 
 use codex_peek_contract::{
-    Backlog, Contract, Origin, Proof, ProofIndex, RepoPath, Tracker, Workspace, text::both_ends,
+    Backlog, Contract, Origin, Proof, ProofIndex, Tracker, Workspace, text::both_ends,
 };
 use jiff::Timestamp;
 use tracing::debug;
 
 use super::{
-    Baseline, Checkout, Files, OpenTurn, Session, WorktreeState,
+    Baseline, Checkout, Files, OpenTurn, WorktreeState,
+    baselines::Recorded,
+    owners::engage_owners,
     work::{Span, Work},
     workspace::GitWorkspace,
 };
@@ -27,15 +29,13 @@ pub(crate) struct Attribution<'a> {
     pub snapshot: &'a Snapshot,
     pub files: Files<'a>,
     pub(super) ignored: Patterns,
-    turns: Vec<OpenTurn>,
+    pub(super) turns: Vec<OpenTurn>,
     /// The turn whose hook this is.
     caller: Option<String>,
     /// The passes that a turn may have slept through.
     pub(super) proofs: ProofIndex,
-    /// Where the turns go on from, once their work is recorded.
-    next_baseline: OnceCell<Baseline>,
-    /// The turns that may have written something since their baselines, oldest baseline first.
-    writers: OnceCell<Vec<usize>>,
+    /// What [`Self::track`] has recorded, once it has run.
+    pub(super) recorded: OnceCell<Recorded>,
 }
 
 impl<'a> Attribution<'a> {
@@ -52,8 +52,7 @@ impl<'a> Attribution<'a> {
             turns: checkout.turns()?,
             caller: None,
             proofs: ProofIndex::default(),
-            next_baseline: OnceCell::new(),
-            writers: OnceCell::new(),
+            recorded: OnceCell::new(),
         })
     }
 
@@ -102,56 +101,73 @@ impl<'a> Attribution<'a> {
     ) -> Result<T> {
         let now = self.checkout.environment().now();
         // It is taken before any commit is looked at, so that one which is made meanwhile is seen twice and not never.
-        self.next_baseline
-            .get_or_init(|| Baseline::of(self.snapshot, now));
-        let spans = self.spans()?;
+        let next = Baseline::of(self.snapshot, now);
+        let writers = self.writers();
+        let spans = self.spans(&writers)?;
+        self.recorded
+            .get_or_init(|| Recorded::new(next, &writers, &spans));
+
         let mut changed = self.changed_since_search(state, backlog)?;
-        for (_, span) in &spans {
+        for span in &spans {
             changed.paths.extend(span.on_disk.paths().cloned());
         }
         state.searched = Some(self.as_searched());
-        backlog.forget_worktrees(now, |root| !std::path::Path::new(root).is_dir());
+        backlog.forget_worktrees(now, |root| !Path::new(root).is_dir());
 
         let workspace = GitWorkspace::new(self, backlog);
         let mut tracker = Tracker::new(&mut state.ledger, backlog, &workspace, changed, now);
+        self.record_spans(&mut tracker, &spans, &workspace);
+        then(&mut tracker)
+    }
+
+    fn record_spans(
+        &self,
+        tracker: &mut Tracker<'_>,
+        spans: &[Span<'_>],
+        workspace: &dyn Workspace,
+    ) {
         let committed_before = tracker.ledger.committed();
-        let mut all_work = Vec::new();
-        for (position, (turn, span)) in spans.iter().enumerate() {
+        let mut written = Vec::new();
+        let mut places = Vec::new();
+        for (position, span) in spans.iter().enumerate() {
             // The oldest span covers the others, but for what came before a late baseline.
             if position == 0 || span.start.unseen.is_some() {
-                let work = self.work(span, &tracker.ledger.paths_changed_by(&turn.id), &workspace);
-                record(
-                    &mut tracker,
-                    &work,
-                    &self.origin(&spans, span.start, &workspace),
+                let work = self.work(
+                    span,
+                    &tracker.ledger.paths_changed_by(&span.turn.id),
+                    workspace,
                 );
-                all_work.push((turn, work));
+                record(tracker, &work, &self.origin(spans, span.start, workspace));
+                written.extend(work.change.paths().cloned());
+                places.extend(work.places);
             }
         }
         tracker.search();
 
-        let mut written: BTreeSet<_> = all_work
+        // What no turn is known to have done goes to the one that has stopped, so that it does not end without a word.
+        let Some(answerable) = spans
             .iter()
-            .flat_map(|(_, work)| work.change.paths().cloned())
-            .collect();
-        let committed = tracker.ledger.committed();
-        written.extend(
-            committed
-                .paths()
-                .filter(|path| committed_before.get(path).is_none())
-                .cloned(),
-        );
-        self.engage(&mut tracker, &spans, written);
-        for (turn, work) in all_work {
-            // Whoever stops first is the likelier to have left it, and must not end without a word.
-            let teller = spans.iter().find(|(other, _)| self.is_caller(other));
-            let teller = teller.map_or(&turn.id, |(caller, _)| &caller.id);
-            for (place, versions) in work.places {
-                let left = tracker.shelve(&versions);
-                tracker.ledger.note_left(teller, place, left);
+            .find(|span| self.is_caller(span.turn))
+            .or(spans.first())
+        else {
+            return;
+        };
+        for path in tracker.ledger.committed().paths() {
+            if committed_before.get(path).is_none() {
+                written.push(path.clone());
             }
         }
-        then(&mut tracker)
+        engage_owners(
+            tracker.ledger,
+            self.checkout.root(),
+            spans,
+            &written,
+            answerable.turn,
+        );
+        for (place, versions) in places {
+            let left = tracker.shelve(&versions);
+            tracker.ledger.note_left(&answerable.turn.id, place, left);
+        }
     }
 
     /// Records the commits that `turn` has made since `start` in a worktree that is gone.
@@ -170,39 +186,32 @@ impl<'a> Attribution<'a> {
         }
     }
 
-    fn is_caller(&self, turn: &OpenTurn) -> bool {
+    pub(super) fn is_caller(&self, turn: &OpenTurn) -> bool {
         self.caller.as_ref() == Some(&turn.id)
     }
 
-    fn writers(&self) -> impl Iterator<Item = (&OpenTurn, &Baseline)> {
-        let positions = self.writers.get_or_init(|| {
-            let mut writers = Vec::new();
-            for (position, turn) in self.turns.iter().enumerate() {
-                // Another hook may have moved a baseline past our snapshot.
-                if let Some(start) = turn.baseline(self.checkout)
-                    && !turn.dormant
-                    && start.generation <= self.snapshot.generation()
-                    && !start.is_at(self.snapshot)
-                    && turn.can_write()
-                {
-                    writers.push((start.generation, start.marks.time, position));
-                }
+    /// The turns that may have written something since their baselines, oldest baseline first.
+    fn writers(&self) -> Vec<(&OpenTurn, &Baseline)> {
+        let mut writers = Vec::new();
+        for turn in self.turns.iter().filter(|turn| !turn.dormant) {
+            // Another hook may have moved a baseline past our snapshot.
+            if let Some(start) = turn.baseline(self.checkout)
+                && start.generation <= self.snapshot.generation()
+                && !start.is_at(self.snapshot)
+                && turn.can_write()
+            {
+                writers.push((turn, start));
             }
-            writers.sort();
-            writers
-                .into_iter()
-                .map(|(_, _, position)| position)
-                .collect()
-        });
-        let turns = positions.iter().map(|&position| &self.turns[position]);
-        turns.filter_map(|turn| Some((turn, turn.baseline(self.checkout)?)))
+        }
+        writers.sort_by_key(|(_, start)| (start.generation, start.marks.time));
+        writers
     }
 
-    fn spans(&self) -> Result<Vec<(&OpenTurn, Span<'_>)>> {
+    fn spans<'t>(&self, writers: &[(&'t OpenTurn, &'t Baseline)]) -> Result<Vec<Span<'t>>> {
         let mut spans = Vec::new();
-        for (turn, start) in self.writers() {
-            match self.span(start) {
-                Ok(span) => spans.push((turn, span)),
+        for &(turn, start) in writers {
+            match self.span(turn, start) {
+                Ok(span) => spans.push(span),
                 Err(error) if self.caller.is_none() || self.is_caller(turn) => return Err(error),
                 Err(error) => {
                     debug!(turn = turn.id, %error, "its own stop will report that its baseline is lost")
@@ -212,18 +221,13 @@ impl<'a> Attribution<'a> {
         Ok(spans)
     }
 
-    fn origin(
-        &self,
-        spans: &[(&OpenTurn, Span<'_>)],
-        start: &Baseline,
-        workspace: &dyn Workspace,
-    ) -> Origin {
+    fn origin(&self, spans: &[Span<'_>], start: &Baseline, workspace: &dyn Workspace) -> Origin {
         let repositories = &self.files.repositories;
         let top = repositories.around(b"").map(|(top, _)| top);
         let commit = top.and_then(|top| repositories.first_head(&start.marks, top));
         let prompts: Vec<_> = spans
             .iter()
-            .flat_map(|(turn, _)| turn.prompts.clone())
+            .flat_map(|span| span.turn.prompts.clone())
             .collect();
         Origin {
             worktree: workspace.name(),
@@ -231,135 +235,6 @@ impl<'a> Attribution<'a> {
             commit: commit.map(|id| id.to_string()),
             task: task_of(&prompts),
         }
-    }
-
-    /// Holds each turn for what it has `written`, and for the debt that it has brought back.
-    fn engage(
-        &self,
-        tracker: &mut Tracker<'_>,
-        spans: &[(&OpenTurn, Span<'_>)],
-        written: BTreeSet<RepoPath>,
-    ) {
-        let debt = tracker.ledger.debt();
-        let mut paths = vec![BTreeSet::new(); spans.len()];
-        for path in written.iter().chain(debt.paths()) {
-            let mut owners = self.owners(spans, path);
-            if owners.is_empty() && written.contains(path) && !spans.is_empty() {
-                owners.push(
-                    spans
-                        .iter()
-                        .position(|(turn, _)| self.is_caller(turn))
-                        .unwrap_or(0),
-                );
-            }
-            for owner in owners {
-                paths[owner].insert(path.clone());
-            }
-        }
-        for ((turn, _), paths) in spans.iter().zip(paths) {
-            tracker.ledger.engage(&turn.id, paths);
-        }
-    }
-
-    /// The positions of the spans whose turns may have changed `path`.
-    fn owners(&self, spans: &[(&OpenTurn, Span<'_>)], path: &RepoPath) -> Vec<usize> {
-        let mut owners: Vec<_> = (0..spans.len()).collect();
-        owners.retain(|&position| spans[position].1.on_disk.get(path).is_some());
-        if owners.len() < 2 {
-            return owners;
-        }
-
-        // An edit tool's call explains a change, unless it came before the other turn's baseline.
-        let file = crate::sys::join(self.checkout.root(), path.as_bytes());
-        let named_at = |position: usize| spans[position].0.edited.get(&file).copied();
-        let last_named = owners
-            .iter()
-            .filter_map(|&position| named_at(position))
-            .max();
-        owners.retain(|&position| {
-            named_at(position).is_some() || last_named < Some(spans[position].1.start.marks.time)
-        });
-
-        let is_resident = |position: &usize| !spans[*position].1.start.is_visit;
-        if owners.iter().any(is_resident) {
-            owners.retain(is_resident);
-        }
-        owners
-    }
-
-    /// Moves the baselines past the work that [`Self::track`] has recorded. Call it only once that is stored, so that
-    /// a crash in between records the work again rather than never.
-    pub fn move_baselines(&self) -> Result<()> {
-        let Some(next) = self.next_baseline.get() else {
-            return Ok(());
-        };
-        let worktree = self.checkout.worktree();
-        let recorded = self
-            .writers()
-            .filter(|(_, start)| worktree.has_snapshot(start.generation));
-        let recorded: Vec<_> = recorded
-            .map(|(turn, start)| (&turn.id, start.generation))
-            .collect();
-        let recorded_since = recorded
-            .first()
-            .map_or(u64::MAX, |(_, generation)| *generation);
-
-        let root = self.checkout.root();
-        for turn in &self.turns {
-            // A background task may have written before the first of the recorded turns began.
-            let is_covered =
-                |start: &Baseline| start.unseen.is_none() && start.generation >= recorded_since;
-            let is_writer = self.writers().any(|(writer, _)| writer.id == turn.id);
-            let is_recorded = recorded.iter().any(|(id, _)| **id == turn.id);
-            let only_reads =
-                !turn.dormant && !is_writer && (self.is_caller(turn) || !recorded.is_empty());
-
-            let mut moved = turn.clone();
-            for (baselines, is_due) in [
-                (&mut moved.baselines, is_recorded || only_reads),
-                (&mut moved.before_tasks, false),
-            ] {
-                if let Some(Ok(start)) = baselines.get_mut(root)
-                    && (is_due || is_covered(start))
-                    && start.generation <= next.generation
-                    && !start.is_at(self.snapshot)
-                {
-                    *start = Baseline {
-                        is_visit: start.is_visit,
-                        ..next.clone()
-                    };
-                }
-            }
-            if moved != *turn {
-                self.store_baselines(turn, &moved)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Stores the baselines that `moved` has here, unless another hook has changed those of `turn` meanwhile.
-    fn store_baselines(&self, turn: &OpenTurn, moved: &OpenTurn) -> Result<()> {
-        let root = self.checkout.root();
-        Session::new(self.checkout.environment(), &turn.session).update(|slot| {
-            let Some(stored) = slot.as_mut().filter(|stored| stored.id == turn.id) else {
-                return;
-            };
-            let all = [
-                (&mut stored.baselines, &turn.baselines, &moved.baselines),
-                (
-                    &mut stored.before_tasks,
-                    &turn.before_tasks,
-                    &moved.before_tasks,
-                ),
-            ];
-            for (stored, old, new) in all {
-                if let Some(new) = new.get(root)
-                    && stored.get(root) == old.get(root)
-                {
-                    stored.insert(root.to_owned(), new.clone());
-                }
-            }
-        })
     }
 }
 

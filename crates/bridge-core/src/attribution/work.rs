@@ -8,7 +8,7 @@ use std::{
 use codex_peek_contract::{Change, Commit, Content, Contract, Coverage, Edit, RepoPath, Workspace};
 use tracing::debug;
 
-use super::{Attribution, Baseline, Checkout, all_turns, commits::Commits};
+use super::{Attribution, Baseline, Checkout, OpenTurn, all_turns, commits::Commits};
 use crate::{
     git::{Activity, Reach, Repository, Trees},
     snapshot::{Snapshot, Worktree},
@@ -28,6 +28,7 @@ pub(super) struct Work {
 
 /// One turn's time in a worktree.
 pub(super) struct Span<'a> {
+    pub turn: &'a OpenTurn,
     pub start: &'a Baseline,
     /// The files at the start.
     pub files: Snapshot,
@@ -36,7 +37,7 @@ pub(super) struct Span<'a> {
 }
 
 impl<'a> Attribution<'a> {
-    pub(super) fn span<'s>(&self, start: &'s Baseline) -> Result<Span<'s>> {
+    pub(super) fn span<'s>(&self, turn: &'s OpenTurn, start: &'s Baseline) -> Result<Span<'s>> {
         let files = self.checkout.worktree().stored(start.generation)?;
         let mut edits: BTreeMap<_, _> = self.snapshot.since(&files).into_iter().collect();
         // These are the files that the turn may have changed before its baseline here was taken.
@@ -45,6 +46,7 @@ impl<'a> Attribution<'a> {
             edits.insert(path.clone(), Edit { after, ..*edit });
         }
         Ok(Span {
+            turn,
             start,
             files,
             on_disk: edits.into_iter().collect(),

@@ -171,7 +171,37 @@ impl History<'_> {
                 return Ok(edit.before);
             }
         }
-        past_imports(&self.steps, edit, at, versions)
+        match self.left_for(at)? {
+            Some(commit) => at(commit),
+            None => past_imports(&self.steps, edit, at, versions),
+        }
+    }
+
+    /// The commit that the turn has switched to after committing a file, if that holds none of its commits. Those are
+    /// recorded by themselves. `at` gives the file's content in a commit.
+    fn left_for(&self, at: impl Fn(ObjectId) -> Result<Content>) -> Result<Option<ObjectId>> {
+        let mut own_commits = Vec::new();
+        let mut last = None;
+        for step in &self.steps {
+            let Some(new) = step.new else {
+                return Ok(None);
+            };
+            if at(step.old)? != at(new)? {
+                last = Some((step.kind, new));
+                if matches!(step.kind, Kind::Commit) {
+                    own_commits.push(new);
+                }
+            }
+        }
+
+        let Some((Kind::Switch, target)) = last else {
+            return Ok(None);
+        };
+        let has_left_them = !own_commits.is_empty()
+            && own_commits
+                .iter()
+                .all(|&own| !self.trees.is_ancestor(own, target));
+        Ok(has_left_them.then_some(target))
     }
 
     /// The files in which a merge has kept our side and so dropped theirs. Such a file has not changed, and its edit

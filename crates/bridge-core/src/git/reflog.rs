@@ -257,12 +257,31 @@ fn moves_in_log_file(git: &Path, offset: u64) -> Vec<Move> {
         debug!(?git, %error, "cannot read the reflog");
     }
 
-    let mut moves = Vec::new();
+    let mut moves = Vec::<Move>::new();
     for line in gix::refs::file::log::iter::forward(&log).flatten() {
         let message = line.message.to_str_lossy();
-        moves.push(Move::new(line.previous_oid(), line.new_oid(), &message));
+        let mut step = Move::new(line.previous_oid(), line.new_oid(), &message);
+        // When jj detaches HEAD from a branch, it does not note where HEAD was.
+        if step.is_by_jj() && step.old.is_null() {
+            let previous = moves.last().map(|previous| previous.new);
+            step.old = previous
+                .or_else(|| head_before(git, offset))
+                .unwrap_or(step.old);
+        }
+        moves.push(step);
     }
     moves
+}
+
+/// Where the last entry before byte `offset` of the log has left HEAD.
+fn head_before(git: &Path, offset: u64) -> Option<ObjectId> {
+    let log = std::fs::read(git.join("logs/HEAD")).or_log("cannot read the reflog")?;
+    let line = log
+        .get(..offset as usize)?
+        .lines_with_terminator()
+        .next_back()?;
+    let entry = gix::refs::file::log::iter::forward(line).flatten().next()?;
+    Some(entry.new_oid())
 }
 
 fn read_from(path: &Path, offset: u64, buffer: &mut Vec<u8>) -> io::Result<usize> {

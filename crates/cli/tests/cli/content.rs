@@ -336,6 +336,16 @@ fn the_finding_of_shelved_work_holds_no_other_work_in_its_file() {
 }
 
 #[test]
+fn leaving_a_branch_after_a_commit_does_not_review_its_older_commits() {
+    let lab = Lab::replaying(&format!("{LONG}; {OTHER_BRANCH}; git switch -q other"), &[]);
+    lab.turn()
+        .shell(&format!("{COMMIT_FAULT}; git switch -q main"))
+        .stop()
+        .assert_ends_with("left in the branch other");
+    let [] = lab.requests();
+}
+
+#[test]
 fn the_placeholders_of_a_sandbox_are_no_change() {
     let lab = Lab::replaying("", &[codex(fail())]);
     let mut session = lab.turn();

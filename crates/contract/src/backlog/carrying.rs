@@ -25,8 +25,7 @@ pub(super) fn carry(base: &[u8], owed: &[u8], now: &[u8]) -> Option<Vec<u8>> {
         next = new.end;
 
         // Where someone has written their own version of the old lines, those are theirs to have removed.
-        let is_still_replaced =
-            new.is_empty() || new.clone().any(|position| kept.contains(&position));
+        let is_still_replaced = new.clone().any(|position| kept.contains(&position));
         let deleted = old
             .clone()
             .filter(|position| edit.deleted.contains(position));

@@ -65,16 +65,17 @@ impl SharedFindings {
 
     /// Gives `ledger` the findings of the edits that its worktree holds, and takes those whose edits have left or
     /// that have ended elsewhere.
-    pub fn hand_to(&self, ledger: &mut Ledger, sightings: &Sightings) {
+    pub fn hand_to(&self, ledger: &mut Ledger, in_files: &Sightings, in_commit: &Sightings) {
         ledger
             .findings
             .retain(|finding| !self.ended.contains(&finding.id));
         for Shared { finding, edits } in self.standing.values() {
-            let paths: Vec<_> = sightings
+            let in_debt = in_files.paths_with(edits).filter(|path| ledger.owes(path));
+            // Where the file has other debt, a review of that would be asked about code that it is not shown.
+            let only_committed = in_commit
                 .paths_with(edits)
-                .filter(|path| ledger.owes(path))
-                .cloned()
-                .collect();
+                .filter(|path| !ledger.owes(path));
+            let paths: Vec<_> = in_debt.chain(only_committed).cloned().collect();
             if !paths.is_empty() {
                 ledger.take_up(finding, paths);
             } else {

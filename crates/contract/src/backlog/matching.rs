@@ -204,7 +204,7 @@ fn placed(line: &Added, lines: &Lines<'_>, needs_one_neighbour: bool) -> Option<
 /// Where the lines of `removal` are missing from `lines`, if they are.
 fn place_of_removal(removal: &Removal, lines: &Lines<'_>, relation: Relation) -> Option<usize> {
     // Someone else who deletes a line has not made the edit that replaced it.
-    if removal.is_ambiguous || (removal.is_replacement && relation != Relation::HeldItBefore) {
+    if removal.is_ambiguous || removal.is_replacement {
         return None;
     }
     let past_fillers = |start: usize| {
@@ -218,7 +218,7 @@ fn place_of_removal(removal: &Removal, lines: &Lines<'_>, relation: Relation) ->
     // One of the neighbours may have been changed. Then it takes several missing lines to be sure.
     let is_still_gone =
         removal.gone.len() >= 2 && !removal.gone.iter().any(|&hash| lines.contains(hash));
-    if relation == Relation::OtherFile || removal.is_replacement || !is_still_gone {
+    if relation == Relation::OtherFile || !is_still_gone {
         return None;
     }
     let is_there = |neighbour| neighbour == EDGE || lines.position_of(neighbour).is_some();

@@ -157,9 +157,11 @@ impl<'a> Tracker<'a> {
         requested.note_present(name.clone(), requested_present, self.now);
         self.backlog.note_present(name, present, self.now);
 
-        let in_files = std::mem::take(&mut self.ledger.whereabouts.in_files);
-        self.backlog.findings.hand_to(self.ledger, &in_files);
-        self.ledger.whereabouts.in_files = in_files;
+        let seen = std::mem::take(&mut self.ledger.whereabouts);
+        self.backlog
+            .findings
+            .hand_to(self.ledger, &seen.in_files, &seen.in_commit);
+        self.ledger.whereabouts = seen;
         self.forget_left_work_that_is_back();
     }
 

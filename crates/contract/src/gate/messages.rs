@@ -391,14 +391,14 @@ impl Unverified {
     fn hints(&self) -> &'static [Hint] {
         match self {
             Self::Unavailable { .. } | Self::CoolingDown(_) => &[Hint::ReviewAgain, Hint::TurnOff],
-            Self::Inconclusive(_) | Self::CheckFails(_) | Self::KeptChanging | Self::Left(_) => {
+            Self::Inconclusive(_) | Self::CheckFails(_) | Self::KeptChanging => {
                 &[Hint::ReviewAgain]
             }
             Self::RoundsSpent(findings) if findings.is_empty() => &[Hint::ReviewNow],
             Self::ChecklistMissing | Self::Committed(_) => &[Hint::ReviewNow],
             Self::SetAside(_) | Self::RoundsSpent(_) | Self::NoProgress(_) => &[Hint::FixOrWaive],
             Self::OtherWork => &[Hint::ListUnverified],
-            Self::NothingChecked => &[],
+            Self::NothingChecked | Self::Left(_) => &[],
         }
     }
 
