@@ -48,6 +48,11 @@ impl<'a> Files<'a> {
             .or_else(|| self.unstored.borrow().get(&entry.id).cloned())
     }
 
+    /// Whether git stores `content` encrypted.
+    pub fn is_encrypted(&self, content: Content) -> bool {
+        content.is_some_and(|entry| self.checkout.worktree().object(entry.id) == Some(Blob::Secret))
+    }
+
     /// Makes a version readable that no file here has held.
     pub fn keep(&self, id: BlobId, blob: Blob) {
         if self.repositories.has_blob(id) {

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use codex_peek_contract::{
-    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, Mode, Turn, Unverified,
-    Wording,
+    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, Mode, RepoPath, Turn,
+    Unverified, Wording,
 };
 use tracing::debug;
 
@@ -40,6 +40,8 @@ pub(super) struct Driver<'a> {
     pub observer: &'a dyn Observer,
     /// What the user should hear beside the decision.
     pub notices: Vec<String>,
+    /// The last change that was decided on, and its files that a reviewer is not shown. Finding those reads them all.
+    not_shown: (Change, Vec<(RepoPath, &'static str)>),
 }
 
 /// Cancels a review as soon as the user turns the gate off.
@@ -88,6 +90,7 @@ impl<'a> Driver<'a> {
             notes: "",
             observer,
             notices: Vec::new(),
+            not_shown: Default::default(),
         }
     }
 
@@ -209,6 +212,7 @@ impl<'a> Driver<'a> {
         let attribution = self.attribution(snapshot)?;
 
         let mut tasks = Vec::new();
+        let (mut last_change, mut not_shown) = std::mem::take(&mut self.not_shown);
         let (action, review) = self.gate.track_round(&attribution, requests, |tracker| {
             self.forget_closed_turns(&attribution, tracker.ledger);
             tasks = tracker.tasks();
@@ -220,7 +224,10 @@ impl<'a> Driver<'a> {
                 Event::Requested(change) => change.clone(),
                 _ => ledger.under_review(self.facts.id),
             };
-            let not_shown = ChangeView::new(&attribution.files, &change).not_shown();
+            if change != last_change {
+                not_shown = ChangeView::new(&attribution.files, &change).not_shown();
+                last_change = change;
+            }
             let facts = Turn {
                 now,
                 not_shown: &not_shown,
@@ -228,6 +235,7 @@ impl<'a> Driver<'a> {
             };
             Ok(tracker.decide(&self.contract, &facts, event))
         })?;
+        self.not_shown = (last_change, not_shown);
         self.add_tasks(tasks);
 
         if was_asked && let Some(review) = review {

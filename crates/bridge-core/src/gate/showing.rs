@@ -55,9 +55,16 @@ impl<'a> ChangeView<'a> {
 
     /// The paths that are only named, each with the reason.
     pub fn not_shown(&self) -> Vec<(RepoPath, &'static str)> {
-        Diff::not_shown(self.change, |path, edit| match self.texts(path, edit) {
-            Err(FileView::Named(reason)) => Some(reason),
-            _ => None,
+        Diff::not_shown(self.change, |path, edit| {
+            // The old version of a file that still exists hides it only if git encrypted it, so it need not be read.
+            let mut edit = *edit;
+            if edit.after.is_some() && !self.files.is_encrypted(edit.before) {
+                edit.before = None;
+            }
+            match self.texts(path, &edit) {
+                Err(FileView::Named(reason)) => Some(reason),
+                _ => None,
+            }
         })
     }
 

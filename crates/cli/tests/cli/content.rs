@@ -346,6 +346,18 @@ fn leaving_a_branch_after_a_commit_does_not_review_its_older_commits() {
 }
 
 #[test]
+fn a_line_that_is_added_during_the_review_takes_one_more_round() {
+    let edits_meanwhile = format!("echo late_line >> ~/repo/a.txt\n{}", codex(pass()));
+    let lab = Lab::replaying(LONG, &[edits_meanwhile, codex(pass())]);
+    lab.turn()
+        .shell("sed -i '3a first_line' a.txt")
+        .stop()
+        .assert_ends_with("verified: codex");
+    assert_eq!(changed_lines(&lab.requests::<2>()[1]), ["+late_line"]);
+    assert_eq!(lab.state(), "verified");
+}
+
+#[test]
 fn the_placeholders_of_a_sandbox_are_no_change() {
     let lab = Lab::replaying("", &[codex(fail())]);
     let mut session = lab.turn();

@@ -23,6 +23,21 @@ impl Backlog {
         if self.is_empty() || covered.is_empty() {
             return;
         }
+        let has_changed_any = self.end_shown(covered, sightings, workspace);
+        sightings.forget_settled(covered);
+        // An edit that has lost its telling lines is now sought by its others, and those may have been shown too.
+        if has_changed_any {
+            self.end_shown(covered, &Sightings::default(), workspace);
+        }
+    }
+
+    /// Returns whether any edit is left that has changed.
+    fn end_shown(
+        &mut self,
+        covered: &Change,
+        sightings: &Sightings,
+        workspace: &dyn Workspace,
+    ) -> bool {
         let search = Search::new(self, workspace);
         let mut whole = BTreeSet::new();
         let mut parts = BTreeMap::<EditId, Vec<Match>>::new();
@@ -33,7 +48,6 @@ impl Backlog {
                 parts.entry(id).or_default().push(part);
             }
         }
-        sightings.forget_settled(covered);
 
         let revision = self.next_revision();
         let mut passed_lines = HashSet::new();
@@ -56,6 +70,7 @@ impl Backlog {
             }
         }
         self.discount(&passed_lines, revision);
+        self.edits.values().any(|owed| owed.revision == revision)
     }
 
     /// A line that has passed in one place may still be wrong in another, so there it stays owed. But to find it

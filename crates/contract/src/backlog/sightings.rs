@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backlog, EditId, search::Found};
+use super::{
+    Backlog, EditId, Workspace,
+    search::{Found, Search},
+};
 use crate::{Change, Content, Edit, RepoPath};
 
 /// The paths that hold some of a backlog's edits.
@@ -104,6 +107,27 @@ impl Sightings {
             }
         }
         stale
+    }
+
+    /// Asks again what `paths` held, where they have been edited since. Lines that have had a pass in another worktree
+    /// would otherwise be followed through that edit.
+    pub(super) fn refresh(
+        &mut self,
+        paths: &BTreeSet<RepoPath>,
+        backlog: &Backlog,
+        workspace: &dyn Workspace,
+    ) {
+        let mut edited = self.changed(|path| workspace.file(path));
+        edited.retain(|path| paths.contains(path));
+        if edited.is_empty() {
+            return;
+        }
+        let search = Search::new(backlog, workspace);
+        for path in &edited {
+            let content = self.paths[path].edit.after;
+            let found = search.find(path, content, self.at(path));
+            self.note_found(path, content, &found);
+        }
     }
 
     /// The paths that hold other content than when they were seen.

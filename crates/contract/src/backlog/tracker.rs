@@ -72,13 +72,14 @@ impl<'a> Tracker<'a> {
         changed: Changed,
         now: Timestamp,
     ) -> Self {
-        let mut unsearched = changed.paths;
         let seen = &mut ledger.whereabouts;
-        backlog.expire(now);
-        seen.requested.expire(now);
-        backlog.read_unread(workspace);
         seen.requested.is_the_users = true;
-        seen.requested.read_unread(workspace);
+        for backlog in [&mut *backlog, &mut seen.requested] {
+            backlog.expire(now);
+            backlog.read_unread(workspace);
+        }
+
+        let mut unsearched = changed.paths;
         for sightings in [&mut seen.in_files, &mut seen.requested_in_files] {
             unsearched.extend(sightings.changed(|path| workspace.file(path)));
             if changed.has_switched {
@@ -88,6 +89,9 @@ impl<'a> Tracker<'a> {
                 }
             }
         }
+        let stale = seen.in_files.take_stale(backlog);
+        seen.in_files.refresh(&stale, backlog, workspace);
+        unsearched.extend(stale);
         Self {
             ledger,
             backlog,
@@ -95,11 +99,6 @@ impl<'a> Tracker<'a> {
             now,
             unsearched,
         }
-    }
-
-    /// The project's backlog.
-    pub fn backlog(&self) -> &Backlog {
-        self.backlog
     }
 
     /// Records what an implementer has changed in the files. Tell the ledger whose it is with [`Ledger::engage`].
@@ -128,10 +127,7 @@ impl<'a> Tracker<'a> {
 
     /// Looks for the backlog's edits in what has changed, and makes those that it finds the ledger's debt.
     pub fn search(&mut self) {
-        let origin = Origin {
-            worktree: self.workspace.name(),
-            ..Origin::default()
-        };
+        let origin = self.undated_origin();
         let recording = self.recording(&origin);
         self.backlog
             .follow_edits(&mut self.ledger.whereabouts.in_files, recording);
@@ -313,57 +309,64 @@ impl<'a> Tracker<'a> {
         let result = decide(self.ledger);
 
         let ledger = &mut *self.ledger;
-        let records = &ledger.records[first_record..];
         self.backlog
             .findings
             .learn(ledger, &ledger.whereabouts.in_files);
-        self.backlog.findings.note_ended(records);
+        self.backlog
+            .findings
+            .note_ended(&ledger.records[first_record..]);
+        self.settle_proofs(first_record);
+        self.follow_requested(&old_requested);
 
-        let workspace = self.workspace;
-        let seen = &mut ledger.whereabouts;
-        for record in records {
-            if let Record::Proof(proof) = record {
-                self.unsearched.extend(proof.change.paths().cloned());
-                self.backlog
-                    .settle(&proof.change, &mut seen.in_files, workspace);
-                seen.requested
-                    .settle(&proof.change, &mut seen.requested_in_files, workspace);
-            }
+        // A waiver has no proof of its own for what only the commit held.
+        let waived = old_committed.except(&self.ledger.committed);
+        let seen = &mut self.ledger.whereabouts;
+        self.backlog
+            .settle(&waived, &mut seen.in_commit, self.workspace);
+
+        // A file that changed during its review is owed from the content that passed.
+        let late_edits = self.ledger.debt.change.except(&old_debt);
+        for path in late_edits.paths() {
+            seen.in_files.forget(path);
         }
-        let requested = &ledger.requested_edits.change;
-        self.backlog.settle(
-            &old_committed.except(&ledger.committed),
-            &mut seen.in_commit,
-            workspace,
-        );
-        seen.requested.settle(
-            &old_requested.except(requested),
-            &mut seen.requested_in_files,
-            workspace,
-        );
-
-        // A requested change may be older than any commit, and a file that changed during its review is in none.
-        let origin = Origin {
-            worktree: workspace.name(),
-            ..Origin::default()
-        };
-        let recording = Recording {
-            workspace,
-            origin: &origin,
-            now: self.now,
-        };
-        seen.requested.add_change(
-            &requested.except(&old_requested),
-            &mut seen.requested_in_files,
-            recording,
-        );
-        self.backlog.add_change(
-            &ledger.debt.change.except(&old_debt),
-            &mut seen.in_files,
-            recording,
-        );
+        self.record(&late_edits, &self.undated_origin());
 
         self.search();
         result
+    }
+
+    fn settle_proofs(&mut self, first_record: usize) {
+        let seen = &mut self.ledger.whereabouts;
+        for record in &self.ledger.records[first_record..] {
+            if let Record::Proof(Proof { change, .. }) = record {
+                self.unsearched.extend(change.paths().cloned());
+                self.backlog
+                    .settle(change, &mut seen.in_files, self.workspace);
+                seen.requested
+                    .settle(change, &mut seen.requested_in_files, self.workspace);
+            }
+        }
+    }
+
+    /// Ends the requested edits of `old` that the ledger no longer has, and adds its new ones.
+    fn follow_requested(&mut self, old: &Change) {
+        let origin = self.undated_origin();
+        let recording = self.recording(&origin);
+        let new = &self.ledger.requested_edits.change;
+        let Whereabouts {
+            requested,
+            requested_in_files: sightings,
+            ..
+        } = &mut self.ledger.whereabouts;
+        requested.settle(&old.except(new), sightings, self.workspace);
+        requested.add_change(&new.except(old), sightings, recording);
+    }
+
+    /// The origin of edits that no commit is known to be older than.
+    fn undated_origin(&self) -> Origin {
+        Origin {
+            worktree: self.workspace.name(),
+            ..Origin::default()
+        }
     }
 }

@@ -410,6 +410,8 @@ fn steps() -> impl Strategy<Value = Vec<(usize, bool, Step)>> {
     prop::collection::vec((0..2_usize, any::<bool>(), step), 1..40)
 }
 
+const ODD_TEXT: &str = "( {0,1}(alpha|beta|gamma|return|\\}|)\r{0,1}\n){0,6}(alpha)?";
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -446,8 +448,11 @@ proptest! {
                     paths[tree] = format!("renamed{number}");
                 }
                 Step::Pass => {
-                    passed.extend(project.owed(tree));
-                    project.pass(tree);
+                    // An unchanged file is not searched for the other worktree's newer edits until its own pass.
+                    for _ in 0..2 {
+                        passed.extend(project.owed(tree));
+                        project.pass(tree);
+                    }
                     prop_assert_eq!(project.owed(tree), [""; 0]);
                 }
             }
@@ -470,6 +475,33 @@ proptest! {
                         prop_assert!(!owed.contains(&line), "{} is in {:?}", line, owed);
                     }
                 }
+            }
+        }
+    }
+
+    /// Few different lines give many coincidences, which is where a search could fail to come to rest.
+    #[test]
+    fn passes_end_the_debt_whatever_the_texts(
+        start in ODD_TEXT,
+        steps in prop::collection::vec((0..2_usize, "[ab]", ODD_TEXT, 0..4_u8), 1..12),
+    ) {
+        let mut project = Project::new(&start);
+        for (tree, path, text, who) in steps {
+            if who == 0 {
+                project.user_writes(tree, &path, &text);
+                continue;
+            }
+            // Any file may happen to be a copy of an edit, so all are searched.
+            project.trees[tree].searched.clear();
+            let was_owed = !project.owed(tree).is_empty();
+            let is_changed = project.text(tree, &path) != text;
+            project.agent_writes(tree, &path, &text);
+            prop_assert!(was_owed || !is_changed || !project.owed(tree).is_empty());
+            if who == 1 {
+                // What was only context in the first diff may turn out to be an edit that was made elsewhere.
+                project.pass(tree);
+                project.pass(tree);
+                prop_assert_eq!(project.owed(tree), [""; 0]);
             }
         }
     }
