@@ -2,13 +2,12 @@
 
 use std::{
     collections::BTreeSet,
-    ffi::OsStr,
     io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use codex_peek_contract::{Contract, ContractFile, Hint, RepoPath};
+use codex_peek_contract::{Contract, ContractFile, Hint};
 
 use super::{OpenTurn, all_turns};
 use crate::{
@@ -225,9 +224,13 @@ impl Checkout {
     }
 
     /// A real path below the top, as snapshots spell it.
-    pub(crate) fn repo_path(&self, path: &Path) -> Option<RepoPath> {
+    #[cfg(feature = "scout")]
+    pub(crate) fn repo_path(&self, path: &Path) -> Option<codex_peek_contract::RepoPath> {
         let relative = path.strip_prefix(self.root()).ok()?;
-        let parts: Vec<_> = relative.iter().map(OsStr::as_encoded_bytes).collect();
+        let parts: Vec<_> = relative
+            .iter()
+            .map(|name| name.as_encoded_bytes())
+            .collect();
         Some(parts.join(&b'/').into())
     }
 
