@@ -223,17 +223,6 @@ impl Checkout {
         Ok(files::ensure(&note, root.as_os_str().as_encoded_bytes())?)
     }
 
-    /// A real path below the top, as snapshots spell it.
-    #[cfg(feature = "scout")]
-    pub(crate) fn repo_path(&self, path: &Path) -> Option<codex_peek_contract::RepoPath> {
-        let relative = path.strip_prefix(self.root()).ok()?;
-        let parts: Vec<_> = relative
-            .iter()
-            .map(|name| name.as_encoded_bytes())
-            .collect();
-        Some(parts.join(&b'/').into())
-    }
-
     /// The turns that have a baseline here.
     pub(crate) fn turns(&self) -> Result<Vec<OpenTurn>> {
         let mut turns = all_turns(&self.environment)?;

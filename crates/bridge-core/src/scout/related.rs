@@ -209,7 +209,7 @@ impl Scout {
             (Some(folder), Some(name)) => real_path(folder).join(name),
             _ => real_path(&whole),
         };
-        self.checkout.repo_path(&real).ok_or_else(|| {
+        repo_path(self.checkout.root(), &real).ok_or_else(|| {
             Error::Invalid(format!(
                 "{} lies outside {}",
                 path.display(),
@@ -318,4 +318,14 @@ impl Scout {
             .and_then(|dirs| std::fs::read_to_string(dirs.common.join("shallow")).ok());
         format!("{:?} {edge:?}", git::head(self.checkout.root()))
     }
+}
+
+/// A real path below `root`, as snapshots spell it.
+fn repo_path(root: &Path, path: &Path) -> Option<RepoPath> {
+    let relative = path.strip_prefix(root).ok()?;
+    let parts: Vec<_> = relative
+        .iter()
+        .map(|name| name.as_encoded_bytes())
+        .collect();
+    Some(parts.join(&b'/').into())
 }
