@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use codex_peek_contract::{Contract, ContractFile, Hint};
+use codex_peek_contract::{Contract, ContractFile, Hint, Mode};
 
 use super::{OpenTurn, all_turns};
 use crate::{
@@ -116,6 +116,14 @@ impl Checkout {
         // A repository's project is named after its git directory, which is no plain folder of that project.
         let is_git_directory = || root.join("HEAD").is_file() && root.join("objects").is_dir();
         (folder.is_configured() && !is_git_directory()).then_some(folder)
+    }
+
+    /// A contract that cannot be read counts as on, so that the stop reports it.
+    pub(crate) fn is_gate_on(&self) -> bool {
+        match self.contract() {
+            Ok(contract) => contract.verify != Mode::Off,
+            Err(_) => true,
+        }
     }
 
     pub(crate) fn at(environment: &Environment, root: &Path, dirs: Option<GitDirs>) -> Self {

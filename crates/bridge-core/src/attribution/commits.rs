@@ -104,7 +104,8 @@ impl Commits<'_> {
         Commit { change, known }
     }
 
-    /// The version of `path` that the turn found. The user's uncommitted edits count, where it has stayed with them.
+    /// The version of `path` that the turn found, with the user's uncommitted edits. If the turn made `edit` on
+    /// another commit's version of the file, it is that version.
     fn started_from(&self, path: &RepoPath, edit: &Edit) -> Content {
         let Some(span) = self.span else {
             return edit.before;

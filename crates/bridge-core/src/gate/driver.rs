@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use codex_peek_contract::{
-    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, Mode, RepoPath, Turn,
+    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, RepoPath, Turn,
     Unverified, Wording,
 };
 use tracing::debug;
@@ -49,10 +49,7 @@ pub(super) struct WhileOn<'a>(pub &'a Checkout);
 
 impl Observer for WhileOn<'_> {
     fn keep_going(&self) -> bool {
-        !self
-            .0
-            .contract()
-            .is_ok_and(|contract| contract.verify == Mode::Off)
+        self.0.is_gate_on()
     }
 }
 

@@ -34,7 +34,7 @@ impl EventHandler<'_> {
         for place in places_in(command, self.caller.folder, environment.home()) {
             if let Some(checkout) = Checkout::configured_around(environment, &real_path(&place))
                 && !checkout.root().starts_with(real_path(environment.state()))
-                && is_on(&checkout)
+                && checkout.is_gate_on()
             {
                 visited.push(checkout);
             }
@@ -49,7 +49,7 @@ impl EventHandler<'_> {
         }
         let mut below =
             Checkout::configured_below(&self.gate.environment, &real_path(self.caller.folder))?;
-        below.retain(is_on);
+        below.retain(Checkout::is_gate_on);
         Ok(below)
     }
 
@@ -158,11 +158,4 @@ impl EventHandler<'_> {
         self.report(decision, driver, None, REPLY_LIMIT);
         Ok(())
     }
-}
-
-/// A contract that cannot be read counts as on, so that the stop reports it.
-fn is_on(checkout: &Checkout) -> bool {
-    !checkout
-        .contract()
-        .is_ok_and(|contract| contract.verify == Mode::Off)
 }
