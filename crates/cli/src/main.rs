@@ -16,7 +16,7 @@ use std::{env, process::ExitCode};
 
 use clap::FromArgMatches;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Command};
 
 fn main() -> ExitCode {
     log::start();
@@ -33,6 +33,9 @@ fn main() -> ExitCode {
 
     let matches = help::command().get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Command::Hook { host } = arguments.command {
+        return hook::run(host);
+    }
 
     let result = commands::run(arguments.command, arguments.json);
     output::finish(result, arguments.json)

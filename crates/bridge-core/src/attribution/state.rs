@@ -126,6 +126,6 @@ impl Attribution<'_> {
             .filter_map(|origin| origin.commit.as_ref());
         commits
             .flat_map(|id| id.parse())
-            .find(|id: &ObjectId| trees.repository.has_object(id))
+            .find(|id: &ObjectId| trees.has_object(id))
     }
 }

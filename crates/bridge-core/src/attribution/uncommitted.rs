@@ -27,7 +27,7 @@ impl Attribution<'_> {
             };
             let named = starts
                 .get(&repository.prefix)
-                .filter(|start| start.is_none_or(|id| trees.repository.has_object(id)));
+                .filter(|start| start.is_none_or(|id| trees.has_object(&id)));
             let start = named.copied().unwrap_or(trees.head());
             let (files, submodules) = trees.difference(&repository.prefix, [None, start])?;
             before.extend(files.into_iter().map(|(path, edit)| (path, edit.after)));

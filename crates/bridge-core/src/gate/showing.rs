@@ -6,9 +6,12 @@ use bstr::ByteSlice;
 use codex_peek_contract::{
     Change, Content, Diff, Edit, FileView, Remark, RepoPath, secrets::KnownSecrets,
 };
-use gix::attrs::{
-    Search, StateRef,
-    search::{MetadataCollection, Outcome},
+use gix::{
+    attrs::{
+        Search, StateRef,
+        search::{MetadataCollection, Outcome},
+    },
+    glob::search::pattern::List,
 };
 use similar::TextDiff;
 
@@ -229,13 +232,11 @@ impl Attributes {
         let source = Path::new("/").join(file.as_bytes().to_path_lossy());
         let allows_macros = !file.as_bytes().contains(&b'/');
         // A file that cannot be parsed hides nothing.
-        let _ = self.search.add_patterns_buffer(
-            &text,
-            source,
-            Some(Path::new("/")),
-            &mut self.names,
-            allows_macros,
-        );
+        if let Ok(list) = List::from_bytes(&text, source, Some(Path::new("/")), Default::default())
+        {
+            self.search
+                .add_pattern_list(list, &mut self.names, allows_macros);
+        }
     }
 
     fn is_generated(&self, path: &RepoPath) -> bool {

@@ -58,12 +58,25 @@ pub(crate) fn flag(repository: &gix::Repository, key: &str) -> Option<bool> {
 
 /// The user's own list of files that every repository ignores.
 pub(crate) fn global_ignore_file(repository: &gix::Repository) -> Option<PathBuf> {
-    let configured = repository
-        .config_snapshot()
+    let settings = repository.config_snapshot();
+    let configured = settings
         .trusted_path("core.excludesFile")
         .or_log("cannot read core.excludesFile")
         .flatten();
-    configured.or_else(|| gix::path::env::xdg_config("ignore", &mut gix::path::env::var))
+    let Some(configured) = configured else {
+        return gix::path::env::xdg_config("ignore", &mut gix::path::env::var);
+    };
+    // Git reads a relative path from the top of the worktree.
+    let path = configured
+        .to_absolute_path_with_bases(repository.workdir())
+        .or_log("cannot resolve core.excludesFile")??;
+    Some(path.into_owned())
+}
+
+/// Whether `repository` has the object. One that cannot be looked up is of no more use than a missing one.
+pub(crate) fn has_object(repository: &gix::Repository, id: &gix::oid) -> bool {
+    id.kind() == repository.object_hash()
+        && repository.has_object(id).or_log("cannot look an object up") == Some(true)
 }
 
 /// Makes a function for `map_err` that names the repository in the error.

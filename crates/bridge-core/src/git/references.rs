@@ -37,7 +37,7 @@ pub(super) fn moved_tips(trees: &Trees, dirs: &GitDirs, start: Timestamp) -> Vec
         if !file.ends_with("refs/stash")
             && let Some(text) = std::fs::read_to_string(&file).or_log("cannot read a reference")
             && let Ok(id) = text.trim().parse::<ObjectId>()
-            && trees.repository.has_object(id)
+            && trees.has_object(&id)
         {
             tips.push(id);
         }

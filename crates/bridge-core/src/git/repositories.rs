@@ -90,9 +90,7 @@ impl<'a> Repositories<'a> {
         ) else {
             return false;
         };
-        repository.prefix.is_empty()
-            && id.kind() == trees.repository.object_hash()
-            && trees.repository.has_object(id)
+        repository.prefix.is_empty() && trees.has_object(id)
     }
 
     pub fn blob(&self, path: &RepoPath, id: BlobId) -> Option<Blob> {

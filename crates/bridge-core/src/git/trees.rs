@@ -49,6 +49,10 @@ impl Trees {
         *self.head.get_or_init(|| commit(&self.repository, "HEAD"))
     }
 
+    pub fn has_object(&self, id: &gix::oid) -> bool {
+        super::has_object(&self.repository, id)
+    }
+
     pub fn commit(&self, revision: &str) -> Result<ObjectId> {
         commit(&self.repository, revision)
             .ok_or_else(|| Error::Invalid(format!("`{revision}` names no commit here")))

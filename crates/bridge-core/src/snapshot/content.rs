@@ -192,7 +192,7 @@ impl FileHasher<'_> {
         let Ok(id) = gix::oid::try_from_bytes(id.as_bytes()) else {
             return false;
         };
-        id.kind() == repository.object_hash() && repository.has_object(id)
+        crate::git::has_object(repository, id)
     }
 
     fn read(

@@ -127,7 +127,7 @@ impl Rules {
 
         let mut ignores = vec![dirs.common.join("info/exclude")];
         if let Some(path) = git::global_ignore_file(repository) {
-            ignores.push(self.root.join(path));
+            ignores.push(path);
         }
 
         let mut attributes = vec![dirs.common.join("info/attributes")];

@@ -121,10 +121,7 @@ fn dispatch(context: &Context, command: Command) -> Result {
         Command::Usage(options) => usage::usage(context, &options),
         Command::Find { word, agent, limit } => sessions::find(context, word, agent, limit),
         Command::Show { id, follow } => conversation::show(context, id.as_deref(), follow),
-        Command::Hook { host } => {
-            crate::hook::run(host);
-            Ok(Report::empty())
-        }
+        Command::Hook { .. } => unreachable!("`main` runs a hook, which has its own exit code"),
         Command::Mcp => {
             crate::mcp::serve(context.clone())?;
             Ok(Report::empty())

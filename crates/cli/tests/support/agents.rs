@@ -31,7 +31,7 @@ pub const DSH: Pinned = Pinned(
     "deepseek-harness-runtime-bin==0.2.1rc2",
     "deepseek_harness_runtime/runtime/*-runtime-linux-*64",
 );
-/// It speaks the dotted web protocol, and needs Node 22.
+/// It speaks the dotted web protocol.
 pub const OLD_DSH: Pinned = Pinned("@deepseek-ai/dsh@0.1.0-rc.8", "node_modules/.bin/dsh");
 
 pub const PLAYWRIGHT: Pinned = Pinned(
