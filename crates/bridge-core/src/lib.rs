@@ -24,6 +24,7 @@ pub mod dsh;
 pub mod handoff;
 #[cfg(feature = "panel")]
 pub mod live;
+pub mod measure;
 #[cfg(feature = "panel")]
 pub mod panel;
 #[cfg(feature = "scout")]

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["gate"],
     &["store"],
     &["hosts"],
-    &["dsh", "handoff", "live", "panel", "scout"],
+    &["dsh", "handoff", "live", "measure", "panel", "scout"],
     &["app"],
 ];
 

@@ -9,7 +9,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("The gate", &["on", "off", "config", "rule"]),
     (
         "Reviews",
-        &["review", "findings", "waive", "proof", "scout"],
+        &["review", "findings", "waive", "proof", "measure", "scout"],
     ),
     ("The reviewer's session", &["ask", "link", "unlink", "job"]),
     ("Work for other agents", &["delegate", "run", "dsh"]),

@@ -1,9 +1,13 @@
 //! Reading from stdin.
 
 use std::{
-    io::{self, IsTerminal, Read},
+    io::{self, IsTerminal, Read, Write},
     time::{Duration, Instant},
 };
+
+use codex_peek_bridge_core::Error;
+
+use crate::output::Result;
 
 /// One byte more than the library accepts, so that a longer text is refused and not silently cut.
 const STDIN_LIMIT: u64 = 1_000_001;
@@ -19,6 +23,28 @@ pub fn words_or_stdin(words: &[String]) -> io::Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(STDIN_LIMIT).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Asks a yes-or-no question on stderr. Anything but a yes counts as no.
+pub fn ask(question: &str) -> Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        writeln!(io::stderr())?;
+        return Err(Error::Refused(
+            "no answer came, so nothing was changed; pass --yes to go ahead".into(),
+        ));
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Fails unless the user answers yes.
+pub fn confirm(question: &str) -> Result<()> {
+    if ask(question)? {
+        Ok(())
+    } else {
+        Err(Error::Refused("nothing was changed".into()))
+    }
 }
 
 /// Stdin that fails at a deadline, because a host may leave it open for ever.

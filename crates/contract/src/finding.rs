@@ -10,13 +10,13 @@ use crate::{Remark, text::one_line};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Severity {
-    /// Loses data, opens a hole or breaks everything.
+    /// Loses data, opens a security hole or breaks everything.
     P0,
-    /// Gives a wrong result in ordinary use.
+    /// Gives a wrong result, a crash or a hang in ordinary use.
     P1,
-    /// Goes wrong in a rare case.
+    /// Does so for a less usual input or state.
     P2,
-    /// A matter of taste.
+    /// Nothing goes wrong for a user.
     P3,
 }
 
@@ -27,10 +27,16 @@ impl Severity {
     /// What it means, in a few words.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::P0 => "Loses data, opens a hole or breaks everything",
-            Self::P1 => "Gives a wrong result in ordinary use",
-            Self::P2 => "Goes wrong in a rare case",
-            Self::P3 => "A matter of taste",
+            Self::P0 => "Loses data, opens a security hole or breaks everything",
+            Self::P1 => {
+                "Gives a wrong result, a crash or a hang in ordinary use, or leaves the task undone"
+            }
+            Self::P2 => {
+                "Gives a wrong result, a crash or a hang for a less usual input or state that real use can reach"
+            }
+            Self::P3 => {
+                "Nothing goes wrong for a user: wording, style, a missing test or a contrived case"
+            }
         }
     }
 }
@@ -172,12 +178,22 @@ pub struct Finding {
     pub reply: Option<Reply>,
     /// Why the reviewer last kept or closed it, or why the user waived it.
     pub resolution: Option<String>,
+    /// Whether the user has said that later reviewers are not to be told of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forgotten: bool,
 }
 
 impl Finding {
     /// Whether it keeps a turn from ending, given that `block_on` is the mildest severity that does.
     pub fn blocks(&self, block_on: Severity) -> bool {
         self.is_open() && self.is_serious(block_on)
+    }
+
+    /// Whether later reviews of its file are told of it, since it was withdrawn or waived.
+    pub fn is_dismissed(&self) -> bool {
+        matches!(self.state, FindingState::Withdrawn | FindingState::Waived)
+            && self.remark.file.is_some()
+            && !self.forgotten
     }
 
     /// Whether it waits for a fix or an answer from the implementer.

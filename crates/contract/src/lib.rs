@@ -31,8 +31,8 @@ pub use backlog::{Backlog, Changed, Commit, Origin, Shelved, Tracker, Workspace}
 pub use change::{BlobId, Change, Content, Edit, Entry, FileMode, InvalidId, RepoPath};
 pub use contract::{
     AgentId, Billing, Check, Contract, ContractError, ContractFile, GateSettings, Implementer,
-    Inject, Injection, KnownAgents, Member, Members, Mode, OnUnavailable, Reviewer, Role,
-    ScoutSettings, Timeout,
+    Inject, Injection, KnownAgents, Member, Members, Mode, OnUnavailable, OwnReviewer, Reviewer,
+    Role, ScoutSettings, Timeout,
 };
 pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};
 pub use gate::{
@@ -42,7 +42,7 @@ pub use gate::{
 pub use hint::{Hint, Hints, Wording};
 pub use proof::{Basis, Coverage, Proof, ProofIndex};
 pub use review::{
-    Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Outcome, Remark,
-    Report, Request, Review, ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Stance, Tokens,
-    Verdict, parse_answer,
+    Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Guideline, Outcome,
+    Remark, Report, Request, Review, ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Stance,
+    TaskEntry, TaskKind, Tokens, Verdict, parse_answer,
 };

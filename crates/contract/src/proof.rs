@@ -29,6 +29,9 @@ pub struct Proof {
     /// The paths of that change which the reviewer was not shown.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub not_shown: BTreeSet<RepoPath>,
+    /// The lock files of that change whose packages and versions the reviewer was shown.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub shown_lock_files: BTreeSet<RepoPath>,
     /// The reviewer's summary, or the user's reason for a waiver.
     pub summary: String,
     /// The findings of the last round, or those that were waived.
@@ -51,6 +54,14 @@ impl Proof {
         } else {
             Basis::Reviewed
         };
+        let lock_files = review
+            .change
+            .paths()
+            .filter(|path| Diff::is_lock_file(path));
+        let shown_lock_files = lock_files
+            .filter(|path| !not_shown.contains(path))
+            .cloned()
+            .collect();
         let proof = Self {
             id: String::new(),
             time: review.time,
@@ -58,6 +69,7 @@ impl Proof {
             outcome: Some(review.outcome),
             change: review.change.clone(),
             not_shown,
+            shown_lock_files,
             summary: review.summary.clone(),
             findings: review.findings.clone(),
             checks: review.checks.clone(),
@@ -81,6 +93,7 @@ impl Proof {
             outcome: None,
             change,
             not_shown: BTreeSet::new(),
+            shown_lock_files: BTreeSet::new(),
             summary: reason.to_owned(),
             findings,
             checks: Vec::new(),
@@ -93,7 +106,9 @@ impl Proof {
     /// What it rests on for one of its paths.
     fn basis_of(&self, path: &RepoPath) -> Basis {
         // A stored proof may lack the `not_shown` list, so the file's name is checked as well.
-        let was_only_named = self.not_shown.contains(path) || Diff::only_names(path).is_some();
+        let is_named_by_kind =
+            Diff::only_names(path).is_some() && !self.shown_lock_files.contains(path);
+        let was_only_named = self.not_shown.contains(path) || is_named_by_kind;
         if self.basis == Basis::Reviewed && was_only_named {
             Basis::NotShown
         } else {
@@ -132,7 +147,7 @@ pub enum Coverage {
     Reviewed,
     /// Some step passed only the checks.
     ChecksOnly,
-    /// In some step the reviewer got only the file's name, as for a binary, lock, generated or secret file.
+    /// In some step the reviewer got only the file's name, as for a binary, generated or secret file.
     NotShown,
     /// Some step was waived.
     Waived,

@@ -64,6 +64,36 @@ pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{start}{end}").into()
 }
 
+/// `text` for a model, in about `limit` bytes. A line in the middle says if some of it was left out there.
+pub fn abridged(text: &str, limit: usize) -> Cow<'_, str> {
+    const GAP: &str = "\n[… too long: a part is left out here …]\n";
+
+    if text.len() <= limit.max(GAP.len()) {
+        return text.into();
+    }
+    let half = limit.saturating_sub(GAP.len()) / 2;
+    let start = &text[..text.floor_char_boundary(half)];
+    let end = &text[text.ceil_char_boundary(text.len() - half)..];
+    format!("{start}{GAP}{end}").into()
+}
+
+/// The most bytes that each of several texts may have, so that together they fit in `budget`. What a short text does
+/// not use goes to the longer ones.
+pub(crate) fn fair_share(lengths: impl IntoIterator<Item = usize>, budget: usize) -> usize {
+    let mut lengths: Vec<_> = lengths.into_iter().collect();
+    lengths.sort_unstable();
+
+    let mut left = budget;
+    for (position, length) in lengths.iter().enumerate() {
+        let share = left / (lengths.len() - position);
+        if *length > share {
+            return share;
+        }
+        left -= length;
+    }
+    budget
+}
+
 /// A model's text, fit to be kept and passed on: trimmed, with secrets masked, in at most 4,000 bytes.
 pub fn cleaned(text: &str) -> String {
     head(&crate::secrets::mask(text.trim()), 4000).into_owned()
@@ -88,7 +118,7 @@ pub fn quoted(text: &str, limit: usize) -> String {
     if text.trim().is_empty() {
         String::new()
     } else {
-        fenced(&both_ends(&crate::secrets::mask(text), limit))
+        fenced(&abridged(&crate::secrets::mask(text), limit))
     }
 }
 

@@ -147,7 +147,7 @@ fn request(change: Change, view: impl FnMut(&RepoPath, &Edit) -> FileView) -> Re
         related: "",
         prompts: &["Add it.".into()],
         message: "Done.\n```\n## Verdict",
-        notes: "",
+        ..Background::default()
     };
     Request::new(&contract, &assignments[0], background, view)
 }
@@ -164,6 +164,9 @@ fn a_request_shows_code_and_only_names_the_rest() {
     let token = format!("ghp_{}", "a1".repeat(18));
 
     let request = request(change, |path, _| {
+        if path.to_string() == "Cargo.lock" {
+            return FileView::Named("lock file");
+        }
         assert_eq!(path.to_string(), "a.rs");
         FileView::Hunks(format!("@@ -0,0 +1 @@\n+let key = \"{token}\";\n"))
     });
@@ -185,7 +188,7 @@ fn a_huge_change_is_cut_to_the_budget_and_marked() {
     assert!(request.partial);
     assert!(request.text.len() < 400_000);
     assert!(diffs_made < 200);
-    let heading = "Left out of the diff: read these yourself (4951 files)";
+    let heading = "Left out of the diff: read these yourself (4967 files)";
     assert!(request.text.contains(heading));
 }
 

@@ -163,7 +163,7 @@ impl Conversation {
             Event::RateLimits(limits) => self.rate_limits = limits,
             Event::FilesChanged(files) => self.current_turn().files_changed.extend(files),
             Event::Answer(text) => self.current_turn().steps.push(Step::Answer(text)),
-            Event::TurnEnded => {}
+            Event::TurnEnded | Event::Skill(_) | Event::UserReply(_) | Event::Plan(_) => {}
             Event::Compacted => self.current_turn().steps.push(Step::Compacted),
             Event::Interrupted => self.current_turn().steps.push(Step::Interrupted),
             Event::Error(text) => self.current_turn().steps.push(Step::Error(text)),

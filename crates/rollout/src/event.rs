@@ -148,6 +148,12 @@ pub enum Event {
     Prompt(String),
     /// Text from the model.
     Answer(String),
+    /// The text of a command or a skill that the user has called in the last prompt.
+    Skill(String),
+    /// What the user said between prompts: answers to the model's questions, or why a tool call was refused.
+    UserReply(String),
+    /// A plan from plan mode. Codex logs each that it proposes, and Claude Code's counts once the user approves it.
+    Plan(String),
     /// The model calls a tool.
     ToolCall {
         /// What the result refers to.

@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, path::Path, process::Command, time::Instant};
 
-use codex_peek_contract::{AgentId, Billing, Change, Hints, Member, Reviewer, ReviewerRun};
+use codex_peek_contract::{
+    AgentId, Billing, Change, Contract, Hints, Member, Reviewer, ReviewerRun,
+};
 use codex_peek_rollout::Log;
 
 use super::AgentError;
@@ -36,6 +38,8 @@ pub struct Call<'a> {
     pub observer: &'a dyn Observer,
     /// The provider that the contract chooses for Codex.
     pub(crate) provider: Option<&'a str>,
+    /// The program and its arguments, if the agent is one of the user's own.
+    pub(crate) command: Option<&'a [String]>,
     /// The logs of the sessions that work in `folder`.
     pub(crate) implementer_logs: &'a [Log],
     /// The change that it is asked about, which must not instruct it.
@@ -64,8 +68,23 @@ impl<'a> Call<'a> {
             deadline: Instant::now() + settings.timeout.get(),
             observer,
             provider: settings.provider.as_deref(),
+            command: None,
             implementer_logs: &[],
             change: None,
+        }
+    }
+
+    /// The same for a member that may be one of the contract's own reviewers.
+    pub(crate) fn under(
+        contract: &'a Contract,
+        member: &'a Member,
+        folder: &'a Path,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        let own = contract.reviewers.get(&member.agent);
+        Self {
+            command: own.map(|reviewer| &reviewer.command[..]),
+            ..Self::to(member, &contract.reviewer, folder, observer)
         }
     }
 

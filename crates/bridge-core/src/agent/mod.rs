@@ -14,6 +14,7 @@ mod gemini;
 mod logs;
 mod models;
 mod off_limits;
+mod own;
 mod program;
 mod stream;
 
@@ -30,6 +31,7 @@ pub(crate) use self::{
     call::{Access, as_text, check_text},
     codex::codex_config,
     logs::{all_logs, find_log},
+    own::OwnProgram,
     program::{
         Ability, Definition, ModelChoice, Program, ReviewingProgram, locate, run_quick_command,
         variable,
@@ -125,9 +127,10 @@ impl Agents {
             ..*call
         };
         debug!(agent = %call.agent, thread = ?call.thread, bytes = prompt.len(), "calling an agent");
-        let exchange = match &self.replacement {
-            Some(agent) => agent.call(call),
-            None => built_in(environment, call.agent)?.call(call),
+        let exchange = match (&self.replacement, call.command) {
+            (Some(agent), _) => agent.call(call),
+            (None, Some(words)) => OwnProgram { environment, words }.call(call),
+            (None, None) => built_in(environment, call.agent)?.call(call),
         };
         if let Err(error) = &exchange.answer {
             debug!("{} {error}", call.agent);
@@ -143,6 +146,8 @@ impl Agents {
         }
         let ability = definition_of(agent.as_str()).map(|definition| &definition.ability);
         let cause = match ability {
+            // It is one of the user's own, whose call will say if it cannot start.
+            None => return Ok(()),
             Some(Ability::Api { key, .. }) if environment.get(key).is_some() => return Ok(()),
             Some(Ability::Api { key, .. }) => format!("the scout needs {key} in the environment"),
             _ => match locate(environment, agent, environment.home()) {

@@ -8,6 +8,7 @@ mod handoff;
 mod housekeeping;
 mod jobs;
 mod link;
+mod measure;
 #[cfg(feature = "panel")]
 mod panel;
 mod preview;

@@ -1,13 +1,13 @@
 //! Editing the contract from a form, and what the agents would be told under it.
 
-use codex_peek_contract::{Background, Contract, ContractFile, Member, Request};
+use codex_peek_contract::{Contract, ContractFile, Member, Request};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Project;
 use crate::{
     attribution::settings_in,
-    gate::{ChangeView, REPLY_LIMIT},
+    gate::{Briefing, ChangeView, Provenance, REPLY_LIMIT, guidelines},
     sys::{Error, Result, files},
 };
 
@@ -70,7 +70,7 @@ impl Project {
         })
     }
 
-    /// The request that `member` would be sent for the work as it is now.
+    /// The request that `member` would be sent for the work as it is now, or for its first part.
     fn preview_review_request(&self, contract: &Contract, member: &Member) -> Result<String> {
         self.checkout.refuse_home()?;
         let snapshot = self.checkout.snapshot_for_reading()?;
@@ -85,19 +85,22 @@ impl Project {
             debt
         };
 
-        let prompts = attribution.prompts();
-        let related = gate.related_files(&self.checkout, &snapshot, contract, &change)?;
-        let background = Background {
-            prompts: &prompts,
-            related: &related,
-            ..Background::default()
+        let provenance = Provenance {
+            work: state.ledger.without_pass(),
+            ..Provenance::default()
+        };
+        let briefing = Briefing {
+            task: attribution.task(),
+            guidelines: guidelines(&attribution.files, contract, &change, &provenance),
+            dismissed: gate.dismissed_findings(&self.checkout)?,
+            related: gate.related_files(&self.checkout, &snapshot, contract, &change)?,
         };
 
         let assignment = state.ledger.preview(member, &change);
         let shown = ChangeView::new(&attribution.files, &change);
-        let mut request = Request::new(contract, &assignment, background, |path, edit| {
-            shown.view(path, edit)
-        });
+        let viewer = shown.viewer(&change);
+        let mut request =
+            Request::in_parts(contract, &assignment, briefing.background(), viewer).remove(0);
         request.mask(&shown.secrets());
         Ok(request.text)
     }

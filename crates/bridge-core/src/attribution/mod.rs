@@ -8,6 +8,7 @@ mod newly_ignored;
 mod owners;
 mod session;
 mod state;
+mod task_log;
 mod tracking;
 mod turn;
 mod uncommitted;
@@ -20,6 +21,7 @@ pub(crate) use self::{
     files::Files,
     newly_ignored::snapshot_after_turns,
     session::{Session, all_turns},
+    task_log::{ENTRY_LIMIT, TaskLog},
     tracking::{Attribution, task_of},
     turn::{Baseline, OpenTurn, transcript_log},
 };

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::OpenTurn;
-use crate::sys::{Environment, Error, Folder, Lock, Result, files};
+use tracing::debug;
+
+use super::{OpenTurn, TaskLog};
+use crate::sys::{Environment, Error, Folder, Lock, OrLog, Result, files};
 
 /// The files of one session of an implementer.
 pub(crate) struct Session {
@@ -63,6 +65,34 @@ impl Session {
         // At worst it is told again when a resumed session ends.
         let _ = files::remove(&file);
         Some(warning)
+    }
+
+    /// A log that cannot be read starts again, and the turn's own prompts stand in for it.
+    pub(super) fn task_log(&self) -> TaskLog {
+        let loaded = files::load(&self.lock.with_extension("task"));
+        loaded
+            .or_log("cannot read the task log")
+            .flatten()
+            .unwrap_or_default()
+    }
+
+    /// Brings the task log up to date with `turn`, and then applies `change`. The gate can work without the log, so a
+    /// failure is not reported.
+    pub fn log_task(&self, turn: &OpenTurn, change: impl FnOnce(&mut TaskLog)) {
+        let save = || -> Result<()> {
+            let _lock = Lock::acquire(&self.lock)?;
+            let mut log = self.task_log();
+            log.catch_up(turn);
+            change(&mut log);
+            let text = files::encode(&log)?;
+            Ok(files::replace_quickly(
+                &self.lock.with_extension("task"),
+                text.as_bytes(),
+            )?)
+        };
+        if let Err(error) = save() {
+            debug!(%error, "cannot write the task log");
+        }
     }
 
     /// Changes the turn under a lock. `None` is no turn. A damaged one is moved away, so that it is reported once.

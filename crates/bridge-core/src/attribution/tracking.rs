@@ -3,13 +3,13 @@
 use std::{cell::OnceCell, path::Path};
 
 use codex_peek_contract::{
-    Backlog, Contract, Origin, Proof, ProofIndex, Tracker, Workspace, text::both_ends,
+    Backlog, Contract, Origin, Proof, ProofIndex, TaskEntry, Tracker, Workspace, text::abridged,
 };
 use jiff::Timestamp;
 use tracing::debug;
 
 use super::{
-    Baseline, Checkout, Files, OpenTurn, WorktreeState,
+    Baseline, Checkout, Files, OpenTurn, Session, WorktreeState,
     baselines::Recorded,
     owners::engage_owners,
     work::{Span, Work},
@@ -17,8 +17,10 @@ use super::{
 };
 use crate::{git::Patterns, snapshot::Snapshot, sys::Result};
 
-/// How much of a turn's prompts is kept with its edits.
-const TASK_LIMIT: usize = 4000;
+/// How much of a turn's prompts is kept with its edits, for people.
+const GIST_LIMIT: usize = 1000;
+/// How much of its whole task is kept with them, for a later review.
+const TASK_LIMIT: usize = 60_000;
 
 /// A worktree at one moment, with the turns that are open in it.
 ///
@@ -83,9 +85,11 @@ impl<'a> Attribution<'a> {
     }
 
     /// What people have asked for in the open turns.
-    pub fn prompts(&self) -> Vec<String> {
+    pub fn task(&self) -> Vec<TaskEntry> {
         let active = self.turns.iter().filter(|turn| !turn.dormant);
-        active.flat_map(|turn| turn.prompts.clone()).collect()
+        active
+            .flat_map(|turn| task_of(turn, self.checkout))
+            .collect()
     }
 
     pub fn is_open(&self, turn: &str) -> bool {
@@ -137,7 +141,7 @@ impl<'a> Attribution<'a> {
                     &tracker.ledger.paths_changed_by(&span.turn.id),
                     workspace,
                 );
-                record(tracker, &work, &self.origin(spans, span.start, workspace));
+                record(tracker, &work, || self.origin(spans, span.start, workspace));
                 written.extend(work.change.paths().cloned());
                 places.extend(work.places);
             }
@@ -173,13 +177,11 @@ impl<'a> Attribution<'a> {
     /// Records the commits that `turn` has made since `start` in a worktree that is gone.
     pub fn record_removed(&self, tracker: &mut Tracker<'_>, turn: &OpenTurn, start: &Baseline) {
         let work = self.work_elsewhere(start);
-        let origin = Origin {
+        record(tracker, &work, || Origin {
             worktree: self.checkout.root().to_string_lossy().into_owned(),
             since: Some(start.marks.time),
-            commit: None,
-            task: task_of(&turn.prompts),
-        };
-        record(tracker, &work, &origin);
+            ..self.origin_with_task(&[turn])
+        });
         tracker.search();
         for (_, versions) in &work.places {
             tracker.shelve(versions);
@@ -225,26 +227,47 @@ impl<'a> Attribution<'a> {
         let repositories = &self.files.repositories;
         let top = repositories.around(b"").map(|(top, _)| top);
         let commit = top.and_then(|top| repositories.first_head(&start.marks, top));
-        let prompts: Vec<_> = spans
-            .iter()
-            .flat_map(|span| span.turn.prompts.clone())
-            .collect();
+        let turns: Vec<_> = spans.iter().map(|span| span.turn).collect();
         Origin {
             worktree: workspace.name(),
             since: Some(start.marks.time),
             commit: commit.map(|id| id.to_string()),
-            task: task_of(&prompts),
+            ..self.origin_with_task(&turns)
+        }
+    }
+
+    /// An origin that only says what `turns` were asked for.
+    fn origin_with_task(&self, turns: &[&OpenTurn]) -> Origin {
+        let mut prompts = Vec::new();
+        let mut whole_task = Vec::new();
+        for turn in turns {
+            prompts.extend(turn.prompts.iter().map(String::as_str));
+            whole_task.extend(task_of(turn, self.checkout));
+        }
+        TaskEntry::fit(&mut whole_task, TASK_LIMIT);
+        Origin {
+            task: abridged(&prompts.join("\n\n"), GIST_LIMIT).into_owned(),
+            whole_task,
+            ..Origin::default()
         }
     }
 }
 
-fn record(tracker: &mut Tracker<'_>, work: &Work, origin: &Origin) {
-    tracker.record(&work.change, origin);
+/// Finding the `origin` reads the session's log, so it is asked for only if there is work.
+fn record(tracker: &mut Tracker<'_>, work: &Work, origin: impl FnOnce() -> Origin) {
+    let origin = if work.change.is_empty() && work.commits.is_empty() {
+        Origin::default()
+    } else {
+        origin()
+    };
+    tracker.record(&work.change, &origin);
     for commit in &work.commits {
-        tracker.record_commit(commit, origin);
+        tracker.record_commit(commit, &origin);
     }
 }
 
-pub(crate) fn task_of(prompts: &[String]) -> String {
-    both_ends(&prompts.join("\n\n"), TASK_LIMIT).into_owned()
+/// What a reviewer in `checkout` is told about the task of `turn`.
+pub(crate) fn task_of(turn: &OpenTurn, checkout: &Checkout) -> Vec<TaskEntry> {
+    let log = Session::new(checkout.environment(), &turn.session).task_log();
+    log.task_of(turn, checkout.project_key())
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::{Change, secrets::mask, text::both_ends};
+use codex_peek_contract::{Change, TaskEntry, TaskKind, secrets::mask, text::abridged};
 use codex_peek_hook_protocol::{Host, Tool};
 use codex_peek_rollout::{Event, Log};
 use jiff::Timestamp;
@@ -15,7 +15,8 @@ use super::Checkout;
 use crate::{git::Marks, snapshot::Snapshot};
 
 const KEPT_PROMPTS: usize = 8;
-const PROMPT_LIMIT: usize = 16_000;
+/// The hook before each tool call reads the turn, so it has only the gist of a prompt. The session's task log has it all.
+const PROMPT_LIMIT: usize = 2000;
 
 /// What the gate knows about a turn from its prompt to its Stop.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,8 +113,16 @@ impl OpenTurn {
             self.prompts.remove(1);
         }
         self.prompts
-            .push(both_ends(&mask(prompt), PROMPT_LIMIT).into_owned());
+            .push(abridged(&mask(prompt), PROMPT_LIMIT).into_owned());
         self.person_prompts += 1;
+    }
+
+    pub(super) fn prompt_entries(&self) -> impl Iterator<Item = TaskEntry> {
+        self.prompts.iter().enumerate().map(|(number, prompt)| {
+            let mut entry = TaskEntry::new(TaskKind::Prompt, prompt);
+            entry.id = format!("{}/prompt-{number}", self.id);
+            entry
+        })
     }
 
     /// Whether `other` is this turn, with no prompt in between.

@@ -3,14 +3,16 @@
 use std::time::Instant;
 
 use codex_peek_contract::{
-    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, RepoPath, Turn,
+    Action, Block, Change, CheckResult, Contract, Ending, Event, Ledger, RepoPath, TaskEntry, Turn,
     Unverified, Wording,
 };
 use tracing::debug;
 
-use super::{ChangeView, Gate, checks, review_lock::ReviewLock, round::Round};
+use super::{
+    ChangeView, Gate, briefing::Provenance, checks, review_lock::ReviewLock, round::Round,
+};
 use crate::{
-    attribution::{Attribution, Checkout, Files, OpenTurn, snapshot_after_turns, task_of},
+    attribution::{Attribution, Checkout, Files, OpenTurn, snapshot_after_turns},
     snapshot::Snapshot,
     sys::{Observer, Phase, Result, Step},
 };
@@ -31,9 +33,11 @@ pub(super) struct Driver<'a> {
     /// The turn that has stopped. A plan or a requested review has none.
     pub worker: Option<OpenTurn>,
     /// What the user asked for.
-    pub prompts: Vec<String>,
-    /// What they had asked for in the earlier turns whose work is still owed.
-    pub earlier_tasks: Vec<String>,
+    pub task: Vec<TaskEntry>,
+    /// The commit that a requested review starts from, if it names one.
+    pub base: Option<gix::ObjectId>,
+    /// Where the work without a pass came from, as of the last decision.
+    pub provenance: Provenance,
     /// What the person who requested the review wants looked at.
     pub notes: &'a str,
     pub deadline: Instant,
@@ -63,7 +67,7 @@ pub(super) fn facts_of(turn: &OpenTurn) -> Turn<'_> {
 }
 
 impl<'a> Driver<'a> {
-    /// One with no worker, prompts or notes, whose time runs from `started`.
+    /// One with no worker, task or notes, whose time runs from `started`.
     pub fn new(
         gate: &'a Gate,
         checkout: &'a Checkout,
@@ -82,8 +86,9 @@ impl<'a> Driver<'a> {
                 ..facts
             },
             worker: None,
-            prompts: Vec::new(),
-            earlier_tasks: Vec::new(),
+            task: Vec::new(),
+            base: None,
+            provenance: Provenance::default(),
             notes: "",
             observer,
             notices: Vec::new(),
@@ -208,11 +213,11 @@ impl<'a> Driver<'a> {
         let was_asked = !requests.is_empty();
         let attribution = self.attribution(snapshot)?;
 
-        let mut tasks = Vec::new();
+        let mut provenance = Provenance::default();
         let (mut last_change, mut not_shown) = std::mem::take(&mut self.not_shown);
         let (action, review) = self.gate.track_round(&attribution, requests, |tracker| {
             self.forget_closed_turns(&attribution, tracker.ledger);
-            tasks = tracker.tasks();
+            provenance = Provenance::of(tracker);
             let ledger = &mut *tracker.ledger;
             if matches!(event, Event::Checked(_)) {
                 ledger.refresh_request(self.facts.id, |path| snapshot.get(path));
@@ -233,7 +238,7 @@ impl<'a> Driver<'a> {
             Ok(tracker.decide(&self.contract, &facts, event))
         })?;
         self.not_shown = (last_change, not_shown);
-        self.add_tasks(tasks);
+        self.provenance = provenance;
 
         if was_asked && let Some(review) = review {
             for extension in self.gate.extensions {
@@ -252,15 +257,6 @@ impl<'a> Driver<'a> {
             }
         }
         Ok(action)
-    }
-
-    /// Notes the `tasks` of the debt that the prompts do not already tell.
-    fn add_tasks(&mut self, mut tasks: Vec<String>) {
-        let own_task = task_of(&self.prompts);
-        let is_known =
-            |task: &String| own_task.contains(task.as_str()) || self.prompts.contains(task);
-        tasks.retain(|task| !is_known(task));
-        self.earlier_tasks = tasks;
     }
 
     fn run_checks(&self, change: &Change, snapshot: &Snapshot) -> Vec<CheckResult> {

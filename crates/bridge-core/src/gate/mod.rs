@@ -1,6 +1,7 @@
 //! The gate. It gathers the facts of a turn, has the contract crate decide, and does what that asks for.
 
 mod baseline;
+mod briefing;
 pub(crate) mod checks;
 mod contract_editor;
 mod driver;
@@ -12,6 +13,7 @@ mod prompt;
 mod reply;
 mod review;
 mod review_lock;
+mod reviewers;
 mod round;
 mod showing;
 mod stop;
@@ -24,7 +26,7 @@ mod waiver;
 
 use std::{fmt, path::Path, sync::Arc};
 
-use codex_peek_contract::{Alert, Hint};
+use codex_peek_contract::{Alert, Finding, Hint};
 
 use crate::{
     agent::{Agent, Agents, Call, Exchange},
@@ -32,6 +34,13 @@ use crate::{
     sys::{Environment, Result},
 };
 
+pub(crate) use self::{
+    briefing::{Briefing, Provenance, guidelines},
+    extension::{Extension, SessionEvent},
+    reply::REPLY_LIMIT,
+    review_lock::ReviewFiles,
+    showing::ChangeView,
+};
 pub use self::{
     contract_editor::{ContractEditor, Draft},
     events::{Caller, Prompt, StopRequest, ToolUse},
@@ -40,12 +49,6 @@ pub use self::{
     review::{ReviewOptions, ReviewResult},
     store::{NewHistory, Store, Update},
     waiver::Waiver,
-};
-pub(crate) use self::{
-    extension::{Extension, SessionEvent},
-    reply::REPLY_LIMIT,
-    review_lock::ReviewFiles,
-    showing::ChangeView,
 };
 
 /// One user's review gate, over all their projects.
@@ -122,6 +125,13 @@ impl Gate {
                 ..*call
             },
         )
+    }
+
+    /// The findings that later reviewers of their files are told of, oldest first.
+    pub(crate) fn dismissed_findings(&self, checkout: &Checkout) -> Result<Vec<Finding>> {
+        let mut findings = self.store.withdrawn_or_waived(checkout)?;
+        findings.retain(Finding::is_dismissed);
+        Ok(findings)
     }
 
     /// `message`, followed by how to have the work reviewed.

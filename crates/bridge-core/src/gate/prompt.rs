@@ -1,10 +1,13 @@
 //! A prompt opens a turn, and brings the implementer the project's rules.
 
-use codex_peek_contract::{Contract, Mode, text::count};
+use codex_peek_contract::{Contract, Mode, TaskKind, text::count};
 use jiff::Timestamp;
 
 use super::{Caller, Prompt, REPLY_LIMIT, events::EventHandler};
-use crate::{attribution::OpenTurn, sys::Result};
+use crate::{
+    attribution::{Checkout, ENTRY_LIMIT, OpenTurn},
+    sys::Result,
+};
 
 impl EventHandler<'_> {
     pub fn begin_turn(&mut self, prompt: Prompt<'_>) -> Result<()> {
@@ -22,11 +25,14 @@ impl EventHandler<'_> {
             }
         }
         // A session above some gated worktrees gets their baselines at its first command, but its task is needed too.
-        if gated.is_none()
-            && matches!(self.session.read(), Ok(None))
-            && self.gated_below()?.is_empty()
-        {
+        let below = self.gated_below()?;
+        let earlier = self.session.read();
+        if gated.is_none() && below.is_empty() && matches!(earlier, Ok(None)) {
             return Ok(());
+        }
+        if let Ok(Some(earlier)) = &earlier {
+            // That turn may have had no stop, so what its transcript says is read now.
+            self.session.log_task(earlier, |_| ());
         }
 
         let Self { gate, caller, .. } = *self;
@@ -35,10 +41,35 @@ impl EventHandler<'_> {
             let turn = turn_for_prompt(slot, caller, prompt, now);
             gate.watch(turn, &gated)
         })?;
+        if let Prompt::Text(text) = prompt
+            && !caller.is_subagent
+        {
+            self.log_prompt(text, gated.as_ref().or(only_project(&below)))?;
+        }
         if let Some(checkout) = &gated {
             self.reply
                 .for_user
                 .extend(gate.notice_dead_review(checkout)?);
+        }
+        Ok(())
+    }
+
+    /// Keeps a person's prompt for the reviewers of this turn, and for later ones in the project `here`.
+    fn log_prompt(&mut self, text: &str, here: Option<&Checkout>) -> Result<()> {
+        let Some(turn) = self.session.read()? else {
+            return Ok(());
+        };
+        self.session.log_task(&turn, |log| {
+            log.add(TaskKind::Prompt, text);
+            if let Some(checkout) = here {
+                log.note_project(checkout.project_key());
+            }
+        });
+        if text.len() > ENTRY_LIMIT && here.is_some() {
+            self.reply.for_user.push(format!(
+                "This prompt has over {} kB, so a reviewer gets only its start and its end.",
+                ENTRY_LIMIT / 1000
+            ));
         }
         Ok(())
     }
@@ -63,6 +94,13 @@ impl EventHandler<'_> {
         }
         self.reply.for_implementer.push(injection.text);
     }
+}
+
+/// One of `worktrees`, if they all belong to the same project.
+fn only_project(worktrees: &[Checkout]) -> Option<&Checkout> {
+    let first = worktrees.first()?;
+    let is_alike = |other: &Checkout| other.project_key() == first.project_key();
+    worktrees.iter().all(is_alike).then_some(first)
 }
 
 /// The turn that `prompt` belongs to, with the prompt added.

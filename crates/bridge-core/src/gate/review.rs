@@ -3,8 +3,8 @@
 use std::{path::PathBuf, time::Instant};
 
 use codex_peek_contract::{
-    Block, Change, CheckResult, Contract, Ending, Event, Finding, Outcome, Review, Turn,
-    Unverified, Wording, text::count,
+    Block, Change, CheckResult, Contract, Ending, Event, Finding, Outcome, Review, TaskEntry,
+    TaskKind, Turn, Unverified, Wording, text::count,
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,15 @@ impl Gate {
 
         let (snapshot, _) = snapshot_after_turns(checkout)?;
         let attribution = self.attribution(checkout, &driver.contract, &snapshot)?;
-        driver.prompts = attribution.prompts();
+        driver.task = attribution.task();
+        driver.base = base;
+        if let Some(base) = base {
+            let messages = Trees::open(checkout.root())?.messages_since(base)?;
+            let commits = messages
+                .into_iter()
+                .map(|text| TaskEntry::new(TaskKind::Commit, text));
+            driver.task.splice(..0, commits);
+        }
         let (debt, without_pass) = self.track(&attribution, |tracker| {
             let ledger = &tracker.ledger;
             // What only the commit has is reviewed once the files have passed.
@@ -115,11 +123,12 @@ impl Gate {
             result.message = "nothing to review: no turn has changed this folder.".into();
             return Ok(result);
         }
-        self.finish_review(driver, &lock, result)
+        let mut result = self.finish_review(driver, &lock, result)?;
+        result.notices.extend(self.tidy(checkout));
+        Ok(result)
     }
 
-    /// Reviews exactly `change`, which was made for `task`. Its checks have run already.
-    #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
+    /// Reviews exactly `change`, which was made for `task`, and runs no check.
     pub(crate) fn review_change(
         &self,
         checkout: &Checkout,
@@ -131,7 +140,7 @@ impl Gate {
         contract.gate.checks.clear();
         let result = ReviewResult::new(&contract, change);
         let (mut driver, lock) = self.start_review(checkout, contract, observer)?;
-        driver.prompts.push(task.to_owned());
+        driver.task.push(TaskEntry::new(TaskKind::Prompt, task));
         self.finish_review(driver, &lock, result)
     }
 
@@ -184,7 +193,6 @@ impl Gate {
         }
         result.conclude(decision, driver.wording())?;
         result.notices = driver.notices;
-        result.notices.extend(self.tidy(driver.checkout));
         Ok(result)
     }
 

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Instant};
 
 use codex_peek_contract::{
-    Alert, AlertKind, Contract, Ending, Event, Ledger, Mode, Turn,
+    Alert, AlertKind, Contract, Ending, Event, Ledger, Mode, TaskKind, Turn,
     text::{joined, one_line},
 };
 use codex_peek_hook_protocol::Tool;
@@ -16,7 +16,7 @@ use super::{
     events::EventHandler,
 };
 use crate::{
-    attribution::{Baseline, Checkout, OpenTurn, snapshot_after_turns},
+    attribution::{Baseline, Checkout, OpenTurn, snapshot_after_turns, task_of},
     snapshot::Snapshot,
     sys::{Error, OrLog, Result},
 };
@@ -62,6 +62,13 @@ impl EventHandler<'_> {
                 Err(error) => is_unrecorded |= self.fail_in(checkout, &turn, &error),
             }
         }
+        self.session.log_task(&turn, |log| {
+            log.add(TaskKind::Proposal, request.message);
+            for (checkout, _) in &due {
+                log.note_work(checkout.project_key());
+            }
+        });
+
         let shares = due.len();
         for (checkout, contract) in due {
             match self.decide_in(&checkout, *contract, &turn, request, started, shares) {
@@ -224,7 +231,7 @@ impl EventHandler<'_> {
         };
         let mut driver = Driver::new(gate, checkout, contract, facts, started, &observer);
         driver.worker = Some(turn.clone());
-        driver.prompts.clone_from(&turn.prompts);
+        driver.task = task_of(turn, checkout);
 
         if let Some(alert) = self.implementer_drift(&driver.contract) {
             driver.notices.push(alert.message.clone());

@@ -1,6 +1,6 @@
 //! What the gate needs from the place that keeps its state and history.
 
-use codex_peek_contract::{Backlog, Member, Proof, Record, Request, Review};
+use codex_peek_contract::{Backlog, Finding, Member, Proof, Record, Request, Review};
 use jiff::Timestamp;
 
 use crate::{
@@ -31,6 +31,12 @@ pub trait Store: Send + Sync {
 
     /// The proofs of the whole project from `since` on.
     fn proofs_since(&self, checkout: &Checkout, since: Timestamp) -> Result<Vec<Proof>>;
+
+    /// The project's findings that were withdrawn or waived, oldest first. Reviewers are told of them, so that a
+    /// wrong finding does not come back.
+    fn withdrawn_or_waived(&self, _checkout: &Checkout) -> Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
 
     /// Called about once an hour, to remove history that is too old to keep.
     fn prune(&self, _checkout: &Checkout) -> Result<()> {

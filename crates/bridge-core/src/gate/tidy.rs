@@ -89,6 +89,7 @@ fn remove_old_notes(state: &StateDir) -> Result<()> {
         Folder::Drafts,
         Folder::Claude,
         Folder::Gemini,
+        Folder::Measurements,
     ] {
         notes.extend(state.own_entries(folder)?);
     }

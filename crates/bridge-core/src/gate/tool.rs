@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use codex_peek_contract::{Event, Mode, Turn};
+use codex_peek_contract::{Event, Mode, TaskKind, Turn};
 
 use super::{
     REPLY_LIMIT, ToolUse,
@@ -14,7 +14,7 @@ use super::{
     places::places_in,
 };
 use crate::{
-    attribution::{Checkout, OpenTurn},
+    attribution::{Checkout, OpenTurn, task_of},
     sys::{Result, real_path},
 };
 
@@ -23,8 +23,23 @@ impl EventHandler<'_> {
         match tool {
             ToolUse::Command(command) => self.note_writing(&[], self.visited_by(command)?),
             ToolUse::Edit(paths) => self.note_writing(paths, Vec::new()),
-            ToolUse::Plan(plan) => self.review_plan(plan),
+            ToolUse::Plan(plan) => {
+                self.review_plan(plan)?;
+                self.log_plan(plan)
+            }
         }
+    }
+
+    /// Keeps a plan for the reviewers of the work. A transcript tells better, since it has the user's decision.
+    fn log_plan(&self, plan: &str) -> Result<()> {
+        if self.reply.holds() || self.caller.log().is_some() {
+            return Ok(());
+        }
+        if let Some(turn) = self.session.read()? {
+            self.session
+                .log_task(&turn, |log| log.add(TaskKind::Plan, plan));
+        }
+        Ok(())
     }
 
     /// The other worktrees with the gate on that `command` may write to: those that it names, and those below.
@@ -153,7 +168,7 @@ impl EventHandler<'_> {
             ..facts_of(&turn)
         };
         let mut driver = Driver::new(gate, &checkout, contract, facts, started, &observer);
-        driver.prompts.clone_from(&turn.prompts);
+        driver.task = task_of(&turn, &checkout);
         let decision = driver.run(Event::Plan)?;
         self.report(decision, driver, None, REPLY_LIMIT);
         Ok(())

@@ -21,7 +21,9 @@ impl Gate {
                 }
             }
         }
-        Session::new(&self.environment, &turn.session).update(|slot| {
+        let session = Session::new(&self.environment, &turn.session);
+        session.log_task(turn, |_| ());
+        session.update(|slot| {
             slot.take_if(|stored| stored.is_same_as(turn));
         })?;
         Ok(leaves_work)

@@ -110,6 +110,38 @@ impl Trees {
         Some(walk.all().or_log("cannot walk the commits")?.count())
     }
 
+    pub fn message(&self, commit: ObjectId) -> Result<String> {
+        let commit = self
+            .repository
+            .find_commit(commit)
+            .map_err(failed(&self.repository))?;
+        Ok(commit.message_raw_sloppy().to_str_lossy().into_owned())
+    }
+
+    /// Up to `count` commits of HEAD's history, newest first.
+    pub fn newest_commits(&self, count: usize) -> Result<Vec<ObjectId>> {
+        let newest_first = gix::revision::walk::Sorting::ByCommitTime(Default::default());
+        let walk = self.repository.rev_walk(self.head()).sorting(newest_first);
+        let steps = walk.all().map_err(failed(&self.repository))?.take(count);
+        steps
+            .map(|step| Ok(step.map_err(failed(&self.repository))?.id))
+            .collect()
+    }
+
+    /// The messages of the commits that HEAD has and `base` has not, oldest first and without those of merges.
+    pub fn messages_since(&self, base: ObjectId) -> Result<Vec<String>> {
+        let walk = self.repository.rev_walk(self.head()).with_hidden([base]);
+        let mut messages = Vec::new();
+        for step in walk.all().map_err(failed(&self.repository))? {
+            let commit = step.map_err(failed(&self.repository))?;
+            if commit.parent_ids().count() < 2 {
+                messages.push(self.message(commit.id)?);
+            }
+        }
+        messages.reverse();
+        Ok(messages)
+    }
+
     /// A commit that cannot be read has none.
     pub fn parents(&self, commit: ObjectId) -> Vec<ObjectId> {
         let Ok(commit) = self.repository.find_commit(commit) else {
@@ -225,20 +257,36 @@ impl Trees {
 
     /// `None` if this repository does not have the blob.
     pub fn blob(&self, id: BlobId) -> Option<Blob> {
+        // Even to tell whether a blob is binary, all of it has to be unpacked.
+        if self.size_of(id)? > 16 * TEXT_LIMIT {
+            return Some(Blob::LongText);
+        }
+        self.unpack(id).map(Blob::from)
+    }
+
+    /// The blob as it is, unless it is longer than a text may be.
+    pub fn bytes(&self, id: BlobId) -> Option<Vec<u8>> {
+        if self.size_of(id)? > TEXT_LIMIT {
+            return None;
+        }
+        self.unpack(id)
+    }
+
+    fn size_of(&self, id: BlobId) -> Option<u64> {
         let id = gix::oid::try_from_bytes(id.as_bytes()).ok()?;
         if id.kind() != self.repository.object_hash() {
             return None;
         }
-        // Even to tell whether a blob is binary, all of it has to be unpacked.
-        if self.repository.find_header(id).ok()?.size() > 16 * TEXT_LIMIT {
-            return Some(Blob::LongText);
-        }
+        Some(self.repository.find_header(id).ok()?.size())
+    }
+
+    fn unpack(&self, id: BlobId) -> Option<Vec<u8>> {
+        let id = gix::oid::try_from_bytes(id.as_bytes()).ok()?;
         Some(
             self.repository
                 .find_blob(id)
                 .or_log("cannot read a blob")?
-                .take_data()
-                .into(),
+                .take_data(),
         )
     }
 }

@@ -1,7 +1,7 @@
 //! Whether the gate can work, found out without a model call.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::Path,
     time::{Duration, Instant},
 };
@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{HOSTS, HostInfo, Setup, SetupOptions, support_for};
 use crate::{
-    agent::{Call, DEFINITIONS},
+    agent::{AgentError, Call, OwnProgram, definition_of},
     attribution::{Checkout, OpenTurn},
     gate::Link,
     store::Database,
@@ -264,31 +264,57 @@ fn check_reviewers(checkout: &Checkout, contract: &Contract) -> Vec<Diagnosis> {
     }
 
     let mut found = Vec::new();
-    for definition in DEFINITIONS {
-        let member = Member::from(definition.id());
-        if members.iter().all(|each| each.agent != member.agent) {
+    let mut checked = BTreeSet::new();
+    for member in members.iter().chain(&contract.reviewer.fallback) {
+        if !checked.insert(&member.agent) {
             continue;
         }
-        let Some(reviewer) = definition.reviewer(checkout.environment()) else {
-            continue;
-        };
-        let call = Call {
-            deadline: Instant::now() + Duration::from_secs(20),
-            ..Call::to(&member, &contract.reviewer, checkout.root(), &())
-        };
-        match reviewer.diagnose(&call) {
-            Ok(diagnoses) => found.extend(diagnoses),
-            Err(error) => {
-                let name = definition.name;
-                found.push(Diagnosis::problem(
-                    TOPIC,
-                    format!("{name} {error}"),
-                    &format!("{}.", error.remedy(name, checkout.environment().hints())),
-                ));
+        let name = member.agent.as_str();
+        let mut diagnoses = diagnose_reviewer(checkout, contract, member).unwrap_or_else(|error| {
+            let remedy = error.remedy(name, checkout.environment().hints()) + ".";
+            vec![Diagnosis::problem(
+                TOPIC,
+                format!("{name} {error}"),
+                &remedy,
+            )]
+        });
+        if !members.contains(member) {
+            // The gate works without its fallback, until the reviewer fails.
+            for diagnosis in &mut diagnoses {
+                diagnosis.topic = "Fallback".into();
+                if diagnosis.health == Health::Problem {
+                    diagnosis.health = Health::Warning;
+                }
             }
         }
+        found.extend(diagnoses);
     }
     found
+}
+
+fn diagnose_reviewer(
+    checkout: &Checkout,
+    contract: &Contract,
+    member: &Member,
+) -> Result<Vec<Diagnosis>, AgentError> {
+    let environment = checkout.environment();
+    let call = Call {
+        deadline: Instant::now() + Duration::from_secs(20),
+        ..Call::under(contract, member, checkout.root(), &())
+    };
+    if let Some(words) = call.command {
+        let command = OwnProgram { environment, words }.command(&call)?;
+        let message = format!(
+            "{}: your own, at {}",
+            member.agent,
+            command.get_program().display()
+        );
+        return Ok(vec![Diagnosis::ok("Reviewer", message)]);
+    }
+    match definition_of(member.agent.as_str()).and_then(|known| known.reviewer(environment)) {
+        Some(reviewer) => reviewer.diagnose(&call),
+        None => Ok(Vec::new()),
+    }
 }
 
 fn check_state(checkout: &Checkout) -> Vec<Diagnosis> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use camino::Utf8PathBuf;
-use codex_peek_contract::{Hint, Mode, Timeout};
+use codex_peek_contract::{AgentId, Hint, Mode, Timeout};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{
     EntryState, FileChange, Hook, Installer, Manifest, McpServer, StatusLine, Target,
@@ -144,6 +144,28 @@ impl Setup {
     /// The hosts that were found.
     pub fn hosts(&self) -> &[HostInfo] {
         &self.hosts
+    }
+
+    /// An agent that is installed and could review in `project` when its reviewer cannot, if it has no fallback yet.
+    /// It is only offered, since it would send the work to another provider.
+    pub fn possible_fallback(&self, project: &impl AsRef<Checkout>) -> Result<Option<AgentId>> {
+        let checkout = project.as_ref();
+        let reviewer = checkout.contract()?.reviewer;
+        let [only] = &reviewer.agent[..] else {
+            return Ok(None);
+        };
+        let installed: Vec<_> = self
+            .hosts
+            .iter()
+            .filter(|found| found.program.is_some())
+            .collect();
+        let is_reviewer = |found: &&HostInfo| found.host.name() == only.agent.as_str();
+        if !checkout.is_git() || !reviewer.fallback.is_empty() || !installed.iter().any(is_reviewer)
+        {
+            return Ok(None);
+        }
+        let other = installed.into_iter().find(|found| !is_reviewer(found));
+        Ok(other.map(|found| AgentId::new(found.host.name())))
     }
 
     /// Whether Claude Code is here and has no status line, so that ours is worth offering.

@@ -140,9 +140,9 @@ impl<'a> Meeting<'a> {
             thread: last_thread.map_or(Thread::New, Thread::Resume),
             schema: settings.schema.then_some(schema),
             change: Some(self.change),
-            ..Call::to(
+            ..Call::under(
+                self.contract,
                 &seat.member,
-                settings,
                 self.panels.checkout.root(),
                 &observer,
             )

@@ -9,7 +9,7 @@ mod result;
 mod votes;
 
 use codex_peek_contract::{
-    Change, Contract, Diff, Hint, Member, Members,
+    Change, Contract, Diff, Guideline, Hint, Member, Members,
     text::{count, quoted, section},
 };
 
@@ -17,7 +17,7 @@ use self::meeting::Meeting;
 use crate::{
     agent::{DEFINITIONS, check_text, locate, require_reviewer},
     attribution::{Attribution, Checkout, Files},
-    gate::{ChangeView, Gate},
+    gate::{ChangeView, Gate, Provenance, guidelines},
     git::Trees,
     handoff::routing::Routing,
     snapshot::Snapshot,
@@ -51,7 +51,9 @@ impl Panels {
         if agenda.is_about_change() {
             change = self.current_change(agenda, &contract, &snapshot)?;
             let shown = ChangeView::new(&files, &change);
-            let diff = Diff::new(&change, Diff::BUDGET, |path, edit| shown.view(path, edit));
+            let diff = Diff::new(&change, Diff::BUDGET, shown.viewer(&change));
+            let rules = guidelines(&files, &contract, &change, &Provenance::default());
+            material += &section(Guideline::HEADING, &Guideline::describe(&rules));
             material += &diff.sections(&format!("The change ({})", count(change.len(), "file")));
             is_diff_partial = !diff.left_out.is_empty();
         }
@@ -68,7 +70,9 @@ impl Panels {
         let mut result = meeting.result;
         result.shape = agenda.shape;
         if is_diff_partial {
-            result.note_unread_diff();
+            result
+                .gaps
+                .push("The members got only part of the diff.".into());
         }
         result.status = result.final_status();
         Ok(result)
@@ -107,7 +111,9 @@ impl Panels {
         let contract = self.checkout.contract()?;
         let members = self.choose_members(agenda, &contract, &routing)?;
         for member in members.iter() {
-            require_reviewer(&member.agent)?;
+            if !contract.reviewers.contains_key(&member.agent) {
+                require_reviewer(&member.agent)?;
+            }
         }
         require_enabled(&routing, members.iter())?;
         agenda.validate(members.len())?;

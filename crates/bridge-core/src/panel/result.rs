@@ -77,19 +77,6 @@ impl Seat {
 }
 
 impl PanelResult {
-    /// For a diff that was cut short, notes each member that did not look at the project to make up for it.
-    pub(super) fn note_unread_diff(&mut self) {
-        for seat in &self.members {
-            let has_read_more = seat.runs.iter().any(|run| !run.looked_at.is_empty());
-            if seat.is_present() && !has_read_more {
-                self.gaps.push(format!(
-                    "{} got only part of the diff, and read no more.",
-                    seat.member
-                ));
-            }
-        }
-    }
-
     pub(super) fn final_status(&self) -> PanelStatus {
         if !self.disagreements.is_empty() {
             PanelStatus::NeedsUser

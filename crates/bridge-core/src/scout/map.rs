@@ -154,7 +154,7 @@ impl Scout {
         self.gate.call(&Call {
             prompt,
             schema: settings.schema.then_some(&schema),
-            ..Call::to(scout, settings, self.checkout.root(), observer)
+            ..Call::under(contract, scout, self.checkout.root(), observer)
         })
     }
 

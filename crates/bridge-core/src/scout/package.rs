@@ -75,7 +75,7 @@ impl Scout {
             .cloned()
             .collect();
         let change_view = ChangeView::new(&files, &change);
-        let diff = Diff::new(&change, 20_000, |path, edit| change_view.view(path, edit));
+        let diff = Diff::new(&change, 20_000, change_view.viewer(&change));
 
         let sections = [
             format!(

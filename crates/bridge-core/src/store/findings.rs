@@ -26,6 +26,28 @@ impl Database {
         )
     }
 
+    /// Those that were withdrawn or waived, oldest first.
+    pub fn withdrawn_or_waived(&self, checkout: &Checkout) -> Result<Vec<Finding>> {
+        self.records(
+            "SELECT json FROM findings WHERE project = ? AND state IN ('withdrawn', 'waived') ORDER BY number",
+            [checkout.project_key()],
+        )
+    }
+
+    /// Replaces the record of `finding`. Its time and its worktree stay.
+    pub fn rewrite_finding(&self, checkout: &Checkout, finding: &Finding) -> Result<()> {
+        let sql = "UPDATE findings SET json = ? WHERE project = ? AND number = ?";
+        self.execute(
+            sql,
+            params![
+                files::encode(finding)?,
+                checkout.project_key(),
+                finding.id.0
+            ],
+        )?;
+        Ok(())
+    }
+
     pub(super) fn last_finding_number(&self, checkout: &Checkout) -> Result<u32> {
         let sql = "SELECT max(number) FROM findings WHERE project = ?";
         Ok(self.value(sql, [checkout.project_key()])?.unwrap_or(0))

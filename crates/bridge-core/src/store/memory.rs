@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use codex_peek_contract::{Backlog, Proof, Record, Review};
+use codex_peek_contract::{Backlog, Finding, Proof, Record, Review};
 use jiff::Timestamp;
 
 use crate::{
@@ -31,6 +31,7 @@ struct Kept {
     state: WorktreeState,
     reviews: Vec<Review>,
     proofs: Vec<Proof>,
+    dismissed: Vec<Finding>,
 }
 
 impl MemoryStore {
@@ -78,6 +79,7 @@ impl Store for MemoryStore {
             match record {
                 Record::Review(review) => kept.reviews.push(review),
                 Record::Proof(proof) => kept.proofs.push(proof),
+                Record::Closed(finding) if finding.is_dismissed() => kept.dismissed.push(finding),
                 _ => {}
             }
         }
@@ -91,6 +93,14 @@ impl Store for MemoryStore {
         };
         let number = kept.reviews.len() as i64;
         Ok(kept.reviews.last().map(|review| (number, review.clone())))
+    }
+
+    fn withdrawn_or_waived(&self, checkout: &Checkout) -> Result<Vec<Finding>> {
+        let worktrees = self.worktrees();
+        let of_project = worktrees
+            .values()
+            .filter(|kept| kept.project == checkout.project_key());
+        Ok(of_project.flat_map(|kept| kept.dismissed.clone()).collect())
     }
 
     fn proofs_since(&self, checkout: &Checkout, since: Timestamp) -> Result<Vec<Proof>> {

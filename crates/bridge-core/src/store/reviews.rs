@@ -127,14 +127,13 @@ impl Database {
             .pop())
     }
 
-    /// Notes that the thread of `run` is ours, so that its tokens count as the reviewer's.
+    /// Notes that the threads of `run` are ours, so that their tokens count as the reviewer's.
     pub fn keep_thread(&self, checkout: &Checkout, run: &ReviewerRun) -> Result<()> {
-        let Some(thread) = &run.thread else {
-            return Ok(());
-        };
         let time = checkout.environment().now().as_millisecond();
-        let row = params![thread, run.agent, checkout.project_key(), time];
-        self.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, ?, ?)", row)?;
+        for thread in run.thread.iter().chain(&run.other_threads) {
+            let row = params![thread, run.agent, checkout.project_key(), time];
+            self.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, ?, ?)", row)?;
+        }
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use codex_peek_contract::{Backlog, Proof, Review};
+use codex_peek_contract::{Backlog, Finding, Proof, Review};
 use jiff::Timestamp;
 
 use super::Database;
@@ -75,6 +75,10 @@ impl Store for SqliteStore {
 
     fn proofs_since(&self, checkout: &Checkout, since: Timestamp) -> Result<Vec<Proof>> {
         self.read(checkout, |database| database.proofs_since(checkout, since))
+    }
+
+    fn withdrawn_or_waived(&self, checkout: &Checkout) -> Result<Vec<Finding>> {
+        self.read(checkout, |database| database.withdrawn_or_waived(checkout))
     }
 
     fn prune(&self, checkout: &Checkout) -> Result<()> {

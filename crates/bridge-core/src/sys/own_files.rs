@@ -10,7 +10,7 @@ use std::{
 use super::{Folder, StateDir, files};
 
 /// The folders that hold only what we can make again or the user has asked us to delete.
-const REMOVABLE: [Folder; 14] = [
+const REMOVABLE: [Folder; 15] = [
     Folder::Claude,
     Folder::Drafts,
     Folder::Fired,
@@ -19,6 +19,7 @@ const REMOVABLE: [Folder; 14] = [
     Folder::Links,
     Folder::Live,
     Folder::Locks,
+    Folder::Measurements,
     Folder::Private,
     Folder::Projects,
     Folder::Schemas,
@@ -89,6 +90,7 @@ fn is_ours(folder: Folder, name: &str) -> bool {
         Folder::Claude
         | Folder::Links
         | Folder::Live
+        | Folder::Measurements
         | Folder::Projects
         | Folder::Schemas
         | Folder::Sessions
@@ -148,7 +150,7 @@ fn has_key(name: &str) -> bool {
     let has_hash = key
         .rsplit_once('-')
         .is_some_and(|(_, hash)| hash.len() == 16 && is_hex(hash));
-    has_hash && ["", "json", "toml", "given-up", "damaged", "warning"].contains(&ending)
+    has_hash && ["", "json", "toml", "given-up", "damaged", "warning", "task"].contains(&ending)
 }
 
 /// Whether it starts with one that [`files::unique_id`] makes.

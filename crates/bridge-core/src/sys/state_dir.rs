@@ -30,6 +30,8 @@ pub(crate) enum Folder {
     /// The sessions that are running.
     Live,
     Locks,
+    /// The reviews of replayed commits, from which a measurement resumes.
+    Measurements,
     /// Files that other users must not read.
     Private,
     /// Each project's contract.
@@ -38,7 +40,7 @@ pub(crate) enum Folder {
     Runs,
     /// The schemas of answers.
     Schemas,
-    /// The locks of sessions, and small notes about them.
+    /// The locks of sessions, what has been asked in them, and small notes about them.
     Sessions,
     /// The open turns.
     Turns,
@@ -77,6 +79,7 @@ impl StateDir {
             Folder::Links => "links",
             Folder::Live => "live",
             Folder::Locks => "locks",
+            Folder::Measurements => "measurements",
             Folder::Private => "private",
             Folder::Projects => "projects",
             Folder::Runs => "runs",
@@ -161,7 +164,9 @@ impl StateDir {
         let folders = [
             Folder::Backups,
             Folder::Claude,
+            Folder::Measurements,
             Folder::Projects,
+            Folder::Sessions,
             Folder::Turns,
             Folder::Worktrees,
         ];

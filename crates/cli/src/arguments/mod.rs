@@ -1,6 +1,7 @@
 //! The command line. The doc comments here are the help text.
 
 mod handoff;
+mod measure;
 mod panel;
 mod scout;
 
@@ -8,13 +9,14 @@ use std::{num::ParseIntError, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::TypedValueParser};
 use codex_peek_bridge_core::Remote;
-use codex_peek_contract::Mode;
+use codex_peek_contract::{FindingId, Mode};
 use codex_peek_hook_protocol::Host;
 use codex_peek_rollout::Agent;
 use jiff::{SignedDuration, civil::Date};
 
 pub use self::{
     handoff::{Delegate, Dsh, Run, RunAction, WebHost, WebRuns},
+    measure::Measure,
     panel::{Live, Panel, Peer},
     scout::{LinkName, Scout},
 };
@@ -70,11 +72,7 @@ pub enum Command {
     )]
     Review(Review),
     /// List the findings that have not ended, and the last review's notes
-    Findings {
-        /// Every finding that the project has had
-        #[arg(long)]
-        all: bool,
-    },
+    Findings(Findings),
     /// Close findings, or the whole debt, with a reason on record
     #[command(
         override_usage = "codex-peek waive [F1]... <REASON>",
@@ -88,6 +86,11 @@ pub enum Command {
     /// List, export or verify the records of what was reviewed
     #[command(subcommand)]
     Proof(Proof),
+    /// Replay past commits through the reviewer, and count the known faults that it stops
+    #[command(
+        after_help = "Examples:\n  codex-peek measure --dry-run > cases.txt\n  codex-peek measure --cases cases.txt --compare reviewer.effort=high"
+    )]
+    Measure(Measure),
     /// Put a question to the linked reviewer session
     #[command(
         after_help = "Examples:\n  codex-peek ask --allow-new \"Is this cache safe under load?\"\n  git diff | codex-peek ask"
@@ -226,6 +229,20 @@ pub enum Command {
     /// Show the reviewer's deadline
     #[command(hide = true)]
     Timeout,
+}
+
+#[derive(Args, Default)]
+#[group(multiple = false)]
+pub struct Findings {
+    /// Every finding that the project has had
+    #[arg(long)]
+    pub all: bool,
+    /// The withdrawn and waived findings that reviewers are told not to raise again
+    #[arg(long)]
+    pub dismissed: bool,
+    /// Stop telling reviewers of these dismissed findings
+    #[arg(long, value_name = "F1", num_args = 1.., value_delimiter = ',')]
+    pub forget: Vec<FindingId>,
 }
 
 #[derive(Args, Default)]

@@ -8,6 +8,7 @@ mod dsh;
 mod export;
 pub mod jobs;
 mod live;
+mod measure;
 mod mode;
 mod node_tool;
 mod panel;
@@ -99,9 +100,10 @@ fn dispatch(context: &Context, command: Command) -> Result {
         Command::Config(action) => config::config(context, action),
         Command::Rule(action) => rule::rule(context, action),
         Command::Review(options) => review::review(context, options),
-        Command::Findings { all } => review::findings(context, all),
+        Command::Findings(options) => review::findings(context, &options),
         Command::Waive { words } => review::waive(context, &words),
         Command::Proof(action) => proof::proof(context, action),
+        Command::Measure(options) => measure::measure(context, options),
         Command::Ask { question, place } => jobs::ask(context, question, &place),
         Command::Link { id, .. } => sessions::link(context, id.as_deref()),
         Command::Unlink => sessions::unlink(context),

@@ -141,7 +141,13 @@ fn describe_facts(proof: &Proof) -> String {
             details.push(format!("thread {id}"));
         }
         details.push(format!("{} tokens", number(run.usage.total())));
+        if run.parts > 1 {
+            details.push(format!("in {} parts", run.parts));
+        }
         text += &row("Reviewer", &details.join(", "));
+        if let Some(reason) = &run.fallback_reason {
+            text += &row("Fallback", &format!("since {reason}"));
+        }
     }
 
     for check in &proof.checks {

@@ -1,7 +1,10 @@
 //! `review`, `findings` and `waive`.
 
 use codex_peek_bridge_core::{JobResult, ReviewOptions, ReviewResult, Task};
-use codex_peek_contract::{Finding, FindingState, Outcome, WaiverText, text::count};
+use codex_peek_contract::{
+    Finding, FindingState, Outcome, WaiverText,
+    text::{count, joined},
+};
 use console::style;
 use serde_json::json;
 
@@ -92,10 +95,19 @@ fn describe_finding(finding: &Finding, language: &str) -> String {
     text + &lines(details.lines())
 }
 
-pub fn findings(context: &Context, all: bool) -> Result {
+pub fn findings(context: &Context, arguments: &arguments::Findings) -> Result {
     let project = context.project()?;
-    let findings = if all {
+    if !arguments.forget.is_empty() {
+        let findings = project.forget_findings(&arguments.forget)?;
+        let ids = joined(findings.iter().map(|finding| finding.id));
+        let text = format!("Reviewers are no longer told of {ids}.");
+        return Ok(Report::new(text, json!({ "findings": findings })));
+    }
+
+    let findings = if arguments.all {
         project.all_findings()?
+    } else if arguments.dismissed {
+        project.dismissed_findings()?
     } else {
         project.findings()?
     };

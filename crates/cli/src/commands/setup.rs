@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
 };
 
-use codex_peek_bridge_core::{Error, Health, Imported, Project, Setup, SetupOptions};
+use codex_peek_bridge_core::{Health, Imported, Project, Setup, SetupOptions};
 use codex_peek_contract::{Mode, secrets::mask};
 use codex_peek_hook_protocol::Host;
 use codex_peek_installer::FileChange;
@@ -16,6 +16,7 @@ use serde_json::json;
 use super::{Context, doctor::describe_diagnosis, mode::describe_gate};
 use crate::{
     arguments,
+    input::{ask, confirm},
     output::{Report, Result, lines, print, safe},
 };
 
@@ -71,11 +72,28 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
     if mode.is_some() {
         text += &describe_gate(context, &project)?;
         text += "\n";
+        text += &offer_fallback(&setup, &project, may_ask)?;
     } else {
         text += "This is no git work tree, so the gate is not on here. Run `codex-peek on` in each project.\n";
     }
     text += &describe_problems(context, &setup, &project);
     Ok(report(text, &changes, mode))
+}
+
+/// Asks whether the other agent should review when the first cannot, or else says how to choose that.
+fn offer_fallback(setup: &Setup, project: &Project, may_ask: bool) -> Result<String> {
+    let Some(agent) = setup.possible_fallback(project)? else {
+        return Ok(String::new());
+    };
+    let offer = format!("{agent} review when the reviewer is out of quota or logged out");
+    let list = format!("[\"{agent}\"]");
+    if may_ask && ask(&format!("Let {offer}?"))? {
+        project.edit_contract(|file| Ok(file.set("reviewer.fallback", &list)?))?;
+        return Ok(format!("The fallback is {agent}.\n"));
+    }
+    Ok(format!(
+        "To have {offer}, run `codex-peek config set reviewer.fallback '{list}'`.\n"
+    ))
 }
 
 /// Takes the options from the arguments, and asks about the rest if it may.
@@ -213,27 +231,5 @@ fn preview(context: &Context, text: &str) -> io::Result<()> {
         write!(io::stderr(), "{text}")
     } else {
         print(text)
-    }
-}
-
-/// Asks a yes-or-no question on stderr. Anything but a yes counts as no.
-fn ask(question: &str) -> Result<bool> {
-    write!(io::stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer)? == 0 {
-        writeln!(io::stderr())?;
-        return Err(Error::Refused(
-            "no answer came, so nothing was changed; pass --yes to go ahead".into(),
-        ));
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-/// Fails unless the user answers yes.
-fn confirm(question: &str) -> Result<()> {
-    if ask(question)? {
-        Ok(())
-    } else {
-        Err(Error::Refused("nothing was changed".into()))
     }
 }

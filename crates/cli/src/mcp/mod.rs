@@ -133,7 +133,7 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn findings(&self, request: RequestContext<RoleServer>) -> CallToolResult {
         call::run(&self.context, request, |context, _| {
-            review::findings(context, false)
+            review::findings(context, &Default::default())
         })
         .await
     }

@@ -235,7 +235,7 @@ fn the_user_hears_of_a_limit_at_stop() {
     lab.turn()
         .shell("dd of=huge bs=1048576 seek=50000 count=0 2>/dev/null")
         .stop()
-        .assert_ends_with("huge is over the limit of 1 GiB");
+        .assert_ends_with("huge (added, over the limit of 1 GiB");
     let parts = "for n in 1 2 3 4 5 6 7 8 9; do dd of=part$n bs=1048576 seek=1000 count=0 2>/dev/null; done";
     lab.turn()
         .shell(parts)

@@ -69,8 +69,8 @@ fn a_hook_refuses_input_past_its_limit() {
 fn work_past_a_limit_is_named_and_never_passed_unread() {
     for (work, note) in [
         ("yes | head -c 4194305 > long", "over 4 MiB"),
-        ("seq 60000 > long", "over the size budget"),
-        ("truncate -s 1073741825 long", "over 1 GiB"),
+        ("seq 250000 > long", "over the size limit"),
+        ("truncate -s 1073741825 long", "over the limit of 1 GiB"),
     ] {
         let lab = Lab::replaying(work, &[codex(pass())]);
         assert!(

@@ -398,10 +398,23 @@ fn a_check_that_takes_all_the_time_is_blamed_alone() {
 }
 
 #[test]
-fn a_script_in_utf16_is_not_passed_unread() {
-    let lab = Lab::replaying("", &[codex(pass())]);
-    lab.turn()
-        .shell("printf '\\377\\376l\\0s\\0' > run.ps1")
-        .stop()
-        .assert_ends_with("read none of the rest");
+fn a_script_in_utf16_is_shown_as_text_or_not_passed() {
+    let committed = "printf '\\377\\376l\\0s\\0' > run.ps1; git add -A; git commit -qm script";
+    let lab = Lab::replaying(committed, &[codex(pass())]);
+    let reply = lab
+        .turn()
+        .shell("printf '\\377\\376r\\0m\\0' > run.ps1")
+        .stop();
+    reply.assert_ends_with("verified: codex");
+    let [request] = lab.requests();
+    assert!(request.contains("\n-ls\n"), "{request}");
+    assert!(request.contains("\n+rm\n"), "{request}");
+
+    // That version was never committed, so what the next edit removes cannot be shown.
+    let reply = lab
+        .turn()
+        .shell("printf '\\377\\376c\\0d\\0' > run.ps1")
+        .stop();
+    reply.assert_ends_with("No reviewer was shown run.ps1");
+    assert_eq!(lab.state(), "unverified");
 }

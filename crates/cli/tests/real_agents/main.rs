@@ -31,3 +31,4 @@ mod outputs;
 mod panel;
 mod remote;
 mod reviewers;
+mod task;

@@ -13,6 +13,7 @@ folder=$HOME/replay-${0##*/}
 number=1
 while ! mkdir "$folder/call-$number" 2>/dev/null; do number=$((number + 1)); done
 echo "$*" >"$folder/call-$number/arguments"
-cat >"$folder/call-$number/request"
+export REQUEST="$folder/call-$number/request"
+cat >"$REQUEST"
 while [ ! -f "$folder/step-$number" ] && [ "$number" -gt 1 ]; do number=$((number - 1)); done
 exec sh "$folder/step-$number"

@@ -67,6 +67,14 @@ impl Terminal<'_> {
         self.press("Enter");
     }
 
+    /// Takes the first choice of the dialog that shows `text`. A dialog ignores keys for a moment after it opens.
+    #[track_caller]
+    pub fn accept(&self, text: &str) {
+        self.wait_for(text);
+        thread::sleep(Duration::from_millis(1500));
+        self.press("Enter");
+    }
+
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();

@@ -11,6 +11,8 @@ use crate::{RepoPath, text::head};
 /// How many of the newest origins keep their whole task. Of the others only the start is kept.
 const WHOLE_TASKS: usize = 50;
 const OLD_TASK_BYTES: usize = 300;
+/// The bytes of all whole tasks together. The backlog is read at each Stop that has work, so it must stay small.
+const WHOLE_TASK_BYTES: usize = 400_000;
 
 /// Work without a pass that is in no worktree now, as after a stash. It counts again when it comes back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -114,7 +116,16 @@ impl Backlog {
     fn forget_origins(&mut self) {
         let needed: BTreeSet<_> = self.edits.values().flat_map(|owed| &owed.origins).collect();
         self.origins.retain(|id, _| needed.contains(id));
+        let mut room = WHOLE_TASK_BYTES;
+        for origin in self.origins.values_mut().rev() {
+            let size = origin.whole_task.iter().map(|entry| entry.text.len()).sum();
+            match room.checked_sub(size) {
+                Some(left) => room = left,
+                None => origin.whole_task.clear(),
+            }
+        }
         for origin in self.origins.values_mut().rev().skip(WHOLE_TASKS) {
+            origin.whole_task.clear();
             origin.task = head(&origin.task, OLD_TASK_BYTES).into_owned();
         }
     }

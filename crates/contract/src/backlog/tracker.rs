@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Action, Change, Content, Contract, Edit, Entry, Event, Finding, FindingId, Ledger, Proof,
-    Record, RepoPath, Turn, UnknownFinding,
+    Record, RepoPath, TaskEntry, TaskKind, Turn, UnknownFinding,
 };
 
 /// Where a worktree held work without a pass when it was last looked at.
@@ -260,22 +260,29 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// What the user had asked for when the debt was made, oldest first.
-    pub fn tasks(&self) -> Vec<String> {
-        let ids = self.ledger.whereabouts.in_files.ids();
+    /// Where the worktree's work without a pass comes from, oldest first.
+    pub fn origins(&self) -> Vec<&Origin> {
+        let whereabouts = &self.ledger.whereabouts;
+        let ids = &whereabouts.in_files.ids() | &whereabouts.in_commit.ids();
         let edits = ids.iter().filter_map(|id| self.backlog.edits.get(id));
         let origins: BTreeSet<_> = edits.flat_map(|owed| &owed.origins).collect();
-
-        let mut tasks = Vec::new();
-        for origin in origins
-            .into_iter()
+        origins
+            .iter()
             .filter_map(|id| self.backlog.origins.get(id))
-        {
-            if !origin.task.is_empty() && !tasks.contains(&origin.task) {
-                tasks.push(origin.task.clone());
+            .collect()
+    }
+
+    /// What that work was for, oldest first.
+    pub fn task(&self) -> Vec<TaskEntry> {
+        let mut task = Vec::new();
+        for origin in self.origins() {
+            if !origin.whole_task.is_empty() {
+                TaskEntry::merge(&mut task, origin.whole_task.iter().cloned());
+            } else if task.last().is_none_or(|last| last.text != origin.task) {
+                task.push(TaskEntry::new(TaskKind::Prompt, &origin.task));
             }
         }
-        tasks
+        task
     }
 
     /// As [`Ledger::decide`]. A pass ends the edits that it was shown, in every worktree.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, Content, Entry, RepoPath};
+use crate::{BlobId, Content, Entry, RepoPath, TaskEntry};
 
 /// A worktree at one moment. Only the first four methods are needed where there is no version control.
 pub trait Workspace {
@@ -50,6 +50,9 @@ pub struct Origin {
     pub since: Option<Timestamp>,
     /// The commit that was checked out then.
     pub commit: Option<String>,
-    /// What the user had asked for.
+    /// What the user had asked for, in short.
     pub task: String,
+    /// All that a reviewer needs to know of that. Only the newest origins keep it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub whole_task: Vec<TaskEntry>,
 }

@@ -10,7 +10,7 @@ use crate::text::{joined, one_line};
 const MAX_LENGTH: usize = 64;
 
 /// The name of an agent, such as `codex`: up to 64 letters, digits, dashes and underscores.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct AgentId(Cow<'static, str>);
@@ -79,7 +79,7 @@ impl fmt::Display for AgentId {
 /// The agents that a harness can start.
 #[derive(Clone, Debug, Default)]
 pub struct KnownAgents<'a> {
-    /// Those that `reviewer.agent` may name.
+    /// Those that `reviewer.agent` may name, beside the contract's own.
     pub reviewers: Vec<&'a str>,
     /// Those that `scout.agent` may name.
     pub scouts: Vec<&'a str>,
@@ -89,23 +89,38 @@ impl ContractFile {
     /// Like [`Self::contract`], but an agent that is not `known` is an error too.
     pub fn contract_for(&self, known: &KnownAgents<'_>) -> Result<Contract, ContractError> {
         let contract = self.contract()?;
-        for member in contract.reviewer.agent.iter() {
-            let checked = member.agent.require_among(&known.reviewers);
-            checked.map_err(|message| self.error_at_agent("reviewer", &message))?;
+        let mut reviewers = known.reviewers.clone();
+        for name in contract.reviewers.keys().map(AgentId::as_str) {
+            if name == "none" || known.scouts.contains(&name) || known.reviewers.contains(&name) {
+                let message = format!("the name `{name}` is taken; give your own reviewer another");
+                return Err(self.error_at("reviewers", name, &message));
+            }
+            reviewers.push(name);
+        }
+
+        let lists = [
+            ("agent", &*contract.reviewer.agent),
+            ("fallback", &contract.reviewer.fallback),
+        ];
+        for (key, members) in lists {
+            for member in members {
+                let checked = member.agent.require_among(&reviewers);
+                checked.map_err(|message| self.error_at("reviewer", key, &message))?;
+            }
         }
         if let Some(scout) = &contract.scout.agent {
             let checked = scout.require_among(&known.scouts);
-            checked.map_err(|message| self.error_at_agent("scout", &message))?;
+            checked.map_err(|message| self.error_at("scout", "agent", &message))?;
         }
         Ok(contract)
     }
 
-    /// An error at the line of the key `agent` in `table`.
-    fn error_at_agent(&self, table: &str, message: &str) -> ContractError {
+    /// An error at the line of `key` in `table`.
+    fn error_at(&self, table: &str, key: &str, message: &str) -> ContractError {
         // Only a document that has not been edited knows where its keys are, so the text is parsed again.
         let text = self.to_string();
         let span = match toml_edit::Document::parse(&text) {
-            Ok(document) => document[table]["agent"].span(),
+            Ok(document) => document[table][key].span(),
             Err(_) => None,
         };
         ContractError::at(&text, span, message)

@@ -4,10 +4,11 @@ use std::{fmt, str::FromStr};
 
 use serde::Serialize;
 use serde_json::Value as Json;
-use toml_edit::{Array, DocumentMut, Item, TableLike, Value};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::{
     Contract, ContractError,
+    keys::is_own_reviewers_command,
     lists::{normalised, raw, refill, refill_tables},
 };
 
@@ -172,6 +173,11 @@ impl ContractFile {
     /// Removes a dotted key, which brings back its default. Its comments stay.
     pub fn unset(&mut self, key: &str) -> Result<(), ContractError> {
         check_key_exists(key)?;
+        // A reviewer of the user's own is nothing without its command, so its whole table goes.
+        let key = match key.rsplit_once('.') {
+            Some((table, _)) if is_own_reviewers_command(key) => table,
+            _ => key,
+        };
         let comments = self.edit(key, |table, name| Ok(remove_key(table, name)))?;
 
         // Comments that no later key could take move to the end of the file.
@@ -237,7 +243,7 @@ impl ContractFile {
         edit: impl FnOnce(&mut dyn TableLike, &str) -> Result<T, ContractError>,
     ) -> Result<T, ContractError> {
         let mut edited = self.clone();
-        let result = match key.split_once('.') {
+        let result = match key.rsplit_once('.') {
             None => edit(edited.document.as_table_mut(), key)?,
             Some((table, name)) => edit(edited.table_mut(table)?, name)?,
         };
@@ -247,11 +253,20 @@ impl ContractFile {
         Ok(result)
     }
 
-    /// The table called `name`, which is added if it is missing.
-    fn table_mut(&mut self, name: &str) -> Result<&mut dyn TableLike, ContractError> {
-        let item = self.document.entry(name).or_insert(toml_edit::table());
-        item.as_table_like_mut()
-            .ok_or_else(|| ContractError::new(format!("`{name}` is not a table")))
+    /// The table at the dotted `path`, which is added if it is missing.
+    fn table_mut(&mut self, path: &str) -> Result<&mut dyn TableLike, ContractError> {
+        let mut table: &mut dyn TableLike = self.document.as_table_mut();
+        for name in path.split('.') {
+            // An implicit table gets a header only once it has a key of its own.
+            let mut new = Table::new();
+            new.set_implicit(true);
+            table = table
+                .entry(name)
+                .or_insert(new.into())
+                .as_table_like_mut()
+                .ok_or_else(|| ContractError::new(format!("`{name}` is not a table")))?;
+        }
+        Ok(table)
     }
 }
 

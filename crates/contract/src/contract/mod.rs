@@ -9,6 +9,8 @@ mod lists;
 mod members;
 mod values;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::injection::{CHECKLIST_FORMAT, numbered};
@@ -47,6 +49,8 @@ pub struct Contract {
     pub implementer: Implementer,
     /// The agent that checks it.
     pub reviewer: Reviewer,
+    /// Programs of the user's own that can review, by the names that `reviewer.agent` may then use.
+    pub reviewers: BTreeMap<AgentId, OwnReviewer>,
     /// When a turn may end.
     pub gate: GateSettings,
     /// Looking for what else a change touches.
@@ -60,6 +64,7 @@ impl Default for Contract {
             language: "en".into(),
             implementer: Implementer::default(),
             reviewer: Reviewer::default(),
+            reviewers: BTreeMap::new(),
             gate: GateSettings::default(),
             scout: ScoutSettings::default(),
         }
@@ -97,6 +102,8 @@ pub struct Implementer {
 pub struct Reviewer {
     /// Who reviews. With no one, the checks alone decide.
     pub agent: Members,
+    /// Who reviews when one of those cannot, in the order in which they are tried.
+    pub fallback: Vec<Member>,
     /// The first member's model, or the agent's own default.
     pub model: Option<String>,
     /// The first member's reasoning effort, or the agent's own default.
@@ -134,6 +141,7 @@ impl Default for Reviewer {
     fn default() -> Self {
         Self {
             agent: AgentId::CODEX.into(),
+            fallback: Vec::new(),
             model: None,
             effort: None,
             provider: None,
@@ -146,6 +154,16 @@ impl Default for Reviewer {
             billing: Billing::Auto,
         }
     }
+}
+
+/// A `[reviewers.NAME]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OwnReviewer {
+    /// The program and its arguments. It gets the request on stdin, and prints the answer.
+    #[serde(deserialize_with = "values::command")]
+    pub command: Vec<String>,
 }
 
 /// The `[gate]` table.

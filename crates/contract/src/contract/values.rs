@@ -182,3 +182,16 @@ pub(super) fn rounds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, 
         .find(|whole| f64::from(*whole) == rounds)
         .ok_or_else(|| D::Error::custom(format!("rounds must be from 1 to 20, not {rounds}")))
 }
+
+pub(super) fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let words = Vec::<String>::deserialize(deserializer)?;
+    if words
+        .first()
+        .is_none_or(|program| program.trim().is_empty())
+    {
+        return Err(serde::de::Error::custom(
+            "`command` must start with a program, as in [\"ollama\", \"run\", \"qwen3\"]",
+        ));
+    }
+    Ok(words)
+}

@@ -137,6 +137,7 @@ impl Decider<'_> {
             late,
             reply: None,
             resolution: None,
+            forgotten: false,
         })
     }
 

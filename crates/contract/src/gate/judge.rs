@@ -35,8 +35,12 @@ impl Decider<'_> {
 
         let mut answers = Vec::new();
         for (member, report) in members.iter().zip(&reports) {
+            let name = match report.run.fallback_reason {
+                None => member.to_string(),
+                Some(_) => report.run.agent.clone(),
+            };
             answers.push(MemberAnswer {
-                name: member.to_string(),
+                name,
                 // A failure is already in `summary.obstacle`.
                 answer: report.answer.as_ref().ok(),
             });

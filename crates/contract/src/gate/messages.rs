@@ -242,7 +242,13 @@ fn passed(review: &Review, doubts: &[Alert], wording: Wording<'_>) -> String {
         String::new()
     };
 
-    let mut text = format!("{who} passed {what}{round}.");
+    let most_parts = review.reviewers.iter().map(|run| run.parts).max();
+    let parts = match most_parts {
+        Some(parts @ 2..) => format!(", in {parts} parts"),
+        _ => String::new(),
+    };
+
+    let mut text = format!("{who} passed {what}{round}{parts}.");
     if !review.not_shown.is_empty() {
         text += &format!(" Not shown to it: {}.", not_shown(review));
     }

@@ -64,8 +64,6 @@ pub(super) struct Conversation {
     pub thread: String,
     /// The change as the thread last saw it.
     pub seen: Change,
-    /// Whether part of the diff was left out, and the reviewer has read no file since.
-    pub unread: bool,
 }
 
 impl Progress {

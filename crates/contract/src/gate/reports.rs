@@ -36,7 +36,11 @@ impl Decider<'_> {
         let mut summary = ReportSummary::default();
 
         for (member, report) in reviewer.agent.iter().zip(reports) {
-            let asked = reviewer.choices(member);
+            // The contract's model and effort are not asked of a fallback.
+            let asked = match report.run.fallback_reason {
+                None => reviewer.choices(member),
+                Some(_) => [None; 2],
+            };
             let used = [report.run.model.as_deref(), report.run.effort.as_deref()];
             if let Some(alert) = Alert::drift(AlertKind::ReviewerDrift, asked, used) {
                 summary.doubts.push(alert);
@@ -72,28 +76,23 @@ impl Decider<'_> {
         summary: &mut ReportSummary,
     ) {
         let run = &report.run;
-        let conversations = &self.progress.conversations;
-        let resumed = conversations
-            .iter()
-            .find(|conversation| Some(&conversation.thread) == run.thread.as_ref());
-        let was_cut = report.partial || resumed.is_some_and(|conversation| conversation.unread);
-        let unread = was_cut && run.looked_at.is_empty();
         let has_judged = self.has_judged(answer, review.subject);
 
-        summary.is_partial |= was_cut || !has_judged;
+        summary.is_partial |= report.partial || !has_judged;
         summary.lines.push(self.attributed(member, &answer.summary));
-        if let Some(reason) = self.why_inconclusive(answer, has_judged, unread) {
+        if let Some(reason) = self.why_inconclusive(answer, has_judged, report.partial) {
             summary.note_inconclusive(self.attributed(member, &reason));
         }
 
-        // A resumed thread gets only the new diff, so it is resumed only if it has judged this one.
-        if has_judged && let Some(thread) = run.thread.clone() {
+        // A resumed thread gets only the new diff, so it is resumed only if it has judged all of this one. The next
+        // round goes to the member again, who cannot resume a fallback's thread.
+        let can_go_on = has_judged && !report.partial && run.fallback_reason.is_none();
+        if can_go_on && let Some(thread) = run.thread.clone() {
             summary.conversations.push(Conversation {
                 subject: review.subject,
                 reviewer: member.clone(),
                 thread,
                 seen: review.change.clone(),
-                unread,
             });
         }
     }
@@ -138,7 +137,7 @@ impl Decider<'_> {
         &self,
         answer: &ReviewAnswer,
         has_judged: bool,
-        unread: bool,
+        is_partial: bool,
     ) -> Option<String> {
         if answer.verdict == Verdict::Inconclusive {
             return Some(format!("it could not judge: {}", answer.summary));
@@ -146,11 +145,8 @@ impl Decider<'_> {
         if !has_judged {
             return Some("it said fail but gave no blocking finding".into());
         }
-        if unread {
-            return Some(
-                "the diff was too large or could not be made whole, and it read none of the rest"
-                    .into(),
-            );
+        if is_partial {
+            return Some("some of the work could not be shown to it".into());
         }
 
         let reviewer = &self.contract.reviewer;

@@ -29,7 +29,7 @@ impl ReviewAnswer {
     /// The answer's JSON Schema, in the strict form that both Codex and Claude Code accept.
     pub const SCHEMA: &str = include_str!("answer.schema.json");
 
-    /// Reads an answer, bare or in one Markdown fence. Secrets in its text are masked.
+    /// Reads an answer, bare or in one Markdown fence, after any `<think>` block. Secrets in its text are masked.
     pub fn parse(text: &str) -> Result<Self, Failure> {
         let answer: Self = parse_answer(text).map_err(Failure::Unreadable)?;
 
@@ -67,9 +67,20 @@ struct JsonPart<'a> {
     has_prose_around: bool,
 }
 
+/// `text` without the `<think>` block with which many local models begin.
+fn without_thinking(text: &str) -> &str {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if let Some(thinking) = text.strip_prefix("<think>")
+        && let Some((_, answer)) = thinking.split_once("</think>")
+    {
+        return answer.trim_start();
+    }
+    text
+}
+
 /// Finds what the one Markdown fence in `text` holds, or else takes all of `text`.
 fn find_json(text: &str) -> JsonPart<'_> {
-    let text = text.trim();
+    let text = without_thinking(text);
 
     // In a bare object, a fence can only be part of a string.
     if !text.starts_with('{')
@@ -90,7 +101,7 @@ fn find_json(text: &str) -> JsonPart<'_> {
 
 /// Reads a model's JSON object, bare or in one Markdown fence. The error is safe to show.
 pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let text = text.trim();
+    let text = without_thinking(text);
     if text.is_empty() {
         return Err("its answer was empty".into());
     }

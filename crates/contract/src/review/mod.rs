@@ -3,7 +3,11 @@
 mod answer;
 mod citation;
 mod diff;
+mod guidelines;
+mod order;
+mod parts;
 mod request;
+mod task;
 
 use std::collections::BTreeMap;
 
@@ -15,7 +19,9 @@ pub use self::{
         Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict, parse_answer,
     },
     diff::{Diff, FileView},
+    guidelines::Guideline,
     request::{Background, Request},
+    task::{TaskEntry, TaskKind},
 };
 use crate::{Change, Finding, FindingId, Reply, RepoPath, Subject};
 
@@ -108,6 +114,19 @@ pub struct ReviewerRun {
     pub milliseconds: u64,
     /// The commands that it ran and the files that it read, with success.
     pub looked_at: Vec<String>,
+    /// Why it reviewed in the place of the contract's reviewer, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback_reason: Option<String>,
+    /// In how many parts it got the change, or 0 if it got it whole.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub parts: usize,
+    /// The threads of the parts after the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_threads: Vec<String>,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 /// Why a review gave no answer to judge.
@@ -133,7 +152,7 @@ pub struct Report {
     pub run: ReviewerRun,
     /// Its answer.
     pub answer: Result<ReviewAnswer, Failure>,
-    /// Whether the request left part of the diff out: [`Request::partial`].
+    /// Whether some of the work has not been judged, as after a [partial](Request::partial) request. It then cannot pass.
     pub partial: bool,
 }
 

@@ -41,6 +41,8 @@ pub enum Item {
     UserMessage(String),
     /// `agent_message`, or a completed `AgentMessage`.
     AgentMessage(String),
+    /// A completed `Plan`, which the model proposes in plan mode.
+    Plan(String),
     /// `task_started`, with the turn's id.
     TaskStarted(Option<String>),
     /// `task_complete`, with the error if the turn failed.
@@ -266,6 +268,7 @@ struct Completed<T> {
 struct CommonFields {
     message: Value,
     content: Value,
+    text: Value,
     role: String,
     turn_id: Option<String>,
     error: Value,
@@ -306,6 +309,9 @@ impl Record {
             }),
             ("event_msg", "AgentMessage") => parse_as(line, |done: Completed<CommonFields>| {
                 Item::AgentMessage(text_of(&done.item.content))
+            }),
+            ("event_msg", "Plan") => parse_as(line, |done: Completed<CommonFields>| {
+                Item::Plan(text_of(&done.item.text))
             }),
             ("event_msg", "CommandExecution") => {
                 parse_as(line, |Completed { item }| Item::Command(item))

@@ -18,6 +18,9 @@ const HOST_TEXT_STARTS: [&str; 5] = [
     "Stop hook feedback:",
 ];
 
+pub(super) const QUESTION_TOOL: &str = "AskUserQuestion";
+pub(super) const PLAN_TOOL: &str = "ExitPlanMode";
+
 impl Translator {
     pub(super) fn claude(&mut self, record: Record) {
         if let Some(row) = record.row() {
@@ -62,12 +65,44 @@ impl Translator {
                 has_results = true;
                 let id = text_of(&block["tool_use_id"]);
                 let ok = block["is_error"] != true;
-                self.push_result(id, Some(ok), text_of(&block["content"]));
+                let output = text_of(&block["content"]);
+                let from_user = self.claude_users_part(&id, ok, &output);
+                self.push_result(id, Some(ok), output);
+                self.events.extend(from_user);
             }
         }
 
-        if !has_results && !row.is_meta && !row.is_compact_summary {
+        let follows_command = std::mem::take(&mut self.awaits_skill);
+        if has_results || row.is_compact_summary {
+            return;
+        }
+        if !row.is_meta {
             self.claude_user_text(text_of(&content), &row.origin);
+        } else if follows_command {
+            self.events.push(Event::Skill(text_of(&content)));
+        }
+    }
+
+    /// What the user has contributed to the result of the tool call `id`, if anything.
+    fn claude_users_part(&mut self, id: &str, ok: bool, output: &str) -> Option<Event> {
+        let question = self.open_questions.remove(id);
+        if !ok {
+            let refusal = output.strip_prefix("The user doesn't want to proceed")?;
+            let (_, words) = refusal.split_once("the user said:")?;
+            return Some(Event::UserReply(words.trim().to_owned()));
+        }
+
+        let (tool, input) = question?;
+        if tool != PLAN_TOOL {
+            return Some(Event::UserReply(output.to_owned()));
+        }
+        // The result has the plan as it was approved, which the user may have edited.
+        let approved = output
+            .split_once("## Approved Plan")
+            .and_then(|(_, rest)| rest.split_once('\n'));
+        match approved {
+            Some((_, plan)) => Some(Event::Plan(plan.to_owned())),
+            None => Some(Event::Plan(input["plan"].as_str()?.to_owned())),
         }
     }
 
@@ -79,14 +114,16 @@ impl Translator {
             }
             None if HOST_TEXT_STARTS.iter().any(|start| text.starts_with(start)) => {}
             None | Some("human") => {
-                let prompt = slash_command(&text).unwrap_or(text);
-                self.push_prompt(prompt);
+                let command = slash_command(&text);
+                self.awaits_skill = command.is_some();
+                self.push_prompt(command.unwrap_or(text));
             }
             Some(_) => {}
         }
     }
 
     fn claude_assistant(&mut self, row: &Row) {
+        self.awaits_skill = false;
         let Some(message) = &row.message else { return };
         if row.is_api_error_message {
             self.events.push(Event::Error(text_of(&message.content())));

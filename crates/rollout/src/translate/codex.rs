@@ -11,6 +11,8 @@ use crate::{
     json::{arguments, text_of},
 };
 
+pub(super) const QUESTION_TOOL: &str = "request_user_input";
+
 impl Translator {
     pub(super) fn codex(&mut self, record: Record) {
         match record.item {
@@ -22,6 +24,10 @@ impl Translator {
             }
             Item::UserMessage(text) => self.push_prompt(text),
             Item::AgentMessage(text) => self.push_answer(text),
+            Item::Plan(text) => self.events.push(Event::Plan(text)),
+            Item::Message(role, text) if role == "user" && text.starts_with("<skill>") => {
+                self.events.push(Event::Skill(text));
+            }
             Item::Compacted => self.events.push(Event::Compacted),
             Item::TurnAborted => self.events.push(Event::Interrupted),
             Item::RolledBack(turns) => self.events.push(Event::RolledBack(turns)),
@@ -38,7 +44,10 @@ impl Translator {
             Item::ToolOutput(ToolOutput { call_id, output }) => {
                 let output = text_of(&output);
                 let ok = exit_code(&output).map(|code| code == 0);
+                let question = self.open_questions.remove(&call_id);
+                let answers = question.and_then(|(_, input)| answers_to(&input, &output));
                 self.push_result(call_id, ok, output);
+                self.events.extend(answers.map(Event::UserReply));
             }
             Item::Command(command) => self.codex_command(command),
             Item::Patch(patch) => self.codex_patch(&patch),
@@ -98,6 +107,27 @@ impl Translator {
         }
         self.events.push(Event::FilesChanged(files));
     }
+}
+
+/// Each question in a call's `input` with the user's answer. Its `output` has only the questions' ids.
+fn answers_to(input: &Value, output: &str) -> Option<String> {
+    // A call that was refused or cancelled has prose for its output.
+    let output: Value = serde_json::from_str(output).ok()?;
+    let mut lines = Vec::new();
+    for question in input["questions"].as_array()? {
+        let chosen = output["answers"][text_of(&question["id"])]["answers"].as_array();
+        for answer in chosen.into_iter().flatten() {
+            lines.push(format!(
+                "{} {}",
+                text_of(&question["question"]),
+                text_of(answer)
+            ));
+        }
+    }
+    if lines.is_empty() {
+        return None;
+    }
+    Some(lines.join("\n"))
 }
 
 /// Returns the exit code that Codex puts around a tool's output, as JSON or in a few lines before

@@ -12,6 +12,12 @@ use crate::{Entry, Event, Header, Record};
 
 /// The tools that edit the file which their input names.
 const EDIT_TOOLS: [&str; 4] = ["edit", "multiedit", "notebookedit", "write"];
+/// The tools that put a question or a plan to the user.
+const ASKING_TOOLS: [&str; 3] = [
+    claude::QUESTION_TOOL,
+    claude::PLAN_TOOL,
+    codex::QUESTION_TOOL,
+];
 
 /// Turns the records of one log into events. It must be given them in order.
 #[derive(Debug, Default)]
@@ -25,6 +31,10 @@ pub(crate) struct Translator {
     context_window: Option<u64>,
     /// The calls that have no result yet, each with the file that it edits.
     open_calls: HashMap<String, Option<PathBuf>>,
+    /// The name and input of those among them that wait for the user.
+    open_questions: HashMap<String, (String, Value)>,
+    /// Whether the last prompt was a command whose text has yet to come.
+    awaits_skill: bool,
 }
 
 impl Translator {
@@ -72,6 +82,10 @@ impl Translator {
     fn push_call(&mut self, id: String, name: String, input: Value) {
         self.open_calls
             .insert(id.clone(), edited_file(&name, &input));
+        if ASKING_TOOLS.contains(&name.as_str()) {
+            self.open_questions
+                .insert(id.clone(), (name.clone(), input.clone()));
+        }
         self.events.push(Event::ToolCall { id, name, input });
     }
 

@@ -129,6 +129,31 @@ impl Project {
             .read(|database| database.all_findings(&self.checkout))
     }
 
+    /// The withdrawn and waived findings that reviewers of their files are told of, oldest first.
+    pub fn dismissed_findings(&self) -> Result<Vec<Finding>> {
+        self.bridge.gate().dismissed_findings(&self.checkout)
+    }
+
+    /// Stops telling reviewers of the dismissed findings `ids`, and returns them. They stay in the history.
+    pub fn forget_findings(&self, ids: &[FindingId]) -> Result<Vec<Finding>> {
+        let mut findings = self.dismissed_findings()?;
+        findings.retain(|finding| ids.contains(&finding.id));
+        let is_found = |id: &FindingId| findings.iter().any(|finding| finding.id == *id);
+        if let Some(id) = ids.iter().find(|id| !is_found(id)) {
+            return Err(Error::Invalid(format!(
+                "{id} is not among the withdrawn or waived findings that reviewers are told of"
+            )));
+        }
+
+        self.bridge.environment().require_writable(None)?;
+        let database = Database::open(self.bridge.environment())?;
+        for finding in &mut findings {
+            finding.forgotten = true;
+            database.rewrite_finding(&self.checkout, finding)?;
+        }
+        Ok(findings)
+    }
+
     /// One review in full.
     pub fn review_record(&self, id: i64) -> Result<ReviewRecord> {
         let unknown = || Error::Invalid(format!("this project has no review {id}"));

@@ -115,8 +115,8 @@ impl From<&AgentError> for Cause {
             AgentError::Missing(_) => Self::NotInstalled,
             AgentError::TimedOut => Self::Timeout,
             AgentError::Cancelled => Self::Cancelled,
-            AgentError::Quota(_) => Self::RateLimit,
-            AgentError::Login(_) => Self::Login,
+            AgentError::Quota(_) | AgentError::NoCredit(_) => Self::RateLimit,
+            AgentError::Login(_) | AgentError::BadKey(_) => Self::Login,
             _ => Self::Crash,
         }
     }

@@ -173,6 +173,7 @@ type Finding = {
   late?: boolean;
   reply: Reply | null;
   resolution: string | null;
+  forgotten?: boolean;
 };
 
 type FindingId = string;
@@ -320,6 +321,7 @@ type Proof = {
   outcome: Outcome | null;
   change: Change;
   not_shown?: RepoPath[];
+  shown_lock_files?: RepoPath[];
   summary: string;
   findings: Finding[];
   checks: CheckResult[];
@@ -394,6 +396,9 @@ type ReviewerRun = {
   usage: Tokens;
   milliseconds: number;
   looked_at: string[];
+  fallback_reason?: string | null;
+  parts?: number;
+  other_threads?: string[];
 };
 
 type RuleReport = {

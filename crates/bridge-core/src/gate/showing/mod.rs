@@ -1,27 +1,30 @@
 //! What a model is shown of each file of a change.
 
-use std::{cell::OnceCell, collections::BTreeSet, path::Path, time::Duration};
+mod attributes;
+mod hunks;
+mod packages;
+mod renames;
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
 
 use bstr::ByteSlice;
 use codex_peek_contract::{
     Change, Content, Diff, Edit, FileView, Remark, RepoPath, secrets::KnownSecrets,
 };
-use gix::{
-    attrs::{
-        Search, StateRef,
-        search::{MetadataCollection, Outcome},
-    },
-    glob::search::pattern::List,
-};
-use similar::TextDiff;
 
+use self::attributes::Attributes;
 use crate::{
     attribution::Files,
     git::{Blob, TEXT_LIMIT},
     sys::child,
 };
 
-pub(super) const UNREAD: FileView = FileView::LeftOut("over 1 GiB");
+/// How long the search for one file's shortest diff may take. After that the diff is longer, but still right.
+const DIFF_TIME: Duration = Duration::from_secs(2);
 /// How near to a changed line a remark must point to be about it.
 const NEAR: usize = 3;
 /// How much of a secret file is read for its values.
@@ -33,6 +36,8 @@ pub(crate) struct ChangeView<'a> {
     change: &'a Change,
     /// As they were before the change, and as they are.
     attributes: OnceCell<[Attributes; 2]>,
+    /// After this, no further file is read.
+    deadline: Option<Instant>,
 }
 
 impl<'a> ChangeView<'a> {
@@ -41,31 +46,107 @@ impl<'a> ChangeView<'a> {
             files,
             change,
             attributes: OnceCell::new(),
+            deadline: None,
         }
     }
 
-    /// How `edit` is shown. It may be only the newest part of what the change does to `path`.
-    pub fn view(&self, path: &RepoPath, edit: &Edit) -> FileView {
-        let [before, after] = match self.texts(path, edit) {
-            Ok(texts) => texts.map(escaped),
-            Err(view) => return view,
+    /// The same, but the files that are not diffed by `deadline` are left out.
+    pub fn until(self, deadline: Instant) -> Self {
+        Self {
+            deadline: Some(deadline),
+            ..self
+        }
+    }
+
+    /// Tells how each edit of `part` is shown, which is the change or what a thread has not seen of it.
+    pub fn viewer(&self, part: &Change) -> impl FnMut(&RepoPath, &Edit) -> FileView {
+        let renames = self.renames(part);
+        move |path, edit| {
+            if self.is_late() {
+                return FileView::LeftOut("no time was left for its diff");
+            }
+            let shown = match renames.get(path) {
+                Some((from, old)) => self.renamed(from, old, path, edit),
+                _ if Diff::is_lock_file(path) => self.packages(path, edit).map(FileView::Hunks),
+                _ => self
+                    .texts(path, edit)
+                    .map(|texts| FileView::Hunks(self.hunks(texts))),
+            };
+            shown.unwrap_or_else(|view| view)
+        }
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn diff_deadline(&self) -> Instant {
+        let own = Instant::now() + DIFF_TIME;
+        self.deadline.map_or(own, |deadline| deadline.min(own))
+    }
+
+    fn hunks(&self, texts: [Vec<u8>; 2]) -> String {
+        let [before, after] = texts.map(escaped);
+        hunks::unified(&before, &after, self.diff_deadline())
+    }
+
+    /// For each new file of `part` that is much like a deleted one, that one's path and edit.
+    fn renames(&self, part: &Change) -> BTreeMap<RepoPath, (RepoPath, Edit)> {
+        // The old text is then not shown, so it must be one that a reviewer could have been shown.
+        let text_of = |path: &RepoPath, edit: &Edit| {
+            if self.is_late() || Diff::only_names(path).is_some() {
+                return None;
+            }
+            let [before, after] = self.texts(path, edit).ok()?;
+            Some(if edit.after.is_none() { before } else { after })
         };
-        let diff = TextDiff::configure()
-            .timeout(Duration::from_secs(2))
-            .diff_lines(&before, &after);
-        FileView::Hunks(diff.unified_diff().context_radius(5).to_string())
+        renames::find(part, text_of)
+    }
+
+    fn renamed(
+        &self,
+        from: &RepoPath,
+        old: &Edit,
+        path: &RepoPath,
+        new: &Edit,
+    ) -> Result<FileView, FileView> {
+        let [before, _] = self.texts(from, old)?;
+        let [_, after] = self.texts(path, new)?;
+        Ok(FileView::Renamed {
+            from: from.clone(),
+            hunks: self.hunks([before, after]),
+        })
+    }
+
+    /// What has happened to the packages in a lock file. If that cannot be told, the file is only named.
+    fn packages(&self, path: &RepoPath, edit: &Edit) -> Result<String, FileView> {
+        let listed = || {
+            let before = self.files.text(path, edit.before)?;
+            let after = self.files.text(path, edit.after)?;
+            packages::changes(path, &before.to_str_lossy(), &after.to_str_lossy())
+        };
+        if edit.after.is_none() && self.files.is_ignored_on_disk(path) {
+            return Err(FileView::Named("lock file"));
+        }
+        listed().ok_or(FileView::Named("lock file"))
     }
 
     /// The paths that are only named, each with the reason.
     pub fn not_shown(&self) -> Vec<(RepoPath, &'static str)> {
         Diff::not_shown(self.change, |path, edit| {
             // The old version of a file that still exists hides it only if git encrypted it, so it need not be read.
-            let mut edit = *edit;
+            let mut newer = *edit;
             if edit.after.is_some() && !self.files.is_encrypted(edit.before) {
-                edit.before = None;
+                newer.before = None;
             }
-            match self.texts(path, &edit) {
-                Err(FileView::Named(reason)) => Some(reason),
+            let hidden = if Diff::is_lock_file(path) {
+                self.packages(path, edit).err()
+            } else {
+                self.texts(path, &newer).err()
+            };
+            match hidden {
+                Some(FileView::Named(reason)) => Some(reason),
                 _ => None,
             }
         })
@@ -74,7 +155,8 @@ impl<'a> ChangeView<'a> {
     /// The values that are masked in any version of the files, and those of the secret files near them.
     pub fn secrets(&self) -> KnownSecrets {
         let mut secrets = KnownSecrets::default();
-        for (path, edit) in self.change.iter() {
+        // A file that there is no time for here is not diffed either.
+        for (path, edit) in self.change.iter().take_while(|_| !self.is_late()) {
             for text in [edit.before, edit.after]
                 .into_iter()
                 .filter_map(|side| self.files.text(path, side))
@@ -82,7 +164,7 @@ impl<'a> ChangeView<'a> {
                 secrets.learn(path, &text.to_str_lossy());
             }
         }
-        for folder in self.folders() {
+        for folder in folders_above(self.change) {
             for path in self.files.secret_files_in(folder) {
                 let text = self
                     .files
@@ -115,8 +197,8 @@ impl<'a> ChangeView<'a> {
         let first = (located.line? as usize).checked_sub(1)?;
         let length = located.quote.map_or(1, |quote| quote.lines().count());
 
-        let diff = TextDiff::configure()
-            .timeout(Duration::from_secs(2))
+        let diff = similar::TextDiff::configure()
+            .deadline(self.diff_deadline())
             .diff_lines(&before, &after);
         let changed = diff
             .ops()
@@ -151,7 +233,10 @@ impl<'a> ChangeView<'a> {
                 Err(FileView::Named("holds secrets that git encrypts"))
             }
             (_, Some(Blob::Binary)) if self.is_utf16(path) => {
-                Err(FileView::LeftOut("text in UTF-16"))
+                let texts = self.utf16_texts(path, edit);
+                texts.ok_or(FileView::LeftOut(
+                    "text in UTF-16, of which a version was not kept",
+                ))
             }
             (_, Some(Blob::Binary)) => Err(FileView::Named("binary")),
             (Some(Blob::Text(before)), Some(Blob::Text(after))) => Ok([before, after]),
@@ -160,7 +245,9 @@ impl<'a> ChangeView<'a> {
             }
             (Some(Blob::Binary), Some(Blob::Text(after))) => Ok([Vec::new(), after]),
             (_, Some(Blob::Text(_))) => Err(FileView::LeftOut("what it held before is not known")),
-            (_, Some(Blob::OverLimit)) => Err(UNREAD),
+            (_, Some(Blob::OverLimit)) => {
+                Err(FileView::LeftOut("over the limit of 1 GiB for a file"))
+            }
             (_, Some(Blob::LongText)) => Err(FileView::LeftOut("over 4 MiB")),
             _ => Err(FileView::LeftOut("unreadable")),
         }
@@ -179,6 +266,31 @@ impl<'a> ChangeView<'a> {
         self.files
             .start_on_disk(path, 2)
             .is_some_and(|start| matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff]))
+    }
+
+    /// We keep no copy of a file that git takes for binary, so each version must be on disk or in git.
+    fn utf16_texts(&self, path: &RepoPath, edit: &Edit) -> Option<[Vec<u8>; 2]> {
+        let text_of = |content: Content| {
+            if let Some(text) = self.files.text(path, content) {
+                return Some(text);
+            }
+            let bytes = if self.files.holds_now(path, content) {
+                self.files.start_on_disk(path, TEXT_LIMIT + 1)?
+            } else {
+                let (repository, _) = self.files.repositories.around(path.as_bytes())?;
+                self.files
+                    .repositories
+                    .trees(repository)?
+                    .bytes(content?.id)?
+            };
+            match bytes.split_at_checked(2)? {
+                _ if bytes.len() as u64 > TEXT_LIMIT => None,
+                ([0xff, 0xfe], text) => Some(String::from_utf16le_lossy(text).into()),
+                ([0xfe, 0xff], text) => Some(String::from_utf16be_lossy(text).into()),
+                _ => None,
+            }
+        };
+        Some([text_of(edit.before)?, text_of(edit.after)?])
     }
 
     fn attributes(&self) -> &[Attributes; 2] {
@@ -200,65 +312,20 @@ impl<'a> ChangeView<'a> {
 
     /// The `.gitattributes` of each folder above a changed path, outer ones first.
     fn attribute_files(&self) -> Vec<RepoPath> {
-        self.folders()
+        folders_above(self.change)
             .into_iter()
             .map(|folder| child(folder, b".gitattributes").into())
             .collect()
     }
-
-    /// Each folder above a changed path.
-    fn folders(&self) -> BTreeSet<&[u8]> {
-        let mut folders = BTreeSet::from([&b""[..]]);
-        for path in self.change.paths().map(RepoPath::as_bytes) {
-            folders.extend(path.find_iter("/").map(|slash| &path[..slash]));
-        }
-        folders
-    }
 }
 
-/// What some `.gitattributes` files say. The files in `.git` and in the home folder do not count, since no review
-/// would see a change to them.
-#[derive(Default)]
-struct Attributes {
-    search: Search,
-    names: MetadataCollection,
-}
-
-impl Attributes {
-    fn add(&mut self, file: &RepoPath, text: Option<Vec<u8>>) {
-        let Some(text) = text.filter(|text| !text.is_empty()) else {
-            return;
-        };
-        let source = Path::new("/").join(file.as_bytes().to_path_lossy());
-        let allows_macros = !file.as_bytes().contains(&b'/');
-        // A file that cannot be parsed hides nothing.
-        if let Ok(list) = List::from_bytes(&text, source, Some(Path::new("/")), Default::default())
-        {
-            self.search
-                .add_pattern_list(list, &mut self.names, allows_macros);
-        }
+/// Each folder above a path of `change`, outer ones first.
+pub(super) fn folders_above(change: &Change) -> BTreeSet<&[u8]> {
+    let mut folders = BTreeSet::from([&b""[..]]);
+    for path in change.paths().map(RepoPath::as_bytes) {
+        folders.extend(path.find_iter("/").map(|slash| &path[..slash]));
     }
-
-    fn is_generated(&self, path: &RepoPath) -> bool {
-        self.value(path, "linguist-generated")
-            .is_some_and(|value| value == "true")
-    }
-
-    fn value(&self, path: &RepoPath, name: &str) -> Option<String> {
-        let mut found = Outcome::default();
-        found.initialize_with_selection(&self.names, [name]);
-        let case = gix::glob::pattern::Case::Sensitive;
-        self.search.pattern_matching_relative_path(
-            path.as_bytes().as_bstr(),
-            case,
-            Some(false),
-            &mut found,
-        );
-        match found.iter_selected().next()?.assignment.state {
-            StateRef::Set => Some("true".into()),
-            state => state.as_bstr().map(ToString::to_string),
-        }
-    }
+    folders
 }
 
 /// Escapes keep a change visible that is only in NUL bytes, or in bytes which are not UTF-8.
