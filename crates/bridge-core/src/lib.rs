@@ -36,8 +36,8 @@ pub use agent::{Agent, AgentError, Call, Exchange, Model, Thread};
 pub use app::*;
 pub use attribution::{Checkout, WorktreeState};
 pub use gate::{
-    Caller, ContractEditor, Draft, Gate, Link, NewHistory, Prompt, Reply, ReviewOptions,
-    ReviewResult, StopRequest, Store, ToolUse, Update, Waiver,
+    Caller, ContractEditor, Draft, Gate, Link, NewHistory, Prompt, Push, Reply, ReviewOptions,
+    ReviewResult, StopRequest, Store, TeamContract, ToolUse, TurnReview, Update, Wait, Waiver,
 };
 pub use hosts::{HookAnswer, HostInfo, Imported, Setup, SetupOptions, SetupPlan};
 pub use snapshot::{Snapshot, Worktree};

@@ -11,6 +11,9 @@ fn sentence(hint: &Hint) -> Option<String> {
         Hint::SetUp => "Run `codex-peek setup`.",
         Hint::Repair => "Run `codex-peek doctor --fix`.",
         Hint::EditContract => "Run `codex-peek config edit`.",
+        Hint::ImportContract(file) => {
+            &format!("Read it, then run `codex-peek config import {file}`.")
+        }
         Hint::TurnOn => "Run `codex-peek on`.",
         Hint::TurnOff => "`codex-peek off` turns the gate off.",
         Hint::TurnOnOrOff => "Run `codex-peek on`, or `codex-peek off` to hear no more of it.",

@@ -14,8 +14,7 @@ use codex_peek_bridge_core::{Bridge, Environment, HookAnswer};
 use codex_peek_contract::text::one_line;
 use codex_peek_hook_protocol::{Host, notice, read_input};
 
-use crate::hints::HINTS;
-use crate::input::TimedStdin;
+use crate::{commands::jobs::worker_command, hints::HINTS, input::TimedStdin};
 
 const INPUT_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -53,5 +52,10 @@ fn answer(host: Host) -> Result<HookAnswer, String> {
     let input = read_input(TimedStdin::new(INPUT_DEADLINE)).map_err(|error| error.to_string())?;
     let environment = Environment::new(env::vars_os()).map_err(|error| error.to_string())?;
     let environment = environment.with_hints(HINTS);
-    Ok(Bridge::new(environment).answer_hook(host, &input))
+    let mut bridge = Bridge::new(environment);
+    // If we cannot tell where this program is, turns wait for their reviews.
+    if let Ok(worker) = worker_command() {
+        bridge = bridge.with_worker(&worker);
+    }
+    Ok(bridge.answer_hook(host, &input))
 }

@@ -178,6 +178,9 @@ pub struct Finding {
     pub reply: Option<Reply>,
     /// Why the reviewer last kept or closed it, or why the user waived it.
     pub resolution: Option<String>,
+    /// What the user has answered, after it was put to them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_answer: Option<String>,
     /// Whether the user has said that later reviewers are not to be told of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forgotten: bool,
@@ -236,7 +239,7 @@ impl Finding {
                 one_line(&reply.text, limit)
             );
         }
-        text
+        text + &detail(labels.user_answer, self.user_answer.as_deref(), limit)
     }
 }
 
@@ -282,6 +285,7 @@ struct Labels {
     fix: &'static str,
     resolution: &'static str,
     reply: &'static str,
+    user_answer: &'static str,
 }
 
 impl Labels {
@@ -294,6 +298,7 @@ impl Labels {
                 fix: "수정 방법",
                 resolution: "판단",
                 reply: "구현자 답변",
+                user_answer: "사용자 답변",
             },
             _ => Self {
                 unconfirmed: "unconfirmed: the cited code was not found",
@@ -302,6 +307,7 @@ impl Labels {
                 fix: "Fix",
                 resolution: "Last word",
                 reply: "Implementer",
+                user_answer: "User",
             },
         }
     }

@@ -16,6 +16,8 @@ pub enum Hint {
     Repair,
     /// Edit the contract.
     EditContract,
+    /// Take over the contract in the repository, which is in this file.
+    ImportContract(String),
     /// Turn the gate on.
     TurnOn,
     /// Turn the gate off.

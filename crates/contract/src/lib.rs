@@ -24,6 +24,7 @@ mod proof;
 mod replies;
 mod review;
 pub mod secrets;
+mod skip;
 pub mod text;
 
 pub use alert::{Alert, AlertKind, Level};
@@ -36,13 +37,14 @@ pub use contract::{
 };
 pub use finding::{Finding, FindingId, FindingState, Reply, ReplyKind, Severity, Subject};
 pub use gate::{
-    Action, Assignment, Block, Ending, Event, Ledger, Record, Standing, Turn, UnclearWaiver,
-    UnknownFinding, Unverified, WaiverText,
+    Action, Assignment, Block, Ending, Event, Ledger, Record, RedCheck, Standing, Turn,
+    UnclearWaiver, UnknownFinding, Unverified, WaiverText,
 };
 pub use hint::{Hint, Hints, Wording};
-pub use proof::{Basis, Coverage, Proof, ProofIndex};
+pub use proof::{Basis, Coverage, Followed, Proof, ProofIndex, ProvenLines};
 pub use review::{
-    Background, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView, Guideline, Outcome,
-    Remark, Report, Request, Review, ReviewAnswer, ReviewerRun, RuleReport, RuleStatus, Stance,
-    TaskEntry, TaskKind, Tokens, Verdict, parse_answer,
+    Background, CheckFailure, CheckResult, Diff, Earlier, EarlierStatus, Failure, FileView,
+    Guideline, Outcome, Remark, Report, Request, Review, ReviewAnswer, ReviewerRun, RuleReport,
+    RuleStatus, Stance, TaskEntry, TaskKind, Tokens, Verdict, parse_answer,
 };
+pub use skip::{SKIP_MARKER, asks_to_skip, without_skip_marker};

@@ -1,6 +1,6 @@
 //! Reading `F1 fixed: ...` and `R1 met: ...` lines out of the implementer's message.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{FindingId, Reply, ReplyKind, RuleStatus, secrets::mask, text::head};
 
@@ -17,6 +17,17 @@ const REPLY_SYNTAX: Syntax<ReplyKind> = Syntax {
     keywords: &[
         ("fixed", ReplyKind::Fixed),
         ("disputed", ReplyKind::Disputed),
+        ("not a bug", ReplyKind::Disputed),
+        ("not an issue", ReplyKind::Disputed),
+        ("false positive", ReplyKind::Disputed),
+        ("by design", ReplyKind::Disputed),
+        ("is not a bug", ReplyKind::Disputed),
+        ("is not an issue", ReplyKind::Disputed),
+        ("is a false positive", ReplyKind::Disputed),
+        ("are false positives", ReplyKind::Disputed),
+        ("is by design", ReplyKind::Disputed),
+        ("is disputed", ReplyKind::Disputed),
+        ("is fixed", ReplyKind::Fixed),
         ("parked", ReplyKind::Parked),
         ("ask-user", ReplyKind::AskUser),
         ("ask user", ReplyKind::AskUser),
@@ -36,19 +47,48 @@ const CHECKLIST_SYNTAX: Syntax<RuleStatus> = Syntax {
 /// The answers to findings. Of two answers to one finding, the later counts.
 pub(crate) fn finding_replies(message: &str) -> BTreeMap<FindingId, Reply> {
     let mut replies = BTreeMap::new();
-    for line in message.lines() {
+    let mut lines = message.lines().peekable();
+    while let Some(line) = lines.next() {
         let Some(parsed) = REPLY_SYNTAX.parse(line) else {
             continue;
         };
+        let mut text = parsed.explanation.to_owned();
+        while let Some(next) = lines.next_if(|next| goes_on(&text, next)) {
+            text.push('\n');
+            text += next.trim();
+        }
         let reply = Reply {
             kind: parsed.meaning,
-            text: head(&mask(parsed.explanation), MAX_REPLY_BYTES).into_owned(),
+            text: head(&mask(text.trim()), MAX_REPLY_BYTES).into_owned(),
         };
         for number in parsed.numbers {
             replies.insert(FindingId(number), reply.clone());
         }
     }
     replies
+}
+
+/// Whether `line` belongs to the answer that has `text` so far. A list below an answer does, and so does the first
+/// paragraph below one that has no reason on its own line.
+fn goes_on(text: &str, line: &str) -> bool {
+    let (ids, _) = REPLY_SYNTAX.leading_ids(skip_decoration(line));
+    if !ids.is_empty() || line.starts_with('#') || REPLY_SYNTAX.parse(line).is_some() {
+        return false;
+    }
+    let is_item = line.starts_with([' ', '\t', '-', '*', '•', '>']);
+    let is_in_first_paragraph =
+        text.is_empty() || (text.starts_with('\n') && !text.trim_start().ends_with('\n'));
+    is_item || line.trim().is_empty() || is_in_first_paragraph
+}
+
+/// The findings whose ids stand anywhere in `text`.
+pub(crate) fn mentioned_findings(text: &str) -> BTreeSet<FindingId> {
+    // Korean and other languages attach a particle to the id, so only ASCII letters continue a word.
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words
+        .filter(|word| word.starts_with('F'))
+        .flat_map(str::parse)
+        .collect()
 }
 
 /// The status of each rule that the message reports on. A rule counts as met only with evidence.
@@ -170,7 +210,7 @@ impl<T: Copy> Syntax<T> {
     fn delimited_keyword<'a>(&self, text: &'a str) -> Option<(T, &'a str)> {
         let (meaning, rest) = self.keyword(text)?;
         match rest.trim_start().chars().next() {
-            Some(next) if !DELIMITERS.contains(next) => None,
+            Some(next) if !DELIMITERS.contains(next) && next != '.' => None,
             _ => Some((meaning, rest)),
         }
     }
@@ -227,6 +267,10 @@ mod tests {
             "**F12 [P1] a:13 A fixed size** — disputed: why",
             "| F12 | Bug | disputed | why",
             "F11, F12 and F13 disputed: why",
+            "**F12 (unions) — disputed.** why",
+            "### F12: Not a bug\n\nwhy\n\nThat is all.",
+            "F12 is a false positive: why",
+            "**F12 disputed**\nwhy\nF13 fixed: so",
         ] {
             let reply = finding_replies(&format!("Done.\n{line}\n")).remove(&FindingId(12));
             assert_eq!(
@@ -238,6 +282,13 @@ mod tests {
                 "{line}"
             );
         }
+    }
+
+    #[test]
+    fn a_reason_may_stand_in_the_list_below() {
+        let replies =
+            finding_replies("F1 disputed: two reasons\n- one\n\n- two\n- F2 needs thought\nBye.");
+        assert_eq!(replies[&FindingId(1)].text, "two reasons\n- one\n\n- two");
     }
 
     #[test]

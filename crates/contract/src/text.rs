@@ -142,3 +142,9 @@ pub(crate) fn digest(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_vec(value).expect("our types have string keys");
     hex::encode(Sha256::digest(json))
 }
+
+/// The first 64 bits of the SHA-256 of `bytes`.
+pub(crate) fn short_hash(bytes: impl AsRef<[u8]>) -> u64 {
+    let hash = Sha256::digest(bytes);
+    u64::from_be_bytes(std::array::from_fn(|index| hash[index]))
+}

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    ffi::{OsStr, OsString},
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -34,6 +35,7 @@ const EXTENSIONS: &[&dyn Extension] = &[
 pub struct Bridge {
     pub(super) environment: Environment,
     agents: Agents,
+    worker: Option<Arc<[OsString]>>,
 }
 
 impl fmt::Debug for Bridge {
@@ -51,12 +53,20 @@ impl Bridge {
         Self {
             environment,
             agents: Agents::default(),
+            worker: None,
         }
     }
 
     /// Uses `agent` wherever a contract names an agent as a reviewer.
     pub fn with_reviewer(mut self, agent: impl Agent + 'static) -> Self {
         self.agents.replacement = Some(Arc::new(agent));
+        self
+    }
+
+    /// Lets the gate review in the background, as `gate.wait = false` asks. `worker` is as for
+    /// [`Project::start_job`]. Without one, every turn waits for its review.
+    pub fn with_worker(mut self, worker: &[impl AsRef<OsStr>]) -> Self {
+        self.worker = Some(worker.iter().map(OsString::from).collect());
         self
     }
 
@@ -74,6 +84,12 @@ impl Bridge {
         );
         gate.agents = self.agents.clone();
         gate.extensions = EXTENSIONS;
+        if let Some(worker) = self.worker.clone() {
+            let bridge = self.clone();
+            gate.start_job = Some(Arc::new(move |checkout, order| {
+                bridge.start_turn_review(checkout, order, &worker)
+            }));
+        }
         gate
     }
 

@@ -7,7 +7,7 @@ use codex_peek_contract::{Alert, Contract, ContractFile, FindingId, Mode};
 use super::Bridge;
 use crate::{
     attribution::Checkout,
-    gate::{Draft, ReviewFiles, ReviewOptions, ReviewResult, Waiver},
+    gate::{Draft, ReviewFiles, ReviewOptions, ReviewResult, TeamContract, Waiver},
     hosts::Imported,
     snapshot::Worktree,
     sys::{Observer, Phase, Result},
@@ -66,7 +66,15 @@ impl Project {
             .edit(edit)
     }
 
-    /// Replaces the contract with the one in `source`, even if the old one is damaged.
+    /// The contract that the repository carries for its team, if it has one.
+    pub fn team_contract(&self) -> Option<TeamContract> {
+        self.bridge
+            .gate()
+            .contract_editor(&self.checkout)
+            .team_contract()
+    }
+
+    /// Takes over the contract in `source`. See [`ContractEditor::import`](crate::ContractEditor::import).
     pub fn import_contract(&self, source: &Path) -> Result<Contract> {
         self.bridge
             .gate()

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{Change, Contract, Coverage, Hint, Proof, ProofIndex, RepoPath};
+use codex_peek_contract::{Change, Contract, Coverage, Edit, Hint, Proof, ProofIndex, RepoPath};
 use gix::ObjectId;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -10,7 +10,8 @@ use tracing::debug;
 
 use super::Project;
 use crate::{
-    attribution::Attribution,
+    attribution::{Attribution, Files},
+    gate::follow_lines,
     git::{self, Patterns, Trees},
     sys::{Error, Result, files, join},
 };
@@ -49,6 +50,46 @@ pub struct VerifiedPath {
     pub path: RepoPath,
     /// How it is accounted for.
     pub coverage: Coverage,
+    /// The first and last line of each stretch that no proof has, if the path is uncovered and some proof is about it.
+    pub lines: Vec<[usize; 2]>,
+    /// Why it is uncovered, if it is.
+    pub reason: Option<String>,
+}
+
+impl VerifiedPath {
+    fn new(path: &RepoPath, coverage: Coverage) -> Self {
+        Self {
+            path: path.clone(),
+            coverage,
+            lines: Vec::new(),
+            reason: None,
+        }
+    }
+
+    /// For an edit that no chain of proofs covers.
+    fn by_lines(index: &ProofIndex, files: &Files<'_>, path: &RepoPath, edit: &Edit) -> Self {
+        let mut verified = Self::new(path, Coverage::Uncovered);
+        let reason = match follow_lines(index, files, path, edit) {
+            Some(followed) if followed.coverage != Coverage::Uncovered => {
+                return Self::new(path, followed.coverage);
+            }
+            Some(followed) if followed.lines.is_empty() => {
+                "no review saw the file come to be, or change its mode"
+            }
+            Some(followed) => {
+                verified.lines = followed
+                    .lines
+                    .into_iter()
+                    .map(|lines| [*lines.start(), *lines.end()])
+                    .collect();
+                "changed outside any review"
+            }
+            None if index.mentions(path) => "it is not as any review left it",
+            None => "no review has seen this file",
+        };
+        verified.reason = Some(reason.into());
+        verified
+    }
 }
 
 /// A revision range, resolved to its commits and the change between them.
@@ -77,15 +118,24 @@ impl Project {
         let index = ProofIndex::from_iter(&proofs);
 
         let mut paths = Vec::new();
+        let mut unchained = Vec::new();
         for (path, edit) in range.change.iter() {
-            let coverage = match index.coverage(path, edit) {
-                Coverage::Uncovered if ignored.matches(path) => Coverage::Ignored,
-                coverage => coverage,
-            };
-            paths.push(VerifiedPath {
-                path: path.clone(),
-                coverage,
-            });
+            match index.coverage(path, edit) {
+                Coverage::Uncovered if ignored.matches(path) => {
+                    paths.push(VerifiedPath::new(path, Coverage::Ignored))
+                }
+                Coverage::Uncovered => unchained.push((path, edit)),
+                coverage => paths.push(VerifiedPath::new(path, coverage)),
+            }
+        }
+        // Reading the files' texts takes a snapshot, which most ranges are spared.
+        if !unchained.is_empty() {
+            let snapshot = self.checkout.snapshot_for_reading()?;
+            let files = Files::new(&self.checkout, &snapshot);
+            for (path, edit) in unchained {
+                paths.push(VerifiedPath::by_lines(&index, &files, path, edit));
+            }
+            paths.sort_by(|one, other| one.path.cmp(&other.path));
         }
 
         let covered = paths
@@ -236,6 +286,9 @@ impl Project {
             Some(trees.commit(base)?)
         };
         let to = Some(trees.commit(tip)?);
+        if let Some(from) = from {
+            trees.fetch_contents(from, to);
+        }
         let change = trees.change(self.root(), b"", [from, to])?;
         Ok(Range { from, to, change })
     }

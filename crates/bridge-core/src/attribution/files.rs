@@ -14,7 +14,7 @@ use super::Checkout;
 use crate::{
     git::{Blob, Repositories, TEXT_LIMIT},
     snapshot::Snapshot,
-    sys::{child, join},
+    sys::{OrLog, child, join},
 };
 
 /// Reads the versions of a worktree's files: those in a snapshot, in git and on disk.
@@ -62,6 +62,13 @@ impl<'a> Files<'a> {
             debug!(%error, "could not store a version of a file");
             self.unstored.borrow_mut().insert(id, blob);
         }
+    }
+
+    /// Makes `text` readable as a version, and returns an id for it of the same kind as `like`.
+    pub fn keep_text(&self, text: &[u8], like: BlobId) -> BlobId {
+        let id = git_id(text, like).unwrap_or_else(|| BlobId::of(text));
+        self.keep(id, Blob::Text(text.to_vec()));
+        id
     }
 
     pub fn text(&self, path: &RepoPath, content: Content) -> Option<Vec<u8>> {
@@ -213,4 +220,12 @@ fn to_repo_path(path: &Path) -> Option<RepoPath> {
         }
     }
     Some(RepoPath::from(names.join("/")))
+}
+
+/// The id that git would give `text`, so that a proof from it fits a commit that has it.
+fn git_id(text: &[u8], like: BlobId) -> Option<BlobId> {
+    let kind = gix::oid::try_from_bytes(like.as_bytes()).ok()?.kind();
+    let id =
+        gix::objs::compute_hash(kind, gix::objs::Kind::Blob, text).or_log("cannot hash a text")?;
+    id.as_bytes().try_into().ok()
 }

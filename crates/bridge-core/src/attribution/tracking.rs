@@ -248,6 +248,7 @@ impl<'a> Attribution<'a> {
         Origin {
             task: abridged(&prompts.join("\n\n"), GIST_LIMIT).into_owned(),
             whole_task,
+            turns: turns.iter().map(|turn| turn.id.clone()).collect(),
             ..Origin::default()
         }
     }

@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_peek_contract::{Change, TaskEntry, TaskKind, secrets::mask, text::abridged};
+use codex_peek_contract::{
+    Change, TaskEntry, TaskKind, asks_to_skip, secrets::mask, text::abridged,
+};
 use codex_peek_hook_protocol::{Host, Tool};
 use codex_peek_rollout::{Event, Log};
 use jiff::Timestamp;
@@ -27,9 +29,17 @@ pub(crate) struct OpenTurn {
     pub session: String,
     /// The host's id of the turn at the last prompt.
     pub host_turn: Option<String>,
+    #[serde(default)]
+    pub started: Timestamp,
     pub active: Timestamp,
     pub prompts: Vec<String>,
     pub person_prompts: u32,
+    /// Whether its last prompt asks to skip the review.
+    #[serde(default)]
+    pub asks_to_skip: bool,
+    /// Why its work did not pass before a push, if that was the last word on it.
+    #[serde(default)]
+    pub push_warning: Option<String>,
     pub in_plan_mode: bool,
     pub used_writing_tool: bool,
     /// It has ended, but a background task of it still runs. That task's notification takes it up again.
@@ -115,6 +125,7 @@ impl OpenTurn {
         self.prompts
             .push(abridged(&mask(prompt), PROMPT_LIMIT).into_owned());
         self.person_prompts += 1;
+        self.asks_to_skip = asks_to_skip(prompt);
     }
 
     pub(super) fn prompt_entries(&self) -> impl Iterator<Item = TaskEntry> {

@@ -103,9 +103,7 @@ impl Workspace for GitWorkspace<'_> {
     }
 
     fn keep(&self, text: &[u8], like: BlobId) -> BlobId {
-        let id = git_id(text, like).unwrap_or_else(|| BlobId::of(text));
-        self.here.files.keep(id, Blob::Text(text.to_vec()));
-        id
+        self.here.files.keep_text(text, like)
     }
 
     fn committed(&self, path: &RepoPath) -> Content {
@@ -155,12 +153,4 @@ impl Workspace for GitWorkspace<'_> {
     fn is_ignored(&self, path: &RepoPath) -> bool {
         self.here.ignored.matches(path)
     }
-}
-
-/// The id that git would give `text`, so that a proof from it fits a commit that has it.
-fn git_id(text: &[u8], like: BlobId) -> Option<BlobId> {
-    let kind = gix::oid::try_from_bytes(like.as_bytes()).ok()?.kind();
-    let id =
-        gix::objs::compute_hash(kind, gix::objs::Kind::Blob, text).or_log("cannot hash a text")?;
-    id.as_bytes().try_into().ok()
 }

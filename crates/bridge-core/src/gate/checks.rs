@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command, time::Instant};
 
-use codex_peek_contract::{Change, Check, CheckResult, secrets::mask, text::tail};
+use codex_peek_contract::{Change, Check, CheckFailure, CheckResult, secrets::mask, text::tail};
 use tracing::debug;
 
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
 };
 
 const KEPT_OUTPUT: usize = 4000;
+/// The exit code of the shell for a program that it cannot find.
+const NOT_FOUND: i32 = if cfg!(windows) { 9009 } else { 127 };
 
 /// Runs the checks whose paths have changed, in order. All run, so that one block can report every failure,
 /// unless one takes all the time.
@@ -91,10 +93,11 @@ fn run_one(
     };
     let ending = match finished.exit {
         Exit::Exited(status) if status.success() => return (true, finished.tail),
-        Exit::Exited(status) => status.to_string(),
-        Exit::TimedOut | Exit::Cancelled => {
-            "timed out: `reviewer.timeout` also covers the checks".to_owned()
+        Exit::Exited(status) if status.code() == Some(NOT_FOUND) => {
+            CheckFailure::NotInstalled.note().into()
         }
+        Exit::Exited(status) => format!("({status})"),
+        Exit::TimedOut | Exit::Cancelled => CheckFailure::TimedOut.note().into(),
     };
-    (false, format!("{}\n({ending})", finished.tail.trim_end()))
+    (false, format!("{}\n{ending}", finished.tail.trim_end()))
 }

@@ -67,13 +67,36 @@ impl ContractEditor<'_> {
         result
     }
 
-    /// Replaces the contract with the one in `source`, even if the old one is damaged.
+    /// Replaces the contract with the one in `source`, even if the old one is damaged. The user's personal choices,
+    /// such as the reviewer, stay unless `source` sets them.
     pub fn import(&self, source: &Path) -> Result<Contract> {
-        let file = read_contract(source)?;
-        let contract = settings_in(source, &file)?;
         let _lock = self.lock()?;
+        let file = self.as_imported(source)?;
+        let contract = settings_in(source, &file)?;
         self.save(file)?;
         Ok(contract)
+    }
+
+    /// What the contract would be after an import of `source`.
+    pub(super) fn as_imported(&self, source: &Path) -> Result<ContractFile> {
+        let file = read_contract(source)?;
+        if file.is_empty() {
+            return Err(Error::Invalid(format!(
+                "{} has no setting in it",
+                source.display()
+            )));
+        }
+        let at_source = |error| Error::Contract {
+            path: source.to_owned(),
+            source: error,
+        };
+        // A mistake is reported at its line in the source, which the merged text would not have.
+        file.contract().map_err(at_source)?;
+        // A damaged contract has no choices that could be kept.
+        match self.checkout.contract() {
+            Ok(own) => file.with_choices_of(&own).map_err(at_source),
+            Err(_) => Ok(file),
+        }
     }
 
     /// Sets `verify`. Turning the gate on takes a first snapshot, so that the next prompt does not wait for it.

@@ -9,13 +9,16 @@ use codex_peek_contract::{
 use tracing::debug;
 
 use super::{
-    ChangeView, Gate, briefing::Provenance, checks, review_lock::ReviewLock, round::Round,
+    ChangeView, Gate, Wait, briefing::Provenance, checks, review_lock::ReviewLock, round::Round,
 };
 use crate::{
     attribution::{Attribution, Checkout, Files, OpenTurn, snapshot_after_turns},
     snapshot::Snapshot,
-    sys::{Observer, Phase, Result, Step},
+    sys::{Observer, OrLog, Phase, Result, Step},
 };
+
+/// The id under which the ledger keeps a review that belongs to no turn.
+pub(super) const REQUESTED: &str = "requested";
 
 /// What the gate has decided, once nothing is left to do.
 pub(super) enum Decision {
@@ -44,6 +47,8 @@ pub(super) struct Driver<'a> {
     pub observer: &'a dyn Observer,
     /// What the user should hear beside the decision.
     pub notices: Vec<String>,
+    /// Whether a check timed out at its last run.
+    has_slow_check: bool,
     /// The last change that was decided on, and its files that a reviewer is not shown. Finding those reads them all.
     not_shown: (Change, Vec<(RepoPath, &'static str)>),
 }
@@ -92,6 +97,7 @@ impl<'a> Driver<'a> {
             notes: "",
             observer,
             notices: Vec::new(),
+            has_slow_check: false,
             not_shown: Default::default(),
         }
     }
@@ -129,6 +135,16 @@ impl<'a> Driver<'a> {
             Ok(Decision::End(Ending::Unverified(reason)))
         } else {
             Ok(Decision::Cancelled)
+        }
+    }
+
+    /// Decides on a stop whose review is to run in the background. That needs no lock, so it never waits for one.
+    pub fn stop_at_once(&mut self) -> Result<Decision> {
+        let (snapshot, _) = snapshot_after_turns(self.checkout)?;
+        match self.decide(&snapshot, Event::Stop, None)? {
+            Action::Block(block) => Ok(Decision::Block(block)),
+            Action::End(ending) => Ok(Decision::End(ending)),
+            Action::RunChecks(_) | Action::Review(_) => unreachable!("such a stop starts neither"),
         }
     }
 
@@ -198,7 +214,11 @@ impl<'a> Driver<'a> {
     }
 
     fn forget_closed_turns(&self, attribution: &Attribution<'_>, ledger: &mut Ledger) {
-        ledger.forget_turns(|id| id == self.facts.id || attribution.is_open(id));
+        // Without the lock, a requested review may be running.
+        let may_be_running = |id: &str| id == REQUESTED && self.facts.in_background;
+        ledger.forget_turns(|id| {
+            id == self.facts.id || attribution.is_open(id) || may_be_running(id)
+        });
     }
 
     /// Has the ledger decide on `event`. `round` is what the reviewers were sent, if the event is their answer.
@@ -213,12 +233,14 @@ impl<'a> Driver<'a> {
         let was_asked = !requests.is_empty();
         let attribution = self.attribution(snapshot)?;
 
+        let mut has_slow_check = false;
         let mut provenance = Provenance::default();
         let (mut last_change, mut not_shown) = std::mem::take(&mut self.not_shown);
         let (action, review) = self.gate.track_round(&attribution, requests, |tracker| {
             self.forget_closed_turns(&attribution, tracker.ledger);
             provenance = Provenance::of(tracker);
             let ledger = &mut *tracker.ledger;
+            has_slow_check = ledger.has_slow_check();
             if matches!(event, Event::Checked(_)) {
                 ledger.refresh_request(self.facts.id, |path| snapshot.get(path));
             }
@@ -233,12 +255,14 @@ impl<'a> Driver<'a> {
             let facts = Turn {
                 now,
                 not_shown: &not_shown,
+                files_version: Some(snapshot.generation()),
                 ..self.facts
             };
             Ok(tracker.decide(&self.contract, &facts, event))
         })?;
         self.not_shown = (last_change, not_shown);
         self.provenance = provenance;
+        self.has_slow_check = has_slow_check;
 
         if was_asked && let Some(review) = review {
             for extension in self.gate.extensions {
@@ -260,11 +284,17 @@ impl<'a> Driver<'a> {
     }
 
     fn run_checks(&self, change: &Change, snapshot: &Snapshot) -> Vec<CheckResult> {
+        // A check that is known to take all the time must leave some for the review. A requested one gives it all again.
+        let mut deadline = self.deadline;
+        let is_requested = self.facts.id == REQUESTED && !self.facts.in_background;
+        if self.has_slow_check && !is_requested {
+            deadline -= deadline.saturating_duration_since(Instant::now()) / 2;
+        }
         let mut results = checks::run(
             &self.contract.gate.checks,
             change,
             self.checkout,
-            self.deadline,
+            deadline,
             self.observer,
         );
         // A check may print a value without the name that marks it as a secret.
@@ -285,5 +315,28 @@ impl<'a> Driver<'a> {
         };
         self.observer.phase(&phase);
         lock.announce(&phase)
+    }
+}
+
+impl Gate {
+    /// Notes for the statistics how long `turn` has waited for `decision`.
+    pub(super) fn note_wait(
+        &self,
+        checkout: &Checkout,
+        turn: &OpenTurn,
+        since: Instant,
+        decision: &Decision,
+    ) {
+        if matches!(decision, Decision::End(Ending::Quiet)) {
+            return;
+        }
+        let wait = Wait {
+            turn: &turn.id,
+            duration: since.elapsed(),
+            is_hold: matches!(decision, Decision::Block(_)),
+        };
+        self.store
+            .note_wait(checkout, &wait)
+            .or_log("cannot note a wait");
     }
 }

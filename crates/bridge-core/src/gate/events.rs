@@ -7,7 +7,7 @@ use codex_peek_hook_protocol::Host;
 use codex_peek_rollout::Log;
 use jiff::Timestamp;
 
-use super::{Gate, Reply};
+use super::{Gate, Push, Reply};
 use crate::{
     attribution::{Checkout, OpenTurn, Session, transcript_log},
     sys::{Result, real_path},
@@ -55,6 +55,8 @@ pub enum ToolUse<'a> {
     Command(&'a str),
     /// It writes these files. A relative path starts at the caller's folder.
     Edit(&'a [&'a Path]),
+    /// It sends commits to a remote. Report its [`Command`](Self::Command) first. This may take as long as a stop.
+    Push(&'a Push),
     /// It presents this plan to the user.
     Plan(&'a str),
 }
@@ -99,6 +101,7 @@ impl<'a> Caller<'a> {
             host: self.host,
             session: self.session.to_owned(),
             host_turn: self.turn.map(str::to_owned),
+            started: now,
             active: now,
             transcript: self.transcript.map(|path| (path.to_owned(), length(path))),
             ..OpenTurn::default()

@@ -1,5 +1,6 @@
 //! The gate. It gathers the facts of a turn, has the contract crate decide, and does what that asks for.
 
+mod background;
 mod baseline;
 mod briefing;
 pub(crate) mod checks;
@@ -10,17 +11,21 @@ mod extension;
 mod link;
 mod places;
 mod prompt;
+mod push;
 mod reply;
 mod review;
 mod review_lock;
 mod reviewers;
 mod round;
 mod showing;
+mod skip;
 mod stop;
 mod store;
+mod team;
 mod tidy;
 mod tool;
 mod tracking;
+mod uncovered;
 mod unfinished;
 mod waiver;
 
@@ -34,21 +39,25 @@ use crate::{
     sys::{Environment, Result},
 };
 
+pub use self::{
+    background::TurnReview,
+    contract_editor::{ContractEditor, Draft},
+    events::{Caller, Prompt, StopRequest, ToolUse},
+    link::Link,
+    push::Push,
+    reply::Reply,
+    review::{ReviewOptions, ReviewResult},
+    store::{NewHistory, Store, Update, Wait},
+    team::TeamContract,
+    waiver::Waiver,
+};
 pub(crate) use self::{
     briefing::{Briefing, Provenance, guidelines},
     extension::{Extension, SessionEvent},
     reply::REPLY_LIMIT,
     review_lock::ReviewFiles,
     showing::ChangeView,
-};
-pub use self::{
-    contract_editor::{ContractEditor, Draft},
-    events::{Caller, Prompt, StopRequest, ToolUse},
-    link::Link,
-    reply::Reply,
-    review::{ReviewOptions, ReviewResult},
-    store::{NewHistory, Store, Update},
-    waiver::Waiver,
+    uncovered::follow_lines,
 };
 
 /// One user's review gate, over all their projects.
@@ -63,6 +72,8 @@ pub struct Gate {
     store: Arc<dyn Store>,
     pub(crate) agents: Agents,
     pub(crate) extensions: &'static [&'static dyn Extension],
+    /// A gate that cannot start a job waits for each review, whatever `gate.wait` says.
+    pub(crate) start_job: Option<Arc<background::StartJob>>,
 }
 
 impl fmt::Debug for Gate {
@@ -86,6 +97,7 @@ impl Gate {
             store: Arc::new(store),
             agents: Agents::default(),
             extensions: &[],
+            start_job: None,
         }
     }
 

@@ -11,6 +11,9 @@ use crate::{
 
 impl EventHandler<'_> {
     pub fn begin_turn(&mut self, prompt: Prompt<'_>) -> Result<()> {
+        if prompt != Prompt::TaskEnded && !self.caller.is_subagent {
+            self.mention_team_contract();
+        }
         let mut gated = None;
         if let Some(checkout) = self.checkout_here() {
             self.reply
@@ -50,6 +53,11 @@ impl EventHandler<'_> {
             self.reply
                 .for_user
                 .extend(gate.notice_dead_review(checkout)?);
+        }
+        if !caller.is_subagent {
+            for checkout in gated.iter().chain(&below) {
+                self.deliver_news_with_prompt(checkout)?;
+            }
         }
         Ok(())
     }

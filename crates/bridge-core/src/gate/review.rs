@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Gate,
-    driver::{Decision, Driver},
+    driver::{Decision, Driver, REQUESTED},
     review_lock::ReviewLock,
 };
 use crate::{
@@ -25,6 +25,9 @@ pub struct ReviewOptions {
     /// All since the merge base with this revision. Without it: the open turns and the debt, or else all that is
     /// uncommitted.
     pub base: Option<String>,
+    /// With `base`, only the lines that no proof covers.
+    #[serde(default)]
+    pub uncovered: bool,
     /// A contract file to use in place of the project's.
     pub contract: Option<PathBuf>,
     /// What the reviewer should look at.
@@ -75,7 +78,9 @@ impl Gate {
         driver.task = attribution.task();
         driver.base = base;
         if let Some(base) = base {
-            let messages = Trees::open(checkout.root())?.messages_since(base)?;
+            let trees = Trees::open(checkout.root())?;
+            trees.fetch_contents(base, None);
+            let messages = trees.messages_since(base)?;
             let commits = messages
                 .into_iter()
                 .map(|text| TaskEntry::new(TaskKind::Commit, text));
@@ -93,6 +98,9 @@ impl Gate {
         })?;
         let has_no_target = base.is_none() && debt.is_empty();
         let change = match base {
+            Some(_) if options.uncovered => {
+                self.uncovered(&attribution, attribution.since_commit(base)?)?
+            }
             Some(_) => attribution.since_commit(base)?,
             None if !debt.is_empty() => debt,
             // Edits that an earlier review did not pass may have been committed since.
@@ -167,7 +175,7 @@ impl Gate {
         observer: &'a dyn Observer,
     ) -> Result<(Driver<'a>, ReviewLock)> {
         let facts = Turn {
-            id: "requested",
+            id: REQUESTED,
             ..Turn::default()
         };
         let mut driver = Driver::new(self, checkout, contract, facts, Instant::now(), observer);
@@ -184,10 +192,21 @@ impl Gate {
         &self,
         mut driver: Driver<'_>,
         lock: &ReviewLock,
-        mut result: ReviewResult,
+        result: ReviewResult,
     ) -> Result<ReviewResult> {
         let before = self.last_review_number(driver.checkout)?;
         let decision = driver.run_locked(lock, Event::Requested(result.change.clone()))?;
+        self.result_of(driver, decision, before, result)
+    }
+
+    /// Completes `result` from `decision`, and from the review that has come after the number `before`, if any has.
+    pub(super) fn result_of(
+        &self,
+        driver: Driver<'_>,
+        decision: Decision,
+        before: Option<i64>,
+        mut result: ReviewResult,
+    ) -> Result<ReviewResult> {
         if let Some(review) = self.review_after(driver.checkout, before)? {
             result = result.with(review);
         }
@@ -196,7 +215,7 @@ impl Gate {
         Ok(result)
     }
 
-    fn last_review_number(&self, checkout: &Checkout) -> Result<Option<i64>> {
+    pub(super) fn last_review_number(&self, checkout: &Checkout) -> Result<Option<i64>> {
         Ok(self.store.last_review(checkout)?.map(|(number, _)| number))
     }
 
@@ -210,7 +229,7 @@ impl Gate {
 }
 
 impl ReviewResult {
-    fn new(contract: &Contract, change: Change) -> Self {
+    pub(super) fn new(contract: &Contract, change: Change) -> Self {
         Self {
             change,
             language: contract.language.clone(),
@@ -245,11 +264,14 @@ impl ReviewResult {
             }
             Decision::Block(Block::Checks(failed)) => {
                 self.outcome = Some(Outcome::Fail);
+                let failure = failed.iter().find_map(CheckResult::failure);
+                let verb = match failure {
+                    Some(failure) if failed.len() == 1 => failure.verb(),
+                    _ => "failed",
+                };
                 self.checks = failed;
-                format!(
-                    "NOT verified: {} failed, so no reviewer was asked.",
-                    count(self.checks.len(), "check")
-                )
+                let checks = count(self.checks.len(), "check");
+                format!("NOT verified: {checks} {verb}, so no reviewer was asked.")
             }
             Decision::Block(_) => {
                 format!(

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Instant};
 
 use codex_peek_contract::{
-    Alert, AlertKind, Contract, Ending, Event, Ledger, Mode, TaskKind, Turn,
+    Alert, AlertKind, Contract, Ending, Event, Finding, FindingState, Ledger, Mode, TaskKind, Turn,
     text::{joined, one_line},
 };
 use codex_peek_hook_protocol::Tool;
@@ -34,8 +34,14 @@ enum Stopped {
 /// What is left to do in one worktree once the turn's work there is on record.
 enum Recorded {
     Done(Stopped),
-    /// It has to be put to the gate, under this contract.
-    Due(Box<Contract>),
+    /// It has to be put to the gate.
+    Due(Box<Due>),
+}
+
+struct Due {
+    contract: Contract,
+    /// Whether the turn has changed something. Otherwise only its answer is reviewed.
+    has_work: bool,
 }
 
 impl EventHandler<'_> {
@@ -57,7 +63,7 @@ impl EventHandler<'_> {
                 continue;
             };
             match self.record_in(checkout, &turn) {
-                Ok(Recorded::Due(contract)) => due.push((checkout.clone(), contract)),
+                Ok(Recorded::Due(work)) => due.push((checkout.clone(), work)),
                 Ok(Recorded::Done(result)) => stopped.push((checkout.clone(), result)),
                 Err(error) => is_unrecorded |= self.fail_in(checkout, &turn, &error),
             }
@@ -70,9 +76,17 @@ impl EventHandler<'_> {
         });
 
         let shares = due.len();
-        for (checkout, contract) in due {
-            match self.decide_in(&checkout, *contract, &turn, request, started, shares) {
-                Ok(()) => stopped.push((checkout, Stopped::Recorded)),
+        for (checkout, result) in &stopped {
+            if matches!(result, Stopped::Recorded) {
+                self.report_remotes(checkout, &turn, false);
+            }
+        }
+        for (checkout, work) in due {
+            match self.decide_in(&checkout, *work, &turn, request, started, shares) {
+                Ok(()) => {
+                    self.report_remotes(&checkout, &turn, true);
+                    stopped.push((checkout, Stopped::Recorded));
+                }
                 Err(error) => is_unrecorded |= self.fail_in(&checkout, &turn, &error),
             }
         }
@@ -175,35 +189,51 @@ impl EventHandler<'_> {
             self.reply.for_user.push(message.into());
         }
 
-        let is_held = |ledger: &Ledger| {
-            ledger.holds(&turn.id, false) || (ledger.holds(&turn.id, true) && turn.can_write())
-        };
         let is_unchanged = turn
             .baseline(checkout)
             .is_some_and(|start| start.is_at(&snapshot));
         let is_idle = is_unchanged || !turn.can_write();
-        let (is_held, is_known) = if is_idle {
+        let (ledger, is_known) = if is_idle {
             debug!(
                 turn = turn.id,
                 is_unchanged, "nothing is attributed: the turn has written nothing"
             );
             let ledger = gate.store.load(checkout)?.ledger;
-            (is_held(&ledger), ledger.knows(&turn.id))
+            let is_known = ledger.knows(&turn.id);
+            (ledger, is_known)
         } else {
             let attribution = gate
                 .attribution(checkout, &contract, &snapshot)?
                 .for_turn(turn);
             (
-                gate.track(&attribution, |tracker| Ok(is_held(tracker.ledger)))?,
+                gate.track(&attribution, |tracker| Ok(tracker.ledger.clone()))?,
                 true,
             )
         };
 
+        // Each of these has the last word on this stop.
+        if is_on
+            && (self.skip_review(checkout, &contract, turn)?
+                || self.deliver_news(checkout, &contract, turn)?)
+        {
+            return Ok(Recorded::Done(Stopped::Recorded));
+        }
+
+        let is_held =
+            ledger.holds(&turn.id, false) || (ledger.holds(&turn.id, true) && turn.can_write());
+        let has_work = (is_on && self.hear_user(checkout, turn, &ledger)?) || is_held;
+        if !has_work
+            && !ledger.debt().is_empty()
+            && let Some(warning) = &turn.push_warning
+        {
+            self.reply.warn(warning.clone());
+        }
+
         let reviews_answer = contract.verify == Mode::Always && self.answers_in(checkout)?;
-        let is_due = is_on && (is_held || reviews_answer);
-        debug!(root = %checkout.root().display(), is_on, is_held, is_due, "stop");
+        let is_due = is_on && (has_work || reviews_answer);
+        debug!(root = %checkout.root().display(), is_on, has_work, is_due, "stop");
         Ok(if is_due {
-            Recorded::Due(Box::new(contract))
+            Recorded::Due(Box::new(Due { contract, has_work }))
         } else if is_known {
             Recorded::Done(Stopped::Recorded)
         } else {
@@ -211,11 +241,33 @@ impl EventHandler<'_> {
         })
     }
 
+    /// Passes the turn's prompt on to the findings that wait for the user. Returns whether it answers any.
+    fn hear_user(&self, checkout: &Checkout, turn: &OpenTurn, ledger: &Ledger) -> Result<bool> {
+        let waits_for_user = |finding: &Finding| finding.state == FindingState::AskUser;
+        if turn.person_prompts == 0 || !ledger.findings().any(waits_for_user) {
+            return Ok(false);
+        }
+        let task = task_of(turn, checkout);
+        let Some(last) = task
+            .iter()
+            .rposition(|entry| entry.kind == TaskKind::Prompt)
+        else {
+            return Ok(false);
+        };
+        let question = match task[..last].last() {
+            Some(entry) if entry.kind == TaskKind::Proposal => entry.text.as_str(),
+            _ => "",
+        };
+        self.gate.update(checkout, |state| {
+            Ok(state.ledger.hear_user(&turn.id, &task[last].text, question))
+        })
+    }
+
     /// Puts the turn's work in one worktree to the gate. The reply's room is divided into `shares`.
     fn decide_in(
         &mut self,
         checkout: &Checkout,
-        contract: Contract,
+        Due { contract, has_work }: Due,
         turn: &OpenTurn,
         request: &StopRequest<'_>,
         started: Instant,
@@ -227,6 +279,7 @@ impl EventHandler<'_> {
             can_write: turn.can_write(),
             waiting: request.waits_for_subagent,
             message: request.message,
+            in_background: has_work && !contract.gate.wait && gate.start_job.is_some(),
             ..facts_of(turn)
         };
         let mut driver = Driver::new(gate, checkout, contract, facts, started, &observer);
@@ -237,7 +290,16 @@ impl EventHandler<'_> {
             driver.notices.push(alert.message.clone());
             gate.raise(checkout, alert)?;
         }
-        let decision = driver.run(Event::Stop)?;
+        let decision = if facts.in_background {
+            driver.stop_at_once()?
+        } else {
+            driver.run(Event::Stop)?
+        };
+        if matches!(&decision, Decision::End(ending) if ending.starts_background_review()) {
+            gate.start_in_background(checkout, turn, request.message)?;
+        }
+        gate.note_wait(checkout, turn, started, &decision);
+
         let is_elsewhere = turn.baseline(checkout).is_some_and(|start| start.is_visit);
         let place = if turn.baselines.len() > 1 || is_elsewhere {
             Some(checkout.root())
@@ -335,7 +397,7 @@ impl EventHandler<'_> {
     /// The turn was given up, the gate was turned on during it, or its earlier events never reached us.
     fn stop_without_turn(&mut self) -> Result<()> {
         if self.session.was_given_up() {
-            let message = "NOT verified: this turn was silent for a day, so its work became debt.";
+            let message = "NOT verified: this turn was silent for a day, so its changes were kept as unreviewed.";
             self.reply.warn(self.gate.suggest_review(message));
         }
         if self.session.is_known() {

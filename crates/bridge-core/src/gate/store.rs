@@ -1,5 +1,7 @@
 //! What the gate needs from the place that keeps its state and history.
 
+use std::time::Duration;
+
 use codex_peek_contract::{Backlog, Finding, Member, Proof, Record, Request, Review};
 use jiff::Timestamp;
 
@@ -38,10 +40,27 @@ pub trait Store: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Notes that a turn has waited for the gate, for statistics.
+    fn note_wait(&self, _checkout: &Checkout, _wait: &Wait<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Called about once an hour, to remove history that is too old to keep.
     fn prune(&self, _checkout: &Checkout) -> Result<()> {
         Ok(())
     }
+}
+
+/// One stop or push that was put to the gate.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Wait<'a> {
+    /// The id of its turn.
+    pub turn: &'a str,
+    /// How long the gate took.
+    pub duration: Duration,
+    /// Whether the implementer was then sent back to work.
+    pub is_hold: bool,
 }
 
 /// A change to the state of a worktree and to its project's backlog. If it fails, nothing may be stored.

@@ -23,6 +23,7 @@ impl EventHandler<'_> {
         match tool {
             ToolUse::Command(command) => self.note_writing(&[], self.visited_by(command)?),
             ToolUse::Edit(paths) => self.note_writing(paths, Vec::new()),
+            ToolUse::Push(push) => self.before_push(push),
             ToolUse::Plan(plan) => {
                 self.review_plan(plan)?;
                 self.log_plan(plan)

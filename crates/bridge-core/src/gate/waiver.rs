@@ -48,7 +48,7 @@ impl Gate {
         self.track(&attribution, |tracker| {
             if stamp.is_some_and(|seen| seen != tracker.ledger.stamp()) {
                 return Err(Error::Refused(
-                    "The debt has changed meanwhile, so nothing was waived. Look at it again."
+                    "The unreviewed changes are no longer the same, so nothing was waived. Look at them again."
                         .into(),
                 ));
             }

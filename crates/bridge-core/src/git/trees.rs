@@ -99,6 +99,30 @@ impl Trees {
         })
     }
 
+    /// Has git download what a partial clone lacks for a diff from `base` to `tip`, or else to HEAD. gix cannot. If it
+    /// fails, those files have no old side, and so cannot pass.
+    pub fn fetch_contents(&self, base: ObjectId, tip: Option<ObjectId>) {
+        let settings = self.repository.config_snapshot();
+        let is_promisor =
+            |remote: &_| settings.boolean(&*format!("remote.{remote}.promisor")) == Some(true);
+        let is_partial = settings.string("extensions.partialClone").is_some()
+            || self.repository.remote_names().iter().any(is_promisor);
+        if is_partial && let Some(tip) = tip.or(self.head()) {
+            let [base, tip] = [base, tip].map(|id| id.to_string());
+            let diff = [
+                "diff-tree",
+                "-r",
+                "--numstat",
+                "--no-textconv",
+                "--no-ext-diff",
+                &base,
+                &tip,
+            ];
+            super::ask(self.repository.git_dir(), &diff)
+                .or_log("cannot fetch what a partial clone lacks");
+        }
+    }
+
     /// A commit counts as its own ancestor.
     pub fn is_ancestor(&self, ancestor: ObjectId, commit: ObjectId) -> bool {
         self.merge_base(ancestor, commit) == Some(ancestor)

@@ -214,6 +214,7 @@ impl Handoff {
         }
 
         let plan = Plan {
+            branch_prefix: "codex-peek",
             task_id: task_id(&brief.task),
             base,
             earlier: None,

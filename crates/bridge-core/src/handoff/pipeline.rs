@@ -68,6 +68,8 @@ impl Base {
 #[derive(Clone)]
 pub(super) struct Plan {
     pub task_id: String,
+    /// What the name of its branch starts with.
+    pub branch_prefix: &'static str,
     pub base: Base,
     /// The run whose patch is applied first.
     pub earlier: Option<Run>,
@@ -192,7 +194,7 @@ impl Pipeline {
             task_id: plan.task_id.clone(),
             repository: repository.to_owned(),
             base_commit: plan.base.commit.clone(),
-            branch: format!("deepseek-loop/{}", place.id),
+            branch: format!("{}/{}", plan.branch_prefix, place.id),
             worktree: place.worktree.clone(),
             started_at: iso(place.started),
             report_path: place.artifacts.join("result.json"),

@@ -95,6 +95,8 @@ impl Handoff {
             None => None,
         };
         Ok(Plan {
+            // Scripts that were written for the DSH bridge know its branches by this name.
+            branch_prefix: "deepseek-loop",
             task_id: task.task_id,
             base,
             earlier: parent_run,

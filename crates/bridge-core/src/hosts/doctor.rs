@@ -6,18 +6,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_peek_contract::{Contract, Hint, Hints, Member, Mode, text::joined};
+use codex_peek_contract::{
+    Check, Contract, Hint, Hints, Member, Mode,
+    secrets::mask,
+    text::{joined, one_line},
+};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{Entry, EntryState};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{HOSTS, HostInfo, Setup, SetupOptions, support_for};
+use super::{HOSTS, HostInfo, Setup, SetupOptions, shell::commands_in, support_for};
 use crate::{
     agent::{AgentError, Call, OwnProgram, definition_of},
     attribution::{Checkout, OpenTurn},
-    gate::Link,
+    gate::{Link, TeamContract},
     store::Database,
-    sys::{Diagnosis, Error, Folder, Health, Result, files},
+    sys::{Diagnosis, Error, Folder, Health, Result, files, process},
 };
 
 impl Setup {
@@ -38,6 +42,19 @@ impl Setup {
             Ok(contract) => {
                 found.push(check_mode(checkout, contract.verify));
                 found.extend(check_reviewers(checkout, &contract));
+                found.extend(
+                    contract
+                        .gate
+                        .checks
+                        .iter()
+                        .filter_map(|check| check_command(checkout, check)),
+                );
+                found.extend(
+                    self.gate()
+                        .contract_editor(checkout)
+                        .team_contract()
+                        .map(check_team_contract),
+                );
             }
             Err(error) => found.push(Diagnosis::problem(
                 "Contract",
@@ -315,6 +332,53 @@ fn diagnose_reviewer(
         Some(reviewer) => reviewer.diagnose(&call),
         None => Ok(Vec::new()),
     }
+}
+
+fn check_team_contract(team: TeamContract) -> Diagnosis {
+    const TOPIC: &str = "Team contract";
+    match &team.remedy {
+        Some(remedy) => Diagnosis::warning(TOPIC, team.message, remedy),
+        None => Diagnosis::ok(TOPIC, team.message),
+    }
+}
+
+/// Whether the programs that `check` names are installed. It runs none of them.
+fn check_command(checkout: &Checkout, check: &Check) -> Option<Diagnosis> {
+    /// After one of these, programs may be found where we would not look.
+    const MOVE_THE_SEARCH: [&str; 6] = [".", "cd", "eval", "export", "pushd", "source"];
+
+    // The names of cmd's own commands cannot be looked up, and a function or a PATH of the script's own hides others.
+    if cfg!(windows) || check.run.contains("()") || check.run.contains("PATH=") {
+        return None;
+    }
+    let environment = checkout.environment();
+    let is_missing = |program: &String| {
+        let mut lookup = environment.shell("command -v -- \"$0\"", checkout.root());
+        lookup.arg(program);
+        process::output(lookup, Duration::from_secs(20)).is_err()
+    };
+    let programs = commands_in(&check.run)
+        .into_iter()
+        .map(|mut command| command.words.remove(0));
+    let missing = programs
+        .take_while(|program| !MOVE_THE_SEARCH.contains(&program.as_str()))
+        .filter(|program| !program.contains(['$', '`', '~']))
+        // A file of the project may be built by an earlier part of the check.
+        .enumerate()
+        .filter(|(position, program)| *position == 0 || !program.contains('/'))
+        .map(|(_, program)| program)
+        .find(is_missing)?;
+
+    let command = one_line(&mask(&check.run), 200);
+    let message = format!(
+        "`{command}` needs {}, which is not installed",
+        one_line(&missing, 100)
+    );
+    Some(Diagnosis::problem(
+        "Check",
+        message,
+        "Install it, or change `gate.checks`.",
+    ))
 }
 
 fn check_state(checkout: &Checkout) -> Vec<Diagnosis> {

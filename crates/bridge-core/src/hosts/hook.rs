@@ -9,7 +9,7 @@ use codex_peek_hook_protocol::{
 };
 use tracing::debug;
 
-use super::{HostSupport, guard, output, support_for};
+use super::{HostSupport, guard, output, pushes::pushes_in, support_for};
 use crate::{
     attribution::{Checkout, Session},
     gate::{Caller, Gate, Prompt, Reply, SessionEvent, StopRequest, ToolUse},
@@ -151,12 +151,23 @@ impl Hook<'_> {
 
         let written = tool.written_paths();
         let paths: Vec<&Path> = written.iter().map(AsRef::as_ref).collect();
-        let tool = match tool {
-            _ if !paths.is_empty() => ToolUse::Edit(&paths),
-            Tool::Shell { command } => ToolUse::Command(command),
-            _ => ToolUse::Command(""),
+        if !paths.is_empty() {
+            return Ok(self.gate.before_tool(&self.caller, ToolUse::Edit(&paths)));
+        }
+
+        let command = match tool {
+            Tool::Shell { command } => command,
+            _ => "",
         };
-        Ok(self.gate.before_tool(&self.caller, tool))
+        let mut reply = self
+            .gate
+            .before_tool(&self.caller, ToolUse::Command(command));
+        for push in pushes_in(command, self.caller.folder, self.gate.environment().home()) {
+            if !reply.holds() {
+                reply.append(self.gate.before_tool(&self.caller, ToolUse::Push(&push)));
+            }
+        }
+        Ok(reply)
     }
 
     fn guard_objection(&self, command: &str) -> Result<Option<String>> {

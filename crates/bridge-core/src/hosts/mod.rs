@@ -3,11 +3,13 @@
 mod claude;
 mod codex;
 mod doctor;
-pub(crate) mod guard;
+mod guard;
 mod hook;
 mod node_tool;
 mod output;
+mod pushes;
 mod setup;
+pub(crate) mod shell;
 
 use std::path::Path;
 

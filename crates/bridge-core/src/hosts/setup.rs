@@ -289,7 +289,7 @@ impl Setup {
         Ok(Some(mode))
     }
 
-    fn gate(&self) -> Gate {
+    pub(super) fn gate(&self) -> Gate {
         Gate::new(
             self.environment.clone(),
             self.environment.state(),

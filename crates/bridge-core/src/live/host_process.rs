@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[cfg(unix)]
-use crate::hosts::guard::SHELLS;
+use crate::hosts::shell::SHELLS;
 
 /// A host's process. Its start time, where the system gives one, tells it from a later process with the same id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

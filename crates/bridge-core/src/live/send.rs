@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use codex_peek_contract::{
     secrets::mask,
     text::{one_line, printable},
+    without_skip_marker,
 };
 use codex_peek_hook_protocol::Host;
 use serde::Serialize;
@@ -80,7 +81,7 @@ impl LiveSessions {
         let tag = format!("codex-peek-{}", files::unique_id());
         let text = format!(
             "[Message from {sender}]\n{}\n[End of {tag}]",
-            printable(&mask(message.text.trim()))
+            without_skip_marker(&printable(&mask(message.text.trim())))
         );
         let way = self.deliver(&session, &text, &tag, deadline, observer)?;
 

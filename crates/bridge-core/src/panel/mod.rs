@@ -87,7 +87,10 @@ impl Panels {
     ) -> Result<Change> {
         let base = match &agenda.base {
             Some(revision) => {
-                Some(Trees::open(self.checkout.root())?.fork_point(revision, "HEAD")?)
+                let trees = Trees::open(self.checkout.root())?;
+                let base = trees.fork_point(revision, "HEAD")?;
+                trees.fetch_contents(base, None);
+                Some(base)
             }
             None => None,
         };

@@ -116,12 +116,56 @@ struct Cast {
 }
 
 impl Point {
+    fn is_twin_of(&self, other: &Self) -> bool {
+        let is_on_one_line = self.remark.line.is_some()
+            && self.remark.line == other.remark.line
+            && self.remark.file == other.remark.file;
+        is_on_one_line && self.is_seconded_in(other) && other.is_seconded_in(self)
+    }
+
+    /// Whether no one is against this point, and all who raised it have voted for `other` without raising that too.
+    fn is_seconded_in(&self, other: &Self) -> bool {
+        let seconds = |member: &str| {
+            other
+                .agree
+                .iter()
+                .any(|vote| vote.member == member && vote.raised.is_none())
+        };
+        let mut raisers = self.agree.iter().filter(|vote| vote.raised.is_some());
+        self.disagree.is_empty() && raisers.all(|vote| seconds(&vote.member))
+    }
+
     fn has_vote(&self, member: &str) -> bool {
         self.agree
             .iter()
             .chain(&self.disagree)
             .any(|vote| vote.member == member)
     }
+}
+
+/// Makes one point of two that are most likely one fault in different words: different members have raised them on
+/// the same line, and each of those has agreed with the other's. Each member's own words stay in its vote.
+fn merge_twins(points: Vec<Point>) -> Vec<Point> {
+    let mut merged = Vec::<Point>::new();
+    for point in points {
+        let Some(twin) = merged.iter_mut().find(|known| known.is_twin_of(&point)) else {
+            merged.push(point);
+            continue;
+        };
+        twin.remark.severity = twin.remark.severity.min(point.remark.severity);
+        for vote in point.agree {
+            match twin
+                .agree
+                .iter_mut()
+                .find(|known| known.member == vote.member)
+            {
+                Some(known) if vote.raised.is_some() => *known = vote,
+                Some(_) => {}
+                None => twin.agree.push(vote),
+            }
+        }
+    }
+    merged
 }
 
 impl Support {
@@ -236,7 +280,7 @@ impl Meeting<'_> {
                 add_vote(&mut points, &member, cast);
             }
         }
-        self.result.points = points;
+        self.result.points = merge_twins(points);
         Ok(())
     }
 

@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("001-history.sql"),
     include_str!("002-requests-and-journal.sql"),
     include_str!("003-backlogs.sql"),
+    include_str!("004-waits.sql"),
 ];
 /// The first version that has backlogs.
 const WITH_BACKLOGS: usize = 3;

@@ -29,6 +29,7 @@ impl Database {
             "jobs",
             "runs",
             "spending",
+            "waits",
             "journal",
         ] {
             self.execute(

@@ -152,8 +152,14 @@ impl Database {
             let used = run.usage.total() as i64;
             let model = run.model.as_ref().unwrap_or(&run.agent);
             self.execute(
-                "INSERT INTO spending VALUES (?, ?, ?, ?)",
-                params![checkout.project_key(), time, model, used],
+                "INSERT INTO spending VALUES (?, ?, ?, ?, ?)",
+                params![
+                    checkout.project_key(),
+                    time,
+                    model,
+                    used,
+                    run.microdollars.map(u64::cast_signed)
+                ],
             )?;
             self.keep_thread(checkout, run)?;
             // The reviewers work at the same time, so the round takes as long as the slowest.
@@ -190,7 +196,7 @@ impl Database {
 
     pub(super) fn prune_reviews(&self, checkout: &Checkout) -> Result<()> {
         let mut pruned = 0;
-        for table in ["reviews", "spending"] {
+        for table in ["reviews", "spending", "waits"] {
             let last = format!(
                 "SELECT rowid FROM {table} WHERE project = ?1 ORDER BY rowid DESC LIMIT 1 OFFSET ?2"
             );

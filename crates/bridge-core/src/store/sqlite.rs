@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::Database;
 use crate::{
     attribution::{Checkout, WorktreeState},
-    gate::{Store, Update},
+    gate::{Store, Update, Wait},
     sys::Result,
 };
 
@@ -79,6 +79,10 @@ impl Store for SqliteStore {
 
     fn withdrawn_or_waived(&self, checkout: &Checkout) -> Result<Vec<Finding>> {
         self.read(checkout, |database| database.withdrawn_or_waived(checkout))
+    }
+
+    fn note_wait(&self, checkout: &Checkout, wait: &Wait<'_>) -> Result<()> {
+        self.read(checkout, |database| database.keep_wait(checkout, wait))
     }
 
     fn prune(&self, checkout: &Checkout) -> Result<()> {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use rusqlite::params;
 use serde::Serialize;
 
 use super::Database;
 use crate::{
     attribution::Checkout,
+    gate::Wait,
     sys::{Days, Result},
 };
 
@@ -44,6 +46,16 @@ pub struct Stats {
     pub milliseconds: Spread,
     /// The tokens of those in which it used any.
     pub tokens: Spread,
+    /// What those reviews cost whose agent reports a price, in millionths of a US dollar at list prices.
+    pub microdollars: Spread,
+    /// How many answers of a reviewer came with a price.
+    pub priced: u64,
+    /// How many turns were put to the gate.
+    pub turns: u64,
+    /// How many of those were sent back to work at least once.
+    pub turns_held: u64,
+    /// How long each of them waited for checks and reviews in all, in milliseconds.
+    pub waited: Spread,
     /// The attempts at tasks that were handed to other agents, by lane.
     pub lanes: BTreeMap<String, LaneStats>,
 }
@@ -110,7 +122,30 @@ impl Database {
         self.count_findings(filter, &mut stats)?;
         self.count_runs(filter, &mut stats)?;
         self.count_spending(filter, &mut stats)?;
+        self.count_waits(filter, &mut stats)?;
         Ok(stats)
+    }
+
+    pub(super) fn keep_wait(&self, checkout: &Checkout, wait: &Wait<'_>) -> Result<()> {
+        let row = params![
+            checkout.project_key(),
+            wait.turn,
+            checkout.environment().now().as_millisecond(),
+            wait.duration.as_millis() as i64,
+            wait.is_hold
+        ];
+        self.execute("INSERT INTO waits VALUES (?, ?, ?, ?, ?)", row)?;
+        Ok(())
+    }
+
+    fn count_waits(&self, filter: Filter<'_>, stats: &mut Stats) -> Result<()> {
+        let sql =
+            format!("SELECT sum(milliseconds), max(is_hold) FROM waits {FILTER} GROUP BY turn");
+        let turns: Vec<(i64, bool)> = self.rows(&sql, filter, |row| row.try_into())?;
+        stats.turns = turns.len() as u64;
+        stats.turns_held = turns.iter().filter(|(_, was_held)| *was_held).count() as u64;
+        stats.waited = Spread::of(turns.iter().map(|(milliseconds, _)| *milliseconds));
+        Ok(())
     }
 
     fn count_reviews(&self, filter: Filter<'_>, zone: &TimeZone, stats: &mut Stats) -> Result<()> {
@@ -163,6 +198,11 @@ impl Database {
     }
 
     fn count_spending(&self, filter: Filter<'_>, stats: &mut Stats) -> Result<()> {
+        let sql = format!("SELECT microdollars FROM spending {FILTER} AND microdollars > 0");
+        let prices: Vec<i64> = self.rows(&sql, filter, |row| row.get(0))?;
+        stats.priced = prices.len() as u64;
+        stats.microdollars = Spread::of(prices.into_iter());
+
         let root = "coalesce((SELECT min(root) FROM worktrees WHERE worktrees.project = spending.project), project)";
         let sql = format!(
             "SELECT model, {root}, total(tokens) FROM spending {FILTER} AND tokens > 0 GROUP BY model, project"

@@ -58,7 +58,7 @@ pub enum Command {
         #[arg(default_value = "code", value_parser = named::<Mode>(&["code", "plan-code", "always"]))]
         mode: Mode,
     },
-    /// Turn the gate off for this project; any debt stays
+    /// Turn the gate off for this project; unreviewed changes stay on record
     Off,
     /// Read or change this project's contract
     #[command(subcommand)]
@@ -66,14 +66,14 @@ pub enum Command {
     /// Add, list or remove rules
     #[command(subcommand)]
     Rule(Rule),
-    /// Review now: open turns and debt, or else all that is uncommitted
+    /// Review now: the agents' unreviewed changes, or else all that is uncommitted
     #[command(
         after_help = "Examples:\n  codex-peek review \"Look at the locking\"\n  codex-peek review --base origin/main --contract ci.toml --sarif review.sarif"
     )]
     Review(Review),
     /// List the findings that have not ended, and the last review's notes
     Findings(Findings),
-    /// Close findings, or the whole debt, with a reason on record
+    /// Close findings, or accept all unreviewed changes, with a reason on record
     #[command(
         override_usage = "codex-peek waive [F1]... <REASON>",
         after_help = "Examples:\n  codex-peek waive F3 \"Known limit\"\n  codex-peek waive \"Throwaway prototype\""
@@ -301,12 +301,15 @@ pub enum Config {
     Path,
     /// Open the contract in $VISUAL or $EDITOR
     Edit,
-    /// Print the contract, to keep in a repository
+    /// Print the contract, to keep in a repository as codex-peek.toml
     Export {
+        /// Include your own choices: the reviewer, its model and the language
+        #[arg(long)]
+        personal: bool,
         /// Write it here instead
         file: Option<PathBuf>,
     },
-    /// Replace the contract with a file's; its checks will run on this machine
+    /// Take over a file's contract, but keep your own choices; its checks will run on this machine
     Import {
         /// The file
         file: PathBuf,
@@ -344,6 +347,9 @@ pub struct Review {
     /// Review all since the merge base with this revision
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
+    /// Review only the lines of that which no proof covers
+    #[arg(long, requires = "base")]
+    pub uncovered: bool,
     /// Use this contract file in place of the project's
     #[arg(long, value_name = "FILE")]
     pub contract: Option<PathBuf>,
@@ -355,6 +361,9 @@ pub struct Review {
     /// Also write the result as Markdown, for a pull request
     #[arg(long, value_name = "FILE", conflicts_with = "background")]
     pub markdown: Option<PathBuf>,
+    /// Link each finding in the Markdown to URL/PATH#LINE
+    #[arg(long, value_name = "URL", requires = "markdown")]
+    pub link_base: Option<String>,
 }
 
 #[derive(Args)]

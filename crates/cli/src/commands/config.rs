@@ -3,6 +3,7 @@
 use std::{path::Path, process::Command};
 
 use codex_peek_bridge_core::{Error, Project};
+use codex_peek_contract::Contract;
 use serde_json::{Value, json};
 
 use super::{Context, mode::describe_gate};
@@ -30,7 +31,7 @@ pub fn config(context: &Context, action: Config) -> Result {
             Ok(Report::new(safe(path.display()), json))
         }
         Config::Edit => edit(context, &project),
-        Config::Export { file } => export(&project, file.as_deref()),
+        Config::Export { file, personal } => export(&project, file.as_deref(), personal),
         Config::Import { file } => import(context, &project, &file),
     }
 }
@@ -85,10 +86,16 @@ fn as_toml(value: &Value) -> String {
     }
 }
 
-fn export(project: &Project, file: Option<&Path>) -> Result {
-    let toml = project.contract_file()?.to_string();
+fn export(project: &Project, file: Option<&Path>, with_personal: bool) -> Result {
+    // This reports a damaged contract with its path.
+    project.contract()?;
+    let mut contract = project.contract_file()?;
+    if !with_personal {
+        contract = contract.shared()?;
+    }
+    let toml = contract.to_string();
     let Some(file) = file else {
-        return Ok(Report::new(toml, project.contract()?));
+        return Ok(Report::new(toml, contract.contract()?));
     };
 
     fs_err::write(file, toml)?;
@@ -98,14 +105,30 @@ fn export(project: &Project, file: Option<&Path>) -> Result {
 
 fn import(context: &Context, project: &Project, file: &Path) -> Result {
     let contract = project.import_contract(file)?;
+    Ok(Report::new(
+        describe_import(context, project, file, &contract)?,
+        contract,
+    ))
+}
 
+/// What is in force after the import of `file`, with all that it will run.
+pub fn describe_import(
+    context: &Context,
+    project: &Project,
+    file: &Path,
+    contract: &Contract,
+) -> Result<String> {
     let gate = describe_gate(context, project)?;
     let mut text = format!("Imported {}. {gate}\n", safe(file.display()));
     for check in &contract.gate.checks {
         let command = safe(&check.run);
         text += &format!("This check will run on your machine: {command}\n");
     }
-    Ok(Report::new(text, contract))
+    for (name, reviewer) in &contract.reviewers {
+        let command = safe(reviewer.command.join(" "));
+        text += &format!("The reviewer {name} is this command on your machine: {command}\n");
+    }
+    Ok(text)
 }
 
 /// Lets the user edit a copy of the contract, which replaces it only if it is valid.

@@ -10,13 +10,21 @@ use serde_json::{Value, json};
 use crate::output::capitalized;
 
 pub fn sarif(result: &ReviewResult) -> Value {
+    // GitHub refuses the whole file if a result has no location, so one about no file is put on the first changed one.
+    let remaining = result.change.iter().find(|(_, edit)| edit.after.is_some());
+    let first = remaining.or(result.change.iter().next());
+    let anywhere = sarif_locations(
+        &first.map_or(".".into(), |(path, _)| path.to_string()),
+        None,
+    );
+
     let mut results = Vec::new();
     for finding in &result.findings {
-        results.push(sarif_result(finding, &result.language));
+        results.push(sarif_result(finding, &result.language, &anywhere));
     }
     for check in result.checks.iter().filter(|check| !check.passed) {
         let message = sarif_message(&format!("{}\n{}", check.command, check.output));
-        results.push(json!({ "ruleId": "check", "level": "error", "message": message }));
+        results.push(json!({ "ruleId": "check", "level": "error", "message": message, "locations": anywhere }));
     }
 
     let mut rules = Vec::new();
@@ -62,7 +70,7 @@ fn sarif_message(text: &str) -> Value {
     json!({ "text": escaped })
 }
 
-fn sarif_result(finding: &Finding, language: &str) -> Value {
+fn sarif_result(finding: &Finding, language: &str, anywhere: &Value) -> Value {
     let remark = &finding.remark;
     let level = match remark.severity {
         Severity::P0 | Severity::P1 => "error",
@@ -71,16 +79,20 @@ fn sarif_result(finding: &Finding, language: &str) -> Value {
     };
     let message = sarif_message(&finding.describe(language, 4000));
 
-    let mut result = json!({ "ruleId": remark.severity, "level": level, "message": message });
-    if let Some(file) = &remark.file {
-        result["locations"] = json!([{
-            "physicalLocation": {
-                "artifactLocation": { "uri": relative_uri(file) },
-                "region": { "startLine": remark.line.unwrap_or(1) },
-            },
-        }]);
-    }
-    result
+    let locations = match &remark.file {
+        Some(file) => &sarif_locations(file, remark.line),
+        None => anywhere,
+    };
+    json!({ "ruleId": remark.severity, "level": level, "message": message, "locations": locations })
+}
+
+fn sarif_locations(file: &str, line: Option<u32>) -> Value {
+    json!([{
+        "physicalLocation": {
+            "artifactLocation": { "uri": relative_uri(file) },
+            "region": { "startLine": line.unwrap_or(1) },
+        },
+    }])
 }
 
 /// Percent-encodes a file's path as a URI that is relative to the repository.
@@ -97,7 +109,8 @@ fn relative_uri(file: &str) -> String {
     uri
 }
 
-pub fn markdown(result: &ReviewResult) -> String {
+/// With `link_base`, each finding links to its line below that address.
+pub fn markdown(result: &ReviewResult, link_base: Option<&str>) -> String {
     let outcome = match result.outcome {
         Some(outcome) => outcome.to_string().replace('-', " "),
         None => "nothing to review".into(),
@@ -111,6 +124,9 @@ pub fn markdown(result: &ReviewResult) -> String {
 
     for finding in &result.findings {
         text += &format!("### {} ({})\n\n", finding.id, finding.remark.severity);
+        if let Some(link) = link_base.and_then(|base| link_to(finding, result, base)) {
+            text += &format!("{link}\n\n");
+        }
         text += &code_block(&finding.describe(&result.language, 4000));
     }
     for check in result.checks.iter().filter(|check| !check.passed) {
@@ -122,6 +138,24 @@ pub fn markdown(result: &ReviewResult) -> String {
         text += &format!("Proof `{id}`.\n");
     }
     text
+}
+
+/// A link to the line that `finding` cites. A place that a model has made up gets none, so it cannot lead elsewhere.
+fn link_to(finding: &Finding, result: &ReviewResult, base: &str) -> Option<String> {
+    let file = finding.remark.file.as_deref()?;
+    let is_deleted = result
+        .change
+        .get(&file.into())
+        .is_some_and(|edit| edit.after.is_none());
+    if finding.remark.unconfirmed || is_deleted {
+        return None;
+    }
+    let path = relative_uri(file);
+    let base = base.trim_end_matches('/');
+    Some(match finding.remark.line {
+        Some(line) => format!("[`{path}:{line}`](<{base}/{path}#L{line}>)"),
+        None => format!("[`{path}`](<{base}/{path}>)"),
+    })
 }
 
 /// Fences what a model or a check wrote, so that it cannot become a link, image, mention or HTML.

@@ -28,7 +28,7 @@ pub fn question_task(arguments: arguments::Question) -> Result<Task> {
 }
 
 /// The command line that the library starts to do a job in the background.
-fn worker_command() -> Result<[OsString; 2]> {
+pub fn worker_command() -> Result<[OsString; 2]> {
     Ok([env::current_exe()?.into(), "worker".into()])
 }
 

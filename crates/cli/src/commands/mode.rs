@@ -5,7 +5,7 @@ use codex_peek_contract::{Mode, text::count};
 use serde_json::json;
 
 use super::Context;
-use crate::output::{Report, Result};
+use crate::output::{Report, Result, safe};
 
 pub fn set_mode(context: &Context, mode: Mode) -> Result {
     let project = if mode == Mode::Off {
@@ -22,10 +22,15 @@ pub fn set_mode(context: &Context, mode: Mode) -> Result {
             && !status.debt.is_empty()
         {
             let files = count(status.debt.len(), "file");
-            text += &format!(" The debt stays: {files} without a pass.");
+            text += &format!(" The unreviewed changes in {files} stay on record.");
         }
     } else if !context.bridge.is_set_up() {
         text += "\nIt needs its hooks: run `codex-peek setup` once.";
+    }
+    if mode != Mode::Off
+        && let Some(team) = project.team_contract()
+    {
+        text += &format!("\n{}", safe(team.notice()));
     }
     Ok(Report::new(
         text,

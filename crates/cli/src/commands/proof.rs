@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use codex_peek_bridge_core::{Error, Project, ProofSource, Verification};
+use codex_peek_bridge_core::{Error, Project, ProofSource, Verification, VerifiedPath};
 use codex_peek_contract::{
     Content, Coverage, Proof,
-    text::{count, one_line},
+    text::{count, joined, one_line},
 };
 use console::style;
 use serde_json::json;
@@ -53,7 +53,7 @@ fn list(project: &Project, limit: u32) -> Result {
             proof.id.clone(),
             age(proof.time),
             proof.basis.to_string(),
-            proof.change.len().to_string(),
+            proof.change.count_files().to_string(),
             one_line(&proof.summary, 100),
         ]
     });
@@ -192,7 +192,27 @@ fn describe_coverage(verification: &Verification) -> String {
         };
         text += &format!("{label}  {}\n", verified.path);
     }
+    text.extend(verification.paths.iter().filter_map(explanation));
     text + &coverage_summary(verification)
+}
+
+/// A line that says what of an uncovered path has no proof, and why.
+fn explanation(verified: &VerifiedPath) -> Option<String> {
+    let reason = verified.reason.as_ref()?;
+    let stretches = verified.lines.iter().map(|[first, last]| {
+        if first == last {
+            first.to_string()
+        } else {
+            format!("{first}-{last}")
+        }
+    });
+    let numbers = one_line(&joined(stretches), 120);
+    let lines = match verified.lines[..] {
+        [] => String::new(),
+        [[first, last]] if first == last => format!(", line {numbers}"),
+        _ => format!(", lines {numbers}"),
+    };
+    Some(format!("  {}{lines}: {reason}\n", verified.path))
 }
 
 fn coverage_summary(verification: &Verification) -> String {
@@ -207,7 +227,7 @@ fn coverage_summary(verification: &Verification) -> String {
     }
 
     let base = match &verification.from {
-        Some(from) => format!(" --base {from:.12}"),
+        Some(from) => format!(" --base {from:.12} --uncovered"),
         None => String::new(),
     };
     format!(

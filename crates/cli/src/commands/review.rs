@@ -23,6 +23,7 @@ pub fn review(context: &Context, arguments: arguments::Review) -> Result {
     };
     let task = Task::Review(ReviewOptions {
         base: arguments.base,
+        uncovered: arguments.uncovered,
         contract,
         notes: arguments.notes.join(" "),
     });
@@ -36,7 +37,10 @@ pub fn review(context: &Context, arguments: arguments::Review) -> Result {
             report.also_write(path, &format!("{:#}\n", export::sarif(&result)));
         }
         if let Some(path) = &arguments.markdown {
-            report.also_write(path, &export::markdown(&result));
+            report.also_write(
+                path,
+                &export::markdown(&result, arguments.link_base.as_deref()),
+            );
         }
         Ok(report)
     };
@@ -132,12 +136,12 @@ pub fn waive(context: &Context, words: &[String]) -> Result {
         waived.push(finding.id.to_string());
     }
     if let Some(proof) = &waiver.proof {
-        let files = count(proof.change.len(), "file");
+        let files = count(proof.change.count_files(), "file");
         waived.push(format!("{files} (record {})", proof.id));
     }
 
     let text = if waived.is_empty() {
-        "Nothing was owed.".into()
+        "There were no unreviewed changes.".into()
     } else {
         format!("Waived {}.", waived.join(", "))
     };

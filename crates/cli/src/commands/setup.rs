@@ -13,11 +13,11 @@ use codex_peek_installer::FileChange;
 use console::style;
 use serde_json::json;
 
-use super::{Context, doctor::describe_diagnosis, mode::describe_gate};
+use super::{Context, config::describe_import, doctor::describe_diagnosis, mode::describe_gate};
 use crate::{
     arguments,
     input::{ask, confirm},
-    output::{Report, Result, lines, print, safe},
+    output::{Report, Result, indented, lines, print, safe},
 };
 
 /// Finds the hosts that are installed, and the path by which their hooks will run this program.
@@ -72,12 +72,39 @@ pub fn setup(context: &Context, arguments: &arguments::Setup) -> Result {
     if mode.is_some() {
         text += &describe_gate(context, &project)?;
         text += "\n";
+        text += &offer_team_contract(context, &project, may_ask)?;
         text += &offer_fallback(&setup, &project, may_ask)?;
     } else {
         text += "This is no git work tree, so the gate is not on here. Run `codex-peek on` in each project.\n";
     }
     text += &describe_problems(context, &setup, &project);
     Ok(report(text, &changes, mode))
+}
+
+/// Shows the repository's own contract and asks whether to take it over. `--yes` does not answer that, since its
+/// checks would run on this machine.
+fn offer_team_contract(context: &Context, project: &Project, may_ask: bool) -> Result<String> {
+    let Some(team) = project.team_contract() else {
+        return Ok(String::new());
+    };
+    let notice = safe(team.notice()) + "\n";
+    if team.differences.is_empty() {
+        return Ok(notice);
+    }
+    let text = fs_err::read_to_string(&team.path)?;
+    let shown = format!(
+        "This repository has a contract for its team:\n{}",
+        indented(&safe(mask(&text)), "  ")
+    );
+    if !may_ask {
+        return Ok(shown + &notice);
+    }
+    preview(context, &shown)?;
+    if !ask("Import it? Its checks will run on this machine.")? {
+        return Ok(notice);
+    }
+    let contract = project.import_contract(&team.path)?;
+    describe_import(context, project, &team.path, &contract)
 }
 
 /// Asks whether the other agent should review when the first cannot, or else says how to choose that.

@@ -32,21 +32,43 @@ pub fn stats(context: &Context, all: bool, since: Option<Date>) -> Result {
 }
 
 fn describe(stats: &Stats) -> String {
-    let costs = [
+    let mut costs = vec![
         cost_row("Time", stats.milliseconds, seconds),
         cost_row("Tokens", stats.tokens, number),
     ];
+    if stats.priced > 0 {
+        let name = format!("Cost at list prices, of {}", stats.priced);
+        costs.push(cost_row(&name, stats.microdollars, dollars));
+    }
     let mut sections = vec![
         shares_table("Outcome", &stats.outcomes),
         shares_table("Passed in round", &stats.rounds_to_pass),
         shares_table("Findings", &stats.findings),
         table(&["For each review", ">Median", ">Most", ">Total"], costs),
+        waits_table(stats),
         lanes_table(stats),
     ];
     sections.retain(|section| !section.is_empty());
 
     let reviews = count(stats.reviews as usize, "review");
     format!("{reviews}\n\n{}", sections.join("\n"))
+}
+
+fn dollars(microdollars: u64) -> String {
+    format!("${:.2}", microdollars as f64 / 1e6)
+}
+
+fn waits_table(stats: &Stats) -> String {
+    if stats.turns == 0 {
+        return String::new();
+    }
+    let rows = [cost_row("Waited for the gate", stats.waited, seconds)];
+    let turns = count(stats.turns as usize, "turn");
+    let held = format!(
+        "Held and sent back to work: {} of {turns}\n",
+        stats.turns_held
+    );
+    table(&["For each turn", ">Median", ">Most", ">Total"], rows) + &held
 }
 
 fn cost_row(name: &str, spread: Spread, format: fn(u64) -> String) -> Vec<String> {

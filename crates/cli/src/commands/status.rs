@@ -73,6 +73,9 @@ fn describe(context: &Context, status: &Status) -> String {
     text += &row("Project", &context.display_path(&status.root));
     text += &row("Mode", &status.mode.to_string());
     text += &row("Reviewer", &describe_reviewer(status));
+    if let Some(team) = &status.team_contract {
+        text += &row("Team", &safe(team.notice()));
+    }
     if let Some(last) = &status.last_review {
         let review = format!(
             "{} in round {}, {} ago. {}",
@@ -85,7 +88,7 @@ fn describe(context: &Context, status: &Status) -> String {
     }
 
     let debt: Vec<_> = status.debt.iter().map(ToString::to_string).collect();
-    text += &list_rows("Debt", &debt, "more file");
+    text += &list_rows("Changes", &debt, "more file");
     let describe_shelved = |work: &Shelved| {
         let line = format!(
             "{}, {} ago: {}",
@@ -106,16 +109,21 @@ fn describe_state(status: &Status) -> String {
     let name = style(status.state.to_string()).bold();
     let (name, meaning) = match status.state {
         State::Off => (name, "`codex-peek on` turns the gate on".to_owned()),
-        State::Clean => (name.green(), "nothing is owed".into()),
+        State::Clean => (name.green(), "no unreviewed changes".into()),
         State::Verified => (name.green(), "the latest work has passed".into()),
         State::Reviewing => (name.cyan(), describe_phase(status)),
         State::Unverified if status.open_turns > 0 => (
             name.red(),
             "an open turn will be reviewed when it stops".into(),
         ),
+        State::Unverified if status.debt.is_empty() => (
+            name.red(),
+            "see the alerts; `codex-peek status --ack` clears them".into(),
+        ),
         State::Unverified => (
             name.red(),
-            "run `codex-peek review`, or `codex-peek waive REASON`".into(),
+            "there are unreviewed changes; run `codex-peek review`, or `codex-peek waive REASON`"
+                .into(),
         ),
     };
     format!("{name}: {meaning}")

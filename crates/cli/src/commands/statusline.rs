@@ -125,8 +125,12 @@ fn segments(status: &BriefStatus) -> Vec<Segment> {
         segments.push(Segment::coloured(Color::Yellow, alerts));
     }
     if let Some(gauge) = &status.reviewer {
-        segments.push(Segment::plain(context_left(gauge)));
-        segments.push(Segment::plain(rate_limits(gauge)));
+        if let Some(percent) = gauge.context_left {
+            segments.push(Segment::plain(format!("reviewer context {percent}% left")));
+        }
+        if !gauge.limits.is_empty() {
+            segments.push(Segment::plain(rate_limits(gauge)));
+        }
     }
     segments
 }
@@ -149,18 +153,7 @@ fn headline_segment(headline: Headline<'_>) -> Segment {
     }
 }
 
-fn context_left(gauge: &Gauge) -> String {
-    match gauge.context_left {
-        Some(percent) => format!("reviewer context {percent}% left"),
-        None => "reviewer context unknown".into(),
-    }
-}
-
 fn rate_limits(gauge: &Gauge) -> String {
-    if gauge.limits.is_empty() {
-        return "limits unknown".into();
-    }
-
     let mut limits = Vec::new();
     for limit in &gauge.limits {
         let window = match limit.window_minutes {

@@ -57,8 +57,8 @@ impl Review {
     pub fn into_task(self) -> Task {
         Task::Review(ReviewOptions {
             base: self.base,
-            contract: None,
             notes: self.notes,
+            ..ReviewOptions::default()
         })
     }
 }

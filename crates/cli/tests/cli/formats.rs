@@ -26,7 +26,7 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
     let lock = fs::File::create(format!("{FOLDER}.lock")).unwrap();
     lock.lock().unwrap();
     let mut newest = 0;
-    for version in 1..=3 {
+    for version in 1..=4 {
         let mut lab = Lab::replaying("", &[codex(answer("pass", &[], &["F2"]))]);
         lab.sh(&format!(
             "rm -rf {FOLDER}; mkdir {FOLDER}; tar -C {FOLDER} -xozf '{}/tests/formats/{version}.tar.gz'",
@@ -73,7 +73,7 @@ fn the_state_of_each_version_opens_whole_and_its_turn_goes_on() {
         lab.sh(&format!("rm -rf {FOLDER}"));
     }
     assert_eq!(
-        newest, 3,
+        newest, 4,
         "a new version needs its fixture: run tests/formats/make.sh"
     );
 }

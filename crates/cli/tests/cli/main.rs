@@ -4,7 +4,9 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod action;
 mod attribution;
+mod background;
 mod commands;
 mod content;
 mod dashboard;
@@ -24,6 +26,8 @@ mod moves;
 mod panel;
 mod parts;
 mod proofs;
+mod push;
+mod red_checks;
 mod request;
 mod reviewers;
 mod rounds;
@@ -31,4 +35,6 @@ mod run;
 mod scout;
 mod setup;
 mod shown;
+mod team;
+mod users_word;
 mod verdicts;

@@ -70,6 +70,36 @@ fn findings_are_matched_and_only_the_disputed_are_put_to_a_vote() {
 }
 
 #[test]
+fn one_fault_in_two_wordings_is_one_point() {
+    let lab = lab();
+    lab.script(
+        "codex",
+        &[
+            codex(opinion(&[finding("Crashes on empty input")])),
+            codex(ballot(&[(2, true)])),
+        ],
+    );
+    lab.script(
+        "claude",
+        &[
+            claude(&opinion(&[finding("Index out of range")])),
+            claude(&ballot(&[(1, true)])),
+        ],
+    );
+    let result = lab.json("panel --with codex,claude");
+    let [point] = &result["points"].as_array().unwrap()[..] else {
+        panic!("{result:#}");
+    };
+    assert_eq!(point["support"], "unanimous");
+    assert!(
+        point["agree"][1]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("Index out of range")
+    );
+}
+
+#[test]
 fn members_run_at_the_same_time() {
     let lab = lab();
     let meet = |own: &str, other: &str| {

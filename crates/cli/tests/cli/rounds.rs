@@ -323,7 +323,7 @@ fn off_ends_a_running_review_and_leaves_the_debt() {
         lab.peek("statusline .")
             .contains("codex is reviewing, round 1 of 3")
     );
-    assert!(lab.peek("off").contains("1 file without a pass"));
+    assert!(lab.peek("off").contains("unreviewed changes in 1 file"));
     crate::support::Reply::of(hook).assert_ends_with("turned off");
     lab.peek("on");
     assert_eq!(lab.state(), "unverified");
@@ -388,13 +388,14 @@ fn debt_on_a_path_sleeps_while_that_is_ignored() {
 #[test]
 fn a_check_that_takes_all_the_time_is_blamed_alone() {
     let prepare = "codex-peek config set reviewer.timeout 2s; codex-peek config set gate.checks '[\"sleep 60\", \"echo second\"]'";
-    let lab = Lab::replaying(prepare, &[]);
+    let lab = Lab::replaying(prepare, &[codex(pass())]);
     let mut replies = Vec::new();
     let turn = lab.turn();
-    replies.extend((0..3).map(|_| turn.shell("echo x >> a.txt").stop()));
+    replies.extend((0..2).map(|_| turn.shell("echo x >> a.txt").stop()));
     assert!(replies[0].held().contains("timed out"), "{replies:?}");
     assert!(!replies[0].held().contains("second"), "{replies:?}");
-    assert!(replies[2].told().contains("left it no time"), "{replies:?}");
+    replies[1].assert_ends_with("`sleep 60` timed out. It has been red since");
+    replies[1].assert_ends_with("reviewed all the same");
 }
 
 #[test]

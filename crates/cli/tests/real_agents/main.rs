@@ -8,9 +8,9 @@ macro_rules! sealed_tests {
     ($($name:ident => $body:expr;)*) => {$(
         #[test]
         fn $name() {
-            use crate::support::agents::{CLAUDE, CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, PLAYWRIGHT, seal};
+            use crate::support::agents::{CLAUDE, CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, PLAYWRIGHT, PREK, seal};
             let name = concat!(module_path!(), "::", stringify!($name)).split_once("::").unwrap().1;
-            if seal(&[CODEX, OLD_CODEX, CLAUDE, GEMINI, DSH, OLD_DSH, PLAYWRIGHT], &["--exact".into(), "--quiet".into(), name.into()]) {
+            if seal(&[CODEX, OLD_CODEX, CLAUDE, GEMINI, DSH, OLD_DSH, PLAYWRIGHT, PREK], &["--exact".into(), "--quiet".into(), name.into()]) {
                 $body
             }
         }
@@ -18,6 +18,7 @@ macro_rules! sealed_tests {
 }
 
 mod browser;
+mod daily;
 mod day;
 mod dsh_web;
 mod endurance;

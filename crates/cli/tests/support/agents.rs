@@ -34,6 +34,8 @@ pub const DSH: Pinned = Pinned(
 /// It speaks the dotted web protocol.
 pub const OLD_DSH: Pinned = Pinned("@deepseek-ai/dsh@0.1.0-rc.8", "node_modules/.bin/dsh");
 
+pub const PREK: Pinned = Pinned("prek==0.6.3", "bin/prek");
+
 pub const PLAYWRIGHT: Pinned = Pinned(
     "playwright-core@1.66.1",
     "node_modules/playwright-core/index.mjs",

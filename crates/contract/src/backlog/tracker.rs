@@ -10,8 +10,8 @@ use super::{
     sightings::Sightings,
 };
 use crate::{
-    Action, Change, Content, Contract, Edit, Entry, Event, Finding, FindingId, Ledger, Proof,
-    Record, RepoPath, TaskEntry, TaskKind, Turn, UnknownFinding,
+    Action, Change, Content, Contract, Edit, Ending, Entry, Event, Finding, FindingId, Ledger,
+    Proof, Record, RepoPath, TaskEntry, TaskKind, Turn, UnknownFinding,
 };
 
 /// Where a worktree held work without a pass when it was last looked at.
@@ -304,6 +304,58 @@ impl<'a> Tracker<'a> {
         self.update(|ledger| ledger.waive(contract, ids, reason, now))
     }
 
+    /// Waives the work of `turn`, whose prompt asked for that. A file that also has the unreviewed work of another turn
+    /// is left as it is, since a waiver covers a whole file.
+    pub fn skip(&mut self, contract: &Contract, turn: &str, reason: &str) -> Ending {
+        let seen = &self.ledger.whereabouts;
+        let is_own = |id: &EditId| {
+            let origins = self
+                .backlog
+                .edits
+                .get(id)
+                .into_iter()
+                .flat_map(|owed| &owed.origins);
+            let mut origins = origins.filter_map(|id| self.backlog.origins.get(id));
+            origins.all(|origin| origin.turns.iter().any(|id| id == turn))
+        };
+        let mut paths = self.ledger.paths_changed_by(turn);
+        paths.retain(|path| {
+            (&seen.in_files.ids_at(path) | &seen.in_commit.ids_at(path))
+                .iter()
+                .all(is_own)
+        });
+
+        let now = self.now;
+        self.update(|ledger| ledger.skip(contract, turn, &paths, reason, now))
+    }
+
+    /// The paths at which another version of the files, such as a commit, holds work without a pass. `content` tells
+    /// what a path holds there. Only the paths at which such work was made or is now are looked at.
+    pub fn owed_in(&self, content: impl Fn(&RepoPath) -> Content) -> Vec<RepoPath> {
+        let mut paths: BTreeSet<_> = self
+            .backlog
+            .edits
+            .values()
+            .map(|owed| owed.path.clone())
+            .collect();
+        paths.extend(self.ledger.without_pass().paths().cloned());
+
+        let search = Search::new(self.backlog, self.workspace);
+        let seen = &self.ledger.whereabouts.in_files;
+        let is_owed = |path: &RepoPath| {
+            let version = content(path);
+            // What the files hold is known better than a search could tell.
+            if version == self.workspace.file(path) {
+                return seen.at(path).is_some();
+            }
+            !search.find(path, version, None).ids().is_empty()
+        };
+        paths
+            .into_iter()
+            .filter(|path| !self.workspace.is_ignored(path) && is_owed(path))
+            .collect()
+    }
+
     /// Lets the ledger decide something, and carries over to the backlog what that has ended or added.
     fn update<T>(&mut self, decide: impl FnOnce(&mut Ledger) -> T) -> T {
         self.backlog
@@ -344,8 +396,10 @@ impl<'a> Tracker<'a> {
 
     fn settle_proofs(&mut self, first_record: usize) {
         let seen = &mut self.ledger.whereabouts;
-        for record in &self.ledger.records[first_record..] {
-            if let Record::Proof(Proof { change, .. }) = record {
+        for record in &mut self.ledger.records[first_record..] {
+            if let Record::Proof(proof) = record {
+                proof.add_lines(|path, version| self.workspace.text(path, version));
+                let change = &proof.change;
                 self.unsearched.extend(change.paths().cloned());
                 self.backlog
                     .settle(change, &mut seen.in_files, self.workspace);

@@ -50,6 +50,9 @@ pub struct Origin {
     pub since: Option<Timestamp>,
     /// The commit that was checked out then.
     pub commit: Option<String>,
+    /// The turns that may have made them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<String>,
     /// What the user had asked for, in short.
     pub task: String,
     /// All that a reviewer needs to know of that. Only the newest origins keep it.

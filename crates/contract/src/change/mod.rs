@@ -59,6 +59,26 @@ impl Change {
         self.0.len()
     }
 
+    /// The number of files, as a person would count them: one that has moved unchanged counts once.
+    pub fn count_files(&self) -> usize {
+        let mut deleted = BTreeMap::<Entry, usize>::new();
+        for edit in self.0.values() {
+            if let (Some(content), None) = (edit.before, edit.after) {
+                *deleted.entry(content).or_default() += 1;
+            }
+        }
+        let mut moves = 0;
+        for edit in self.0.values() {
+            if let (None, Some(content)) = (edit.before, edit.after)
+                && let Some(left @ 1..) = deleted.get_mut(&content)
+            {
+                *left -= 1;
+                moves += 1;
+            }
+        }
+        self.len() - moves
+    }
+
     /// Whether nothing changed.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

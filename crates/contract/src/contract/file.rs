@@ -96,6 +96,14 @@ impl ContractFile {
         self.document.is_empty()
     }
 
+    /// Whether the text itself sets the dotted `key`.
+    pub(super) fn has(&self, key: &str) -> bool {
+        let found = key
+            .split('.')
+            .try_fold(self.document.as_item(), |item, name| item.get(name));
+        found.is_some()
+    }
+
     /// Whether `gate.block_on` is still the line that an earlier template wrote, which no one chose.
     pub fn pins_old_block_on(&self) -> bool {
         self.document

@@ -7,6 +7,7 @@ mod injection;
 mod keys;
 mod lists;
 mod members;
+mod personal;
 mod values;
 
 use std::collections::BTreeMap;
@@ -184,6 +185,10 @@ pub struct GateSettings {
     pub on_unavailable: OnUnavailable,
     /// Whether the implementer is denied commands that would go around the gate.
     pub guard: bool,
+    /// Whether a turn waits for its review. If not, the review runs in the background.
+    pub wait: bool,
+    /// Whether the implementer's pushes and pull requests wait for the review that is owed.
+    pub before_push: bool,
 }
 
 impl Default for GateSettings {
@@ -195,6 +200,8 @@ impl Default for GateSettings {
             ignore: Vec::new(),
             on_unavailable: OnUnavailable::Warn,
             guard: true,
+            wait: true,
+            before_push: true,
         }
     }
 }

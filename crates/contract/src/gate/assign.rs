@@ -59,6 +59,7 @@ impl Decider<'_> {
         } else {
             self.progress.spent.rounds += 1;
         }
+        self.progress.has_news = false;
         let change = self.change(subject);
         self.mark_pending(subject, &change);
 
@@ -78,7 +79,7 @@ impl Decider<'_> {
     fn active_cooldown(&self) -> Option<&Cooldown> {
         let cooldown = self.ledger.cooldown.as_ref()?;
         let elapsed = self.turn.now.duration_since(cooldown.since);
-        let applies = self.progress.requested.is_none()
+        let applies = !self.is_asked_for()
             && self.contract.gate.on_unavailable == OnUnavailable::Warn
             && cooldown.contract == self.contract.hash()
             && (SignedDuration::ZERO..COOLDOWN).contains(&elapsed);

@@ -1,9 +1,9 @@
 //! Asking for the project's checks, and deciding what follows from their results.
 
-use super::{Action, Block, Ending, Unverified, decider::Decider};
+use super::{Action, Block, Ending, RedCheck, Unverified, decider::Decider};
 use crate::{Change, CheckResult, Subject, text::digest};
 
-/// How often, for one prompt, a failing check blocks the turn.
+/// How often, for one prompt, a check that fails in a new way blocks the turn.
 const MAX_CHECK_BLOCKS: u32 = 2;
 /// How often, for one prompt, the checks run again because the files changed while they ran.
 const MAX_CHECK_RERUNS: u32 = 2;
@@ -14,7 +14,38 @@ impl Decider<'_> {
         if self.contract.gate.checks.is_empty() {
             return self.on_checked(Vec::new());
         }
-        Action::RunChecks(change)
+
+        let key = self.content_key(&change);
+        let known = self
+            .ledger
+            .checks
+            .last
+            .clone()
+            .filter(|(known, _)| *known == key);
+        self.progress.checked_content = Some(key);
+        // Someone who asks for a review after a failure may have mended what no snapshot shows, such as a service.
+        let is_asked_for = self.is_asked_for();
+        match known {
+            Some((_, results)) if !is_asked_for || results.iter().all(|result| result.passed) => {
+                self.on_checked(results)
+            }
+            _ => Action::RunChecks(change),
+        }
+    }
+
+    /// A digest of all that the checks' results depend on. If the harness cannot tell when other files have changed,
+    /// it holds only for this turn.
+    fn content_key(&self, change: &Change) -> String {
+        let scope = match self.turn.files_version {
+            Some(version) => version.to_string(),
+            None => format!("{}/{}", self.turn.id, self.turn.prompts),
+        };
+        digest(&(self.checks_digest(change), scope))
+    }
+
+    /// Why work stays unverified for the failed check `result`.
+    pub fn red_check(&self, result: &CheckResult) -> RedCheck {
+        self.ledger.checks.describe(result, self.turn.now)
     }
 
     /// Whether the contract's present checks have already passed on exactly this change.
@@ -41,18 +72,28 @@ impl Decider<'_> {
         let ran_any = !results.is_empty();
         let mut failed = results.clone();
         failed.retain(|result| !result.passed);
+
+        let key = self.content_key(&change);
+        let is_for_implementer = !self.is_asked_for();
+        let memory = &mut self.ledger.checks;
+        memory.keep_only(&self.contract.gate.checks);
+        let new_failures = memory.learn(&results, self.turn.now, is_for_implementer);
+        // If the files have changed meanwhile, the results say nothing certain about either content.
+        if self.progress.checked_content.take().as_ref() == Some(&key) {
+            memory.last = Some((key, results.clone()));
+        }
         self.progress.checks = Some((self.checks_digest(&change), results));
         if change.is_empty() {
             return Action::End(self.end_without_change());
         }
 
-        if let Some(first) = failed.first()
+        if let Some(first) = new_failures.first()
             && self.progress.spent.check_blocks < MAX_CHECK_BLOCKS
         {
             self.progress.spent.check_blocks += 1;
-            let reason = Unverified::CheckFails(first.command.clone());
+            let reason = Unverified::CheckFails(self.red_check(first));
             self.ledger.raise(reason.alert(self.wording()));
-            return Action::Block(Block::Checks(failed));
+            return Action::Block(Block::Checks(new_failures));
         }
         if self.needs_reviewer(&change) {
             return self.start_review(Subject::Change);
@@ -60,7 +101,7 @@ impl Decider<'_> {
 
         // No reviewer will be asked, so the checks alone decide.
         if let Some(first) = failed.first() {
-            let reason = Unverified::CheckFails(first.command.clone());
+            let reason = Unverified::CheckFails(self.red_check(first));
             return self.give_up(Subject::Change, reason);
         }
         let set_aside = self.set_aside_findings(Subject::Change);

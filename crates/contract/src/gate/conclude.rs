@@ -103,6 +103,10 @@ impl Decider<'_> {
         if subject != Subject::Plan {
             self.progress.release();
         }
+        // The turn goes on after a push, and its further work must not find the rounds used up by work that passed.
+        if self.progress.is_push {
+            self.progress.spent.rounds = 0;
+        }
         Action::End(Ending::Passed {
             review: Box::new(review),
             doubts,

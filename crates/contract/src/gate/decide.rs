@@ -28,8 +28,11 @@ impl Ledger {
             progress.spent = Spent::default();
         }
 
-        if matches!(event, Event::Stop) {
+        if matches!(event, Event::Stop | Event::Push) {
             progress.unfinished.clear();
+        }
+        if !matches!(event, Event::Checked(_) | Event::Reviewed(_)) {
+            progress.is_push = matches!(event, Event::Push);
         }
         let is_requested = matches!(event, Event::Requested(_)) || progress.requested.is_some();
         let others_work = if is_requested {
@@ -47,6 +50,7 @@ impl Ledger {
         };
         let action = match event {
             Event::Stop => decider.on_stop(),
+            Event::Push => decider.on_push(),
             Event::Plan => decider.on_plan(),
             Event::Requested(change) => decider.on_requested(change),
             Event::Checked(results) => decider.on_checked(results),
@@ -156,8 +160,18 @@ impl Decider<'_> {
         self.advance(subject)
     }
 
+    fn on_push(&mut self) -> Action {
+        if self.contract.verify == Mode::Off || self.ledger.debt.is_empty() {
+            return Action::End(Ending::Quiet);
+        }
+        self.progress.engaged = true;
+        self.apply_replies(Subject::Change);
+        self.advance(Subject::Change)
+    }
+
     fn has_answer_to_review(&self) -> bool {
         self.contract.verify == Mode::Always
+            && !self.turn.in_background
             && self.has_reviewer()
             && !self.turn.message.trim().is_empty()
     }
@@ -187,6 +201,7 @@ impl Decider<'_> {
         self.progress = Progress {
             prompts: self.turn.prompts,
             requested: Some(change.clone()),
+            is_in_background: self.turn.in_background,
             ..Progress::default()
         };
         // The edits are recorded before anything runs, so that they stay unverified unless the review passes.
@@ -218,7 +233,8 @@ impl Decider<'_> {
         let blocking = self.sorted_findings(subject, |finding| finding.blocks(block_on));
         let set_aside = self.set_aside_findings(subject);
         let has_dispute = self.findings(subject).iter().any(Finding::is_disputed);
-        let nothing_is_new = self.is_same_as_last_failure(subject, &change) && !has_dispute;
+        let has_news = has_dispute || self.progress.has_news;
+        let nothing_is_new = self.is_same_as_last_failure(subject, &change) && !has_news;
 
         // A message that only sets findings aside has new text, but it is not a new answer to review.
         let all_are_set_aside = blocking.is_empty() && !set_aside.is_empty();
@@ -230,6 +246,11 @@ impl Decider<'_> {
         }
         if nothing_is_new && !blocking.is_empty() {
             return self.repeat_findings(subject, blocking);
+        }
+
+        if self.turn.in_background {
+            self.progress.release();
+            return Action::End(Ending::InBackground);
         }
 
         if subject == Subject::Change {
@@ -309,7 +330,7 @@ impl Decider<'_> {
 
     /// Adds to `ending` any unverified work that it does not mention, so that the message agrees with the ledger.
     fn with_work_elsewhere(&mut self, ending: Ending) -> Ending {
-        if matches!(ending, Ending::Deferred) {
+        if matches!(ending, Ending::Deferred) || self.progress.is_push {
             return ending;
         }
 

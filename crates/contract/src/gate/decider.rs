@@ -24,6 +24,11 @@ impl Decider<'_> {
         !self.contract.reviewer.agent.is_empty()
     }
 
+    /// Whether a person or an agent has asked for this review, outside the end of a turn.
+    pub fn is_asked_for(&self) -> bool {
+        self.progress.requested.is_some() && !self.turn.in_background
+    }
+
     /// The files under review: the requested change, or else the debt. A plan or an answer has none.
     pub fn change(&self, subject: Subject) -> Change {
         match (subject, &self.progress.requested) {

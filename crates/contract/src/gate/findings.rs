@@ -3,7 +3,8 @@
 use super::{Record, decider::Decider};
 use crate::{
     Change, EarlierStatus, Finding, FindingId, FindingState, Remark, ReplyKind, ReviewAnswer,
-    RuleReport, RuleStatus, Severity, Subject, replies::finding_replies,
+    RuleReport, RuleStatus, Severity, Subject,
+    replies::{finding_replies, mentioned_findings},
 };
 
 /// What one member answered in a round.
@@ -33,9 +34,13 @@ impl Decider<'_> {
         let mut replies = finding_replies(self.turn.message);
         let block_on = self.contract.gate.block_on;
 
+        let mentioned = mentioned_findings(self.turn.message);
+
         let mut set_aside_a_blocker = false;
+        let mut has_unread_reply = false;
         for finding in self.findings(subject) {
             let Some(reply) = replies.remove(&finding.id) else {
+                has_unread_reply |= finding.blocks(block_on) && mentioned.contains(&finding.id);
                 continue;
             };
             let was_blocking = finding.blocks(block_on);
@@ -47,6 +52,9 @@ impl Decider<'_> {
             finding.reply = Some(reply);
             set_aside_a_blocker |= was_blocking && finding.is_set_aside();
         }
+
+        // The reviewer gets the whole message, and can read what we cannot.
+        self.progress.has_news |= has_unread_reply && subject != Subject::Plan;
 
         if set_aside_a_blocker && subject == Subject::Change {
             self.ledger.note_set_aside_work();
@@ -137,6 +145,7 @@ impl Decider<'_> {
             late,
             reply: None,
             resolution: None,
+            user_answer: None,
             forgotten: false,
         })
     }

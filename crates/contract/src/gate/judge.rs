@@ -1,8 +1,8 @@
 //! Deciding the outcome of a round from the reviewers' reports.
 
 use super::{
-    Action, Ending, Unverified, decider::Decider, findings::MemberAnswer, ledger::Cooldown,
-    reports::one_report_each,
+    Action, Ending, RedCheck, Unverified, decider::Decider, findings::MemberAnswer,
+    ledger::Cooldown, reports::one_report_each,
 };
 use crate::{
     Alert, AlertKind, Change, Finding, Outcome, Report, Review, ReviewerRun, Stance, Subject,
@@ -132,8 +132,14 @@ impl Decider<'_> {
             return Judgement::Unverified(reason);
         }
         if is_answered && let Some(check) = review.checks.iter().find(|check| !check.passed) {
+            let red = RedCheck {
+                is_work_reviewed: true,
+                ..self.red_check(check)
+            };
+            // The reviewer's summary alone would say that nothing is wrong with work that has failed.
+            review.summary = format!("{} The reviewer said: {}", red.state(), review.summary);
             review.outcome = Outcome::Fail;
-            return Judgement::Unverified(Unverified::CheckFails(check.command.clone()));
+            return Judgement::Unverified(Unverified::CheckFails(red));
         }
         if let Some(reason) = obstacle {
             review.outcome = Outcome::Inconclusive;

@@ -7,10 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Debt, Record, progress::Progress};
+use super::{Debt, Record, progress::Progress, red_checks::CheckMemory};
 use crate::{
-    Alert, Change, Content, Entry, Finding, FindingId, FindingState, Level, RepoPath,
+    Alert, Change, Content, Entry, Finding, FindingId, FindingState, Level, ReplyKind, RepoPath,
     backlog::Whereabouts,
+    replies::{finding_replies, mentioned_findings},
+    text::cleaned,
 };
 
 /// All that the gate remembers about one worktree. Keep it between calls; it serialises with serde.
@@ -39,6 +41,7 @@ pub struct Ledger {
     pub(super) last_finding: u32,
     pub(super) last_review: Option<LastReview>,
     pub(super) cooldown: Option<Cooldown>,
+    pub(super) checks: CheckMemory,
     pub(super) alerts: Vec<Alert>,
     pub(super) turns: BTreeMap<String, Progress>,
     #[serde(skip)]
@@ -108,6 +111,17 @@ impl Ledger {
         }
     }
 
+    /// The debt that no open turn is still at work on.
+    pub fn finished_debt(&self) -> Change {
+        self.debt()
+            .except(&self.unfinished_by_others(&Progress::default()))
+    }
+
+    /// Whether a check has timed out at its last run. It should then not be given all the time again.
+    pub fn has_slow_check(&self) -> bool {
+        self.checks.has_timed_out()
+    }
+
     /// The findings that have not ended.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         let text_findings = self
@@ -173,6 +187,43 @@ impl Ledger {
         progress.engaged = true;
         progress.unfinished.extend(paths.iter().cloned());
         progress.paths.extend(paths);
+    }
+
+    /// Holds `turn` for the debt, as when it has been told of a review that failed before it began.
+    pub fn take_over(&mut self, turn: &str) {
+        if !self.debt.is_empty() {
+            self.progress_of(turn).engaged = true;
+        }
+    }
+
+    /// Takes the `prompt` of `turn` for the user's answer to the findings that were put to them, if it names them or
+    /// replies to the implementer's message `question` that asked. Returns whether a reviewer now has to hear it.
+    pub fn hear_user(&mut self, turn: &str, prompt: &str, question: &str) -> bool {
+        let mut named = mentioned_findings(prompt);
+        // A question in return decides nothing yet.
+        if !prompt.trim_end().ends_with(['?', '？']) {
+            let mut asked = finding_replies(question);
+            asked.retain(|_, reply| reply.kind == ReplyKind::AskUser);
+            named.extend(asked.into_keys());
+        }
+
+        let answer = Some(cleaned(prompt));
+        let mut has_news = false;
+        for finding in &mut self.findings {
+            if finding.state == FindingState::AskUser
+                && named.contains(&finding.id)
+                && finding.user_answer != answer
+            {
+                finding.user_answer.clone_from(&answer);
+                has_news = true;
+            }
+        }
+        if !has_news || self.debt.is_empty() {
+            return false;
+        }
+        self.take_over(turn);
+        self.progress_of(turn).has_news = true;
+        true
     }
 
     /// The paths that `turn` has changed, and that have not passed since.
@@ -262,11 +313,14 @@ impl Ledger {
 
     /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.
     pub fn refresh_request(&mut self, turn: &str, mut content: impl FnMut(&RepoPath) -> Content) {
+        // What a turn has written meanwhile is not the checks' doing, and belongs to a later review.
+        let unfinished = self.unfinished_by_others(&Progress::default());
         if let Some(progress) = self.turns.get_mut(turn)
             && let Some(change) = &mut progress.requested
         {
             change.retain(|path, edit| {
-                if self.committed.get(path) != Some(edit) {
+                let is_for_later = progress.is_in_background && unfinished.contains(path);
+                if self.committed.get(path) != Some(edit) && !is_for_later {
                     edit.after = content(path);
                 }
                 true

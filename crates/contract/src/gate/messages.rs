@@ -1,9 +1,9 @@
 //! What the implementer and the user are told.
 
-use super::{Block, Ending, Unverified};
+use super::{Block, Ending, RedCheck, Unverified};
 use crate::{
-    Alert, AlertKind, CheckResult, Finding, FindingState, Hint, Review, ReviewerRun, Subject,
-    Wording,
+    Alert, AlertKind, CheckFailure, CheckResult, Finding, FindingState, Hint, Review, ReviewerRun,
+    Subject, Wording,
     contract::{CHECKLIST_FORMAT, numbered},
     text::{count, fenced, head, joined, one_line, printable, tail},
 };
@@ -55,8 +55,11 @@ impl Block {
         let wording = wording.into();
         match self {
             Self::Checks(failed) => {
-                let commands = failed.iter().take(3).map(|check| command(&check.command));
-                format!("held: {} failed.", joined(commands))
+                let each = failed.iter().take(3).map(|check| {
+                    let failure = check.failure().unwrap_or(CheckFailure::Failed);
+                    format!("{} {}", command(&check.command), failure.verb())
+                });
+                format!("held: {}.", joined(each))
             }
             Self::Findings { findings, round } => {
                 let round = if *round == 0 {
@@ -77,8 +80,8 @@ impl Block {
 }
 
 fn failed_checks(failed: &[CheckResult], limit: usize) -> String {
-    const INSTRUCTIONS: &str = "A check of this project fails. Fix the cause, then stop again. If your work is not the \
-                                cause, say so and change nothing for it.\n";
+    const INSTRUCTIONS: &str = "A check of this project does not pass. Fix the cause, then stop again. If your work is \
+                                not the cause, say so and change nothing for it: it will not hold you again.\n";
     /// The bytes that are kept free for a check's command and the fence around its output.
     const FRAME: usize = 250;
     const MAX_OUTPUT: usize = 3000;
@@ -181,6 +184,11 @@ impl Ending {
         let text = match self {
             Self::Quiet => return None,
             Self::Deferred => "not reviewed yet: the review waits for a background agent.".into(),
+            Self::InBackground => "not verified yet: the review runs in the background.".into(),
+            Self::Skipped { files } => format!(
+                "review skipped, as you asked: {} waived, on record.",
+                count(*files, "file")
+            ),
             Self::Reverted => "the change that failed its review is no longer in the files.".into(),
             Self::Waived => wording
                 .hints
@@ -209,6 +217,11 @@ impl Ending {
             Self::Passed { review, doubts } => {
                 format!(" Apart from that, {}", passed(review, doubts, wording))
             }
+            Self::InBackground => " The rest is being reviewed in the background.".into(),
+            Self::Skipped { files } => format!(
+                " The review of {} was skipped, as you asked.",
+                count(*files, "file")
+            ),
             Self::Unverified(_) | Self::Incomplete { .. } => {
                 format!(" {}", self.for_user(wording)?)
             }
@@ -217,15 +230,63 @@ impl Ending {
         Some(text)
     }
 
+    /// What the user is told of a review that has ended in the background. The files may have changed since it began,
+    /// so a pass is not called verified.
+    pub fn as_news<'a>(&self, wording: impl Into<Wording<'a>>) -> Option<String> {
+        let wording = wording.into();
+        match self {
+            Self::Passed { review, doubts } if !review.is_all_not_shown() => Some(format!(
+                "in the background, {}",
+                passed(review, doubts, wording)
+            )),
+            Self::Incomplete {
+                reason: Unverified::OtherWork,
+                rest,
+            } => rest.as_news(wording),
+            _ => Some(format!(
+                "the background review has ended: {}",
+                self.for_user(wording)?
+            )),
+        }
+    }
+
+    /// Whether a review has passed, whatever other work has no pass.
+    pub fn has_passed(&self) -> bool {
+        match self {
+            Self::Passed { .. } => true,
+            Self::Incomplete {
+                reason: Unverified::OtherWork,
+                rest,
+            } => rest.has_passed(),
+            _ => false,
+        }
+    }
+
+    /// Whether the harness now has to start a review in the background.
+    pub fn starts_background_review(&self) -> bool {
+        match self {
+            Self::InBackground => true,
+            Self::Incomplete { rest, .. } => rest.starts_background_review(),
+            _ => false,
+        }
+    }
+
     /// Whether it leaves work unverified.
     pub fn is_unverified(&self) -> bool {
-        matches!(self, Self::Unverified(_) | Self::Incomplete { .. })
+        matches!(
+            self,
+            Self::Unverified(_) | Self::Incomplete { .. } | Self::InBackground
+        )
     }
 }
 
 fn passed(review: &Review, doubts: &[Alert], wording: Wording<'_>) -> String {
     let what = match review.subject {
-        Subject::Change => count(review.change.len() - review.not_shown.len(), "file"),
+        Subject::Change => {
+            let mut shown = review.change.clone();
+            shown.retain(|path, _| !review.not_shown.contains_key(path));
+            count(shown.count_files(), "file")
+        }
         subject => format!("the {subject}"),
     };
     if review.reviewers.is_empty() {
@@ -368,7 +429,7 @@ impl Unverified {
                 format!("The implementer did not act on {}.", ids(findings))
             }
             Self::ChecklistMissing => "The implementer did not report on its rules.".into(),
-            Self::CheckFails(check) => format!("The check {} fails.", command(check)),
+            Self::CheckFails(check) => check.explain(),
             Self::NothingChecked => "There is no reviewer, and no check applies to this change. \
                 Add one to `gate.checks`, or set `reviewer.agent`."
                 .into(),
@@ -418,6 +479,36 @@ impl Unverified {
             _ => AlertKind::Unverified,
         };
         Alert::new(kind, self.explain(wording))
+    }
+}
+
+impl CheckFailure {
+    /// What has happened, to follow the check's command.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::TimedOut => "timed out",
+            Self::NotInstalled => "needs a program that is not installed",
+        }
+    }
+}
+
+impl RedCheck {
+    pub(super) fn state(&self) -> String {
+        format!(
+            "The check {} {}.",
+            command(&self.command),
+            self.failure.verb()
+        )
+    }
+
+    fn explain(&self) -> String {
+        let since = self.since.strftime("%F %R UTC");
+        let mut text = format!("{} It has been red since {since}.", self.state());
+        if self.is_work_reviewed {
+            text += " The work was reviewed all the same, and no finding holds it.";
+        }
+        text
     }
 }
 

@@ -21,6 +21,7 @@ mod judge;
 mod ledger;
 mod messages;
 mod progress;
+mod red_checks;
 mod reports;
 mod waiver;
 
@@ -30,6 +31,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::debt::Debt;
 pub use self::{
     ledger::{Ledger, Standing},
+    red_checks::RedCheck,
     waiver::{UnclearWaiver, UnknownFinding, WaiverText},
 };
 use crate::{
@@ -52,6 +54,12 @@ pub struct Turn<'a> {
     /// The paths of the [work under review](Ledger::under_review) that a reviewer would not be shown, from
     /// [`Diff::not_shown`](crate::Diff::not_shown). Those that are known by their name alone need not be listed.
     pub not_shown: &'a [(RepoPath, &'static str)],
+    /// A number that changes whenever any file of the worktree does, if the harness has one. The checks' results then
+    /// outlive the turn.
+    pub files_version: Option<u64>,
+    /// Whether reviews run while the turns go on. A stop then ends with [`Ending::InBackground`] where it would start
+    /// one, and the harness has the [finished debt](Ledger::finished_debt) reviewed with [`Event::Requested`].
+    pub in_background: bool,
     /// The current time.
     pub now: Timestamp,
     /// How the alerts that this decision raises suggest a next step.
@@ -64,6 +72,8 @@ pub struct Turn<'a> {
 pub enum Event {
     /// The implementer wants to end its turn.
     Stop,
+    /// The implementer wants to push its work. All the debt is reviewed as at a stop, and then the turn goes on.
+    Push,
     /// The implementer wants to put a plan to the user.
     Plan,
     /// Someone asks for a review of this change now, whatever the mode and any cooldown.
@@ -165,6 +175,13 @@ pub enum Ending {
     Quiet,
     /// The review waits for a subagent. The turn stays open.
     Deferred,
+    /// The work is due for a review, which is to run in the background.
+    InBackground,
+    /// The user's prompt has waived the turn's work.
+    Skipped {
+        /// How many files that covers.
+        files: usize,
+    },
     /// The change that had failed is gone.
     Reverted,
     /// The user waived the work while it was being checked or reviewed.
@@ -211,8 +228,8 @@ pub enum Unverified {
     NoProgress(Vec<Finding>),
     /// The implementer would not report on its rules.
     ChecklistMissing,
-    /// This check still fails.
-    CheckFails(String),
+    /// This check does not pass.
+    CheckFails(RedCheck),
     /// There is no reviewer, and no check applies to the change.
     NothingChecked,
     /// The files changed each time that they were checked or reviewed.

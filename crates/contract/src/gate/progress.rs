@@ -21,6 +21,8 @@ pub(super) struct Progress {
     pub unfinished: BTreeSet<RepoPath>,
     /// The change of a review that someone asked for. Such a review does not block an implementer.
     pub requested: Option<Change>,
+    /// Whether that review runs in the background, while turns go on.
+    pub is_in_background: bool,
     /// What the running checks or review were started on.
     pub pending: Option<(Subject, Change)>,
     /// The reason of a waiver that came while they were running.
@@ -33,6 +35,12 @@ pub(super) struct Progress {
     pub left: BTreeMap<String, Change>,
     /// The newest check results, with a digest of the change and the commands that produced them.
     pub checks: Option<(String, Vec<CheckResult>)>,
+    /// A digest of all that the running checks were started on.
+    pub checked_content: Option<String>,
+    /// Whether something has been said about a finding that only a reviewer can weigh.
+    pub has_news: bool,
+    /// Whether the review is for a push, after which the turn goes on.
+    pub is_push: bool,
     pub conversations: Vec<Conversation>,
     /// Findings about a plan or an answer, which end with the turn.
     pub text_findings: Vec<Finding>,
@@ -75,6 +83,7 @@ impl Progress {
         self.requested = None;
         self.pending = None;
         self.checks = None;
+        self.has_news = false;
         self.judged = None;
         self.conversations.clear();
     }

@@ -1,11 +1,13 @@
 //! Waivers: the user accepts some findings, or all work without a pass, as they are.
 
-use std::str::FromStr;
+use std::{collections::BTreeSet, str::FromStr};
 
 use jiff::Timestamp;
 
-use super::{Ledger, Record};
-use crate::{Change, Contract, Finding, FindingId, FindingState, Proof, Subject, secrets::mask};
+use super::{Ending, Ledger, Record, Unverified};
+use crate::{
+    Change, Contract, Finding, FindingId, FindingState, Proof, RepoPath, Subject, secrets::mask,
+};
 
 /// What people write around and between the ids of a list.
 const SEPARATORS: &str = ",;:./&+#()[]\"'`";
@@ -219,6 +221,55 @@ impl Ledger {
         let proof = Proof::of_waiver(now, covered, &reason, waived.clone(), contract.hash());
         self.records.push(Record::Proof(proof.clone()));
         Ok((waived, Some(proof)))
+    }
+
+    /// Waives what `turn` has done in `paths`, which hold no other work, and frees the turn.
+    pub(crate) fn skip(
+        &mut self,
+        contract: &Contract,
+        turn: &str,
+        paths: &BTreeSet<RepoPath>,
+        reason: &str,
+        now: Timestamp,
+    ) -> Ending {
+        let mut covered = self.committed().overlaid_with(self.debt());
+        covered.retain(|path, _| paths.contains(path));
+        let about_it = self
+            .findings
+            .iter()
+            .filter(|finding| self.paths_of(finding).is_subset(paths));
+        let ids: Vec<_> = about_it.map(|finding| finding.id).collect();
+        if let Some(progress) = self.turns.get_mut(turn) {
+            progress.release();
+        }
+
+        let mut ending = Ending::Quiet;
+        if !covered.is_empty() {
+            // An empty list of ids would stand for every finding.
+            let waived = if ids.is_empty() {
+                Vec::new()
+            } else {
+                self.close_as_waived(&ids, reason)
+            };
+            self.debt.settle(&covered);
+            self.committed.retain(|path, _| !paths.contains(path));
+            self.last_review = None;
+            if !self.has_work_without_pass() {
+                self.clear_red_alerts();
+            }
+            ending = Ending::Skipped {
+                files: covered.count_files(),
+            };
+            let proof = Proof::of_waiver(now, covered, reason, waived, contract.hash());
+            self.records.push(Record::Proof(proof));
+        }
+        if self.has_work_without_pass() {
+            return Ending::Incomplete {
+                reason: Unverified::OtherWork,
+                rest: Box::new(ending),
+            };
+        }
+        ending
     }
 
     fn close_as_waived(&mut self, ids: &[FindingId], reason: &str) -> Vec<Finding> {

@@ -1,6 +1,7 @@
 //! One review: what is asked, what comes back, and what is kept of it.
 
 mod answer;
+mod check;
 mod citation;
 mod diff;
 mod guidelines;
@@ -18,6 +19,7 @@ pub use self::{
     answer::{
         Earlier, EarlierStatus, Remark, ReviewAnswer, RuleReport, RuleStatus, Verdict, parse_answer,
     },
+    check::{CheckFailure, CheckResult},
     diff::{Diff, FileView},
     guidelines::Guideline,
     request::{Background, Request},
@@ -49,18 +51,6 @@ impl Outcome {
     pub fn is_pass(self) -> bool {
         matches!(self, Self::Pass | Self::PassWithNotes)
     }
-}
-
-/// How one of the project's checks went.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct CheckResult {
-    /// The command.
-    pub command: String,
-    /// Whether it exited 0 in time.
-    pub passed: bool,
-    /// The end of its output, with secrets masked.
-    pub output: String,
 }
 
 /// The tokens of one review.
@@ -110,6 +100,9 @@ pub struct ReviewerRun {
     pub thread: Option<String>,
     /// The tokens of this round alone.
     pub usage: Tokens,
+    /// What the agent says that it cost at list prices, in millionths of a US dollar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub microdollars: Option<u64>,
     /// How long it took.
     pub milliseconds: u64,
     /// The commands that it ran and the files that it read, with success.

@@ -174,6 +174,10 @@ fn combined_run(parts: &[Report]) -> ReviewerRun {
     run.parts = parts.len();
     for other in parts[1..].iter().map(|part| &part.run) {
         run.usage += other.usage;
+        run.microdollars = run
+            .microdollars
+            .zip(other.microdollars)
+            .map(|(sum, more)| sum.saturating_add(more));
         run.milliseconds = run.milliseconds.max(other.milliseconds);
         run.looked_at.extend(other.looked_at.iter().cloned());
         run.other_threads.extend(other.thread.clone());

@@ -7,8 +7,8 @@ use super::{
     parts, task,
 };
 use crate::{
-    Assignment, Contract, Diff, Edit, FileView, Finding, Guideline, RepoPath, Severity, Subject,
-    TaskEntry, TaskKind,
+    Assignment, CheckFailure, Contract, Diff, Edit, FileView, Finding, Guideline, RepoPath,
+    Severity, Subject, TaskEntry, TaskKind,
     contract::numbered,
     secrets::{KnownSecrets, mask},
     text::{count, joined, quoted, section, tail},
@@ -59,6 +59,8 @@ pub struct Request {
 #[derive(Default)]
 struct Share<'a> {
     diff: Diff,
+    /// How many files it shows or names. One that has moved counts once.
+    files: usize,
     /// The paths that it answers for. The first request also has all those that no other shows.
     paths: BTreeSet<&'a RepoPath>,
     /// The paths that other requests show.
@@ -216,11 +218,15 @@ impl Request {
 
     fn add_open_findings(&mut self, earlier: &[&Finding]) {
         const SET_ASIDE: &str = "\n  Set aside for the user: say whether it still holds, but do not fail the work for it.";
+        const ANSWERED: &str = "\n  The user has replied. Withdraw it if that accepts the work as it is. \
+            Otherwise say whether it still holds, but do not fail the work for it.";
 
         let mut described = Vec::new();
         for finding in earlier {
             if finding.is_open() {
                 described.push(finding.describe("en", 2000));
+            } else if finding.user_answer.is_some() {
+                described.push(finding.describe("en", 2000) + ANSWERED);
             } else {
                 described.push(finding.describe("en", 600) + SET_ASIDE);
             }
@@ -232,7 +238,11 @@ impl Request {
     fn add_checks(&mut self, assignment: &Assignment) {
         let mut results = Vec::new();
         for check in &assignment.checks {
-            let status = if check.passed { "passed" } else { "FAILED" };
+            let status = match check.failure() {
+                None => "passed",
+                Some(CheckFailure::Failed) => "FAILED, which need not be the doing of this work",
+                Some(_) => "did not run to its end",
+            };
             let output_limit = if check.passed { 400 } else { 3000 };
             let output = tail(check.output.trim_end(), output_limit);
             results.push(format!("$ {} ({status})\n{output}", check.command));
@@ -250,7 +260,7 @@ impl Request {
         let heading = if is_resumed {
             "The diff since the last round".to_owned()
         } else {
-            format!("The diff ({})", count(share.paths.len(), "file"))
+            format!("The diff ({})", count(share.files, "file"))
         };
         self.text += &share.diff.sections(&heading);
         self.add_section(
@@ -279,6 +289,7 @@ fn shares<'a>(
                 list_budget: Diff::BUDGET / 5,
                 ..Diff::default()
             },
+            files: files.len(),
             elsewhere: &shown - &paths,
             paths,
             earlier: Vec::new(),
@@ -286,6 +297,7 @@ fn shares<'a>(
     }
 
     let first = &mut shares[0];
+    first.files += viewed.named.len() + viewed.left_out.len();
     first.diff.named.clone_from(&viewed.named);
     first.diff.left_out.clone_from(&viewed.left_out);
     let unshown = assignment

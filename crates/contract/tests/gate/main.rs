@@ -252,19 +252,17 @@ fn a_revert_ends_the_findings() {
 }
 
 #[test]
-fn a_check_blocks_twice_and_then_forbids_a_pass() {
+fn a_check_blocks_once_and_then_forbids_a_pass() {
     let mut harness = Harness::new("gate.checks = ['test']");
     let script = Script {
         check_fails: true,
         ..answer("pass", &[], &[])
     };
     harness.prompt("a").write(1, 1);
-    for _ in 0..2 {
-        assert!(matches!(
-            harness.stop("a", "", &script),
-            Action::Block(Block::Checks(_))
-        ));
-    }
+    assert!(matches!(
+        harness.stop("a", "", &script),
+        Action::Block(Block::Checks(_))
+    ));
     assert!(harness.assignments.is_empty());
     assert_unverified!(harness.stop("a", "", &script), Unverified::CheckFails(_));
     assert_eq!(harness.assignments.len(), 1);

@@ -4,6 +4,7 @@ mod settings;
 
 use std::process::Command;
 
+use codex_peek_contract::ReviewerRun;
 use codex_peek_rollout::{self as rollout, claude::Usage};
 use serde::Deserialize as _;
 use serde_json::Value;
@@ -18,7 +19,7 @@ use super::{
     stream::{run_turn, text_of},
     tokens, variable,
 };
-use crate::sys::{Diagnosis, Environment, OrLog};
+use crate::sys::{Diagnosis, Environment, OrLog, files};
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "claude",
@@ -47,6 +48,7 @@ impl Agent for Claude<'_> {
         {
             exchange.run.effort = self.effort_used(thread);
         }
+        exchange.run.microdollars = self.cost_of_call(&exchange.run, call.thread);
         exchange
     }
 }
@@ -199,6 +201,24 @@ impl Claude<'_> {
         Ok(command)
     }
 
+    /// It reports what the whole thread has cost, so the total of each call is noted for the next.
+    fn cost_of_call(&self, run: &ReviewerRun, thread: Thread<'_>) -> Option<u64> {
+        let total = run.microdollars?;
+        let note = |thread: &str| {
+            self.environment
+                .state_dir()
+                .session_note("cost", thread.as_bytes())
+        };
+        let earlier = match thread {
+            Thread::New => Some(0),
+            Thread::Resume(id) | Thread::Fork(id) => files::load(&note(id))
+                .or_log("cannot read a cost")
+                .flatten(),
+        };
+        files::save(&note(run.thread.as_ref()?), &total).or_log("cannot note a cost");
+        total.checked_sub(earlier?)
+    }
+
     /// Only the transcript says which effort was really used.
     fn effort_used(&self, thread: &str) -> Option<String> {
         let home = self.environment.agent_home(rollout::Agent::Claude);
@@ -230,6 +250,8 @@ fn read_assistant_message(stream: &mut Stream, message: &Value) {
 fn read_result(stream: &mut Stream, event: &Value) {
     let usage = Usage::deserialize(&event["usage"]).unwrap_or_default();
     stream.run.usage = tokens((&usage).into());
+    let dollars = event["total_cost_usd"].as_f64();
+    stream.run.microdollars = dollars.map(|dollars| (dollars * 1e6).round() as u64);
 
     let structured = &event["structured_output"];
     stream.answer = if structured.is_object() {

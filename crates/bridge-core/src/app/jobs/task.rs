@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     app::{Answer, Project, Question},
-    gate::{ReviewOptions, ReviewResult},
+    gate::{ReviewOptions, ReviewResult, TurnReview},
     sys::{Observer, Result},
 };
 
@@ -21,6 +21,8 @@ pub enum Task {
     Ask(Question),
     /// [`Project::review`].
     Review(ReviewOptions),
+    /// The gate's review of a turn that has not waited for it.
+    Turn(TurnReview),
     /// [`Project::delegate_all`].
     #[cfg(feature = "handoff")]
     Delegate(crate::handoff::Batch),
@@ -66,6 +68,7 @@ impl Task {
         match &mut self {
             Self::Ask(question) => question.network = false,
             Self::Review(options) => options.contract = None,
+            Self::Turn(_) => {}
             #[cfg(feature = "handoff")]
             Self::Delegate(batch) => {
                 for task in &mut batch.tasks {
@@ -91,6 +94,7 @@ impl Task {
         match self {
             Self::Ask(question) => vec![&mut question.text],
             Self::Review(options) => vec![&mut options.notes],
+            Self::Turn(order) => vec![&mut order.message],
             #[cfg(feature = "handoff")]
             Self::Delegate(batch) => batch
                 .tasks
@@ -121,6 +125,7 @@ impl Task {
                 base: Some(base), ..
             }) => format!("review since {}", one_line(base, TITLE_LIMIT)),
             Self::Review(_) => "review".into(),
+            Self::Turn(_) => "review of a turn".into(),
             #[cfg(feature = "panel")]
             Self::Panel(agenda) => format!("panel: {}", one_line(&agenda.text, TITLE_LIMIT))
                 .trim_end_matches([':', ' '])
@@ -142,6 +147,13 @@ impl Project {
         match task {
             Task::Ask(question) => self.ask(question, observer).map(JobResult::Answer),
             Task::Review(options) => self.review(options, observer).map(JobResult::Review),
+            Task::Turn(order) => {
+                let result = self
+                    .bridge
+                    .gate()
+                    .review_turn(&self.checkout, order, observer)?;
+                Ok(JobResult::Review(result))
+            }
             #[cfg(feature = "handoff")]
             Task::Delegate(batch) => self.delegate_all(batch, observer).map(JobResult::Delegated),
             #[cfg(feature = "panel")]
@@ -160,6 +172,7 @@ impl Project {
                 .gate()
                 .check_review(&self.checkout, options)
                 .map(drop),
+            Task::Turn(_) => Ok(()),
             #[cfg(feature = "handoff")]
             Task::Delegate(batch) => self.handoff().prepare_all(batch).map(drop),
             #[cfg(feature = "panel")]

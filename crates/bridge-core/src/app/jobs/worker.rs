@@ -1,7 +1,7 @@
 //! The process that does a job: how it is started, and what it does.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     path::PathBuf,
     process::Stdio,
     thread,
@@ -10,9 +10,11 @@ use std::{
 
 use codex_peek_contract::Hints;
 
-use super::{Job, JobFile, JobResult, Task, WORKER_TIMEOUT};
+use super::{Job, JobFile, JobResult, JobState, Task, WORKER_TIMEOUT};
 use crate::{
     app::{Bridge, Project},
+    attribution::Checkout,
+    gate::TurnReview,
     store::Database,
     sys::{Error, Lock, Observer, Result, files},
 };
@@ -31,7 +33,11 @@ impl Project {
         let _starting = Lock::acquire(&bridge.job_file(&id, JobFile::Starting))?;
         database.add_job(&self.checkout, &id, self.root(), &task, None)?;
 
-        self.spawn_worker(&id, worker)?;
+        if let Err(error) = self.spawn_worker(&id, worker) {
+            let reason = format!("its worker could not be started: {error}");
+            database.end_job(&id, None, &JobResult::Failed(reason))?;
+            return Err(error);
+        }
         files::remove(&bridge.job_file(&id, JobFile::Starting))?;
         bridge.job(&id)
     }
@@ -70,6 +76,26 @@ impl Project {
 }
 
 impl Bridge {
+    /// Starts the gate's review of a turn as a job, and returns a way to ask whether that has ended.
+    pub(in crate::app) fn start_turn_review(
+        &self,
+        checkout: &Checkout,
+        order: TurnReview,
+        worker: &[OsString],
+    ) -> Result<Box<dyn Fn() -> bool>> {
+        let project = Project {
+            bridge: self.clone(),
+            checkout: checkout.clone(),
+        };
+        let job = project.start_job(Task::Turn(order), worker)?;
+        if job.state == JobState::Dead {
+            return Err(Error::Unavailable(
+                "the review's job has ended before it began".into(),
+            ));
+        }
+        Ok(Box::new(move || !project.bridge.has_worker(&job.id)))
+    }
+
     /// Does the job `id` and stores its result. This is the whole life of a worker.
     pub fn work(&self, id: &str) -> Result<()> {
         let job = self.stored_job(id)?;

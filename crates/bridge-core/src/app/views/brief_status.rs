@@ -20,7 +20,7 @@ pub struct BriefStatus {
     pub phase: Option<Phase>,
     /// Whether an open turn has used a tool that can write.
     pub working: bool,
-    /// How many paths were owed when the gate last looked.
+    /// How many files were owed when the gate last looked.
     pub debt: usize,
     /// How many findings have not ended.
     pub findings: usize,
@@ -109,7 +109,7 @@ impl Project {
             mode,
             phase,
             working,
-            debt: state.ledger.without_pass().len(),
+            debt: state.ledger.without_pass().count_files(),
             findings: state.ledger.findings().count(),
             red,
             yellow: count_alerts(Level::Yellow),

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     app::Project,
-    gate::{Link, ReviewFiles},
+    gate::{Link, ReviewFiles, TeamContract},
     sys::{Phase, Result},
 };
 
@@ -74,6 +74,8 @@ pub struct Status {
     pub reviewer: Members,
     /// The language of labels.
     pub language: String,
+    /// The contract that the repository carries for its team.
+    pub team_contract: Option<TeamContract>,
     /// The linked session.
     pub link: Option<Link>,
     /// What the running review is doing.
@@ -188,6 +190,7 @@ impl Project {
             mode: contract.verify,
             reviewer: contract.reviewer.agent,
             language: contract.language,
+            team_contract: self.team_contract(),
             link: self.link()?,
             phase,
             open_turns,

@@ -13,7 +13,7 @@ const UNRESOLVED_STATES = ["open", "parked", "ask-user"];
  */
 export async function waive(ids, all) {
   const reason = await confirm({
-    title: all ? t("Waive all that is owed?") : t("Waive {0}?", ids.join(", ")),
+    title: all ? t("Waive all unreviewed changes?") : t("Waive {0}?", ids.join(", ")),
     text: t("Your reason goes on record. Work that this frees counts as waived, never as reviewed."),
     about: all && pathList([...all.findings.map(({ id, title }) => `${id} ${title}`), ...all.debt]),
     field: t("Reason"),

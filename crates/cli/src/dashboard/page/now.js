@@ -50,13 +50,13 @@ function describe(status, waiver) {
     return {
       sign: "–",
       title: t("The gate is off"),
-      text: t("Turns end without a review. Debt from before stays on record."),
+      text: t("Turns end without a review. Unreviewed changes from before stay on record."),
     };
   }
   if (state === "clean") {
     return {
       sign: "✓",
-      title: t("Nothing is owed"),
+      title: t("No unreviewed changes"),
       text: t("The next turn that changes a file is reviewed when it stops."),
     };
   }
@@ -186,7 +186,7 @@ function openFindingsCard(findings) {
 /** @param {Status} status */
 function debtCard(status) {
   const waiveAll = button("waive-all.small", t("Waive all"), () => waive([], status));
-  return card(`${t("Debt")} · ${status.debt.length}`, waiveAll, pathList(status.debt));
+  return card(`${t("Unreviewed changes")} · ${status.debt.length}`, waiveAll, pathList(status.debt));
 }
 
 /** @param {ReviewRow[]} reviews @param {Proof[]} waivers */

@@ -173,6 +173,7 @@ type Finding = {
   late?: boolean;
   reply: Reply | null;
   resolution: string | null;
+  user_answer?: string | null;
   forgotten?: boolean;
 };
 
@@ -322,12 +323,15 @@ type Proof = {
   change: Change;
   not_shown?: RepoPath[];
   shown_lock_files?: RepoPath[];
+  lines?: Record<string, ProvenLines>;
   summary: string;
   findings: Finding[];
   checks: CheckResult[];
   reviewers: ReviewerRun[];
   contract: string;
 };
+
+type ProvenLines = string;
 
 type RateLimit = {
   used_percent: number;
@@ -394,6 +398,7 @@ type ReviewerRun = {
   effort: string | null;
   thread: string | null;
   usage: Tokens;
+  microdollars?: number | null;
   milliseconds: number;
   looked_at: string[];
   fallback_reason?: string | null;
@@ -512,6 +517,11 @@ type Stats = {
   findings: Record<string, number>;
   milliseconds: Spread;
   tokens: Spread;
+  microdollars: Spread;
+  priced: number;
+  turns: number;
+  turns_held: number;
+  waited: Spread;
   lanes: Record<string, LaneStats>;
 };
 
@@ -521,6 +531,7 @@ type Status = {
   mode: Mode;
   reviewer: Members;
   language: string;
+  team_contract: TeamContract | null;
   link: Link | null;
   phase: Phase | null;
   open_turns: number;
@@ -555,6 +566,13 @@ type StoredMap = {
 };
 
 type Subject = "change" | "plan" | "answer";
+
+type TeamContract = {
+  path: string;
+  differences: string[];
+  message: string;
+  remedy: string | null;
+};
 
 type Tokens = {
   input: number;
