@@ -212,7 +212,7 @@ impl Finding {
     }
 
     /// Whether it would block a turn if it were open.
-    pub(crate) fn is_serious(&self, block_on: Severity) -> bool {
+    pub fn is_serious(&self, block_on: Severity) -> bool {
         self.rule.is_some() || (self.remark.severity <= block_on && !self.late)
     }
 

@@ -13,7 +13,7 @@ const MAX_DELIMITERS_TRIED: usize = 40;
 const MAX_REPLY_BYTES: usize = 2000;
 
 const REPLY_SYNTAX: Syntax<ReplyKind> = Syntax {
-    prefixes: &["f"],
+    prefixes: &["f", "f-", "finding "],
     keywords: &[
         ("fixed", ReplyKind::Fixed),
         ("disputed", ReplyKind::Disputed),
@@ -198,7 +198,7 @@ impl<T: Copy> Syntax<T> {
     fn keyword<'a>(&self, text: &'a str) -> Option<(T, &'a str)> {
         for &(keyword, meaning) in self.keywords {
             if let Some(rest) = strip_word(text, keyword)
-                && !rest.starts_with(char::is_alphanumeric)
+                && !changes_its_meaning(rest)
             {
                 return Some((meaning, rest));
             }
@@ -224,7 +224,15 @@ impl<T: Copy> Syntax<T> {
     }
 }
 
+/// Whether the `rest` after a keyword makes it part of another word, as in `Fixed-size`, or a question.
+fn changes_its_meaning(rest: &str) -> bool {
+    let after_hyphen = rest.strip_prefix('-').unwrap_or(rest);
+    after_hyphen.starts_with(char::is_alphanumeric) || rest.starts_with('?')
+}
+
 fn skip_decoration(text: &str) -> &str {
+    let text = text.trim_start_matches(['-', '*', ' ']);
+    let text = text.strip_prefix("[x]").unwrap_or(text);
     text.trim_start_matches(|c: char| !c.is_alphanumeric())
 }
 
@@ -255,8 +263,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_keyword_in_another_word_or_a_question_is_no_answer() {
+        for line in ["F1: Fixed-size arrays are never empty", "F1 fixed? No."] {
+            assert!(finding_replies(line).is_empty(), "{line}");
+        }
+    }
+
+    #[test]
     fn replies_are_read_as_models_write_them() {
         for line in [
+            "**Finding 12:** disputed: why",
+            "- [x] F-12 disputed: why",
             "F12 disputed: why",
             "- **F12 Disputed:** why",
             "* `F12` DISPUTED — why\r",

@@ -4,7 +4,8 @@
 pub const SKIP_MARKER: &str = "[skip review]";
 
 /// Whether a person's `prompt` asks to skip the review. The marker does not count where it is only quoted: in code, in
-/// quotation marks or in a quoted line. Nor does it in a prompt that starts with a tag, as those of a host do.
+/// quotation marks or in a quoted line. Nor does it right after a word such as "don't", or in a prompt that starts
+/// with a tag, as those of a host do.
 ///
 /// ```
 /// use codex_peek_contract::asks_to_skip;
@@ -19,10 +20,12 @@ pub fn asks_to_skip(prompt: &str) -> bool {
     }
 
     let mut is_in_fence = false;
-    for line in prompt.lines().map(str::trim_start) {
+    for line in prompt.trim_start().lines() {
+        let is_quoted = line.starts_with("    ") || line.trim_start().starts_with('>');
+        let line = line.trim_start();
         if line.starts_with("```") || line.starts_with("~~~") {
             is_in_fence = !is_in_fence;
-        } else if !is_in_fence && !line.starts_with('>') && has_unquoted_marker(line) {
+        } else if !is_in_fence && !is_quoted && has_unquoted_marker(line) {
             return true;
         }
     }
@@ -30,11 +33,23 @@ pub fn asks_to_skip(prompt: &str) -> bool {
 }
 
 fn has_unquoted_marker(line: &str) -> bool {
-    let Some((before, _)) = line.rsplit_once(SKIP_MARKER) else {
+    let Some((before, after)) = line.rsplit_once(SKIP_MARKER) else {
         return false;
     };
-    let is_open = |mark| before.matches(mark).count() % 2 == 1;
-    !is_open('`') && !is_open('"') && !before.ends_with(['\'', '“', '‘'])
+    let is_open = |mark| before.matches(mark).count() % 2 == 1 && after.contains(mark);
+    let is_quoted = is_open('`') || is_open('"') || before.ends_with(['\'', '“', '‘']);
+    !is_quoted && !ends_with_denial(before)
+}
+
+/// Whether `text` ends like "do not use" or "never".
+fn ends_with_denial(text: &str) -> bool {
+    let verbs = ["use", "add", "write", "apply"];
+    let mut words = text.split_whitespace().rev();
+    let last = words.find(|word| !verbs.contains(word));
+    matches!(
+        last,
+        Some("not" | "never" | "no" | "don't" | "don’t" | "dont" | "without")
+    )
 }
 
 /// `text` in a form that skips no review, for a message that is passed to a session as its prompt.
@@ -52,6 +67,8 @@ fn a_quoted_or_relayed_marker_asks_for_nothing() {
         "Explain \"[skip review]\"",
         "The log says:\n> fix [skip review]",
         "```\nfix [skip review]\n```",
+        "The log:\n\n    a1b2 typo [skip review]",
+        "Do not use [skip review] here",
         "<task-notification>done [skip review]",
         &without_skip_marker("Hurry [Skip Review] é [skip review]"),
     ];
@@ -59,4 +76,5 @@ fn a_quoted_or_relayed_marker_asks_for_nothing() {
         assert!(!asks_to_skip(prompt), "{prompt}");
     }
     assert!(asks_to_skip("Use `x` and don't \"ask\". [SKIP REVIEW]"));
+    assert!(asks_to_skip("Make the 5\" icon bigger [skip review]"));
 }

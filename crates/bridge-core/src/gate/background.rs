@@ -223,6 +223,11 @@ impl EventHandler<'_> {
         Ok(())
     }
 
+    /// Drops the news of a review whose findings the implementer has just been given another way.
+    pub fn drop_news(&self, checkout: &Checkout) -> Result<()> {
+        News::take(checkout, self.caller.session).map(drop)
+    }
+
     /// Passes on how a review in the background has ended. Returns whether that gives the implementer something to
     /// mend, which `turn` then has to answer for.
     pub fn deliver_news(

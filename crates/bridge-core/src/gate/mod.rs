@@ -12,6 +12,7 @@ mod link;
 mod places;
 mod prompt;
 mod push;
+mod remotes;
 mod reply;
 mod review;
 mod review_lock;

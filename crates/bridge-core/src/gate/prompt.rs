@@ -1,6 +1,6 @@
 //! A prompt opens a turn, and brings the implementer the project's rules.
 
-use codex_peek_contract::{Contract, Mode, TaskKind, text::count};
+use codex_peek_contract::{Contract, Mode, TaskKind, asks_to_skip, text::count};
 use jiff::Timestamp;
 
 use super::{Caller, Prompt, REPLY_LIMIT, events::EventHandler};
@@ -36,6 +36,13 @@ impl EventHandler<'_> {
         if let Ok(Some(earlier)) = &earlier {
             // That turn may have had no stop, so what its transcript says is read now.
             self.session.log_task(earlier, |_| ());
+            if !self.caller.is_subagent
+                && is_new_task(earlier, prompt, gated.as_ref())
+                && self.gate.abandon(earlier)?
+            {
+                let notice = "The work of the interrupted prompt is NOT verified, and waits for a later review.";
+                self.reply.for_user.push(notice.into());
+            }
         }
 
         let Self { gate, caller, .. } = *self;
@@ -102,6 +109,17 @@ impl EventHandler<'_> {
         }
         self.reply.for_implementer.push(injection.text);
     }
+}
+
+/// Whether `prompt`, typed in the worktree `here`, must not join the `interrupted` turn. A skip must not waive that
+/// turn's work, and another project's reviewer must not read its prompts.
+fn is_new_task(interrupted: &OpenTurn, prompt: Prompt<'_>, here: Option<&Checkout>) -> bool {
+    let Prompt::Text(text) = prompt else {
+        return false;
+    };
+    let begins_to_skip = asks_to_skip(text) && !interrupted.asks_to_skip;
+    let has_moved = here.is_some_and(|here| !interrupted.baselines.contains_key(here.root()));
+    !interrupted.dormant && (begins_to_skip || has_moved)
 }
 
 /// One of `worktrees`, if they all belong to the same project.

@@ -1,12 +1,14 @@
-//! A push waits for the review that is owed, and the user hears what a remote holds.
+//! A push waits for the review that is owed.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     time::Instant,
 };
 
 use codex_peek_contract::{
-    Contract, Ending, Event, Mode, OnUnavailable, RepoPath, Turn, Unverified, Wording,
+    Block, Contract, Ending, Event, Finding, Mode, OnUnavailable, RepoPath, Subject, Turn,
+    Unverified, Wording,
     text::{joined, one_line},
 };
 use codex_peek_rollout::Step;
@@ -18,12 +20,13 @@ use super::{
     events::EventHandler,
 };
 use crate::{
-    attribution::{Checkout, OpenTurn, snapshot_after_turns, task_of},
-    git::{self, GitDirs, Trees},
-    sys::{OrLog, Result, real_path},
+    attribution::{Checkout, snapshot_after_turns, task_of},
+    git::{self, Trees},
+    sys::{Error, OrLog, Result, real_path},
 };
 
 const NOT_RUN: &str = "The push was not run.";
+const GIVE_UP: &str = "Do not try it again: end your turn, and tell the user.";
 
 /// A command that sends commits to a remote, or opens a pull request for them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +34,7 @@ const NOT_RUN: &str = "The push was not run.";
 pub struct Push {
     /// Where it runs.
     pub folder: PathBuf,
-    /// What it sends.
+    /// What it sends. `refs/heads/` and `refs/tags/` stand for all that are below them.
     pub revisions: Vec<String>,
     /// Whether the same command commits before it pushes, so that what it will send is not known yet.
     pub commits_first: bool,
@@ -91,6 +94,9 @@ impl EventHandler<'_> {
             if matches!(decision, Decision::Block(_)) {
                 self.reply.for_implementer.push(NOT_RUN.into());
             }
+            if matches!(decision, Decision::Block(Block::Findings { .. })) {
+                self.drop_news(&checkout)?;
+            }
             self.report(decision, driver, None, REPLY_LIMIT - 100);
             return Ok(());
         };
@@ -101,7 +107,7 @@ impl EventHandler<'_> {
         };
         self.keep_push_warning(&ending, driver.wording())?;
         self.report(Decision::End(ending), driver, None, REPLY_LIMIT);
-        self.let_through_or_deny(&checkout, &contract, &turn, push, reason)
+        self.let_through_or_deny(&checkout, &contract, push, reason)
     }
 
     /// Decides on a push whose review has ended, without a pass if there is a `reason`.
@@ -109,12 +115,11 @@ impl EventHandler<'_> {
         &mut self,
         checkout: &Checkout,
         contract: &Contract,
-        turn: &OpenTurn,
         push: &Push,
         reason: Option<Unverified>,
     ) -> Result<()> {
         let owed = if push.commits_first {
-            Vec::new()
+            BTreeSet::new()
         } else {
             self.owed_in_revisions(checkout, contract, &push.revisions)?
         };
@@ -122,15 +127,29 @@ impl EventHandler<'_> {
             contract,
             hints: self.gate.environment.hints(),
         };
+        // Whatever has kept this review from passing, a fault that an earlier one found must stay here.
+        let mut findings =
+            Vec::from_iter(self.gate.store.load(checkout)?.ledger.findings().cloned());
+        findings.retain(|finding| holds_work(finding, contract));
+
         let denial = match reason {
             // What has no pass is only in the files, and stays here.
             _ if owed.is_empty() && !push.commits_first => return Ok(()),
-            Some(reason) if !stops_a_push(&reason, contract, turn) => {
-                self.reply.warn("The push goes ahead.".into());
-                return Ok(());
+            Some(reason) if !stops_a_push(&reason, contract) => {
+                if findings.is_empty() {
+                    self.reply.warn("The push goes ahead.".into());
+                    return Ok(());
+                }
+                let ids = joined(findings.iter().map(|finding| finding.id));
+                format!("No review has closed {ids}. {GIVE_UP}")
             }
+            Some(reason @ Unverified::CheckFails(_)) => format!(
+                "{} No earlier turn saw that failure, so it may be this work's. {GIVE_UP} It will run if they ask for \
+                 it again.",
+                reason.explain(wording)
+            ),
             Some(reason) => format!(
-                "Its work is not verified. {} Do not try it again: end your turn, and tell the user.",
+                "Its work is not verified. {} {GIVE_UP}",
                 reason.explain(wording)
             ),
             None if owed.is_empty() => return Ok(()),
@@ -187,66 +206,53 @@ impl EventHandler<'_> {
         checkout: &Checkout,
         contract: &Contract,
         revisions: &[String],
-    ) -> Result<Vec<RepoPath>> {
+    ) -> Result<BTreeSet<RepoPath>> {
         let trees = Trees::open(checkout.root())?;
-        let mut owed = Vec::new();
+        let mut commits = BTreeSet::new();
         for revision in revisions {
-            // One that only the shell can work out, such as `$branch`, is most likely the current branch.
-            if let Some(commit) = trees
-                .commit(revision)
-                .or_log("cannot resolve what is pushed")
-                .or(trees.head())
-            {
-                owed.extend(self.owed_in(checkout, contract, &trees, commit)?);
+            if revision.ends_with('/') {
+                let arguments = ["for-each-ref", "--format=%(refname)", revision];
+                let listed =
+                    git::ask(trees.repository.git_dir(), &arguments).map_err(|reason| {
+                        Error::Git {
+                            root: checkout.root().to_owned(),
+                            reason,
+                        }
+                    })?;
+                // A tag may name something other than a commit.
+                commits.extend(listed.lines().flat_map(|name| trees.commit(name)));
+                continue;
             }
+            // One that only the shell can work out, such as `$branch`, is most likely the current branch.
+            let commit = trees
+                .commit(revision)
+                .or_log("cannot resolve what is pushed");
+            commits.extend(commit.or(trees.head()));
         }
-        Ok(owed)
+        self.owed_in(checkout, contract, commits)
     }
 
-    /// The paths at which `commit` holds work without a pass.
-    fn owed_in(
+    /// The paths at which any of the `commits` holds work without a pass.
+    pub(super) fn owed_in(
         &self,
         checkout: &Checkout,
         contract: &Contract,
-        trees: &Trees,
-        commit: ObjectId,
-    ) -> Result<Vec<RepoPath>> {
+        commits: BTreeSet<ObjectId>,
+    ) -> Result<BTreeSet<RepoPath>> {
+        let trees = Trees::open(checkout.root())?;
         let (snapshot, _) = snapshot_after_turns(checkout)?;
         let attribution = self.gate.attribution(checkout, contract, &snapshot)?;
-        let content = |path: &RepoPath| {
-            trees
-                .content(Some(commit), path.as_bytes())
-                .or_log("cannot read a commit")?
-        };
-        self.gate
-            .track(&attribution, |tracker| Ok(tracker.owed_in(content)))
-    }
-
-    /// Tells the user what the remote branches hold that were pushed to during `turn`. That all is well there is worth
-    /// saying only if the review `came_later` than the push.
-    pub fn report_remotes(&mut self, checkout: &Checkout, turn: &OpenTurn, came_later: bool) {
-        for (branch, commit) in pushed_since(checkout, turn) {
-            let owed = || {
-                self.owed_in(
-                    checkout,
-                    &checkout.contract()?,
-                    &Trees::open(checkout.root())?,
-                    commit,
-                )
-            };
-            match owed() {
-                Ok(owed) if owed.is_empty() && !came_later => {}
-                Ok(owed) if owed.is_empty() => {
-                    let notice = format!("What was pushed to the remote branch {branch} has no work without a pass.");
-                    self.reply.for_user.push(notice);
-                }
-                Ok(owed) => self.reply.warn(format!(
-                    "The remote branch {branch} is NOT verified: the version of {} that was pushed there has not passed.",
-                    names(&owed)
-                )),
-                Err(error) => self.reply.warn(format!("What was pushed to {branch} could not be looked at: {error}")),
+        self.gate.track(&attribution, |tracker| {
+            let mut owed = BTreeSet::new();
+            for &commit in &commits {
+                owed.extend(tracker.owed_in(|path| {
+                    trees
+                        .content(Some(commit), path.as_bytes())
+                        .or_log("cannot read a commit")?
+                }));
             }
-        }
+            Ok(owed)
+        })
     }
 }
 
@@ -261,62 +267,24 @@ fn without_other_work(ending: Ending) -> Ending {
     }
 }
 
+/// Whether `finding`, which has not ended, is a serious one about the files.
+fn holds_work(finding: &Finding, contract: &Contract) -> bool {
+    finding.subject == Subject::Change && finding.is_serious(contract.gate.block_on)
+}
+
 /// Whether work that is unverified for `reason` must stay here. Where no one could review it, the contract says so.
-fn stops_a_push(reason: &Unverified, contract: &Contract, turn: &OpenTurn) -> bool {
+fn stops_a_push(reason: &Unverified, contract: &Contract) -> bool {
     match reason {
         Unverified::Unavailable { .. }
         | Unverified::CoolingDown(_)
         | Unverified::Inconclusive(_)
         | Unverified::NothingChecked => contract.gate.on_unavailable == OnUnavailable::Block,
         // A suite that was red before the turn would otherwise keep everyone from pushing.
-        Unverified::CheckFails(check) => check.since >= turn.started,
+        Unverified::CheckFails(check) => check.is_new,
         _ => true,
     }
 }
 
-fn names(paths: &[RepoPath]) -> String {
+pub(super) fn names(paths: &BTreeSet<RepoPath>) -> String {
     one_line(&joined(paths), 300)
-}
-
-/// Each remote branch that a push has updated since `turn` began, with the commit that it was last given.
-fn pushed_since(checkout: &Checkout, turn: &OpenTurn) -> Vec<(String, ObjectId)> {
-    let Some(dirs) = GitDirs::at(checkout.root()) else {
-        return Vec::new();
-    };
-    let may_have_logs = ["logs/refs/remotes", "reftable"]
-        .iter()
-        .any(|name| dirs.common.join(name).is_dir());
-    if !turn.used_writing_tool || !may_have_logs {
-        return Vec::new();
-    }
-    let arguments = [
-        "log",
-        "--walk-reflogs",
-        "--remotes",
-        "--max-count=50",
-        "--no-show-signature",
-        "--date=unix",
-        "--format=%H %gd %gs",
-    ];
-    let log = git::ask(&dirs.git, &arguments)
-        .or_log("cannot read the remote branches' logs")
-        .unwrap_or_default();
-
-    // The newest entry comes first, as in `3fce… origin/main@{1799408298} update by push`.
-    let mut pushed = Vec::<(String, ObjectId)>::new();
-    for line in log.lines() {
-        if let Some(entry) = line.strip_suffix("} update by push")
-            && let Some((commit, selector)) = entry.split_once(' ')
-            && let Some((branch, time)) = selector.rsplit_once("@{")
-            && time
-                .parse()
-                .is_ok_and(|time: i64| time >= turn.started.as_second())
-            && pushed.iter().all(|(known, _)| known != branch)
-            && !branch.ends_with("/HEAD")
-            && let Ok(commit) = commit.parse()
-        {
-            pushed.push((branch.to_owned(), commit));
-        }
-    }
-    pushed
 }

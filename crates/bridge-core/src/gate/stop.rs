@@ -42,6 +42,8 @@ struct Due {
     contract: Contract,
     /// Whether the turn has changed something. Otherwise only its answer is reviewed.
     has_work: bool,
+    /// When the oldest of that work began. A turn that was interrupted may have pushed it unnoticed.
+    since: jiff::Timestamp,
 }
 
 impl EventHandler<'_> {
@@ -77,14 +79,17 @@ impl EventHandler<'_> {
 
         let shares = due.len();
         for (checkout, result) in &stopped {
-            if matches!(result, Stopped::Recorded) {
-                self.report_remotes(checkout, &turn, false);
+            if matches!(result, Stopped::Recorded) && turn.used_writing_tool {
+                self.report_remotes(checkout, turn.started, false);
             }
         }
         for (checkout, work) in due {
+            let since = work.since;
             match self.decide_in(&checkout, *work, &turn, request, started, shares) {
                 Ok(()) => {
-                    self.report_remotes(&checkout, &turn, true);
+                    if turn.used_writing_tool {
+                        self.report_remotes(&checkout, since, true);
+                    }
                     stopped.push((checkout, Stopped::Recorded));
                 }
                 Err(error) => is_unrecorded |= self.fail_in(&checkout, &turn, &error),
@@ -193,6 +198,7 @@ impl EventHandler<'_> {
             .baseline(checkout)
             .is_some_and(|start| start.is_at(&snapshot));
         let is_idle = is_unchanged || !turn.can_write();
+        let mut since = turn.started;
         let (ledger, is_known) = if is_idle {
             debug!(
                 turn = turn.id,
@@ -205,10 +211,13 @@ impl EventHandler<'_> {
             let attribution = gate
                 .attribution(checkout, &contract, &snapshot)?
                 .for_turn(turn);
-            (
-                gate.track(&attribution, |tracker| Ok(tracker.ledger.clone()))?,
-                true,
-            )
+            let ledger = gate.track(&attribution, |tracker| {
+                for origin in tracker.origins() {
+                    since = since.min(origin.since.unwrap_or(since));
+                }
+                Ok(tracker.ledger.clone())
+            })?;
+            (ledger, true)
         };
 
         // Each of these has the last word on this stop.
@@ -233,7 +242,11 @@ impl EventHandler<'_> {
         let is_due = is_on && (has_work || reviews_answer);
         debug!(root = %checkout.root().display(), is_on, has_work, is_due, "stop");
         Ok(if is_due {
-            Recorded::Due(Box::new(Due { contract, has_work }))
+            Recorded::Due(Box::new(Due {
+                contract,
+                has_work,
+                since,
+            }))
         } else if is_known {
             Recorded::Done(Stopped::Recorded)
         } else {
@@ -267,7 +280,9 @@ impl EventHandler<'_> {
     fn decide_in(
         &mut self,
         checkout: &Checkout,
-        Due { contract, has_work }: Due,
+        Due {
+            contract, has_work, ..
+        }: Due,
         turn: &OpenTurn,
         request: &StopRequest<'_>,
         started: Instant,

@@ -19,20 +19,10 @@ const GIT_OPTIONS: &[&str] = &[
     "--exec",
 ];
 const GH_OPTIONS: &[&str] = &["-R", "--repo"];
-/// The commands of git that can change which commit a branch is at.
-const MOVE_BRANCHES: &[&str] = &[
-    "am",
-    "branch",
-    "checkout",
-    "cherry-pick",
-    "commit",
-    "merge",
-    "pull",
-    "rebase",
-    "reset",
-    "revert",
-    "switch",
-];
+/// The commands of git that bring the work of the revisions they name into the current branch.
+const TAKE_IN: &[&str] = &["cherry-pick", "merge", "rebase", "reset"];
+/// The options with which `git checkout` and `git switch` name a new branch.
+const NEW_BRANCH: &[&str] = &["-b", "-B", "-c", "-C"];
 
 /// The pushes in the shell command `line`, which starts in `folder`.
 pub(super) fn pushes_in(line: &str, folder: &Path, home: &Path) -> Vec<Push> {
@@ -46,6 +36,9 @@ pub(super) fn pushes_in(line: &str, folder: &Path, home: &Path) -> Vec<Push> {
     let mut pushes = Vec::new();
     let mut folder = folder.to_owned();
     let mut commits_first = false;
+    // What `HEAD` will be by the time of the push, and what else the commands before it bring in.
+    let mut head = "HEAD".to_owned();
+    let mut taken_in = Vec::new();
     for words in commands_run_by(line) {
         let arguments = &words[1..];
         let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.as_str()));
@@ -63,32 +56,63 @@ pub(super) fn pushes_in(line: &str, folder: &Path, home: &Path) -> Vec<Push> {
                     .take(2)
                     .collect::<Vec<_>>()[..]
                 {
-                    pushes.push(Push::new(&folder).after_commit(commits_first));
+                    let mut push = Push::new(&folder).after_commit(commits_first);
+                    push.revisions = vec![head.clone()];
+                    push.revisions.extend_from_slice(&taken_in);
+                    pushes.push(push);
                 }
             }
             "git" => match positional(arguments, GIT_OPTIONS).collect::<Vec<_>>()[..] {
                 ["push", ref rest @ ..] if !has(&["--dry-run", "-n", "--delete", "-d"]) => {
                     let mut push = Push::new(&git_folder(arguments, &folder, home))
                         .after_commit(commits_first);
-                    if let [_remote, refspecs @ ..] = rest
-                        && !refspecs.is_empty()
-                    {
-                        push.revisions = refspecs
-                            .iter()
-                            .filter_map(|refspec| source_of(refspec))
-                            .collect();
-                    }
+                    push.revisions = sent_by(rest.get(1..).unwrap_or_default(), arguments, &head);
                     if !push.revisions.is_empty() {
+                        push.revisions.extend_from_slice(&taken_in);
                         pushes.push(push);
                     }
                 }
-                [command, ..] => commits_first |= MOVE_BRANCHES.contains(&command),
-                [] => {}
+                ["commit", ..] => commits_first = true,
+                ["checkout" | "switch", .., target] if !has(&["--"]) && !has(NEW_BRANCH) => {
+                    head = target.to_owned()
+                }
+                ["checkout" | "switch", .., start] if !has(&["--"]) => {
+                    taken_in.push(start.to_owned())
+                }
+                [command, ref named @ ..] if TAKE_IN.contains(&command) => {
+                    taken_in.extend(named.iter().map(|&revision| revision.to_owned()));
+                }
+                _ => {}
             },
             _ => {}
         }
     }
     pushes
+}
+
+/// The revisions that a `git push` with these `refspecs` and `arguments` sends.
+fn sent_by(refspecs: &[&str], arguments: &[String], head: &str) -> Vec<String> {
+    let mut revisions = Vec::new();
+    for argument in arguments {
+        let groups: &[&str] = match argument.as_str() {
+            "--all" | "--branches" => &["refs/heads/"],
+            "--tags" => &["refs/tags/"],
+            "--mirror" => &["refs/heads/", "refs/tags/"],
+            _ => &[],
+        };
+        revisions.extend(groups.iter().map(|&group| group.to_owned()));
+    }
+    if refspecs.is_empty() && revisions.is_empty() {
+        return vec![head.to_owned()];
+    }
+    for source in refspecs.iter().filter_map(|refspec| source_of(refspec)) {
+        revisions.push(if source == "HEAD" {
+            head.to_owned()
+        } else {
+            source
+        });
+    }
+    revisions
 }
 
 /// What a refspec such as `+topic:main` sends. One that deletes, or that carries notes, sends no work.

@@ -74,7 +74,13 @@ impl Replay {
         let checkout = Checkout::at(gate.environment(), &root, GitDirs::at(&root));
         let trees = Trees::open(project.root())?;
         let task = trees.message(trees.commit(&case.commit)?)?;
-        let review = review(gate, &checkout, contract, &task, &Quietly(observer));
+        let review = review(
+            gate,
+            &checkout,
+            &contract_for(project, contract),
+            &task,
+            &Quietly(observer),
+        );
         files::if_exists(fs_err::remove_dir_all(checkout.worktree().folder()))?;
 
         let replay = match review? {
@@ -161,4 +167,18 @@ fn review(
         return Err(Error::Unavailable(result.summary));
     }
     Ok(store.last_review(checkout)?.map(|(_, review)| review))
+}
+
+/// `contract` with the project's own copy of each reviewer's script, which an old commit may not have.
+fn contract_for(project: &Checkout, contract: &Contract) -> Contract {
+    let mut contract = contract.clone();
+    for reviewer in contract.reviewers.values_mut() {
+        for word in &mut reviewer.command {
+            let file = project.root().join(&*word);
+            if file.is_file() {
+                *word = file.to_string_lossy().into_owned();
+            }
+        }
+    }
+    contract
 }

@@ -154,3 +154,21 @@ fn a_waived_finding_is_not_delivered_and_a_cancelled_review_verifies_nothing() {
     assert_eq!(lab.state(), "unverified");
     assert!(session.prompt("Next").told().contains("NOT verified"));
 }
+
+#[test]
+fn checks_that_read_a_later_version_do_not_pass_the_earlier_one() {
+    let lab = lab(&[codex(pass())]);
+    lab.write(
+        "check",
+        "while [ ! -e ~/go ]; do sleep 0.02; done; ! grep -q broken a.txt",
+    );
+    lab.peek("config set gate.checks '[\"sh ~/check\"]'");
+    let mut session = lab.turn();
+    session
+        .shell("echo 'broken(thing)' >> a.txt; git commit -qam x")
+        .stop();
+    session.again().shell("sed -i s/broken/mended/ a.txt");
+    let_reviews_end(&lab);
+    lab.requests::<0>();
+    assert_eq!(lab.json("status")["debt"], json!(["a.txt"]));
+}

@@ -131,3 +131,71 @@ fn it_can_be_turned_off() {
     attempt(&lab, turn.shell(FAULT), "git push -q").assert_silent();
     assert!(turn.stop().told().contains("origin/main is NOT verified"));
 }
+
+#[test]
+fn other_commands_before_a_push_hide_nothing() {
+    let lab = Lab::replaying(REMOTE, &[codex(pass())]);
+    let turn = lab.turn();
+    turn.shell(&format!(
+        "git switch -qc topic; {FAULT}; git tag v1; git switch -q main"
+    ));
+    for line in [
+        "git branch --show-current && git push origin topic",
+        "git merge topic && git push",
+        "git switch topic && git push origin HEAD",
+        "git push --all",
+        "git push --tags origin",
+    ] {
+        attempt(&lab, &turn, line).assert_held_by("never passed");
+    }
+    attempt(
+        &lab,
+        &turn,
+        "git switch -qc other && git push -q origin other",
+    )
+    .assert_silent();
+}
+
+#[test]
+fn an_outage_does_not_let_an_open_finding_out() {
+    let lab = Lab::replaying(
+        REMOTE,
+        &[codex(fail()), recorded("codex-usage-limit.jsonl", 1)],
+    );
+    let turn = lab.turn();
+    attempt(&lab, turn.shell(FAULT), "git push").assert_held_by("F1");
+    attempt(&lab, turn.shell("echo more >> b.txt"), "git push")
+        .assert_held_by("No review has closed F1");
+}
+
+#[test]
+fn a_red_check_costs_no_second_review_and_a_new_failure_stops_the_push() {
+    let lab = Lab::replaying(
+        &format!("{REMOTE}; codex-peek config set gate.checks '[\"cat ~/failures; false\"]'"),
+        &[codex(pass())],
+    );
+    lab.write("failures", "test_old failed\n");
+    let turn = lab.turn();
+    turn.shell(FAULT).stop().assert_held_by("test_old");
+    turn.stop().assert_ends_with("reviewed all the same");
+    let turn = lab.turn();
+    for _ in 0..4 {
+        attempt(&lab, &turn, "git push -q").assert_ends_with("The push goes ahead");
+    }
+    lab.requests::<1>();
+
+    lab.write("failures", "test_old failed\ntest_new failed\n");
+    turn.shell("echo more >> b.txt; git commit -qam more");
+    attempt(&lab, &turn, "git push").assert_held_by("test_new");
+    attempt(&lab, &turn, "git push").assert_held_by("No earlier turn saw that failure");
+}
+
+#[test]
+fn what_an_interrupted_turn_has_pushed_is_told_with_the_next_review() {
+    let lab = Lab::replaying(REMOTE, &[codex(pass())]);
+    lab.turn()
+        .shell(&format!("{FAULT}; git push -q; sleep 1"))
+        .send("SessionEnd", json!({"reason": "other"}));
+    let reply = lab.turn().shell(FIX).stop();
+    reply.assert_ends_with("The remote branch origin/main is NOT verified");
+}

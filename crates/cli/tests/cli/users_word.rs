@@ -119,3 +119,51 @@ fn an_answer_that_the_reviewer_does_not_accept_holds_no_turn() {
     session.stop().assert_silent();
     lab.requests::<2>();
 }
+
+#[test]
+fn a_skip_does_not_waive_the_work_of_an_interrupted_prompt() {
+    let lab = Lab::replaying("", &[codex(fail())]);
+    let mut session = lab.turn();
+    session.shell("echo x >> a.txt").stop().assert_held_by("F1");
+    session.prompt("First the typo [skip review]");
+    let reply = session.shell("echo y >> b.txt").stop();
+    reply.assert_ends_with("NOT verified");
+    assert_eq!(lab.json("status")["debt"], json!(["a.txt"]));
+}
+
+#[test]
+fn a_skip_does_not_waive_what_another_session_may_have_written() {
+    let lab = Lab::replaying("", &[codex(fail())]);
+    let other = lab.turn();
+    let mut session = lab.session();
+    session.prompt("Fix the typo [skip review]");
+    session.shell("echo y >> b.txt");
+    other.shell("echo x >> a.txt");
+    session.stop();
+    other.stop().assert_held_by("F1");
+}
+
+#[test]
+fn a_prompt_in_another_project_does_not_carry_an_interrupted_one_there() {
+    let lab = Lab::replaying(
+        "git init -q ~/other; (cd ~/other; codex-peek on)",
+        &[codex(pass())],
+    );
+    let mut session = lab.session();
+    session.prompt("The confidential plan");
+    session.shell("echo x >> a.txt");
+    session.cwd = lab.home.join("other");
+    let reply = session.prompt("Add a file");
+    assert!(
+        reply.told().contains("interrupted prompt is NOT verified"),
+        "{reply:?}"
+    );
+    assert_eq!(lab.json("status")["debt"], json!(["a.txt"]));
+
+    session.shell("echo y > new.txt").stop();
+    let [request] = lab.requests();
+    assert!(
+        request.contains("new.txt") && !request.contains("confidential"),
+        "{request}"
+    );
+}

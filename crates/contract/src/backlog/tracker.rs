@@ -304,8 +304,8 @@ impl<'a> Tracker<'a> {
         self.update(|ledger| ledger.waive(contract, ids, reason, now))
     }
 
-    /// Waives the work of `turn`, whose prompt asked for that. A file that also has the unreviewed work of another turn
-    /// is left as it is, since a waiver covers a whole file.
+    /// Waives the work of `turn`, whose prompt asked for that. A file with unreviewed work that may be another
+    /// turn's is left as it is, since a waiver covers a whole file.
     pub fn skip(&mut self, contract: &Contract, turn: &str, reason: &str) -> Ending {
         let seen = &self.ledger.whereabouts;
         let is_own = |id: &EditId| {
@@ -316,7 +316,7 @@ impl<'a> Tracker<'a> {
                 .into_iter()
                 .flat_map(|owed| &owed.origins);
             let mut origins = origins.filter_map(|id| self.backlog.origins.get(id));
-            origins.all(|origin| origin.turns.iter().any(|id| id == turn))
+            origins.all(|origin| origin.turns == [turn])
         };
         let mut paths = self.ledger.paths_changed_by(turn);
         paths.retain(|path| {

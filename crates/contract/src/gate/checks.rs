@@ -45,7 +45,7 @@ impl Decider<'_> {
 
     /// Why work stays unverified for the failed check `result`.
     pub fn red_check(&self, result: &CheckResult) -> RedCheck {
-        self.ledger.checks.describe(result, self.turn.now)
+        self.ledger.checks.describe(result, self.turn)
     }
 
     /// Whether the contract's present checks have already passed on exactly this change.
@@ -78,6 +78,9 @@ impl Decider<'_> {
         let memory = &mut self.ledger.checks;
         memory.keep_only(&self.contract.gate.checks);
         let new_failures = memory.learn(&results, self.turn.now, is_for_implementer);
+        if self.progress.requested.is_none() {
+            memory.hand_over(self.turn.id);
+        }
         // If the files have changed meanwhile, the results say nothing certain about either content.
         if self.progress.checked_content.take().as_ref() == Some(&key) {
             memory.last = Some((key, results.clone()));
@@ -87,6 +90,14 @@ impl Decider<'_> {
             return Action::End(self.end_without_change());
         }
 
+        // In the background a whole turn can come and go while the checks run, so they may not have seen its edits.
+        let is_outdated = change
+            .iter()
+            .any(|(path, edit)| checked.get(path) != Some(edit));
+        if self.turn.in_background && is_outdated && failed.is_empty() {
+            return self.rerun_checks(change);
+        }
+
         if let Some(first) = new_failures.first()
             && self.progress.spent.check_blocks < MAX_CHECK_BLOCKS
         {
@@ -94,6 +105,12 @@ impl Decider<'_> {
             let reason = Unverified::CheckFails(self.red_check(first));
             self.ledger.raise(reason.alert(self.wording()));
             return Action::Block(Block::Checks(new_failures));
+        }
+        if let Some(first) = failed.first()
+            && self.was_held_only_by_a_check(&change)
+        {
+            let reason = Unverified::CheckFails(self.red_check(first).after_review());
+            return self.give_up(Subject::Change, reason);
         }
         if self.needs_reviewer(&change) {
             return self.start_review(Subject::Change);
@@ -115,6 +132,15 @@ impl Decider<'_> {
             return self.rerun_checks(change);
         }
         self.pass_on_checks(change)
+    }
+
+    /// Whether the last review was of exactly this change, found no fault, and would only be repeated.
+    fn was_held_only_by_a_check(&self, change: &Change) -> bool {
+        let Some(last) = &self.ledger.last_review else {
+            return false;
+        };
+        let is_same = last.change == *change && last.contract == self.contract.hash();
+        last.held_by_check && is_same && !self.is_asked_for()
     }
 
     /// A check that rewrites files, such as a formatter, has not checked its own output, so the checks run again.

@@ -23,6 +23,12 @@ impl Decider<'_> {
             Judgement::SetAside(findings) => self.pass_the_rest(review, doubts, findings),
             Judgement::Unverified(reason) => {
                 self.record_without_pass(&review, review.change.clone(), false);
+                if let (Unverified::CheckFails(_), Some(last)) =
+                    (&reason, &mut self.ledger.last_review)
+                {
+                    last.held_by_check = true;
+                    self.renew_rounds_after_push();
+                }
                 if self.should_retry(subject, &reason) {
                     self.ledger.raise(reason.alert(self.wording()));
                     return Action::Block(Block::NoReview(reason));
@@ -103,14 +109,18 @@ impl Decider<'_> {
         if subject != Subject::Plan {
             self.progress.release();
         }
-        // The turn goes on after a push, and its further work must not find the rounds used up by work that passed.
-        if self.progress.is_push {
-            self.progress.spent.rounds = 0;
-        }
+        self.renew_rounds_after_push();
         Action::End(Ending::Passed {
             review: Box::new(review),
             doubts,
         })
+    }
+
+    /// The turn goes on after a push, and its further work must not find the rounds used up by work without a fault.
+    fn renew_rounds_after_push(&mut self) {
+        if self.progress.is_push {
+            self.progress.spent.rounds = 0;
+        }
     }
 
     /// Leaves the work of the findings `set_aside` without a pass, and passes the other files of the change.
@@ -237,6 +247,7 @@ impl Decider<'_> {
             contract: review.contract.clone(),
             passed: true,
             held_by_findings: false,
+            held_by_check: false,
         };
         self.set_last_review(review.subject, last);
     }
@@ -259,6 +270,7 @@ impl Decider<'_> {
             contract: review.contract.clone(),
             passed: false,
             held_by_findings,
+            held_by_check: false,
         };
         self.set_last_review(review.subject, last);
     }

@@ -1,8 +1,8 @@
 //! Deciding the outcome of a round from the reviewers' reports.
 
 use super::{
-    Action, Ending, RedCheck, Unverified, decider::Decider, findings::MemberAnswer,
-    ledger::Cooldown, reports::one_report_each,
+    Action, Ending, Unverified, decider::Decider, findings::MemberAnswer, ledger::Cooldown,
+    reports::one_report_each,
 };
 use crate::{
     Alert, AlertKind, Change, Finding, Outcome, Report, Review, ReviewerRun, Stance, Subject,
@@ -131,22 +131,23 @@ impl Decider<'_> {
             review.outcome = Outcome::Unavailable;
             return Judgement::Unverified(reason);
         }
-        if is_answered && let Some(check) = review.checks.iter().find(|check| !check.passed) {
-            let red = RedCheck {
-                is_work_reviewed: true,
-                ..self.red_check(check)
-            };
-            // The reviewer's summary alone would say that nothing is wrong with work that has failed.
-            review.summary = format!("{} The reviewer said: {}", red.state(), review.summary);
-            review.outcome = Outcome::Fail;
-            return Judgement::Unverified(Unverified::CheckFails(red));
-        }
         if let Some(reason) = obstacle {
             review.outcome = Outcome::Inconclusive;
             return Judgement::Unverified(reason);
         }
 
         let set_aside = self.set_aside_in_force(review, answers);
+        if let Some(check) = review.checks.iter().find(|check| !check.passed) {
+            let red = self.red_check(check).after_review();
+            // The reviewer's summary alone would say that nothing is wrong with work that has failed.
+            review.summary = format!("{} The reviewer said: {}", red.state(), review.summary);
+            review.outcome = Outcome::Fail;
+            return Judgement::Unverified(if set_aside.is_empty() {
+                Unverified::CheckFails(red)
+            } else {
+                Unverified::SetAside(set_aside)
+            });
+        }
         if !set_aside.is_empty() {
             review.outcome = Outcome::Fail;
             return Judgement::SetAside(set_aside);

@@ -57,6 +57,9 @@ pub(super) struct LastReview {
     pub passed: bool,
     /// Whether findings, and nothing else, kept it from passing. Asking again would then cost a call for nothing.
     pub held_by_findings: bool,
+    /// Whether a red check, and nothing else, did. While it stays red, asking again would be as pointless.
+    #[serde(default)]
+    pub held_by_check: bool,
 }
 
 /// When and why the reviewer was last unavailable.
@@ -194,6 +197,7 @@ impl Ledger {
         if !self.debt.is_empty() {
             self.progress_of(turn).engaged = true;
         }
+        self.checks.hand_over(turn);
     }
 
     /// Takes the `prompt` of `turn` for the user's answer to the findings that were put to them, if it names them or
@@ -313,14 +317,18 @@ impl Ledger {
 
     /// Brings the change that `turn` has requested up to date, after checks that may rewrite files.
     pub fn refresh_request(&mut self, turn: &str, mut content: impl FnMut(&RepoPath) -> Content) {
-        // What a turn has written meanwhile is not the checks' doing, and belongs to a later review.
+        // What a turn has written meanwhile is not the checks' doing, and belongs to a later review. The checks may
+        // have read it in place of the requested version, so that whole file waits too.
         let unfinished = self.unfinished_by_others(&Progress::default());
         if let Some(progress) = self.turns.get_mut(turn)
             && let Some(change) = &mut progress.requested
         {
             change.retain(|path, edit| {
-                let is_for_later = progress.is_in_background && unfinished.contains(path);
-                if self.committed.get(path) != Some(edit) && !is_for_later {
+                let is_only_committed = self.committed.get(path) == Some(edit);
+                if progress.is_in_background && (is_only_committed || unfinished.contains(path)) {
+                    return edit.after == content(path);
+                }
+                if !is_only_committed {
                     edit.after = content(path);
                 }
                 true

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Turn;
 use crate::{Check, CheckFailure, CheckResult, secrets::mask};
 
 /// How many lines of failures are remembered of one check. Past that, only those of its last run are.
@@ -22,6 +23,17 @@ pub struct RedCheck {
     pub since: Timestamp,
     /// Whether a reviewer has answered about the work all the same.
     pub is_work_reviewed: bool,
+    /// Whether it fails in a way of which no earlier turn was told.
+    pub is_new: bool,
+}
+
+impl RedCheck {
+    pub(super) fn after_review(self) -> Self {
+        Self {
+            is_work_reviewed: true,
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,6 +52,8 @@ struct Red {
     signs: BTreeSet<u64>,
     /// Whether an implementer has been held for all of those.
     has_held: bool,
+    /// The first turn that was told of the newest of them.
+    told_turn: Option<String>,
 }
 
 impl CheckMemory {
@@ -72,9 +86,13 @@ impl CheckMemory {
                 failure,
                 signs,
                 has_held: has_held || for_implementer,
+                told_turn: None,
             };
             if let Some(earlier) = earlier {
                 red.since = earlier.since;
+                if is_known {
+                    red.told_turn = earlier.told_turn;
+                }
                 if earlier.signs.len() < MAX_SIGNS {
                     red.signs.extend(earlier.signs);
                 }
@@ -84,6 +102,13 @@ impl CheckMemory {
         news
     }
 
+    /// Notes that `turn` is told of the failures that no turn has heard of.
+    pub fn hand_over(&mut self, turn: &str) {
+        for red in self.red.values_mut() {
+            red.told_turn.get_or_insert_with(|| turn.to_owned());
+        }
+    }
+
     /// Forgets the commands that are no longer among `checks`.
     pub fn keep_only(&mut self, checks: &[Check]) {
         self.red
@@ -91,12 +116,15 @@ impl CheckMemory {
     }
 
     /// What is known of the check that has given the failed `result`.
-    pub fn describe(&self, result: &CheckResult, now: Timestamp) -> RedCheck {
+    pub fn describe(&self, result: &CheckResult, turn: &Turn<'_>) -> RedCheck {
+        let red = self.red.get(&result.command);
+        let told_turn = red.and_then(|red| red.told_turn.as_deref());
         RedCheck {
             command: result.command.clone(),
             failure: result.failure().unwrap_or(CheckFailure::Failed),
-            since: self.red.get(&result.command).map_or(now, |red| red.since),
+            since: red.map_or(turn.now, |red| red.since),
             is_work_reviewed: false,
+            is_new: told_turn.is_none_or(|told| told == turn.id),
         }
     }
 

@@ -38,7 +38,7 @@ enum Fact {
     Line,
     /// Two lines that follow each other.
     Join,
-    /// A line that is gone.
+    /// A line that is gone from between its two neighbours.
     Removal,
 }
 
@@ -63,13 +63,12 @@ impl Hashed {
     /// The fact about the line at `index`. For a join, that is the later of its two lines.
     fn fact(&self, fact: Fact, index: usize) -> u64 {
         let lines = match fact {
-            Fact::Line => &self.0[index..index + 3],
+            Fact::Line | Fact::Removal => &self.0[index..index + 3],
             Fact::Join => &self.0[index..index + 2],
-            Fact::Removal => &self.0[index + 1..index + 2],
         };
-        short_hash(Vec::from_iter(
-            lines.iter().flat_map(|hash| hash.to_be_bytes()),
-        ))
+        let mut bytes = vec![fact as u8];
+        bytes.extend(lines.iter().flat_map(|hash| hash.to_be_bytes()));
+        short_hash(bytes)
     }
 }
 
@@ -245,6 +244,12 @@ mod tests {
             unproven(&["aXbcXd", "abcXd"], ["aXbcXd", "aXbcd"]),
             vec![5..=5; 1]
         );
+    }
+
+    #[test]
+    fn an_old_removal_does_not_cover_a_line_that_a_rebase_has_dropped() {
+        let history = ["abcdeKf", "abcdef", "abXcdef"];
+        assert_eq!(unproven(&history, ["abKcdef", "abXcdef"]), vec![3..=3; 1]);
     }
 
     #[test]

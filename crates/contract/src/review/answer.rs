@@ -67,15 +67,21 @@ struct JsonPart<'a> {
     has_prose_around: bool,
 }
 
-/// `text` without the `<think>` block with which many local models begin.
+/// `text` without the thinking with which many local models begin. The opening tag may have been part of the prompt.
 fn without_thinking(text: &str) -> &str {
     let text = text.trim_start_matches('\u{feff}').trim();
-    if let Some(thinking) = text.strip_prefix("<think>")
-        && let Some((_, answer)) = thinking.split_once("</think>")
-    {
-        return answer.trim_start();
+    let end = if text.starts_with("<think>") {
+        "</think>"
+    } else if text.starts_with("Thinking...") {
+        "...done thinking."
+    } else {
+        // JSON has no line break inside a string, so this cannot be part of the answer.
+        "\n</think>"
+    };
+    match text.split_once(end) {
+        Some((_, answer)) => answer.trim_start(),
+        None => text,
     }
-    text
 }
 
 /// Finds what the one Markdown fence in `text` holds, or else takes all of `text`.

@@ -1,6 +1,6 @@
 //! The result of one of the project's checks, and what tells one failure of it from another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,8 @@ use crate::text::short_hash;
 
 /// Parts of the words with which test runners, compilers and linters report a fault.
 const FAULT_WORDS: &[&str] = &["fail", "error", "panic", "not ok", "✗", "✕", "✖", "×", "●"];
+/// The highest count of faults that is told from a higher one.
+const MAX_COUNT: usize = 200;
 
 /// How one of the project's checks went.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +61,7 @@ impl CheckResult {
     }
 
     /// A hash for each line that says what is wrong. Two runs that fail in the same way give the same hashes, whatever
-    /// their times, their order and the tests that pass.
+    /// their times, their order and the tests that pass. A run with fewer faults gives some of those hashes.
     pub(crate) fn signs(&self) -> BTreeSet<u64> {
         if self.failure() == Some(CheckFailure::TimedOut) {
             // How far it got is a matter of chance.
@@ -76,10 +78,11 @@ impl CheckResult {
         let mut is_in_list = false;
         for line in &lines {
             let lower = line.to_lowercase();
-            let names_a_fault = FAULT_WORDS.iter().any(|word| lower.contains(word));
+            let names_a_fault = FAULT_WORDS.iter().any(|word| lower.contains(word))
+                || (starts_with_place(line) && !lower.contains("warning"));
             // A heading such as `failures:` has the names below it.
             is_in_list &= line.starts_with(char::is_whitespace);
-            if (names_a_fault && !reports_success(&lower)) || is_in_list {
+            if (names_a_fault && !reports_success(line)) || is_in_list {
                 telling.push(*line);
             }
             is_in_list |= names_a_fault && line.trim_end().ends_with(':');
@@ -87,40 +90,117 @@ impl CheckResult {
         if telling.is_empty() {
             telling = lines;
         }
-        let signs = telling
-            .into_iter()
-            .map(|line| short_hash(without_chance(line)));
-        signs.collect()
+
+        // Two faults may differ only in their line numbers, so each repetition has a hash of its own.
+        let mut counts = BTreeMap::<String, usize>::new();
+        for line in telling {
+            let words = words_of(line);
+            let (text, times) = fault_count(&words).unwrap_or_else(|| (without_chance(&words), 1));
+            *counts.entry(text).or_default() += times;
+        }
+        let mut signs = BTreeSet::new();
+        for (text, times) in counts {
+            let numbers = 0..times.min(MAX_COUNT);
+            signs.extend(numbers.map(|number| short_hash(format!("{number} {text}"))));
+        }
+        signs
     }
 }
 
-/// Whether the line is about a test that passed, though its name may speak of errors.
-fn reports_success(line: &str) -> bool {
-    let line = line.trim();
-    let starts = ["ok ", "pass ", "--- pass", "=== run", "✓", "✔"];
-    starts.iter().any(|start| line.starts_with(start))
-        || line.ends_with(" ok")
-        || line.contains(" passed [")
+/// Whether the line begins like `./b.go:7:`, as a compiler's complaint does.
+fn starts_with_place(line: &str) -> bool {
+    let [file, number, _] = line.trim_start().splitn(3, ':').collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    file.contains('.') && !file.contains(' ') && number.parse::<u32>().is_ok()
 }
 
-/// The words of `line` without the numbers that differ from run to run: times, line numbers, addresses, and how many
-/// tests passed. How many failed stays.
-fn without_chance(line: &str) -> String {
-    let words: Vec<_> = line
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
+/// Whether the line is about a test that passed or about progress, though a name in it may speak of errors.
+fn reports_success(line: &str) -> bool {
+    let is_progress = line.ends_with("%]") && !line.contains("FAILED") && !line.contains("ERROR");
+    let line = line.trim().to_lowercase();
+    let starts = ["ok ", "pass ", "--- pass", "=== run", "✓", "✔"];
+    is_progress || starts.iter().any(|start| line.starts_with(start)) || line.ends_with(" ok")
+}
+
+fn words_of(line: &str) -> Vec<&str> {
+    line.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
-        .collect();
-    let mut kept = Vec::new();
-    for (position, word) in words.iter().enumerate() {
-        let counts_faults = words
-            .get(position + 1)
-            .is_some_and(|next| next.starts_with("fail") || next.starts_with("error"));
-        let is_number = word.starts_with(|c: char| c.is_ascii_digit());
-        let is_temporary = word.len() > 3 && word.starts_with("tmp");
-        if (!is_number || counts_faults) && !is_temporary {
-            kept.push(*word);
+        .collect()
+}
+
+/// What a summary such as `2 failed, 40 passed` counts, and how many of them there are.
+fn fault_count(words: &[&str]) -> Option<(String, usize)> {
+    let mut total = None;
+    for [number, noun] in words.array_windows() {
+        if matches!(
+            *noun,
+            "failed" | "failing" | "failure" | "failures" | "error" | "errors"
+        ) && let Ok(number) = number.parse::<usize>()
+        {
+            *total.get_or_insert(0) += number.min(MAX_COUNT);
         }
     }
+    // In `a.ts(3,7): error TS2322` or `case 7 failed`, the number counts nothing.
+    let is_summary = words.iter().all(|word| is_summary_word(word));
+    total
+        .filter(|_| is_summary)
+        .map(|total| ("faults in all".to_owned(), total))
+}
+
+fn is_summary_word(word: &str) -> bool {
+    const STEMS: &[&str] = &[
+        "deselected",
+        "error",
+        "fail",
+        "file",
+        "filtered",
+        "finished",
+        "found",
+        "ignored",
+        "measured",
+        "pass",
+        "pending",
+        "problem",
+        "result",
+        "skipped",
+        "suite",
+        "test",
+        "todo",
+        "total",
+        "warning",
+        "xfail",
+        "xpass",
+    ];
+    let word = word.to_lowercase();
+    let is_inflected = |stem: &&str| {
+        matches!(
+            word.strip_prefix(stem),
+            Some("" | "s" | "ed" | "ing" | "ure" | "ures")
+        )
+    };
+    is_number(&word)
+        || ["in", "ok", "out"].contains(&word.as_str())
+        || STEMS.iter().any(is_inflected)
+}
+
+fn is_number(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// A line's `words` in one order, and without those that differ from run to run: times, line numbers, addresses,
+/// temporary names and random ids.
+fn without_chance(words: &[&str]) -> String {
+    let is_hex = |word: &str| word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    // Some groups of a UUID happen to have no digit.
+    let has_id = words.iter().any(|word| word.len() >= 4 && is_hex(word));
+
+    let mut kept = words.to_vec();
+    kept.retain(|word| {
+        let is_temporary = word.len() > 3 && word.starts_with("tmp");
+        !(is_number(word) || is_temporary || (has_id && is_hex(word)))
+    });
+    kept.sort_unstable();
     kept.join(" ")
 }
 
@@ -152,10 +232,24 @@ mod tests {
                 "a.txt is too long (took 3ms)",
                 "a.txt is too long (took 14ms)",
             ),
+            (
+                "t.py .F [100%]\nFAILED t.py::old\n= 1 failed, 1 passed in 0.1s =",
+                "test_errors.py . [ 50%]\nFAILED t.py::old\n= 1 failed, 2 passed, 1 skipped, 1 warning in 0.1s =",
+            ),
+            (
+                "FAILED t.py::old - 'e3b0c442-98fc-ab' == {'x', 'y'}",
+                "FAILED t.py::old - '9a1f00d2-cafe-f7' == {'y', 'x'}",
+            ),
         ];
         for (first, second) in pairs {
             assert_eq!(signs(first), signs(second), "{second}");
         }
+    }
+
+    #[test]
+    fn mending_one_of_two_faults_is_no_new_failure() {
+        let two = signs("FAILED t.py::one\nFAILED t.py::two\n2 failed in 1s");
+        assert!(signs("FAILED t.py::two\n1 failed, 1 passed in 1s").is_subset(&two));
     }
 
     #[test]
@@ -166,6 +260,11 @@ mod tests {
                 "test case_1 ... FAILED\ntest case_2 ... FAILED",
             ),
             ("1 failed, 3 passed", "2 failed, 2 passed"),
+            (
+                "a.ts(1,5): error TS2322",
+                "a.ts(1,5): error TS2322\na.ts(2,5): error TS2322",
+            ),
+            ("make: Error 1", "./b.go:7:9: undefined: foo\nmake: Error 1"),
             ("failures:\n    old", "failures:\n    new"),
             ("a.txt is too long", "b.txt is too long"),
         ];

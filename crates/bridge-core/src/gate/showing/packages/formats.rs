@@ -10,12 +10,8 @@ pub(super) fn parse(name: &str, text: &str) -> Option<Vec<Package>> {
         "go.sum" | "go.work.sum" => text.lines().filter_map(go_module).collect(),
         "bun.lock" => text.lines().filter_map(bun_package).collect(),
         "yarn.lock" => blocks(text, 0).filter_map(yarn_package).collect(),
-        "pnpm-lock.yaml" => blocks(section(text, "packages:")?, 2)
-            .filter_map(pnpm_package)
-            .collect(),
-        "pubspec.lock" => blocks(section(text, "packages:")?, 2)
-            .filter_map(dart_package)
-            .collect(),
+        "pnpm-lock.yaml" => package_blocks(text).filter_map(pnpm_package).collect(),
+        "pubspec.lock" => package_blocks(text).filter_map(dart_package).collect(),
         "Gemfile.lock" => blocks(text, 4).filter_map(gem).collect(),
         _ if text.trim_start().starts_with('{') => {
             let mut packages = Vec::new();
@@ -151,9 +147,11 @@ fn version_in(details: &str) -> Option<&str> {
     Some(value.trim_matches([':', ' ', '"', '\'']))
 }
 
-/// The block of `text` that begins with the unindented line `heading`.
-fn section<'a>(text: &'a str, heading: &str) -> Option<&'a str> {
-    blocks(text, 0).find(|block| block.starts_with(heading))
+/// The entries under `packages:` in a YAML file. pnpm writes several documents into one file, each with its own.
+fn package_blocks(text: &str) -> impl Iterator<Item = &str> {
+    blocks(text, 0)
+        .filter(|section| section.starts_with("packages:"))
+        .flat_map(|section| blocks(section, 2))
 }
 
 /// Each line that is indented by `depth`, with the lines below it that are indented further.

@@ -18,19 +18,26 @@ struct Package {
     details: String,
 }
 
-/// For each name, the details of each of its versions.
-type Packages = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;
+/// The details of each version of one package.
+type Versions = BTreeMap<String, BTreeSet<String>>;
+/// By the name.
+type Packages = BTreeMap<String, Versions>;
 
-/// A line for each package that differs between two texts of the lock file at `path`. `None` if a text is in no
+const HEADING: &str = "@@ lock file: the packages that differ @@";
+
+/// A line for each package that differs between two texts of the lock file at `path`. `None` if the old text is in no
 /// format that we know, or if no package differs.
 pub(super) fn changes(path: &RepoPath, before: &str, after: &str) -> Option<String> {
     let old = read(path, before)?;
-    let new = read(path, after)?;
+    let Some(new) = read(path, after) else {
+        let is_broken = !old.is_empty();
+        return is_broken.then(|| format!("{HEADING}\nNo package can be read from it any more.\n"));
+    };
 
     let mut lines = Vec::new();
     let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     for name in names {
-        let versions = |all: &BTreeMap<String, _>| joined(all.keys());
+        let versions = |all: &Versions| joined(all.keys());
         let what = match (old.get(name), new.get(name)) {
             (Some(old), Some(new)) if old == new => continue,
             (Some(old), Some(new)) if old.keys().eq(new.keys()) => {
@@ -39,12 +46,24 @@ pub(super) fn changes(path: &RepoPath, before: &str, after: &str) -> Option<Stri
                     versions(new)
                 )
             }
-            (Some(old), Some(new)) => format!("{} -> {}", versions(old), versions(new)),
+            (Some(old), Some(new)) => {
+                let moved = &sources(new) - &sources(old);
+                let mut text = format!("{} -> {}", versions(old), versions(new));
+                if !moved.is_empty() {
+                    text += &format!(", now from {}", joined(moved));
+                }
+                text
+            }
             (None, Some(new)) => format!("added at {}", versions(new)),
             (Some(old), None) => format!("removed, was {}", versions(old)),
             (None, None) => continue,
         };
         lines.push(one_line(&format!("{name}: {what}"), 400));
+    }
+    // A merge that was left half done can leave a file from which the same packages are read.
+    let is_marker = |line: &str| line.starts_with("<<<<<<< ");
+    if after.lines().any(is_marker) {
+        lines.push("The file has conflict markers.".into());
     }
     if lines.is_empty() {
         return None;
@@ -57,10 +76,7 @@ pub(super) fn changes(path: &RepoPath, before: &str, after: &str) -> Option<Stri
             2000,
         ));
     }
-    Some(format!(
-        "@@ lock file: the packages that differ @@\n{}\n",
-        lines.join("\n")
-    ))
+    Some(format!("{HEADING}\n{}\n", lines.join("\n")))
 }
 
 fn read(path: &RepoPath, text: &str) -> Option<Packages> {
@@ -80,15 +96,40 @@ fn read(path: &RepoPath, text: &str) -> Option<Packages> {
     Some(packages)
 }
 
-/// The host of each URL in `text`, without any login before it.
+/// Each URL in `text` from its host on, without any login, query or fragment.
+fn addresses(text: &str) -> impl Iterator<Item = &str> {
+    text.split("://").skip(1).map(|rest| {
+        let ends_url = |c: char| c.is_whitespace() || "\"',?#".contains(c);
+        let url = rest.split(ends_url).next().unwrap_or_default();
+        let authority = url.split('/').next().unwrap_or_default();
+        &url[authority.rfind('@').map_or(0, |at| at + 1)..]
+    })
+}
+
 fn hosts(text: &str) -> BTreeSet<&str> {
-    let mut hosts = BTreeSet::new();
-    for rest in text.split("://").skip(1) {
-        let ends_authority = |c: char| c.is_whitespace() || "/\"',".contains(c);
-        let authority = rest.split(ends_authority).next().unwrap_or_default();
-        hosts.extend(authority.rsplit('@').next().filter(|host| !host.is_empty()));
+    let hosts = addresses(text).filter_map(|address| address.split('/').next());
+    hosts.filter(|host| !host.is_empty()).collect()
+}
+
+/// Where a package comes from: the host and the two folders after it, which name a repository or a registry's package.
+fn sources(versions: &Versions) -> BTreeSet<String> {
+    // PyPI keeps each file in a folder that is named for the start of its checksum.
+    let is_checksum = |folder: &str| folder.len() == 2 && u8::from_str_radix(folder, 16).is_ok();
+    let mut sources = BTreeSet::new();
+    for address in versions
+        .values()
+        .flatten()
+        .flat_map(|details| addresses(details))
+    {
+        let mut parts: Vec<_> = address.split('/').take(3).collect();
+        if let [_, "packages", folder] = parts[..]
+            && is_checksum(folder)
+        {
+            parts.pop();
+        }
+        sources.insert(parts.join("/"));
     }
-    hosts
+    sources
 }
 
 #[cfg(test)]
@@ -190,13 +231,39 @@ mod tests {
     }
 
     #[test]
-    fn a_file_that_cannot_be_read_gives_no_list() {
+    fn a_new_version_from_another_repository_says_so() {
+        let (name, text) = FILES[0];
+        let old = format!("{text}source = \"git+https://example.com/good/pad#aaa\"\n");
+        let new = old.replace("1.3.0", "1.3.1").replace("aaa", "bbb");
+        let listed = |new: &str| changes(&name.into(), &old, new).unwrap();
+        assert!(listed(&new).ends_with("1.3.0 -> 1.3.1\n"));
+        assert!(
+            listed(&new.replace("good", "other")).ends_with("now from example.com/other/pad\n")
+        );
+    }
+
+    #[test]
+    fn every_document_of_a_pnpm_file_counts() {
+        let text =
+            "---\npackages:\n  pnpm@12.0.0:\n    a: b\n---\npackages:\n  zod@4.0.0:\n    a: b\n";
+        let listed = changes(
+            &"pnpm-lock.yaml".into(),
+            text,
+            &text.replace("4.0.0", "1.0.0"),
+        );
+        assert!(listed.unwrap().ends_with("zod: 4.0.0 -> 1.0.0\n"));
+    }
+
+    #[test]
+    fn a_file_that_was_broken_says_so_and_an_unknown_one_gives_no_list() {
         for (name, text) in FILES {
-            assert_eq!(
-                changes(&RepoPath::from(*name), text, "<<<<<<< HEAD"),
-                None,
-                "{name}"
+            let path = RepoPath::from(*name);
+            let broken = changes(&path, text, &format!("<<<<<<< HEAD\n{text}")).expect(name);
+            assert!(
+                broken.contains("any more") || broken.contains("conflict markers"),
+                "{broken}"
             );
+            assert_eq!(changes(&path, "unknown", text), None, "{name}");
         }
     }
 }
