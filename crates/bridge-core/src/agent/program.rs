@@ -60,6 +60,7 @@ pub(crate) enum ModelChoice {
 }
 
 impl Definition {
+    #[cfg_attr(not(any(feature = "handoff", feature = "panel")), expect(dead_code))]
     pub fn id(&self) -> AgentId {
         AgentId::new(self.name)
     }
