@@ -117,7 +117,7 @@ test("another site cannot act even with the address", async () => {
 test("a fresh project says what comes next", async () => {
   const page = await open("now");
   await page.getByLabel("Project").selectOption("fresh");
-  await see(page, "Nothing is owed");
+  await see(page, "No unreviewed changes");
   for (const [view, text] of Object.entries({
     Now: "No review yet",
     Stats: "No review in this period",
