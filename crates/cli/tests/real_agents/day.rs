@@ -28,7 +28,10 @@ fn day(host: &str, reviewer: &str, compacted: &str) {
     terminal.enter("y");
     terminal.wait_for("Go ahead?");
     terminal.enter("y");
+    terminal.wait_for("out of quota or logged out?");
+    terminal.enter("y");
     terminal.wait_for("The gate is on");
+    assert!(lab.peek("config export").contains("fallback = "));
 
     model.implementer([say("It holds three files.")]);
     terminal.enter(&format!("clear; {host} 'What is here'"));
