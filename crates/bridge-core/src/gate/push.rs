@@ -127,15 +127,13 @@ impl EventHandler<'_> {
             contract,
             hints: self.gate.environment.hints(),
         };
-        // Whatever has kept this review from passing, a fault that an earlier one found must stay here.
-        let mut findings =
-            Vec::from_iter(self.gate.store.load(checkout)?.ledger.findings().cloned());
-        findings.retain(|finding| holds_work(finding, contract));
-
         let denial = match reason {
             // What has no pass is only in the files, and stays here.
             _ if owed.is_empty() && !push.commits_first => return Ok(()),
             Some(reason) if !stops_a_push(&reason, contract) => {
+                // Whatever has kept this review from passing, a fault that an earlier one found must not be pushed.
+                let ledger = self.gate.store.load(checkout)?.ledger;
+                let findings: Vec<_> = ledger.findings().filter(|finding| holds_work(finding, contract)).collect();
                 if findings.is_empty() {
                     self.reply.warn("The push goes ahead.".into());
                     return Ok(());
@@ -256,7 +254,7 @@ impl EventHandler<'_> {
     }
 }
 
-/// What is elsewhere, or only in a commit, is weighed by what the push sends.
+/// `ending` without its complaint about other work. Such work stops a push only if the pushed commit holds it.
 fn without_other_work(ending: Ending) -> Ending {
     match ending {
         Ending::Incomplete {

@@ -213,14 +213,16 @@ impl EventHandler<'_> {
                 .for_turn(turn);
             let ledger = gate.track(&attribution, |tracker| {
                 for origin in tracker.origins() {
-                    since = since.min(origin.since.unwrap_or(since));
+                    if let Some(began) = origin.since {
+                        since = since.min(began);
+                    }
                 }
                 Ok(tracker.ledger.clone())
             })?;
             (ledger, true)
         };
 
-        // Each of these has the last word on this stop.
+        // A skip, or a failed review from the background, decides this stop, so no review follows.
         if is_on
             && (self.skip_review(checkout, &contract, turn)?
                 || self.deliver_news(checkout, &contract, turn)?)

@@ -136,11 +136,8 @@ impl Decider<'_> {
 
     /// Whether the last review was of exactly this change, found no fault, and would only be repeated.
     fn was_held_only_by_a_check(&self, change: &Change) -> bool {
-        let Some(last) = &self.ledger.last_review else {
-            return false;
-        };
-        let is_same = last.change == *change && last.contract == self.contract.hash();
-        last.held_by_check && is_same && !self.is_asked_for()
+        let last = self.last_review_of(change);
+        !self.is_asked_for() && last.is_some_and(|last| last.held_by_check)
     }
 
     /// A check that rewrites files, such as a formatter, has not checked its own output, so the checks run again.

@@ -267,10 +267,8 @@ impl Decider<'_> {
         if subject != Subject::Change {
             return self.progress.failed_text == Some(digest(&self.turn.message));
         }
-        let Some(last) = &self.ledger.last_review else {
-            return false;
-        };
-        last.held_by_findings && last.change == *change && last.contract == self.contract.hash()
+        self.last_review_of(change)
+            .is_some_and(|last| last.held_by_findings)
     }
 
     /// Blocks the turn with the findings of an earlier review, without asking the reviewer again.

@@ -1,6 +1,6 @@
 //! The state of one decision, and the operations that all of its steps share.
 
-use super::{Action, Ending, Ledger, Turn, Unverified, progress::Progress};
+use super::{Action, Ending, Ledger, Turn, Unverified, ledger::LastReview, progress::Progress};
 use crate::{Change, Contract, Finding, FindingState, Subject, Wording};
 
 /// Everything that one call of [`Ledger::decide`] reads and changes.
@@ -36,6 +36,13 @@ impl Decider<'_> {
             (Subject::Change, None) => self.ledger.debt(),
             _ => Change::default(),
         }
+    }
+
+    /// The last review, if it was of exactly this change under the present contract.
+    pub fn last_review_of(&self, change: &Change) -> Option<&LastReview> {
+        let last = self.ledger.last_review.as_ref()?;
+        let is_same = last.change == *change && last.contract == self.contract.hash();
+        is_same.then_some(last)
     }
 
     /// How many rounds have been started since the last prompt. Plans are counted separately.

@@ -57,7 +57,7 @@ pub(super) struct LastReview {
     pub passed: bool,
     /// Whether findings, and nothing else, kept it from passing. Asking again would then cost a call for nothing.
     pub held_by_findings: bool,
-    /// Whether a red check, and nothing else, did. While it stays red, asking again would be as pointless.
+    /// Whether a red check, and nothing else, kept it from passing.
     #[serde(default)]
     pub held_by_check: bool,
 }
