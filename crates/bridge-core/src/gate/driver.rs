@@ -233,6 +233,10 @@ impl<'a> Driver<'a> {
         let was_asked = !requests.is_empty();
         let attribution = self.attribution(snapshot)?;
 
+        // Only the checks' results depend on it, and it takes a pass over every file.
+        let has_checks = !self.contract.gate.checks.is_empty();
+        let files_version = has_checks.then(|| snapshot.content_hash());
+
         let mut has_slow_check = false;
         let mut provenance = Provenance::default();
         let (mut last_change, mut not_shown) = std::mem::take(&mut self.not_shown);
@@ -255,7 +259,7 @@ impl<'a> Driver<'a> {
             let facts = Turn {
                 now,
                 not_shown: &not_shown,
-                files_version: Some(snapshot.generation()),
+                files_version,
                 ..self.facts
             };
             Ok(tracker.decide(&self.contract, &facts, event))

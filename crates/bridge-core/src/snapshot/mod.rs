@@ -14,7 +14,13 @@ mod scan;
 mod verify;
 mod worktree;
 
-use std::{cmp::Ordering, collections::BTreeMap, fmt, sync::OnceLock};
+use std::{
+    cmp::Ordering,
+    collections::BTreeMap,
+    fmt,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::OnceLock,
+};
 
 use bstr::ByteSlice;
 use codex_peek_contract::{Change, Content, Edit, Entry, RepoPath};
@@ -48,6 +54,15 @@ impl Snapshot {
     /// A counter that grows with each snapshot of the worktree that differs from the one before.
     pub fn generation(&self) -> u64 {
         self.parsed.generation
+    }
+
+    /// A hash of every file's path and content. Unlike the generation, it stays the same when only their times differ.
+    pub(crate) fn content_hash(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for file in self.files() {
+            file.hash(&mut hasher);
+        }
+        hasher.finish()
     }
 
     /// Every path with what it holds, folder by folder.

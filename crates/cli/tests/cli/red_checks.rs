@@ -128,3 +128,16 @@ fn stats_tell_how_long_turns_waited_and_what_reviews_cost() {
             .contains("sent back to work: 1 of 2 turns")
     );
 }
+
+#[test]
+fn a_file_that_was_only_touched_does_not_run_the_check_again() {
+    let lab = lab();
+    let turn = lab.turn();
+    turn.shell("echo x >> a.txt")
+        .stop()
+        .assert_held_by("test_old");
+    turn.shell("touch -d 2020-01-01 b.txt")
+        .stop()
+        .assert_ends_with("NOT verified");
+    assert_eq!(lab.read("runs").len(), 1);
+}
