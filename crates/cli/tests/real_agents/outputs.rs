@@ -30,7 +30,8 @@ struct Hooked {
 impl Hooked {
     fn new(host: Host, codex: Pinned) -> Self {
         let (lab, model) = Lab::real(codex);
-        let script = r#"file="$HOME/queue/$0"; if mv "$file" "$file.sent" 2>/dev/null; then cat "$file.sent"; fi"#;
+        // Codex 0.144 drops the answer of a hook that has exited before its input could be written.
+        let script = r#"cat >/dev/null; file="$HOME/queue/$0"; if mv "$file" "$file.sent" 2>/dev/null; then cat "$file.sent"; fi"#;
         let mut manifest = Manifest::new("queue", "/bin/sh");
         let events = EventKind::ALL
             .iter()

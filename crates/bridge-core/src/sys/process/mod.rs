@@ -1,6 +1,8 @@
 //! The one way in which other programs are run: with a deadline, and with nothing left behind.
 
 mod capture;
+#[cfg(target_os = "linux")]
+mod strays;
 mod tree;
 
 use std::{

@@ -15,6 +15,7 @@ const RUN_MARK: &str = "CODEX_PEEK_RUN";
 pub(super) struct ProcessTree {
     pub child: Box<dyn ChildWrapper>,
     /// The value of [`RUN_MARK`] for this run.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     mark: String,
     /// Whether descendants that have left the process group may live on.
     pub spare_daemons: bool,
@@ -72,8 +73,9 @@ impl Drop for ProcessTree {
 
         // Killing and waiting fail if everything has ended already, which is the usual case.
         let _ = self.child.start_kill();
+        #[cfg(target_os = "linux")]
         if !self.spare_daemons {
-            kill_marked(&self.mark);
+            super::strays::kill_all_with(&format!("{RUN_MARK}={}", self.mark));
         }
         let _ = self.child.wait();
     }
@@ -136,34 +138,3 @@ impl Drop for Watchdog {
         }
     }
 }
-
-/// Kills every process that has this run's mark in its environment.
-#[cfg(target_os = "linux")]
-fn kill_marked(mark: &str) {
-    use bstr::ByteSlice;
-    use rustix::process::{Pid, Signal, kill_process};
-
-    let variable = format!("{RUN_MARK}={mark}\0");
-    let Ok(entries) = std::fs::read_dir("/proc") else {
-        return;
-    };
-    // Any step can fail for a process that has just ended or is another user's, and neither needs killing.
-    for entry in entries.flatten() {
-        let number = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.parse().ok());
-        let Some(pid) = number.and_then(Pid::from_raw) else {
-            continue;
-        };
-        let Ok(environment) = std::fs::read(entry.path().join("environ")) else {
-            continue;
-        };
-        if environment.contains_str(&variable) {
-            let _ = kill_process(pid, Signal::KILL);
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn kill_marked(_: &str) {}
