@@ -1,6 +1,6 @@
 //! `codex-peek hook`, which a host runs for each event.
 //!
-//! It prints nothing or one JSON value. It exits 0, unless it ends a headless run with a warning.
+//! It prints nothing or JSON. It exits 0, unless it ends a headless run with a warning.
 
 use std::{
     env,
@@ -12,7 +12,7 @@ use std::{
 
 use codex_peek_bridge_core::{Bridge, Environment, HookAnswer};
 use codex_peek_contract::text::one_line;
-use codex_peek_hook_protocol::{Host, notice, read_input};
+use codex_peek_hook_protocol::{Host, InputError, read_input};
 
 use crate::{commands::jobs::worker_command, hints::HINTS, input::TimedStdin};
 
@@ -21,8 +21,8 @@ const INPUT_DEADLINE: Duration = Duration::from_secs(10);
 pub fn run(host: Host) -> ExitCode {
     let (output, warning) = match panic::catch_unwind(|| answer(host)) {
         Ok(Ok(answer)) => (answer.output, answer.warning),
-        Ok(Err(reason)) => (failure_notice(&reason), None),
-        Err(_) => (failure_notice("it crashed"), None),
+        Ok(Err(reason)) => (failure_notice(host, &reason), None),
+        Err(_) => (failure_notice(host, "it crashed"), None),
     };
 
     // Both writes may fail unnoticed: a host that has closed our pipes no longer wants an answer.
@@ -41,15 +41,15 @@ fn write_answer(output: &str) -> io::Result<()> {
 }
 
 /// The answer that tells the user of our own failure, so that it is not mistaken for a pass.
-fn failure_notice(reason: &str) -> String {
+fn failure_notice(host: Host, reason: &str) -> String {
     let reason = one_line(reason, 1000);
-    notice(&format!(
+    host.notice(&format!(
         "codex-peek: the gate cannot do its job, so this work is NOT verified: {reason}"
     ))
 }
 
 fn answer(host: Host) -> Result<HookAnswer, String> {
-    let input = read_input(TimedStdin::new(INPUT_DEADLINE)).map_err(|error| error.to_string())?;
+    let input = read_input(TimedStdin::new(INPUT_DEADLINE));
     let environment = Environment::new(env::vars_os()).map_err(|error| error.to_string())?;
     let environment = environment.with_hints(HINTS);
     let mut bridge = Bridge::new(environment);
@@ -57,5 +57,12 @@ fn answer(host: Host) -> Result<HookAnswer, String> {
     if let Ok(worker) = worker_command() {
         bridge = bridge.with_worker(&worker);
     }
-    Ok(bridge.answer_hook(host, &input))
+    match input {
+        Ok(input) => Ok(bridge.answer_hook(host, &input)),
+        Err(InputError::OtherAgent { agent, .. }) => {
+            let cwd = env::current_dir().map_err(|error| error.to_string())?;
+            Ok(bridge.answer_other_agent(&agent, &cwd))
+        }
+        Err(error) => Err(error.to_string()),
+    }
 }

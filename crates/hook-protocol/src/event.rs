@@ -97,7 +97,7 @@ macro_rules! events {
             /// Every event of any host.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// The name in hook input and in settings files.
+            /// The name that most hosts use in hook input and in settings files. See [`Self::name_in`].
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$name => stringify!($name),)*
@@ -117,13 +117,14 @@ macro_rules! events {
 
 events! {
     /// A session starts: `source` is `startup`, `resume`, `clear`, `compact` or `fork`.
-    SessionStart {} { source: String, session_title: String, context_tokens: u64 }
+    SessionStart {} { source: String, session_title: String, context_tokens: u64, initial_prompt: String }
     /// A session ends. Hosts give this hook only a second or so.
     SessionEnd {} { reason: String }
     /// Claude Code was started to set a project up.
     Setup {} { trigger: String }
-    /// A prompt arrives from a person, a finished background task or, on Codex, a parent agent.
-    UserPromptSubmit { prompt: String } { session_title: String, attachments: Vec<Value> }
+    /// A prompt arrives from a person, a finished background task or a parent agent. On Copilot CLI, Cursor and
+    /// Gemini CLI, the reason for blocking a stop can come back as a prompt too.
+    UserPromptSubmit { prompt: String } { session_title: String, attachments: Vec<Value>, submitted_prompt: String }
     /// A slash command is about to become a prompt.
     UserPromptExpansion {} {
         prompt: String, expansion_type: String, command_name: String, command_args: String, command_source: String
@@ -144,7 +145,7 @@ events! {
     PermissionDenied { tool_name: String, tool_input: Value } {
         tool_use_id: String, reason: String, mcp_server: McpServer
     }
-    /// A tool has run. `tool_response` is an object on Claude Code and a string on Codex.
+    /// A tool has run. `tool_response` is a string on Codex and Cursor, and elsewhere an object.
     PostToolUse { tool_name: String, tool_input: Value } {
         tool_use_id: String, tool_response: Value, duration_ms: u64, mcp_server: McpServer
     }
@@ -155,10 +156,17 @@ events! {
     /// All the tool calls of one model response have ended.
     PostToolBatch { tool_calls: Vec<BatchedCall> } {}
     /// The model wants to end its turn. It does not fire after an interrupt or an API error.
+    ///
+    /// Copilot CLI also fires it in a subagent, and sends no `last_assistant_message`. On Gemini CLI that field has all
+    /// that the model has said since the user's prompt.
     Stop {} {
         stop_hook_active: bool, last_assistant_message: String, background_tasks: Vec<BackgroundTask>,
-        session_crons: Vec<Value>
+        session_crons: Vec<Value>, stop_reason: String, loop_count: u32
     }
+    /// The model has finished a message. Cursor sends it in place of a stop's `last_assistant_message`.
+    AgentResponse { text: String } {}
+    /// Something has gone wrong in Copilot CLI. The turn may go on.
+    ErrorOccurred {} { error: Value, error_context: String, recoverable: bool }
     /// The turn ended with an API error.
     StopFailure {} { error: String, last_assistant_message: String }
     /// The user interrupted the turn.
@@ -230,6 +238,15 @@ impl EventKind {
         Self::ALL.iter().copied().find(|kind| kind.name() == name)
     }
 
+    /// The name that `host` uses for this event, such as `AfterAgent` for a stop on Gemini CLI.
+    pub fn name_in(self, host: Host) -> &'static str {
+        let renamed = host.protocol().renamed_events;
+        match renamed.iter().find(|(kind, _)| *kind == self) {
+            Some((_, name)) => name,
+            None => self.name(),
+        }
+    }
+
     /// The earliest version of `host` that was seen to have this event. Versions between two that were
     /// checked may have it too.
     pub fn since(self, host: Host) -> Option<Version> {
@@ -269,6 +286,14 @@ tool_events!(
     PostToolUseFailure,
     BatchedCall
 );
+
+impl UserPromptSubmit {
+    /// Whether Claude Code or Copilot CLI wrote this prompt to report that a background task has ended.
+    pub fn is_task_notification(&self) -> bool {
+        self.prompt.starts_with("<task-notification>")
+            || self.prompt.starts_with("<system_notification>")
+    }
+}
 
 impl Stop {
     /// The background tasks that have not ended.

@@ -12,10 +12,11 @@ mod reader;
 #[cfg(feature = "schema")]
 mod schema;
 mod tool;
+mod translation;
 mod version;
 
 pub use event::{Event, EventKind};
-pub use hosts::Host;
+pub use hosts::{Host, OtherAgent};
 pub use input::{HookInput, InputError};
 pub use output::{AcceptsContext, Blockable, HookEvent, Output, OutputError, notice};
 pub use reader::{MAX_INPUT_BYTES, read_input};

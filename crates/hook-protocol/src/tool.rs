@@ -16,12 +16,12 @@ use crate::{Host, hosts};
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Tool<'a> {
-    /// `Bash`, on both hosts.
+    /// A shell command, such as `Bash` or `run_shell_command`.
     Shell {
         /// The command line.
         command: &'a str,
     },
-    /// Claude Code's `Edit`, `MultiEdit` and `NotebookEdit`.
+    /// A change to one file, such as Claude Code's `Edit`, `MultiEdit` and `NotebookEdit`, or Cursor's `Delete`.
     Edit {
         /// The file.
         path: &'a Utf8Path,
@@ -30,23 +30,23 @@ pub enum Tool<'a> {
         /// What replaces it.
         new: Option<&'a str>,
     },
-    /// Claude Code's `Write`.
+    /// A whole file, such as `Write` or `write_file`.
     Write {
         /// The file.
         path: &'a Utf8Path,
         /// Its whole new content.
         content: &'a str,
     },
-    /// Codex's `apply_patch`.
+    /// `apply_patch`, on Codex and Copilot CLI.
     ApplyPatch {
         /// The patch, in Codex's own format.
         patch: &'a str,
     },
-    /// Claude Code's `ExitPlanMode`.
+    /// `ExitPlanMode` or `exit_plan_mode`.
     Plan {
-        /// The plan, unless the model wrote no plan file.
+        /// The plan, if the input has it. Copilot CLI sends its summary.
         plan: Option<&'a str>,
-        /// That file.
+        /// The plan's file. Gemini CLI sends only its name in the folder `GEMINI_PLANS_DIR`.
         path: Option<&'a Utf8Path>,
     },
     /// Any other tool, or a known one with input of another shape.

@@ -4,8 +4,9 @@ use codex_peek_hook_protocol::{event::*, *};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-/// Hook input recorded from the real hosts, one event a line.
-const CAPTURES: [(Host, Version, &str); 3] = [
+/// Hook input recorded from the real hosts, one event a line. Cursor needs a login, so its input is written after its
+/// documentation and the source of its SDK.
+const CAPTURES: [(Host, Version, &str); 7] = [
     (
         Host::Claude,
         Version::new(2, 1, 358),
@@ -20,6 +21,26 @@ const CAPTURES: [(Host, Version, &str); 3] = [
         Host::Codex,
         Version::new(0, 177, 4),
         include_str!("captures/codex-0.177.4.jsonl"),
+    ),
+    (
+        Host::Copilot,
+        Version::new(1, 0, 102),
+        include_str!("captures/copilot-1.0.102.jsonl"),
+    ),
+    (
+        Host::Cursor,
+        Version::new(3, 7, 21),
+        include_str!("captures/cursor-not-recorded.jsonl"),
+    ),
+    (
+        Host::Gemini,
+        Version::new(0, 72, 0),
+        include_str!("captures/gemini-0.72.0.jsonl"),
+    ),
+    (
+        Host::Qwen,
+        Version::new(0, 35, 1),
+        include_str!("captures/qwen-0.35.1.jsonl"),
     ),
 ];
 const STOP: &str = r#"{"hook_event_name":"Stop","session_id":"s","cwd":"/p","last_assistant_message":"a \"}\" \\"}"#;
@@ -40,6 +61,9 @@ fn every_capture_is_typed_and_round_trips() {
         for line in text.lines() {
             let input: HookInput = line.parse().unwrap();
             assert!(input.event.kind().unwrap().is_in(host, version), "{line}");
+            let has_marks = !matches!(host, Host::Claude | Host::Codex);
+            assert_eq!(input.host(), has_marks.then_some(host), "{line}");
+            assert_eq!(input.other_agent(), None, "{line}");
 
             let sent: Value = serde_json::from_str(line).unwrap();
             assert_eq!(serde_json::to_value(&input).unwrap(), sent);
@@ -69,7 +93,7 @@ fn a_host_has_the_same_name_in_arguments_and_in_json() {
     }
     assert_eq!(
         "other".parse::<Host>().unwrap_err(),
-        "unknown host `other`; expected `claude` or `codex`"
+        "unknown host `other`; expected one of claude, codex, copilot, cursor, gemini, qwen"
     );
 }
 
@@ -240,4 +264,94 @@ fn each_host_measures_text_in_its_own_unit() {
             length: 10_002
         })
     );
+}
+
+/// The events in the capture of `host`.
+fn events_of(host: Host) -> Vec<HookInput> {
+    let (_, _, text) = CAPTURES.iter().find(|(known, ..)| *known == host).unwrap();
+    text.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+#[test]
+fn one_handler_sees_the_same_turn_on_every_host() {
+    for host in [Host::Copilot, Host::Cursor, Host::Gemini, Host::Qwen] {
+        let mut has_command = false;
+        let mut written = Vec::new();
+        let mut kinds = Vec::new();
+        for input in events_of(host) {
+            assert_eq!(input.cwd, "/home/user/repo");
+            kinds.extend(input.event.kind());
+            if let Event::PreToolUse(call) = &input.event {
+                has_command |= matches!(call.tool(), Tool::Shell { .. });
+                written.extend(call.tool().written_paths().iter().map(ToString::to_string));
+            }
+        }
+        assert!(has_command, "{host}");
+        assert!(written.contains(&"/home/user/repo/n.txt".into()), "{host}");
+        assert!(kinds.contains(&EventKind::UserPromptSubmit), "{host}");
+        assert!(kinds.contains(&EventKind::Stop), "{host}");
+    }
+}
+
+#[test]
+fn a_copilot_subagent_has_the_session_of_its_parent() {
+    let events = events_of(Host::Copilot);
+    let inside = events
+        .iter()
+        .find(|input| input.agent_id.is_some())
+        .unwrap();
+    assert_eq!(inside.event.extra()["parent_agent_id"], inside.session_id);
+}
+
+#[test]
+fn a_turn_that_cursor_has_not_completed_is_no_stop() {
+    for (status, kind) in [
+        ("aborted", EventKind::Interrupt),
+        ("error", EventKind::StopFailure),
+    ] {
+        let sent = json!({"hook_event_name": "stop", "status": status, "conversation_id": "c", "workspace_roots": ["/d:/repo"]});
+        let input: HookInput = sent.to_string().parse().unwrap();
+        assert_eq!(input.event.kind(), Some(kind));
+        assert_eq!(input.session_id, "c");
+        assert_eq!(input.cwd, "d:/repo");
+        assert_eq!(json!(input), sent);
+    }
+}
+
+#[test]
+fn an_agent_that_is_no_host_is_named_whether_or_not_its_input_can_be_read() {
+    let grok =
+        json!({"hookEventName": "stop", "sessionId": "s", "cwd": "/p", "workspaceRoot": "/p"});
+    let Err(InputError::OtherAgent { agent, .. }) = grok.to_string().parse::<HookInput>() else {
+        panic!("expected another agent");
+    };
+    assert_eq!(agent.name, Some("Grok Build"));
+    assert!(agent.is_stop());
+
+    let vs_code = json!({"hook_event_name": "Stop", "session_id": "s", "cwd": "/p", "timestamp": "2027-01-01T00:00:00Z"});
+    let input: HookInput = vs_code.to_string().parse().unwrap();
+    assert_eq!(
+        input.other_agent().unwrap().name,
+        Some("VS Code's local agent")
+    );
+}
+
+#[test]
+fn cursor_gets_output_in_its_own_words() {
+    let json =
+        |text: Result<String, OutputError>| serde_json::from_str::<Value>(&text.unwrap()).unwrap();
+    let block = Output::<Stop>::new().block("Fix it.");
+    assert_eq!(
+        json(block.to_json(Host::Cursor)),
+        json!({"followup_message": "Fix it."})
+    );
+    assert_eq!(
+        json(
+            Output::<PreToolUse>::new()
+                .deny("No.")
+                .to_json(Host::Cursor)
+        ),
+        json!({"permission": "deny", "user_message": "No.", "agent_message": "No."})
+    );
+    assert!(block.tell_user("Held.").to_json(Host::Cursor).is_err());
 }

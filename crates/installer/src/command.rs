@@ -8,9 +8,9 @@ use crate::{Error, hosts};
 /// The system on which the hooks will run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {
-    /// Both hosts use a POSIX shell.
+    /// Every host uses a POSIX shell.
     Unix,
-    /// Claude Code uses Git Bash, and Codex PowerShell or cmd.
+    /// Claude Code uses Git Bash, and the others PowerShell or cmd.
     Windows,
 }
 
@@ -29,6 +29,24 @@ pub(crate) enum Shell {
     Posix,
     /// Either of the two. They quote differently, so a command line must do without quotes.
     PowerShellOrCmd,
+    /// PowerShell alone.
+    Pwsh,
+}
+
+impl Shell {
+    pub fn posix_or_unquoted(platform: Platform) -> Self {
+        match platform {
+            Platform::Unix => Self::Posix,
+            Platform::Windows => Self::PowerShellOrCmd,
+        }
+    }
+
+    pub fn posix_or_powershell(platform: Platform) -> Self {
+        match platform {
+            Platform::Unix => Self::Posix,
+            Platform::Windows => Self::Pwsh,
+        }
+    }
 }
 
 /// A program and its arguments, for one host.
@@ -66,7 +84,33 @@ impl Command {
         match self.shell {
             Shell::Posix => self.posix_line(),
             Shell::PowerShellOrCmd => self.unquoted_line(),
+            Shell::Pwsh => {
+                let words: Vec<_> = self
+                    .words(&self.program)
+                    .into_iter()
+                    .map(quote_for_powershell)
+                    .collect();
+                Ok(format!("& {}", words.join(" ")))
+            }
         }
+    }
+
+    /// A line that runs the command if its program is there, and otherwise prints `fallback` and succeeds.
+    pub fn line_or_print(&self, fallback: &str) -> Result<String, Error> {
+        let line = self.line()?;
+        if let Shell::Pwsh = self.shell {
+            let program = quote_for_powershell(&self.program);
+            let fallback = quote_for_powershell(fallback);
+            return Ok(format!(
+                "if (Get-Command {program} -ErrorAction Ignore) {{ {line} }} else {{ {fallback} }}"
+            ));
+        }
+        let quote = |word| shlex::try_quote(word).map_err(|_| self.cannot_quote(word));
+        let program = quote(&self.program)?;
+        let fallback = quote(fallback)?;
+        Ok(format!(
+            "command -v {program} >/dev/null && exec {line} || echo {fallback}"
+        ))
     }
 
     fn posix_line(&self) -> Result<String, Error> {
@@ -124,6 +168,18 @@ impl Command {
 fn needs_quotes(word: &str) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || "/:._-=+~".contains(c);
     word.is_empty() || !word.chars().all(is_plain)
+}
+
+/// PowerShell also takes the curly single quotes for quotes. Each is doubled to stand for itself.
+fn quote_for_powershell(word: &str) -> String {
+    let mut quoted = String::from('\'');
+    for character in word.chars() {
+        if "'‘’‚‛".contains(character) {
+            quoted.push(character);
+        }
+        quoted.push(character);
+    }
+    quoted + "'"
 }
 
 fn file_name(program: &str) -> &str {

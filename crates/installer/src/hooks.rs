@@ -6,6 +6,8 @@
 //! ```json
 //! { "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "tool" }] }] } }
 //! ```
+//!
+//! Some hosts have no groups. There each handler is in the event's list, and is treated as a group of its own.
 
 use codex_peek_hook_protocol::{EventKind, Host};
 use serde_json::{Map, Value, json};
@@ -14,7 +16,7 @@ use crate::{
     Error, Hook,
     command::Command,
     document::{Document, Key, child, keys},
-    hosts,
+    hosts::{self, Format},
 };
 
 /// The key that names the tool which installed a handler. Hosts ignore it, also when they decide on trust.
@@ -30,11 +32,25 @@ pub(crate) struct Position {
     pub event: String,
     pub group: usize,
     pub handler: usize,
+    /// Whether the handler is itself the item at `group`.
+    is_ungrouped: bool,
 }
 
 impl Position {
     pub fn handler_path(&self) -> Vec<Key> {
+        if self.is_ungrouped {
+            return self.group_path();
+        }
         child(&self.handler_list_path(), self.handler)
+    }
+
+    /// Whether the list at `path` has the handler's `name`.
+    pub fn is_named_in(&self, document: &Document, path: &[Key]) -> bool {
+        let name = document.get(&child(&self.handler_path(), "name"));
+        match (name, document.get(path)) {
+            (Some(name), Some(Value::Array(names))) => names.contains(name),
+            _ => false,
+        }
     }
 
     /// The matcher of the handler's group.
@@ -44,6 +60,9 @@ impl Position {
 
     /// How many handlers the group has, this one included.
     pub fn group_size(&self, document: &Document) -> usize {
+        if self.is_ungrouped {
+            return 1;
+        }
         document.list_len(&self.handler_list_path())
     }
 
@@ -66,29 +85,32 @@ pub(crate) struct WantedHook {
     event_key: &'static str,
     matcher: Option<Value>,
     handler: Map<String, Value>,
+    format: &'static Format,
 }
 
 impl WantedHook {
     pub fn new(hook: &Hook, command: &Command, owner: &str, host: Host) -> Result<Self, Error> {
         let adapter = hosts::adapter(host);
+        let format = adapter.format();
+        let line = if format.denies_without_program {
+            let message = format!("{owner} is missing, so its hook did not run.");
+            command.line_or_print(&host.notice(&message))?
+        } else {
+            command.line()?
+        };
 
         let mut handler = Map::new();
         handler.insert("type".into(), json!("command"));
-        handler.insert("command".into(), json!(command.line()?));
-        if let Some(seconds) = hook.timeout {
-            let timeout = adapter.timeout(hook.event, seconds);
-            handler.insert("timeout".into(), json!(timeout));
-        }
-        if let Some(message) = &hook.status_message {
-            handler.insert("statusMessage".into(), json!(message));
-        }
+        handler.insert("command".into(), json!(line));
+        handler.extend(adapter.handler_settings(hook, owner));
         handler.insert(OWNER_KEY.into(), json!(owner));
 
         Ok(Self {
             event: hook.event,
-            event_key: adapter.event_key(hook.event),
+            event_key: hook.event.name_in(host),
             matcher: hook.matcher.as_deref().map(Value::from),
             handler,
+            format,
         })
     }
 
@@ -99,9 +121,8 @@ impl WantedHook {
         }
 
         let handler = position.handler_path();
-        ["command", "timeout", "statusMessage"]
-            .into_iter()
-            .all(|key| document.get(&child(&handler, key)) == self.handler.get(key))
+        let is_as_wanted = |key: &str| document.get(&child(&handler, key)) == self.handler.get(key);
+        is_as_wanted("command") && self.format.setting_keys.iter().copied().all(is_as_wanted)
     }
 
     fn has_same_matcher(&self, document: &Document, position: &Position) -> bool {
@@ -121,7 +142,7 @@ impl WantedHook {
         document.update(
             &position.handler_path(),
             &self.handler,
-            &["timeout", "statusMessage"],
+            self.format.setting_keys,
         )?;
         document.update(&position.group_path(), &self.group_fields(), &["matcher"])
     }
@@ -129,7 +150,11 @@ impl WantedHook {
     /// Adds the hook in a group of its own, after all others, so that no other hook changes its position.
     fn append(&self, document: &mut Document) -> Result<(), Error> {
         let mut group = self.group_fields();
-        group.insert("hooks".into(), json!([self.handler]));
+        if self.format.has_groups {
+            group.insert("hooks".into(), json!([self.handler]));
+        } else {
+            group.extend(self.handler.clone());
+        }
 
         let groups = keys!["hooks", self.event_key];
         let end = document.list_len(&groups);
@@ -138,7 +163,7 @@ impl WantedHook {
 }
 
 /// Every handler in the file, in order.
-pub(crate) fn handlers(document: &Document) -> Vec<(Position, &Value)> {
+pub(crate) fn handlers<'a>(document: &'a Document, format: &Format) -> Vec<(Position, &'a Value)> {
     let Some(Value::Object(events)) = document.get(&keys!["hooks"]) else {
         return Vec::new();
     };
@@ -146,11 +171,17 @@ pub(crate) fn handlers(document: &Document) -> Vec<(Position, &Value)> {
     let mut found = Vec::new();
     for (event, groups) in events {
         for (group_index, group) in list_items(groups).iter().enumerate() {
-            for (handler_index, handler) in list_items(&group["hooks"]).iter().enumerate() {
+            let handlers = if format.has_groups {
+                list_items(&group["hooks"])
+            } else {
+                std::slice::from_ref(group)
+            };
+            for (handler_index, handler) in handlers.iter().enumerate() {
                 let position = Position {
                     event: event.clone(),
                     group: group_index,
                     handler: handler_index,
+                    is_ungrouped: !format.has_groups,
                 };
                 found.push((position, handler));
             }
@@ -232,6 +263,24 @@ pub(crate) fn install(
         }
     }
     Ok(surplus)
+}
+
+/// Gives a file the `version` that its hooks need.
+pub(crate) fn add_version(document: &mut Document) -> Result<(), Error> {
+    if document.get(&keys!["version"]).is_some() {
+        return Ok(());
+    }
+    document.set(&keys!["version"], json!(1))
+}
+
+/// Removes a `version` that only our hooks needed.
+pub(crate) fn remove_version(document: &mut Document) -> Result<(), Error> {
+    let version = keys!["version"];
+    let hooks = document.get(&keys!["hooks"]).and_then(Value::as_object);
+    if hooks.is_some_and(|hooks| !hooks.is_empty()) || document.original(&version).is_some() {
+        return Ok(());
+    }
+    document.remove(&version)
 }
 
 /// Removes a handler, and its group if it was alone there.

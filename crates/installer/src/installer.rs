@@ -43,7 +43,10 @@ impl Installer {
     }
 
     /// Adds a target.
-    pub fn target(mut self, target: Target) -> Self {
+    pub fn target(mut self, mut target: Target) -> Self {
+        if let Some(file) = target.adapter().own_hook_file(&target, &self.manifest.name) {
+            target.hooks_file = file;
+        }
         self.targets.push(target);
         self
     }
@@ -112,7 +115,7 @@ impl Installer {
             for file in target.hook_files() {
                 let document = settings.open(target, file)?;
                 let ours = self.our_handlers(target, document);
-                for (position, handler) in hooks::handlers(document) {
+                for (position, handler) in hooks::handlers(document, target.adapter().format()) {
                     if !ours.contains(&position)
                         && let Some(command) = handler["command"].as_str()
                     {
@@ -160,11 +163,19 @@ impl Installer {
 
             let document = settings.open(target, file)?;
             let editable = self.editable_handlers(target, document, goal);
+            let has_version = adapter.format().has_version;
+            if has_version && !wanted.is_empty() {
+                hooks::add_version(document)?;
+            }
             let surplus = hooks::install(document, &wanted, editable)?;
 
             // Removing from the end keeps the remaining positions valid.
             for position in surplus.iter().rev() {
                 adapter.remove_hook(settings, target, file, position)?;
+            }
+
+            if has_version && !surplus.is_empty() {
+                hooks::remove_version(settings.open(target, file)?)?;
             }
 
             if self.grants_trust {
@@ -265,7 +276,7 @@ impl Installer {
             }
         }
         for &file in &files {
-            if !hooks::handlers(settings.opened(file)).is_empty() {
+            if !hooks::handlers(settings.opened(file), target.adapter().format()).is_empty() {
                 return Ok(file);
             }
         }
@@ -279,7 +290,7 @@ impl Installer {
         }
 
         let mut ours = Vec::new();
-        for (position, handler) in hooks::handlers(document) {
+        for (position, handler) in hooks::handlers(document, target.adapter().format()) {
             if hooks::is_owned(handler, &self.manifest.name, &commands) {
                 ours.push(position);
             }
@@ -295,7 +306,7 @@ impl Installer {
         }
 
         let mut editable = Vec::new();
-        for (position, handler) in hooks::handlers(document) {
+        for (position, handler) in hooks::handlers(document, target.adapter().format()) {
             if ours.contains(&position) || self.replaces(handler) {
                 editable.push(position);
             }

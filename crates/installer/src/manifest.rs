@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{Error, document::BYTE_ORDER_MARK, files};
 
-/// What a tool wants installed. In any `args`, `{host}` stands for `claude` or `codex`.
+/// What a tool wants installed. In any `args`, `{host}` stands for the [host's name](Host::name).
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -35,7 +35,7 @@ pub struct Hook {
     /// The program's arguments.
     #[serde(default)]
     pub args: Vec<String>,
-    /// A pattern that narrows the event, such as a tool's name.
+    /// A pattern that narrows the event, such as a tool's name. Tools are named differently on each host.
     pub matcher: Option<String>,
     /// Seconds until the host gives up on it.
     pub timeout: Option<u32>,
@@ -67,7 +67,7 @@ pub struct McpServer {
     pub args: Vec<String>,
     /// The only host that gets it.
     pub host: Option<Host>,
-    /// Seconds that Codex waits for one of its tools.
+    /// Seconds that the host waits for one of its tools. Claude Code and Cursor have no such setting.
     pub timeout: Option<u32>,
     /// The variables that Codex passes on to it. Claude Code passes all; Codex by itself only a few, such as `PATH`.
     #[serde(default)]

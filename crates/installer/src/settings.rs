@@ -36,7 +36,8 @@ impl<'a> Settings<'a> {
             Entry::Vacant(slot) => slot,
         };
 
-        let mut document = Document::new(path, files::read(path)?)?;
+        let allows_comments = target.adapter().format().allows_comments;
+        let mut document = Document::new(path, files::read(path)?, allows_comments)?;
         if self.validation == Validation::On && target.hook_files().contains(&path) {
             target.adapter().validate(&document)?;
         }

@@ -56,6 +56,17 @@ pub enum EntryState {
     Taken,
 }
 
+impl EntryState {
+    /// The state of an entry that is there and up to date.
+    pub(crate) fn disabled_if(is_disabled: bool) -> Self {
+        if is_disabled {
+            Self::Disabled
+        } else {
+            Self::Installed
+        }
+    }
+}
+
 impl fmt::Display for EntryState {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {

@@ -2,7 +2,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 
 use crate::{
-    document::Key,
+    document::{Key, keys},
     hosts::{self, Adapter},
 };
 
@@ -11,6 +11,7 @@ use crate::{
 pub struct Target {
     pub(crate) host: Host,
     pub(crate) version: Option<Version>,
+    pub(crate) folder: Utf8PathBuf,
     /// The host's main file for hooks.
     pub(crate) hooks_file: Utf8PathBuf,
     /// The file that holds MCP servers. A host may keep other things there too.
@@ -20,6 +21,18 @@ pub struct Target {
 }
 
 impl Target {
+    /// The settings in the folder of `hooks_file`, with MCP servers under `mcpServers`.
+    pub(crate) fn new(host: Host, hooks_file: Utf8PathBuf, config_file: Utf8PathBuf) -> Self {
+        Self {
+            host,
+            version: None,
+            folder: hooks_file.parent().unwrap_or(&hooks_file).to_owned(),
+            hooks_file,
+            config_file,
+            servers_path: keys!["mcpServers"],
+        }
+    }
+
     /// The user's own settings. `folder` is the value of [`Self::folder_variable`], if that is set.
     ///
     /// Codex gets its hooks in `config.toml` if the user keeps theirs there, else in `hooks.json`.
@@ -42,8 +55,8 @@ impl Target {
         hosts::adapter(host).local_target(root, home, folder)
     }
 
-    /// The variable with which a user moves the settings of `host`, such as `CODEX_HOME`.
-    pub fn folder_variable(host: Host) -> &'static str {
+    /// The variable with which a user moves the settings of `host`, such as `CODEX_HOME`. Cursor has none.
+    pub fn folder_variable(host: Host) -> Option<&'static str> {
         hosts::adapter(host).folder_variable()
     }
 
@@ -62,7 +75,7 @@ impl Target {
 
     /// The folder of the settings.
     pub fn folder(&self) -> &Utf8Path {
-        self.hooks_file.parent().unwrap_or(&self.hooks_file)
+        &self.folder
     }
 
     /// Whether hooks for `event` are installed here.

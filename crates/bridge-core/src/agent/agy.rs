@@ -17,6 +17,7 @@ pub(super) const DEFINITION: Definition = Definition {
     log: None,
     model_choice: ModelChoice::Listed,
     takes_effort: true,
+    is_on_default_panel: false,
     login_remedy: "Log in to agy",
 };
 

@@ -29,6 +29,7 @@ pub(super) const DEFINITION: Definition = Definition {
     log: None,
     model_choice: ModelChoice::Alias,
     takes_effort: false,
+    is_on_default_panel: false,
     login_remedy: "Check DEEPSEEK_API_KEY",
 };
 

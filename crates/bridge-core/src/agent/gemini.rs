@@ -27,6 +27,7 @@ pub(super) const DEFINITION: Definition = Definition {
     log: None,
     model_choice: ModelChoice::Alias,
     takes_effort: false,
+    is_on_default_panel: true,
     login_remedy: "Sign in by running `gemini`",
 };
 

@@ -7,6 +7,7 @@ pub(crate) mod answer;
 mod call;
 mod claude;
 mod codex;
+mod copilot;
 #[cfg(feature = "scout")]
 mod deepseek;
 mod error;
@@ -49,6 +50,7 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
     codex::DEFINITION,
     claude::DEFINITION,
     gemini::DEFINITION,
+    copilot::DEFINITION,
     #[cfg(feature = "handoff")]
     agy::DEFINITION,
     #[cfg(feature = "scout")]

@@ -27,6 +27,9 @@ pub(crate) struct Definition {
     /// Whether it can be told how hard to think.
     #[cfg_attr(not(feature = "handoff"), expect(dead_code))]
     pub takes_effort: bool,
+    /// Whether it sits on a panel that names no members, if it is installed.
+    #[cfg_attr(not(feature = "panel"), expect(dead_code))]
+    pub is_on_default_panel: bool,
     /// What to do when it is not logged in.
     pub login_remedy: &'static str,
 }
@@ -63,11 +66,6 @@ impl Definition {
     #[cfg_attr(not(any(feature = "handoff", feature = "panel")), expect(dead_code))]
     pub fn id(&self) -> AgentId {
         AgentId::new(self.name)
-    }
-
-    #[cfg(feature = "panel")]
-    pub fn can_review(&self) -> bool {
-        matches!(self.ability, Ability::Reviewer(_))
     }
 
     pub fn reviewer<'a>(
@@ -144,7 +142,7 @@ pub(crate) fn locate(
     folder: &Path,
 ) -> Result<Command, AgentError> {
     let default = agent.to_string();
-    let chosen = environment.get(&format!("{}_BIN", default.to_uppercase()));
+    let chosen = environment.get(&format!("{}_BIN", default.to_uppercase().replace('-', "_")));
     let name = chosen.unwrap_or(default.as_ref());
     match which::which_in(name, environment.get("PATH"), folder) {
         Ok(program) => Ok(environment.command(program, folder)),

@@ -9,7 +9,7 @@ use std::{
 };
 
 use codex_peek_contract::AgentId;
-use codex_peek_hook_protocol::{HookInput, Host};
+use codex_peek_hook_protocol::{HookInput, Host, OtherAgent};
 
 use super::{Project, jobs::JobSweeper};
 use crate::{
@@ -93,7 +93,7 @@ impl Bridge {
         gate
     }
 
-    /// Handles one hook event and returns what to print: nothing, or one JSON value that `host` accepts.
+    /// Handles one hook event and returns what to print: nothing, or JSON that `host` accepts.
     ///
     /// At a Stop it runs the checks and the review, and so may take as long as `reviewer.timeout`. It never fails:
     /// when it cannot do its job, its output says so to the user.
@@ -104,6 +104,11 @@ impl Bridge {
     /// The same, with the warning that a headless run ends with if its work is not verified.
     pub fn answer_hook(&self, host: Host, input: &HookInput) -> HookAnswer {
         hosts::answer_hook(&self.gate(), host, input)
+    }
+
+    /// Answers input that could not be read because it is from an agent that is not a host. The hook runs in `cwd`.
+    pub fn answer_other_agent(&self, agent: &OtherAgent, cwd: &Path) -> HookAnswer {
+        hosts::answer_other_agent(&self.gate(), agent, cwd)
     }
 
     /// The project that `folder` lies in: the nearest one with a contract, else the same as [`Bridge::own_project`].

@@ -23,5 +23,5 @@ pub(crate) use self::{
     session::{Session, all_turns},
     task_log::{ENTRY_LIMIT, TaskLog},
     tracking::{Attribution, task_of},
-    turn::{Baseline, OpenTurn, transcript_log},
+    turn::{Baseline, OpenTurn, has_readable_logs, transcript_log},
 };

@@ -24,6 +24,11 @@ impl Session {
         }
     }
 
+    /// Where else something about the session may be kept. It is swept away with the rest.
+    pub fn file(&self, extension: &str) -> PathBuf {
+        self.lock.with_extension(extension)
+    }
+
     pub fn read(&self) -> Result<Option<OpenTurn>> {
         files::load(&self.turn_file)
     }
@@ -40,17 +45,17 @@ impl Session {
     /// Notes that the turn was closed for its silence. Its host may only have slept, and must then hear at its Stop
     /// that there was no review.
     pub fn note_given_up(&self) -> Result<()> {
-        Ok(files::replace(&self.lock.with_extension("given-up"), b"")?)
+        Ok(files::replace(&self.file("given-up"), b"")?)
     }
 
     /// Whether that has happened. It is true only once.
     pub fn was_given_up(&self) -> bool {
-        std::fs::remove_file(self.lock.with_extension("given-up")).is_ok()
+        std::fs::remove_file(self.file("given-up")).is_ok()
     }
 
     /// Keeps what the user was last told of unverified work, or with `None` forgets it.
     pub fn keep_warning(&self, warning: Option<&str>) -> Result<()> {
-        let file = self.lock.with_extension("warning");
+        let file = self.file("warning");
         match warning {
             Some(text) => files::replace(&file, text.as_bytes())?,
             None => files::remove(&file)?,
@@ -59,7 +64,7 @@ impl Session {
     }
 
     pub fn take_warning(&self) -> Option<String> {
-        let file = self.lock.with_extension("warning");
+        let file = self.file("warning");
         // Most sessions have none.
         let warning = std::fs::read_to_string(&file).ok()?;
         // At worst it is told again when a resumed session ends.
@@ -69,7 +74,7 @@ impl Session {
 
     /// A log that cannot be read starts again, and the turn's own prompts stand in for it.
     pub(super) fn task_log(&self) -> TaskLog {
-        let loaded = files::load(&self.lock.with_extension("task"));
+        let loaded = files::load(&self.file("task"));
         loaded
             .or_log("cannot read the task log")
             .flatten()
@@ -85,10 +90,7 @@ impl Session {
             log.catch_up(turn);
             change(&mut log);
             let text = files::encode(&log)?;
-            Ok(files::replace_quickly(
-                &self.lock.with_extension("task"),
-                text.as_bytes(),
-            )?)
+            Ok(files::replace_quickly(&self.file("task"), text.as_bytes())?)
         };
         if let Err(error) = save() {
             debug!(%error, "cannot write the task log");
@@ -101,7 +103,7 @@ impl Session {
         let before = self.read();
         if matches!(before, Err(Error::Damaged { .. })) {
             // If it cannot be moved, it is reported again.
-            let _ = std::fs::rename(&self.turn_file, self.lock.with_extension("damaged"));
+            let _ = std::fs::rename(&self.turn_file, self.file("damaged"));
         }
         let before = before?;
 

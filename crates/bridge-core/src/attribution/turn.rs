@@ -9,7 +9,7 @@ use codex_peek_contract::{
     Change, TaskEntry, TaskKind, asks_to_skip, secrets::mask, text::abridged,
 };
 use codex_peek_hook_protocol::{Host, Tool};
-use codex_peek_rollout::{Event, Log};
+use codex_peek_rollout::{Agent, Event, Log};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -179,6 +179,11 @@ impl OpenTurn {
             _ => false,
         })
     }
+}
+
+/// Whether we can read the transcripts of `host`.
+pub(crate) fn has_readable_logs(host: Host) -> bool {
+    host.name().parse::<Agent>().is_ok()
 }
 
 /// The transcript at `path`, if we can read the logs of `host`.

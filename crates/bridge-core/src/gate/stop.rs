@@ -16,7 +16,7 @@ use super::{
     events::EventHandler,
 };
 use crate::{
-    attribution::{Baseline, Checkout, OpenTurn, snapshot_after_turns, task_of},
+    attribution::{Baseline, Checkout, OpenTurn, has_readable_logs, snapshot_after_turns, task_of},
     snapshot::Snapshot,
     sys::{Error, OrLog, Result},
 };
@@ -424,8 +424,8 @@ impl EventHandler<'_> {
             Some((checkout, contract)) if contract.verify != Mode::Off => checkout,
             _ => return Ok(()),
         };
-        // Without a host there is no transcript to tell that the turn only read.
-        if self.caller.host.is_none() || self.transcript_shows_writing() {
+        // Only a transcript can tell that the turn only read.
+        if !self.caller.host.is_some_and(has_readable_logs) || self.transcript_shows_writing() {
             self.reply.warn(
                 self.gate
                     .suggest_review("NOT verified: this turn began before the gate saw it."),
@@ -487,8 +487,8 @@ impl EventHandler<'_> {
     }
 }
 
-/// A host's transcript confirms that a turn has only read. An embedding harness may instead have failed to report a
-/// tool call, so there the user is told of any change.
+/// A host's hooks see every tool call. An embedding harness may instead have failed to report
+/// one, so there the user is told of any change.
 fn has_unexplained_changes(turn: &OpenTurn, checkout: &Checkout, snapshot: &Snapshot) -> bool {
     if turn.host.is_some() || turn.used_writing_tool {
         return false;

@@ -10,34 +10,48 @@ use crate::{
     sys::{Diagnosis, Environment, read_toml},
 };
 
-pub(super) const SUPPORT: HostSupport = HostSupport {
-    host: Host::Codex,
-    needs_trust: true,
-    enable_hooks: "Remove `hooks = false` under `[features]`, or `enabled = false` under `[hooks.state]`, in its config.toml.",
-    // `codex exec` shows nothing that a hook says, at any time.
-    is_headless: |_| false,
-    is_chosen_model: |_| false,
-    check_project_settings,
-};
+pub(super) struct Codex;
 
-fn check_project_settings(environment: &Environment, folder: &Path) -> Option<Diagnosis> {
-    const TOPIC: &str = "Codex hooks";
-    const REMEDY: &str = "Remove `hooks = false` there.";
-
-    let path = folder.join(".codex/config.toml");
-    let has_hooks = read_toml(&path).get("features")?.get("hooks")?.as_bool()?;
-    if has_hooks {
-        return None;
+impl HostSupport for Codex {
+    fn host(&self) -> Host {
+        Host::Codex
     }
-    let message = format!("disabled by {}", path.display());
-    if is_trusted(environment, folder) {
-        Some(Diagnosis::problem(TOPIC, message, REMEDY))
-    } else {
-        Some(Diagnosis::warning(
-            TOPIC,
-            message + ", once you trust this project",
-            REMEDY,
-        ))
+
+    fn needs_trust(&self) -> bool {
+        true
+    }
+
+    fn enable_hooks(&self) -> &'static str {
+        "Remove `hooks = false` under `[features]`, or `enabled = false` under `[hooks.state]`, in its config.toml."
+    }
+
+    fn needs_notes(&self) -> bool {
+        false
+    }
+
+    fn check_project_settings(
+        &self,
+        environment: &Environment,
+        folder: &Path,
+    ) -> Option<Diagnosis> {
+        const TOPIC: &str = "Codex hooks";
+        const REMEDY: &str = "Remove `hooks = false` there.";
+
+        let path = folder.join(".codex/config.toml");
+        let has_hooks = read_toml(&path).get("features")?.get("hooks")?.as_bool()?;
+        if has_hooks {
+            return None;
+        }
+        let message = format!("disabled by {}", path.display());
+        if is_trusted(environment, folder) {
+            Some(Diagnosis::problem(TOPIC, message, REMEDY))
+        } else {
+            Some(Diagnosis::warning(
+                TOPIC,
+                message + ", once you trust this project",
+                REMEDY,
+            ))
+        }
     }
 }
 

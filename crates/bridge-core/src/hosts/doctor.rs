@@ -15,7 +15,7 @@ use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{Entry, EntryState};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{HOSTS, HostInfo, Setup, SetupOptions, shell::commands_in, support_for};
+use super::{HostInfo, Setup, SetupOptions, setup::NO_HOST, shell::commands_in, support_for};
 use crate::{
     agent::{AgentError, Call, OwnProgram, definition_of},
     attribution::{Checkout, OpenTurn},
@@ -37,7 +37,9 @@ impl Setup {
                 &hints.after("Mend that file first.", &Hint::SetUp),
             ));
         }
-        found.extend(check_project_settings(checkout, cwd));
+        for info in &self.hosts {
+            found.extend(check_host_settings(info.host, checkout, cwd));
+        }
         match checkout.contract() {
             Ok(contract) => {
                 found.push(check_mode(checkout, contract.verify));
@@ -95,11 +97,7 @@ impl Setup {
     fn check_hooks(&self, found: &mut Vec<Diagnosis>) -> Result<()> {
         if self.hosts.is_empty() {
             let remedy = "Install one, or set CLAUDE_BIN or CODEX_BIN.";
-            found.push(Diagnosis::problem(
-                "Hosts",
-                "neither Claude Code nor Codex was found",
-                remedy,
-            ));
+            found.push(Diagnosis::problem("Hosts", NO_HOST, remedy));
         }
         let choices = self.stored_choices()?;
         let entries = self
@@ -107,14 +105,12 @@ impl Setup {
             .status()?
             .entries;
         for info in &self.hosts {
-            let program = check_program(info);
-            let gets_hooks = program.health != Health::Problem;
-            found.push(program);
-            if gets_hooks {
-                let own: Vec<_> = entries
-                    .iter()
-                    .filter(|entry| entry.host == info.host)
-                    .collect();
+            let own: Vec<_> = entries
+                .iter()
+                .filter(|entry| entry.host == info.host)
+                .collect();
+            found.push(check_program(info));
+            if !is_too_old(info) {
                 found.extend(self.check_entries(info.host, &own, choices));
             }
         }
@@ -147,7 +143,7 @@ impl Setup {
             }
         }
         if faults.is_empty() {
-            let state = if support_for(host).needs_trust {
+            let state = if support_for(host).needs_trust() {
                 "installed and trusted"
             } else {
                 "installed"
@@ -202,11 +198,20 @@ impl Setup {
     }
 }
 
+fn oldest_version(host: Host) -> Version {
+    EventKind::Stop.since(host).unwrap_or(Version::new(0, 0, 0))
+}
+
+fn is_too_old(info: &HostInfo) -> bool {
+    info.version
+        .is_some_and(|version| version < oldest_version(info.host))
+}
+
 fn check_program(info: &HostInfo) -> Diagnosis {
     let host = info.host;
-    let oldest = EventKind::Stop.since(host).unwrap_or(Version::new(0, 0, 0));
     match (&info.program, info.version) {
-        (Some(_), Some(version)) if version < oldest => {
+        (Some(_), Some(version)) if is_too_old(info) => {
+            let oldest = oldest_version(host);
             let message = format!("version {version} is older than {oldest}, so it gets no hooks");
             Diagnosis::problem(host, message, "Upgrade it.")
         }
@@ -229,7 +234,7 @@ fn remedy_for(
     hints: Hints,
 ) -> String {
     match (state, choices) {
-        (EntryState::Disabled, _) => support_for(host).enable_hooks.into(),
+        (EntryState::Disabled, _) => support_for(host).enable_hooks().into(),
         (_, None) => hints.after("Install them.", &Hint::SetUp),
         (EntryState::Untrusted | EntryState::Modified, Some(SetupOptions { trust: false, .. })) => {
             let by_hand = format!("Start `{}` and trust them, or let us do it.", host.name());
@@ -239,16 +244,16 @@ fn remedy_for(
     }
 }
 
-/// Looks for settings that turn hooks off, in each folder from `cwd` up to the top of the project.
-fn check_project_settings(checkout: &Checkout, cwd: &Path) -> Vec<Diagnosis> {
+/// Looks for settings that turn the hooks of `host` off: the user's, and those in each folder from `cwd` up to the top
+/// of the project.
+fn check_host_settings(host: Host, checkout: &Checkout, cwd: &Path) -> Vec<Diagnosis> {
     let environment = checkout.environment();
     let is_in_project =
         |folder: &&Path| folder.starts_with(checkout.root()) && *folder != environment.home();
-    let mut found = Vec::new();
+    let support = support_for(host);
+    let mut found = Vec::from_iter(support.diagnose(environment, cwd));
     for folder in cwd.ancestors().take_while(is_in_project) {
-        for support in HOSTS {
-            found.extend((support.check_project_settings)(environment, folder));
-        }
+        found.extend(support.check_project_settings(environment, folder));
     }
     found
 }

@@ -11,7 +11,16 @@ const WEAKENS: &str =
     "Only the user may weaken the codex-peek gate or waive its findings. Ask them to run this.";
 
 /// Programs that can give a session a prompt.
-const PROMPTERS: &[&str] = &["claude", "codex", "screen", "tmux"];
+const PROMPTERS: &[&str] = &[
+    "claude",
+    "codex",
+    "copilot",
+    "cursor-agent",
+    "gemini",
+    "qwen",
+    "screen",
+    "tmux",
+];
 /// Codex's options whose value is a word of its own.
 const CODEX_OPTIONS: &[&str] = &[
     "-C",

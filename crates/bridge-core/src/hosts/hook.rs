@@ -1,71 +1,102 @@
 //! From a host's hook input to the gate's events.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use codex_peek_contract::Mode;
+use codex_peek_contract::{Mode, TaskKind, secrets::mask, text::abridged};
 use codex_peek_hook_protocol::{
     Event, HookInput, Host, Tool,
-    event::{Stop, UserPromptSubmit},
+    event::{PostToolUse, PreToolUse, Stop, UserPromptSubmit},
 };
+use serde_json::Value;
 use tracing::debug;
 
-use super::{HostSupport, guard, output, pushes::pushes_in, support_for};
+use super::{
+    HostSupport, answer_other_agent, delivery, guard,
+    notes::{Notes, NotesFile, Prefix},
+    output,
+    pushes::pushes_in,
+    support_for,
+};
 use crate::{
-    attribution::{Checkout, Session},
+    attribution::{Checkout, ENTRY_LIMIT, Session},
     gate::{Caller, Gate, Prompt, Reply, SessionEvent, StopRequest, ToolUse},
     store::{Move, follow_move},
-    sys::{Result, real_path},
+    sys::{OrLog, Result, real_path},
 };
 
 /// What a hook prints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HookAnswer {
-    /// For stdout: nothing, or one JSON value that the host accepts.
+    /// For stdout: nothing, or JSON that the host accepts.
     pub output: String,
     /// For stderr, with exit code 1. It is the only word from a hook that `claude -p` shows, at the session's end.
     pub warning: Option<String>,
 }
 
-/// Handles one hook event of `host`.
-pub(crate) fn answer_hook(gate: &Gate, host: Host, input: &HookInput) -> HookAnswer {
+/// Handles one event that has come through the hook in the settings of `entry`.
+pub(crate) fn answer_hook(gate: &Gate, entry: Host, input: &HookInput) -> HookAnswer {
     let environment = gate.environment();
-    // Other editors run Claude Code's hooks too, with no session or folder.
+    let mut host = entry;
+    if support_for(entry).shares_its_settings() {
+        if let Some(agent) = input.other_agent() {
+            return answer_other_agent(gate, agent, input.cwd.as_std_path());
+        }
+        host = input.host().unwrap_or(entry);
+    }
+    // An editor's window may have no folder open.
     if environment.is_inside_agent() || input.session_id.is_empty() || !input.cwd.is_absolute() {
         return HookAnswer::default();
     }
+
     let support = support_for(host);
+    let folder = folder_of(support, input);
     let hook = Hook {
         gate,
         support,
-        caller: caller_of(support, input),
+        input,
+        caller: caller_of(support, input, &folder),
     };
-    debug!(%host, event = ?input.event.kind(), session = input.session_id, folder = %input.cwd, "hook");
+    debug!(%host, %entry, event = ?input.event.kind(), session = input.session_id, folder = %input.cwd, "hook");
     hook.note_event(&input.event);
 
-    let reply = hook.handle(&input.event).unwrap_or_else(|error| {
+    let mut reply = hook.handle(entry).unwrap_or_else(|error| {
         let mut reply = Reply::default();
         reply.fail(error.describe(environment.hints()));
         reply
     });
+    let warning = hook.headless_warning(&reply, &input.event);
     HookAnswer {
-        output: output::render(&reply, host, &input.event),
-        warning: hook.headless_warning(&reply, &input.event),
+        output: hook.deliver(&mut reply),
+        warning,
     }
 }
 
-fn caller_of<'a>(support: &HostSupport, input: &'a HookInput) -> Caller<'a> {
+/// Where the event takes place. A shell call may name a folder of its own.
+fn folder_of(support: &dyn HostSupport, input: &HookInput) -> PathBuf {
+    let cwd = input.cwd.as_std_path();
+    if let Event::PreToolUse(call) = &input.event
+        && let Tool::Shell { .. } = call.tool()
+        && let Some(key) = support.command_folder_key()
+        && let Some(folder) = call.tool_input[key].as_str()
+    {
+        return cwd.join(folder);
+    }
+    cwd.to_owned()
+}
+
+fn caller_of<'a>(support: &dyn HostSupport, input: &'a HookInput, folder: &'a Path) -> Caller<'a> {
     let model = input.model.as_deref();
     Caller {
         session: &input.session_id,
-        folder: input.cwd.as_std_path(),
+        folder,
         turn: input.turn(),
         is_subagent: input.agent_id.is_some(),
         in_plan_mode: input.permission_mode.as_deref().map(|mode| mode == "plan"),
         model,
         effort: input.effort.as_ref().map(|effort| effort.level.as_str()),
-        is_model_chosen: model.is_some_and(support.is_chosen_model),
-        host: Some(support.host),
+        is_model_chosen: model.is_some_and(|model| support.is_chosen_model(model)),
+        host: Some(support.host()),
         transcript: input
             .transcript_path
             .as_ref()
@@ -76,20 +107,35 @@ fn caller_of<'a>(support: &HostSupport, input: &'a HookInput) -> Caller<'a> {
 /// One call of the hook.
 struct Hook<'a> {
     gate: &'a Gate,
-    support: &'a HostSupport,
+    support: &'static dyn HostSupport,
+    input: &'a HookInput,
     caller: Caller<'a>,
 }
 
 impl Hook<'_> {
-    fn handle(&self, event: &Event) -> Result<Reply> {
-        match event {
+    fn handle(&self, entry: Host) -> Result<Reply> {
+        if self.is_second_call(entry)? {
+            return Ok(Reply::default());
+        }
+        // Where a subagent is a session of its own, it also has a stop of its own.
+        let is_subagents_stop =
+            self.caller.is_subagent && self.support.separate_subagent_tool().is_some();
+
+        match &self.input.event {
             Event::UserPromptSubmit(prompt) => self.prompt(prompt),
             Event::SessionStart(start) if start.source.as_deref() == Some("compact") => {
                 Ok(self.gate.rules(&self.caller))
             }
-            Event::PreToolUse(call) => self.before_tool(call.tool()),
+            Event::PreToolUse(call) => self.before_call(call),
             Event::PreSkillShellCommand(call) => self.before_tool(call.tool()),
-            Event::Stop(stop) => self.stop(stop),
+            Event::PostToolUse(call) => self.after_call(call),
+            Event::AgentResponse(response) if !self.caller.is_subagent => {
+                self.note(|notes| {
+                    notes.response = abridged(&mask(&response.text), ENTRY_LIMIT).into_owned()
+                })?;
+                Ok(Reply::default())
+            }
+            Event::Stop(stop) if !is_subagents_stop => self.stop(stop),
             Event::Interrupt(_) | Event::StopFailure(_) | Event::SessionEnd(_)
                 if !self.caller.is_subagent =>
             {
@@ -99,6 +145,53 @@ impl Hook<'_> {
         }
     }
 
+    /// Whether the same event has already come through the hook in another settings file than that of `entry`.
+    fn is_second_call(&self, entry: Host) -> Result<bool> {
+        if !self.support.runs_claudes_hooks() {
+            return Ok(false);
+        }
+        let matters = match &self.input.event {
+            Event::UserPromptSubmit(_) | Event::Stop(_) => true,
+            Event::PreToolUse(call) => {
+                call.tool().can_write() || matches!(call.tool(), Tool::Plan { .. })
+            }
+            _ => false,
+        };
+        if !matters || !(self.session().is_known() || self.checkout_here().is_some()) {
+            return Ok(false);
+        }
+        self.notes_file()
+            .update(|notes| !notes.claim(self.input, entry))
+    }
+
+    /// The hook's output for `reply`. What the host cannot show now is kept for the end of the turn.
+    fn deliver(&self, reply: &mut Reply) -> String {
+        let host = self.support.host();
+        let event = &self.input.event;
+        let is_shown = event.kind().is_none_or(|kind| host.shows_messages_at(kind));
+        if !is_shown && !reply.for_user.is_empty() {
+            let kept = self
+                .notes_file()
+                .update(|notes| delivery::postpone_messages(reply, notes));
+            if kept.or_log("cannot keep a message for the stop").is_none() {
+                // The stop will fail in the same way, and say so.
+                reply.for_user.clear();
+            }
+        }
+
+        let rendered = output::render(reply, host, event);
+        if matches!(event, Event::Stop(_)) && reply.holds() {
+            let noted = self.note(|notes| notes.last_hold = Some(rendered.for_implementer));
+            if let Err(error) = noted {
+                // A hold that we would not know again could go on for ever.
+                return host.notice(&format!(
+                    "codex-peek: the gate cannot do its job, so this work is NOT verified: {error}"
+                ));
+            }
+        }
+        rendered.output
+    }
+
     /// Notes for `doctor` that the event has reached us, and for the extensions that the session lives.
     fn note_event(&self, event: &Event) {
         let Some(kind) = event.kind() else { return };
@@ -106,7 +199,7 @@ impl Hook<'_> {
             .gate
             .environment()
             .state_dir()
-            .fired_marker(self.support.host.name(), kind.name());
+            .fired_marker(self.support.host().name(), kind.name());
         // Its folder exists only after `setup`, and the gate does not depend on it.
         if std::fs::File::create(marker).is_err() {
             return;
@@ -121,9 +214,16 @@ impl Hook<'_> {
     }
 
     fn prompt(&self, submitted: &UserPromptSubmit) -> Result<Reply> {
+        if self.is_continuation(submitted)? || self.is_unknown_subagent() {
+            return Ok(Reply::default());
+        }
         let prompt = if submitted.is_task_notification() {
+            self.note(|notes| notes.unlisted_tasks = notes.unlisted_tasks.saturating_sub(1))?;
             Prompt::TaskEnded
         } else {
+            if !self.caller.is_subagent {
+                self.note(Notes::start_task)?;
+            }
             Prompt::Text(&submitted.prompt)
         };
         let mut reply = self.follow_move()?;
@@ -131,11 +231,71 @@ impl Hook<'_> {
         Ok(reply)
     }
 
+    /// Whether `prompt` only keeps the model going. It must not restart the rounds, or pass for the user's words.
+    fn is_continuation(&self, prompt: &UserPromptSubmit) -> Result<bool> {
+        if !self.support.needs_notes() {
+            return Ok(false);
+        }
+        if self.notes().is_last_hold(&prompt.prompt) {
+            // It comes back only once. After that, it is a person who quotes it.
+            self.note(|notes| notes.last_hold = None)?;
+            return Ok(true);
+        }
+        let is_of_open_turn = matches!(
+            self.session().read(),
+            Ok(Some(turn)) if !turn.dormant && turn.host_turn.as_deref() == self.caller.turn
+        );
+        Ok(self.support.is_continuation(prompt, is_of_open_turn))
+    }
+
+    /// Whether the event names a subagent as its session. A turn of that would never get a stop, so the subagent's work
+    /// is left to the turn that started it.
+    fn is_unknown_subagent(&self) -> bool {
+        self.caller.is_subagent
+            && self.support.separate_subagent_tool().is_some()
+            && !self.session().is_known()
+    }
+
+    fn before_call(&self, call: &PreToolUse) -> Result<Reply> {
+        let reply = if self.support.separate_subagent_tool() == Some(&call.tool_name) {
+            self.gate.before_tool(&self.caller, ToolUse::Command(""))
+        } else {
+            self.before_tool(call.tool())?
+        };
+        if !reply.holds() && self.support.starts_unlisted_task(call) {
+            self.note(|notes| notes.unlisted_tasks += 1)?;
+        }
+        Ok(reply)
+    }
+
+    /// Keeps the user's answers to the model's questions for the reviewer.
+    fn after_call(&self, call: &PostToolUse) -> Result<Reply> {
+        if self.support.question_tool() == Some(&call.tool_name)
+            && let Some(response) = &call.tool_response
+            && let Some(turn) = self.session().read()?
+        {
+            let for_model = ["text_result_for_llm", "llmContent"]
+                .iter()
+                .find_map(|key| response.get(key));
+            let answer = match for_model.unwrap_or(response) {
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
+            let text = format!("Asked: {}\n{answer}", call.tool_input);
+            self.session()
+                .log_task(&turn, |log| log.add(TaskKind::Answers, &text));
+        }
+        Ok(Reply::default())
+    }
+
     fn before_tool(&self, tool: Tool<'_>) -> Result<Reply> {
-        if let Tool::Plan { plan, .. } = tool {
-            return Ok(self
-                .gate
-                .before_tool(&self.caller, ToolUse::Plan(plan.unwrap_or_default())));
+        if let Tool::Plan { plan, path } = tool {
+            let path = path.map(AsRef::as_ref);
+            let whole = self
+                .support
+                .read_plan(self.gate.environment(), self.caller.session, path);
+            let plan = whole.as_deref().or(plan).unwrap_or_default();
+            return Ok(self.gate.before_tool(&self.caller, ToolUse::Plan(plan)));
         }
         if !tool.can_write() {
             return Ok(Reply::default());
@@ -147,6 +307,10 @@ impl Hook<'_> {
                 for_implementer: vec![reason],
                 ..Reply::default()
             });
+        }
+
+        if self.is_unknown_subagent() {
+            return Ok(Reply::default());
         }
 
         let written = tool.written_paths();
@@ -174,8 +338,7 @@ impl Hook<'_> {
         if !guard::may_object(command) {
             return Ok(None);
         }
-        let place = real_path(self.caller.folder);
-        let Some(checkout) = Checkout::configured_around(self.gate.environment(), &place) else {
+        let Some(checkout) = self.checkout_here() else {
             return Ok(None);
         };
         let contract = checkout.contract()?;
@@ -186,13 +349,56 @@ impl Hook<'_> {
     }
 
     fn stop(&self, stop: &Stop) -> Result<Reply> {
+        let notes = self.notes();
+        if notes.is_relaying {
+            // The user has just been told that the work is not verified. Any more of it waits for a later review.
+            return self.interrupt();
+        }
+        let is_woken = self.support.wakes_without_prompt()
+            && notes.is_idle
+            && stop.stop_hook_active != Some(true);
+        let mut reply = Reply::default();
+        let mut unlisted_tasks = notes.unlisted_tasks;
+        if is_woken {
+            unlisted_tasks = unlisted_tasks.saturating_sub(1);
+            reply = self.gate.begin_turn(&self.caller, Prompt::TaskEnded);
+        }
+
+        reply.append(self.end_turn(stop, &notes, unlisted_tasks > 0)?);
+        // Cursor's own count still grows if a hold has been taken for a prompt.
+        let holds = notes.holds.max(stop.loop_count.unwrap_or(0));
+        if self.support.needs_notes() && reply.holds() && holds >= self.support.max_holds() {
+            self.gate.interrupt(&self.caller)?;
+            delivery::give_up_hold(&mut reply, self.support);
+        }
+
+        let has_news = !reply.for_user.is_empty() || !notes.untold.is_empty();
+        if self.support.needs_notes() && (has_news || self.session().is_known()) {
+            self.notes_file().update(|notes| {
+                notes.unlisted_tasks = unlisted_tasks;
+                notes.last_hold = None;
+                notes.last_stop_text = stop.last_assistant_message.as_deref().map(Prefix::of);
+                notes.response.clear();
+                delivery::finish_stop(&mut reply, notes, self.support);
+            })?;
+        }
+        Ok(reply)
+    }
+
+    fn end_turn(&self, stop: &Stop, notes: &Notes, has_unlisted_tasks: bool) -> Result<Reply> {
+        let turn = self.session().read();
+        // Finding the message can take a moment, and without a turn no one needs it.
+        let message = match turn {
+            Ok(Some(_)) => self.support.last_message(self.input, stop, notes),
+            _ => String::new(),
+        };
         let request = StopRequest {
-            message: stop.last_assistant_message.as_deref().unwrap_or_default(),
-            has_running_tasks: stop.running_tasks().next().is_some(),
+            message: &message,
+            has_running_tasks: has_unlisted_tasks || stop.running_tasks().next().is_some(),
             waits_for_subagent: stop.running_tasks().any(|task| task.r#type == "subagent"),
         };
         // The turn itself may have renamed its project. The gate reports a turn that cannot be read.
-        let has_lost_worktree = match self.session().read() {
+        let has_lost_worktree = match turn {
             Ok(Some(turn)) => turn.baselines.keys().any(|root| !root.exists()),
             _ => false,
         };
@@ -209,8 +415,12 @@ impl Hook<'_> {
 
     fn interrupt(&self) -> Result<Reply> {
         let mut reply = Reply::default();
+        self.note(Notes::start_task)?;
         let leaves_work = self.gate.interrupt(&self.caller)?;
-        if leaves_work && self.is_headless() {
+        // Some hosts end a turn by themselves without any event, so the end of the session is the first word of it.
+        let is_first_word =
+            self.support.needs_notes() && matches!(self.input.event, Event::SessionEnd(_));
+        if leaves_work && (self.is_headless() || is_first_word) {
             let message = "NOT verified: the run ended before its work had a pass.";
             reply.warn(self.gate.suggest_review(message));
         }
@@ -254,7 +464,31 @@ impl Hook<'_> {
     }
 
     fn is_headless(&self) -> bool {
-        (self.support.is_headless)(self.gate.environment())
+        self.support.is_headless(self.gate.environment())
+    }
+
+    fn checkout_here(&self) -> Option<Checkout> {
+        Checkout::configured_around(self.gate.environment(), &real_path(self.caller.folder))
+    }
+
+    fn notes(&self) -> Notes {
+        if self.support.needs_notes() {
+            self.notes_file().read()
+        } else {
+            Notes::default()
+        }
+    }
+
+    /// Changes the session's notes. A session that the gate has nothing to do with gets none.
+    fn note(&self, change: impl FnOnce(&mut Notes)) -> Result<()> {
+        if self.support.needs_notes() && self.session().is_known() {
+            self.notes_file().update(change)?;
+        }
+        Ok(())
+    }
+
+    fn notes_file(&self) -> NotesFile {
+        NotesFile::of(&self.session())
     }
 
     fn session(&self) -> Session {

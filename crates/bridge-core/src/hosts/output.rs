@@ -4,7 +4,7 @@ use codex_peek_contract::{
     secrets::mask,
     text::{head, printable},
 };
-use codex_peek_hook_protocol::{Event, HookEvent, Host, Output, OutputError, notice};
+use codex_peek_hook_protocol::{Event, HookEvent, Host, Output, OutputError};
 
 use crate::gate::{REPLY_LIMIT, Reply};
 
@@ -12,7 +12,7 @@ use crate::gate::{REPLY_LIMIT, Reply};
 const SHORT_MESSAGE_LIMIT: usize = 1500;
 /// The most text for the user alone.
 const MESSAGE_LIMIT: usize = 4000;
-/// Both hosts cut or file away anything over 10,000 bytes.
+/// Several hosts cut, drop or file away anything over 10,000 bytes.
 const OUTPUT_LIMIT: usize = 9000;
 
 /// All that the user is told, as one line.
@@ -29,8 +29,15 @@ pub(super) fn user_message(reply: &Reply) -> Option<String> {
     Some(head(&printable(&mask(&message)), limit).into_owned())
 }
 
-/// The hook's output. JSON's escapes can make a text much longer, so it is cut until the whole fits.
-pub(super) fn render(reply: &Reply, host: Host, event: &Event) -> String {
+/// What a hook prints for a reply.
+pub(super) struct Rendered {
+    pub output: String,
+    /// The text for the implementer, as it is in there.
+    pub for_implementer: String,
+}
+
+/// JSON's escapes can make a text much longer, so it is cut until the whole output fits.
+pub(super) fn render(reply: &Reply, host: Host, event: &Event) -> Rendered {
     let message = user_message(reply);
     let whole = reply.for_implementer.join("\n\n");
     let mut limit = REPLY_LIMIT;
@@ -40,15 +47,21 @@ pub(super) fn render(reply: &Reply, host: Host, event: &Event) -> String {
             for_implementer: &head(&whole, limit),
             for_user: message.as_deref(),
         };
-        match parts.to_json(event) {
-            Ok(json) if json.len() >= OUTPUT_LIMIT => limit = limit * 9 / 10,
-            Ok(json) => return json,
-            Err(error) => {
-                return notice(&format!(
-                    "codex-peek: the gate cannot answer this hook: {error}"
-                ));
-            }
+        let output = parts.to_json(event).unwrap_or_else(|error| {
+            host.notice(&format!(
+                "codex-peek: the gate cannot answer this hook: {error}"
+            ))
+        });
+        if output.len() < OUTPUT_LIMIT
+            || parts.for_implementer.is_empty()
+            || limit < SHORT_MESSAGE_LIMIT
+        {
+            return Rendered {
+                output,
+                for_implementer: parts.for_implementer.to_owned(),
+            };
         }
+        limit = limit * 9 / 10;
     }
 }
 
@@ -69,7 +82,10 @@ impl Parts<'_> {
             }
             Event::UserPromptSubmit(prompt) => self.fill(prompt.reply(), Output::context),
             Event::SessionStart(start) => self.fill(start.reply(), Output::context),
-            _ => Ok(self.for_user.map(notice).unwrap_or_default()),
+            _ => Ok(self
+                .for_user
+                .map(|message| self.host.notice(message))
+                .unwrap_or_default()),
         }
     }
 

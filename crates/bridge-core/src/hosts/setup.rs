@@ -15,9 +15,9 @@ use codex_peek_installer::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Imported;
+use super::{Imported, support_for};
 use crate::{
-    agent::{DEFINITIONS, locate},
+    agent::{DEFINITIONS, known_agents, locate},
     attribution::Checkout,
     gate::Gate,
     store::{Database, SqliteStore},
@@ -27,6 +27,7 @@ use crate::{
 };
 
 const NAME: &str = "codex-peek";
+pub(super) const NO_HOST: &str = "neither Claude Code nor Codex nor any other host was found";
 /// Above any `reviewer.timeout`, so that we can always explain a timeout before the host kills us.
 const REVIEW_HOOK_SECONDS: u32 = Timeout::MAX.as_secs() as u32 + 300;
 /// Enough for the first snapshot of a tree at the limits.
@@ -88,7 +89,7 @@ pub struct Setup {
 /// Where the user's own settings for `host` are.
 fn user_target(environment: &Environment, host: Host) -> Result<Target> {
     let home = utf8(environment.home().to_owned())?;
-    let chosen = environment.folder(Target::folder_variable(host));
+    let chosen = Target::folder_variable(host).and_then(|name| environment.folder(name));
     let folder = chosen.map(utf8).transpose()?;
     Ok(Target::user(host, &home, folder.as_deref()))
 }
@@ -96,20 +97,25 @@ fn user_target(environment: &Environment, host: Host) -> Result<Target> {
 impl HostInfo {
     /// What there is of `host` on this machine, if anything.
     fn find(environment: &Environment, host: Host, cwd: &Path) -> Option<Self> {
-        let Ok(mut command) = locate(environment, host.name(), cwd) else {
+        Self::find_program(environment, host, cwd).or_else(|| {
             let has_settings =
                 user_target(environment, host).is_ok_and(|target| target.folder().is_dir());
-            return has_settings.then_some(Self {
+            has_settings.then_some(Self {
                 host,
                 program: None,
                 version: None,
-            });
-        };
+            })
+        })
+    }
+
+    fn find_program(environment: &Environment, host: Host, cwd: &Path) -> Option<Self> {
+        let support = support_for(host);
+        let mut command = locate(environment, support.program(), cwd).ok()?;
         let program = command.get_program().into();
         command.arg("--version");
         // `doctor` reports a program that gives no version.
         let printed = process::output(command, Duration::from_secs(20)).unwrap_or_default();
-        Some(Self {
+        support.is_own_version(&printed).then(|| Self {
             host,
             program: Some(program),
             version: Version::find_in(&printed),
@@ -154,18 +160,21 @@ impl Setup {
         let [only] = &reviewer.agent[..] else {
             return Ok(None);
         };
-        let installed: Vec<_> = self
-            .hosts
-            .iter()
-            .filter(|found| found.program.is_some())
-            .collect();
-        let is_reviewer = |found: &&HostInfo| found.host.name() == only.agent.as_str();
-        if !checkout.is_git() || !reviewer.fallback.is_empty() || !installed.iter().any(is_reviewer)
-        {
+        let installed = self.installed_reviewers();
+        if !checkout.is_git() || !reviewer.fallback.is_empty() || !installed.contains(&only.agent) {
             return Ok(None);
         }
-        let other = installed.into_iter().find(|found| !is_reviewer(found));
-        Ok(other.map(|found| AgentId::new(found.host.name())))
+        Ok(installed.into_iter().find(|other| *other != only.agent))
+    }
+
+    /// The hosts whose programs are here and can review, with the default reviewer first.
+    fn installed_reviewers(&self) -> Vec<AgentId> {
+        let has_program = |name: &&str| {
+            let mut hosts = self.hosts.iter();
+            hosts.any(|found| found.host.name() == *name && found.program.is_some())
+        };
+        let reviewers = known_agents().reviewers.into_iter();
+        reviewers.filter(has_program).map(AgentId::new).collect()
     }
 
     /// Whether Claude Code is here and has no status line, so that ours is worth offering.
@@ -229,9 +238,9 @@ impl Setup {
     /// What [`Setup::install`] would change.
     pub fn plan_install(&self, options: SetupOptions) -> Result<Vec<FileChange>> {
         if self.hosts.is_empty() {
-            return Err(Error::Refused(
-                "neither Claude Code nor Codex was found; install one, or set CLAUDE_BIN or CODEX_BIN".into(),
-            ));
+            return Err(Error::Refused(format!(
+                "{NO_HOST}; install one, or set CLAUDE_BIN or CODEX_BIN"
+            )));
         }
         Ok(self.installer(options)?.plan_install()?.changes().to_vec())
     }
@@ -268,7 +277,7 @@ impl Setup {
     }
 
     /// Turns the gate on in `project`, if it is a git work tree, and returns its mode. A project without a contract
-    /// is reviewed by Claude Code where there is no Codex.
+    /// is reviewed by another agent where there is no Codex.
     pub fn turn_on(&self, project: &impl AsRef<Checkout>, is_new: bool) -> Result<Option<Mode>> {
         let checkout = project.as_ref();
         if !checkout.is_git() || checkout.refuse_home().is_err() {
@@ -276,13 +285,11 @@ impl Setup {
         }
         let gate = self.gate();
         let editor = gate.contract_editor(checkout);
-        let has = |host| {
-            self.hosts
-                .iter()
-                .any(|found| found.host == host && found.program.is_some())
-        };
-        if is_new && !has(Host::Codex) && has(Host::Claude) {
-            editor.edit(|file| Ok(file.set("reviewer.agent", Host::Claude.name())?))?;
+        if is_new
+            && let Some(first) = self.installed_reviewers().first()
+            && first.as_str() != Host::Codex.name()
+        {
+            editor.edit(|file| Ok(file.set("reviewer.agent", first.as_str())?))?;
         }
         let mode = checkout.contract()?.verify.max(Mode::Code);
         editor.set_mode(mode)?;
@@ -345,10 +352,18 @@ impl Setup {
             hook(EventKind::Stop)
                 .timeout(REVIEW_HOOK_SECONDS)
                 .status_message("codex-peek is reviewing this turn"),
+            hook(EventKind::AgentResponse),
             hook(EventKind::StopFailure),
             hook(EventKind::Interrupt),
             hook(EventKind::SessionEnd).timeout(10),
         ];
+        for host in Host::ALL {
+            if let Some(tool) = support_for(host).question_tool() {
+                manifest
+                    .hooks
+                    .push(hook(EventKind::PostToolUse).matcher(tool).only(host));
+            }
+        }
         if options.status_line {
             manifest.status_line = Some(StatusLine {
                 args: vec!["statusline".into()],

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{HostProcess, LiveSession, LiveSessions, Pane};
 use crate::{
+    attribution::has_readable_logs,
     gate::{Caller, Extension, SessionEvent},
     sys::{Environment, Folder, Result, files},
 };
@@ -20,7 +21,8 @@ impl Extension for LiveExtension {
         let Some(host) = caller.host else {
             return Ok(());
         };
-        if caller.is_subagent {
+        // A session's answers are read from its transcript.
+        if caller.is_subagent || !has_readable_logs(host) {
             return Ok(());
         }
         let name = files::key(caller.session, caller.session.as_bytes());

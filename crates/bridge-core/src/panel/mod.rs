@@ -140,7 +140,7 @@ impl Panels {
         let mut installed = Vec::new();
         for definition in DEFINITIONS {
             let name = definition.name;
-            if definition.can_review()
+            if definition.is_on_default_panel
                 && routing.is_enabled(name)
                 && locate(self.gate.environment(), name, self.checkout.root()).is_ok()
             {

@@ -10,10 +10,11 @@ use std::{
 use super::{Folder, StateDir, files};
 
 /// The folders that hold only what we can make again or the user has asked us to delete.
-const REMOVABLE: [Folder; 15] = [
+const REMOVABLE: [Folder; 16] = [
     Folder::Claude,
     Folder::Drafts,
     Folder::Fired,
+    Folder::Copilot,
     Folder::Gemini,
     Folder::Jobs,
     Folder::Links,
@@ -75,7 +76,7 @@ impl StateDir {
 /// Whether we would give this name to an entry of `folder`.
 fn is_ours(folder: Folder, name: &str) -> bool {
     match folder {
-        Folder::Backups | Folder::Runs => false,
+        Folder::Backups | Folder::Copilot | Folder::Runs => false,
         Folder::Drafts => name.strip_prefix("contract-").is_some_and(starts_with_id),
         Folder::Fired => name
             .split_once('-')

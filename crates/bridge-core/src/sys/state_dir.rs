@@ -17,6 +17,8 @@ pub(crate) enum Folder {
     Backups,
     /// The settings that Claude Code is started with.
     Claude,
+    /// Where Copilot CLI is started. It stays empty.
+    Copilot,
     /// Contracts that are being edited.
     Drafts,
     /// When each hook last ran.
@@ -72,6 +74,7 @@ impl StateDir {
         self.root.join(match folder {
             Folder::Backups => "backups",
             Folder::Claude => "claude",
+            Folder::Copilot => "copilot",
             Folder::Drafts => "drafts",
             Folder::Fired => "fired",
             Folder::Gemini => "gemini",

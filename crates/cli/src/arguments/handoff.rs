@@ -15,7 +15,7 @@ pub struct Delegate {
     /// The category, role or lane that takes it
     #[arg(long, value_name = "ROUTE", visible_aliases = ["category", "role"])]
     pub to: Option<String>,
-    /// Use this lane: codex, claude, dsh, gemini, agy or one of your own
+    /// Use this lane: codex, claude, dsh, gemini, copilot, agy or one of your own
     #[arg(long)]
     pub lane: Option<String>,
     /// Use the newest model of this family

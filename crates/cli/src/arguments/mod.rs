@@ -192,8 +192,8 @@ pub enum Command {
     },
     /// Handle one hook event from stdin
     Hook {
-        /// The host that calls
-        #[arg(value_name = "claude|codex")]
+        /// The host that calls: claude, codex, copilot, cursor, gemini or qwen
+        #[arg(value_name = "HOST")]
         host: Host,
     },
     /// Serve ask, review, panel, scout, delegate, findings and jobs over MCP on stdio

@@ -162,7 +162,7 @@ fn describe_plan(
     }
 
     let mut text = coloured_diff(changes);
-    text += &format!("Found {}.\n", hosts.join(" and "));
+    text += &format!("Found {}.\n", hosts.join(", "));
     if options.replace_node_tool {
         text += "The hooks of Codex Peek for Node are replaced.\n";
     }

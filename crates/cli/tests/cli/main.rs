@@ -22,6 +22,7 @@ mod logs;
 mod loss;
 mod mcp;
 mod measure;
+mod more_hosts;
 mod moves;
 mod panel;
 mod parts;

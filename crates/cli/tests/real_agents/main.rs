@@ -8,9 +8,9 @@ macro_rules! sealed_tests {
     ($($name:ident => $body:expr;)*) => {$(
         #[test]
         fn $name() {
-            use crate::support::agents::{CLAUDE, CODEX, DSH, GEMINI, OLD_CODEX, OLD_DSH, PLAYWRIGHT, PREK, seal};
+            use crate::support::agents::{CLAUDE, CODEX, COPILOT, DSH, GEMINI, OLD_CODEX, OLD_DSH, PLAYWRIGHT, PREK, QWEN, seal};
             let name = concat!(module_path!(), "::", stringify!($name)).split_once("::").unwrap().1;
-            if seal(&[CODEX, OLD_CODEX, CLAUDE, GEMINI, DSH, OLD_DSH, PLAYWRIGHT, PREK], &["--exact".into(), "--quiet".into(), name.into()]) {
+            if seal(&[CODEX, OLD_CODEX, CLAUDE, COPILOT, GEMINI, QWEN, DSH, OLD_DSH, PLAYWRIGHT, PREK], &["--exact".into(), "--quiet".into(), name.into()]) {
                 $body
             }
         }
@@ -28,6 +28,7 @@ mod kills;
 mod lanes;
 mod links;
 mod live;
+mod more_hosts;
 mod outputs;
 mod panel;
 mod remote;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     Finished, Lab,
-    agents::{CODEX, Pinned},
+    agents::{CODEX, COPILOT, GEMINI, Pinned, QWEN},
     model::{Model, Step, say, shell},
 };
 
@@ -14,6 +14,9 @@ sealed_tests! {
     claude_honours_the_common_outputs => common(Host::Claude, CODEX);
     codex_honours_the_common_outputs => common(Host::Codex, CODEX);
     old_codex_honours_the_common_outputs => common(Host::Codex, OLD_CODEX);
+    copilot_honours_what_can_be_built_for_it => buildable(Host::Copilot);
+    gemini_honours_what_can_be_built_for_it => buildable(Host::Gemini);
+    qwen_honours_what_can_be_built_for_it => buildable(Host::Qwen);
     claude_honours_its_own_outputs => claude_only();
     claude_honours_permission_answers => permission(Host::Claude);
     codex_honours_permission_answers => permission(Host::Codex);
@@ -30,6 +33,12 @@ struct Hooked {
 impl Hooked {
     fn new(host: Host, codex: Pinned) -> Self {
         let (lab, model) = Lab::real(codex);
+        let lab = match host {
+            Host::Copilot => lab.with(COPILOT, &model),
+            Host::Gemini => lab.with(GEMINI, &model),
+            Host::Qwen => lab.with(QWEN, &model),
+            _ => lab,
+        };
         // Codex 0.144 drops the answer of a hook that has exited before its input could be written.
         let script = r#"cat >/dev/null; file="$HOME/queue/$0"; if mv "$file" "$file.sent" 2>/dev/null; then cat "$file.sent"; fi"#;
         let mut manifest = Manifest::new("queue", "/bin/sh");
@@ -63,6 +72,15 @@ impl Hooked {
             &format!("queue/{}", E::KIND),
             &output.to_json(self.host).unwrap(),
         );
+    }
+
+    /// Queues `output` if it can be built for the host, and returns whether it can.
+    fn offer<E: HookEvent>(&self, output: Output<E>) -> bool {
+        let can_be_built = output.to_json(self.host).is_ok();
+        if can_be_built {
+            self.queue(output);
+        }
+        can_be_built
     }
 
     /// Runs a turn, and returns how many requests it made and what the host printed.
@@ -148,7 +166,7 @@ fn common(host: Host, codex: Pinned) {
             )]
         }
         // The commands keep the parent at work until the child has started.
-        Host::Codex => [Step::Call(
+        _ => [Step::Call(
             "multi_agent_v1/spawn_agent".into(),
             json!({"message": "p"}),
         )]
@@ -161,6 +179,55 @@ fn common(host: Host, codex: Pinned) {
     } else {
         &["for-the-child"]
     });
+}
+
+fn buildable(host: Host) {
+    let hooked = Hooked::new(host, CODEX);
+    let new_input = json!({"command": "touch rewritten", "description": "d"});
+    hooked.queue(Output::<SessionStart>::new().context("at-start"));
+    hooked.queue(Output::<UserPromptSubmit>::new().context("with-prompt"));
+    hooked.queue(Output::<PreToolUse>::new().rewrite_input(new_input.as_object().unwrap().clone()));
+    hooked.queue(Output::<PostToolUse>::new().context("after-tool"));
+    hooked.queue(
+        Output::<Stop>::new()
+            .block("keep-going")
+            .tell_user("for-the-user"),
+    );
+    let (requests, printed) = hooked.turn([shell("touch original")]);
+    hooked.assert_heard(&["at-start", "with-prompt", "after-tool", "keep-going"]);
+    assert_eq!(requests, 3);
+    assert!(hooked.exists("rewritten"));
+    assert!(!hooked.exists("original"));
+    assert!(printed.contains("for-the-user"));
+    assert!(!hooked.model.heard().contains("for-the-user"));
+
+    hooked.queue(Output::<PreToolUse>::new().deny("not-that"));
+    let blocks_result = hooked.offer(Output::<PostToolUse>::new().block("bad-result"));
+    hooked.turn([shell("touch denied"), shell("true")]);
+    hooked.assert_heard(&["not-that"]);
+    assert!(!hooked.exists("denied"));
+    assert_eq!(hooked.model.heard().contains("bad-result"), blocks_result);
+
+    if hooked.offer(Output::<PreToolUse>::new().context("before-tool")) {
+        hooked.turn([shell("true")]);
+        hooked.assert_heard(&["before-tool"]);
+    }
+    if hooked.offer(Output::<PreToolUse>::new().ask("are-you-sure")) {
+        hooked.turn([shell("touch asked")]);
+        assert!(!hooked.exists("asked"), "no one is there to say yes");
+    }
+    if hooked.offer(Output::<Stop>::new().context("at-stop")) {
+        hooked.turn([]);
+        hooked.assert_heard(&["at-stop"]);
+    }
+    if hooked.offer(Output::<Stop>::new().halt("enough")) {
+        let block = Output::<Stop>::new().block("more").to_json(host).unwrap();
+        hooked.lab.write("queue/SecondStop", &block);
+        assert_eq!(hooked.turn([]).0, 1);
+    }
+    if hooked.offer(Output::<UserPromptSubmit>::new().block("not-this-prompt")) {
+        assert_eq!(hooked.turn([]).0, 0);
+    }
 }
 
 fn claude_only() {
@@ -207,7 +274,7 @@ fn permission(host: Host) {
         hooked.queue(output);
         let (line, step) = match host {
             Host::Claude => ("claude -p", shell("touch granted")),
-            Host::Codex => (
+            _ => (
                 "codex exec -s read-only -",
                 Step::Call(
                     "exec_command".into(),

@@ -8,6 +8,8 @@ use std::{
     process::Command,
 };
 
+use serde_json::json;
+
 use super::{Lab, model::Model, on_path};
 
 const SEALED: &str = "CODEX_PEEK_TEST_SEALED";
@@ -27,6 +29,11 @@ pub const CLAUDE: Pinned = Pinned(
     "node_modules/@anthropic-ai/claude-code-*/claude",
 );
 pub const GEMINI: Pinned = Pinned("@google/gemini-cli@0.72.0", "node_modules/.bin/gemini");
+pub const COPILOT: Pinned = Pinned(
+    "@github/copilot@1.0.102",
+    "node_modules/@github/copilot-linux-*/copilot",
+);
+pub const QWEN: Pinned = Pinned("@qwen-code/qwen-code@0.35.1", "node_modules/.bin/qwen");
 pub const DSH: Pinned = Pinned(
     "deepseek-harness-runtime-bin==0.2.1rc2",
     "deepseek_harness_runtime/runtime/*-runtime-linux-*64",
@@ -137,20 +144,56 @@ impl Lab {
         (lab.project(""), model)
     }
 
-    /// Adds Gemini CLI or DSH, pointed at `model`.
+    /// Adds another agent, pointed at `model`.
     pub fn with(mut self, program: Pinned, model: &Model) -> Self {
         symlink(on_path("node"), self.home.join("bin/node")).unwrap();
-        let name = if program == GEMINI { "gemini" } else { "dsh" };
+        let url = model.url.as_str();
+        let openai_url = format!("{url}/v1");
+        let dsh_home = format!("{}/.dsh", self.home.display());
+        let (name, variables) = match program {
+            COPILOT => (
+                "copilot",
+                vec![
+                    ("COPILOT_OFFLINE", "true"),
+                    ("COPILOT_PROVIDER_BASE_URL", &openai_url),
+                    ("COPILOT_PROVIDER_API_KEY", "dummy"),
+                    ("COPILOT_MODEL", "scripted"),
+                ],
+            ),
+            GEMINI => (
+                "gemini",
+                vec![("GOOGLE_GEMINI_BASE_URL", url), ("GEMINI_API_KEY", "dummy")],
+            ),
+            QWEN => (
+                "qwen",
+                vec![
+                    ("OPENAI_BASE_URL", openai_url.as_str()),
+                    ("OPENAI_API_KEY", "dummy"),
+                    ("OPENAI_MODEL", "scripted"),
+                ],
+            ),
+            _ => (
+                "dsh",
+                vec![
+                    ("DEEPSEEK_BASE_URL", url),
+                    ("DEEPSEEK_API_KEY", "dummy"),
+                    ("DSH_HOME", &dsh_home),
+                    ("DSH_TELEMETRY_DISABLED", "1"),
+                ],
+            ),
+        };
         self.set(&format!("{}_BIN", name.to_uppercase()), program.path());
-        ["GOOGLE_GEMINI_BASE_URL", "DEEPSEEK_BASE_URL"]
-            .iter()
-            .for_each(|name| self.set(name, &model.url));
-        ["GEMINI_API_KEY", "DEEPSEEK_API_KEY"]
-            .iter()
-            .for_each(|name| self.set(name, "dummy"));
-        self.set("DSH_HOME", self.home.join(".dsh"));
-        self.set("DSH_TELEMETRY_DISABLED", "1");
-        self.write(".gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}"#);
+        for (variable, value) in variables {
+            self.set(variable, value);
+        }
+
+        let login = match program {
+            GEMINI => "gemini-api-key",
+            QWEN => "openai",
+            _ => return self,
+        };
+        let settings = json!({"security": {"auth": {"selectedType": login}}, "privacy": {"usageStatisticsEnabled": false}});
+        self.write(&format!(".{name}/settings.json"), &settings.to_string());
         self
     }
 
@@ -161,6 +204,11 @@ impl Lab {
             "claude" => {
                 "claude -p --output-format stream-json --verbose --allowedTools Bash,mcp__plugin_codex-peek_codex-peek"
             }
+            "copilot" => "$COPILOT_BIN --allow-all",
+            "gemini" => {
+                "env GEMINI_CLI_TRUST_WORKSPACE=true $GEMINI_BIN --yolo --model gemini-2.5-pro"
+            }
+            "qwen" => "$QWEN_BIN --yolo",
             _ => "codex exec -s workspace-write -c approval_policy=never -",
         };
         super::Finished::of(self.spawn(&format!("timeout 100 {line}"), &self.repo, prompt)).exits(0)

@@ -125,7 +125,7 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
     let events = match request.url().split('?').next() {
         Some("/v1/responses") => |step, _: &Value| openai(step),
         Some("/v1/messages") => anthropic,
-        Some("/chat/completions") => |step, _: &Value| deepseek(step),
+        Some("/chat/completions" | "/v1/chat/completions") => chat_completions,
         Some(path) if path.ends_with(":streamGenerateContent") => |step, _: &Value| google(step),
         _ => return drop(request.respond(Response::empty(404))),
     };
@@ -139,7 +139,9 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
         .any(|header| header.value.as_str().contains("deepseek"))
         || request.url().starts_with("/v1/messages"))
         && body["tools"].as_array().is_none_or(Vec::is_empty);
-    let mut step = if is_aside {
+    // Qwen Code asks what to remember, with a tool for that alone.
+    let is_qwens_aside = request.url() == "/v1/chat/completions" && !has_function(&body, "glob");
+    let mut step = if is_aside || is_qwens_aside {
         say("A title")
     } else if body["text"]["format"]["schema"]["required"] == json!(["title"]) {
         // The interactive Codex does too, at a time of its own, and its schema would make it the reviewer.
@@ -151,7 +153,11 @@ fn respond(mut request: Request, roles: &Mutex<[Role; 5]>) {
             .iter()
             .position(|(_, end)| path.ends_with(end))
             .filter(|at| !roles[2 + at].steps.is_empty());
-        let has_schema = has_schema_tool || body["text"]["format"]["type"] == "json_schema";
+        // Copilot CLI takes no schema, and is the reviewer when it has no shell.
+        let is_reading_copilot = has_function(&body, "view") && !has_function(&body, "bash");
+        let has_schema = has_schema_tool
+            || is_reading_copilot
+            || body["text"]["format"]["type"] == "json_schema";
         let role = &mut roles[own.map_or(has_schema.into(), |at| 2 + at)];
         role.requests.push(body.clone());
         let is_login = |header: &&Header| {
@@ -259,11 +265,26 @@ fn anthropic(step: Step, body: &Value) -> Vec<Value> {
     ]
 }
 
-fn deepseek(step: Step) -> Vec<Value> {
+fn has_function(body: &Value, name: &str) -> bool {
+    let mut tools = body["tools"].as_array().into_iter().flatten();
+    tools.any(|tool| tool["function"]["name"] == name)
+}
+
+fn chat_completions(step: Step, body: &Value) -> Vec<Value> {
     let (delta, finish) = match step {
+        Step::Answer(answer) => return chat_completions(Step::Say(answer.to_string()), body),
+        Step::Shell(line) => {
+            let tool = if has_function(body, "bash") {
+                "bash"
+            } else {
+                "run_shell_command"
+            };
+            let input = json!({"command": line, "description": "A command"});
+            return chat_completions(Step::Call(tool.into(), input), body);
+        }
         Step::Say(text) => (json!({ "content": text }), "stop"),
         Step::Call(name, input) => {
-            let call = json!({"index": 0, "id": id("call"), "function": {"name": name, "arguments": input.to_string()}});
+            let call = json!({"index": 0, "id": id("call"), "type": "function", "function": {"name": name, "arguments": input.to_string()}});
             (json!({ "tool_calls": [call] }), "tool_calls")
         }
         _ => unreachable!(),
@@ -280,6 +301,12 @@ fn google(step: Step) -> Vec<Value> {
     let part = match step {
         Step::Answer(answer) => json!({ "text": answer.to_string() }),
         Step::Say(text) => json!({ "text": text }),
+        Step::Shell(line) => {
+            return google(Step::Call(
+                "run_shell_command".into(),
+                json!({ "command": line }),
+            ));
+        }
         Step::Call(name, input) => json!({"functionCall": {"name": name, "args": input}}),
         _ => unreachable!(),
     };

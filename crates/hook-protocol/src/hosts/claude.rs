@@ -4,23 +4,28 @@ use serde_json::Value;
 
 use super::{Host, Protocol};
 use crate::{
-    EventKind, OutputError, Tool, Version,
-    event::UserPromptSubmit,
+    EventKind, OutputError, Tool, Version, notice,
     output::{Answer, CommonJson},
     tool::{path_field, text_field},
-    wire::Fields,
 };
 
 pub(super) const PROTOCOL: Protocol = Protocol {
     name: "claude",
     product_name: "Claude Code",
     first_version_with,
+    renamed_events: &[],
+    // Its input is the shared form, which has no mark of its own.
+    recognises: |_| false,
+    translate: |_| (),
     parse_tool,
     read_only_tools: READ_ONLY_TOOLS,
     // Claude Code keeps only a preview of longer context.
     text_limit: 10_000,
     text_length: |text| text.encode_utf16().count(),
+    shows_messages_at: |_| true,
+    max_blocks: None,
     write_output,
+    write_notice: notice,
 };
 
 const READ_ONLY_TOOLS: &[&str] = &[
@@ -91,7 +96,7 @@ fn parse_tool<'a>(name: &str, input: &'a Value) -> Option<Tool<'a>> {
     Some(tool)
 }
 
-fn write_output(event: EventKind, answer: &Answer) -> Result<Fields, OutputError> {
+fn write_output(event: EventKind, answer: &Answer) -> Result<String, OutputError> {
     let mut json = CommonJson::new(Host::Claude, event);
 
     if let Some(reason) = &answer.block {
@@ -115,11 +120,4 @@ fn write_output(event: EventKind, answer: &Answer) -> Result<Fields, OutputError
         json.user_message(message)?;
     }
     Ok(json.finish())
-}
-
-impl UserPromptSubmit {
-    /// Whether Claude Code wrote this prompt to report that a background task has ended.
-    pub fn is_task_notification(&self) -> bool {
-        self.prompt.starts_with("<task-notification>")
-    }
 }

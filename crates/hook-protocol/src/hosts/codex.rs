@@ -5,22 +5,28 @@ use serde_json::Value;
 
 use super::{Host, Protocol};
 use crate::{
-    EventKind, OutputError, Tool, Version,
+    EventKind, OutputError, Tool, Version, notice,
     output::{Answer, CommonJson, Permission},
     tool::text_field,
-    wire::Fields,
 };
 
 pub(super) const PROTOCOL: Protocol = Protocol {
     name: "codex",
     product_name: "Codex",
     first_version_with,
+    renamed_events: &[],
+    // Its input is the shared form, which has no mark of its own.
+    recognises: |_| false,
+    translate: |_| (),
     parse_tool,
     read_only_tools: READ_ONLY_TOOLS,
     // Codex cuts the middle out of longer text.
     text_limit: 10_000,
     text_length: str::len,
+    shows_messages_at: |_| true,
+    max_blocks: None,
     write_output,
+    write_notice: notice,
 };
 
 const READ_ONLY_TOOLS: &[&str] = &[
@@ -84,7 +90,7 @@ pub(crate) fn paths_in_patch(patch: &str) -> Vec<&Utf8Path> {
     paths
 }
 
-fn write_output(event: EventKind, answer: &Answer) -> Result<Fields, OutputError> {
+fn write_output(event: EventKind, answer: &Answer) -> Result<String, OutputError> {
     let mut json = CommonJson::new(Host::Codex, event);
 
     if let Some(reason) = &answer.block {

@@ -1,8 +1,8 @@
 //! The form of JSON output that several hosts share.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{OutputError, Permission};
+use super::{OutputError, Permission, check_not_blank};
 use crate::{EventKind, Host, wire::Fields};
 
 /// Builds output with top-level decisions and a `hookSpecificOutput` object.
@@ -29,6 +29,16 @@ impl CommonJson {
         }
     }
 
+    /// Adds a top-level field that is the host's own.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.top_level.insert(key.into(), value.into());
+    }
+
+    /// Adds a field of `hookSpecificOutput` that is the host's own.
+    pub fn set_hook_specific(&mut self, key: &str, value: impl Into<Value>) {
+        self.hook_specific.insert(key.into(), value.into());
+    }
+
     pub fn block(&mut self, reason: &str) -> Result<(), OutputError> {
         check_not_blank("the reason for a block", reason)?;
         self.top_level.insert("decision".into(), "block".into());
@@ -44,16 +54,17 @@ impl CommonJson {
     }
 
     pub fn permission(&mut self, permission: &Permission) -> Result<(), OutputError> {
-        let (decision, reason) = match permission {
-            Permission::Allow => ("allow", None),
+        let decision = permission.name();
+        let reason = match permission {
+            Permission::Allow => None,
             Permission::Ask(reason) => {
                 check_not_blank("the reason to ask", reason)?;
-                ("ask", Some(reason.as_str()))
+                Some(reason.as_str())
             }
             Permission::Deny(reason) => {
                 check_not_blank("the reason to deny", reason)?;
                 self.denies_call = true;
-                ("deny", Some(reason.as_str()))
+                Some(reason.as_str())
             }
         };
 
@@ -100,10 +111,13 @@ impl CommonJson {
     }
 
     /// The whole output. It is empty if nothing was added.
-    pub fn finish(mut self) -> Fields {
+    pub fn finish(mut self) -> String {
         if !self.hook_specific.is_empty() {
-            self.hook_specific
-                .shift_insert(0, "hookEventName".into(), self.event.name().into());
+            self.hook_specific.shift_insert(
+                0,
+                "hookEventName".into(),
+                self.event.name_in(self.host).into(),
+            );
             self.top_level
                 .insert("hookSpecificOutput".into(), self.hook_specific.into());
         }
@@ -111,13 +125,9 @@ impl CommonJson {
             self.top_level
                 .insert("systemMessage".into(), message.into());
         }
-        self.top_level
+        if self.top_level.is_empty() {
+            return String::new();
+        }
+        Value::Object(self.top_level).to_string()
     }
-}
-
-fn check_not_blank(what: &'static str, text: &str) -> Result<(), OutputError> {
-    if text.trim().is_empty() {
-        return Err(OutputError::Blank(what));
-    }
-    Ok(())
 }

@@ -17,7 +17,7 @@ pub enum OutputError {
         /// The output.
         what: &'static str,
     },
-    /// Text for the model is over 10,000 UTF-16 units (Claude Code) or bytes (Codex).
+    /// Text for the model is over the host's limit, such as 10,000 UTF-16 units on Claude Code and bytes on Codex.
     TooLong {
         /// The host.
         host: Host,

@@ -81,6 +81,24 @@ pub(crate) enum Permission {
     Deny(String),
 }
 
+impl Permission {
+    /// The word for it in output.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask(_) => "ask",
+            Self::Deny(_) => "deny",
+        }
+    }
+}
+
+pub(crate) fn check_not_blank(what: &'static str, text: &str) -> Result<(), OutputError> {
+    if text.trim().is_empty() {
+        return Err(OutputError::Blank(what));
+    }
+    Ok(())
+}
+
 impl<E: HookEvent> Default for Output<E> {
     fn default() -> Self {
         Self::new()
@@ -96,7 +114,7 @@ impl<E: HookEvent> Output<E> {
         }
     }
 
-    /// Shows `message` to the user. The model does not see it.
+    /// Shows `message` to the user. The model does not see it. See [`Host::shows_messages_at`].
     pub fn tell_user(mut self, message: impl Into<String>) -> Self {
         self.answer.user_message = Some(message.into());
         self
@@ -112,7 +130,7 @@ impl<E: HookEvent> Output<E> {
         self
     }
 
-    /// Adds `text` to what the model sees. At a stop it keeps the turn going, on Claude Code only.
+    /// Adds `text` to what the model sees. At a stop it keeps the turn going, on Claude Code and Qwen Code.
     pub fn context(mut self, text: impl Into<String>) -> Self
     where
         E: AcceptsContext,
@@ -121,17 +139,17 @@ impl<E: HookEvent> Output<E> {
         self
     }
 
-    /// The text to print for `host`: one JSON value, or nothing when there is nothing to say.
+    /// The text to print for `host`: one JSON value, or nothing when there is nothing to say. For Copilot CLI, a
+    /// message to the user is a line of its own before that.
     pub fn to_json(&self, host: Host) -> Result<String, OutputError> {
         if E::KIND.since(host).is_none() {
             return Err(host.unsupported(E::KIND, "any output"));
         }
 
-        let fields = (host.protocol().write_output)(E::KIND, &self.answer)?;
-        if fields.is_empty() {
-            return Ok(String::new());
+        if self.answer.user_message.is_some() && !host.shows_messages_at(E::KIND) {
+            return Err(host.unsupported(E::KIND, "a message to the user"));
         }
-        Ok(Value::Object(fields).to_string())
+        (host.protocol().write_output)(E::KIND, &self.answer)
     }
 }
 
@@ -144,7 +162,7 @@ impl Output<Stop> {
 }
 
 impl Output<PreToolUse> {
-    /// Has the host ask the user about the call. Claude Code only.
+    /// Has the host ask the user about the call, on Claude Code, Copilot CLI and Qwen Code.
     pub fn ask(mut self, reason: impl Into<String>) -> Self {
         self.answer.permission = Some(Permission::Ask(reason.into()));
         self
@@ -178,8 +196,8 @@ macro_rules! decides_permission {
 
 decides_permission!(PreToolUse, PreSkillShellCommand, PermissionRequest);
 
-/// An output that only shows `message` to the user. Both hosts take it at any event, so it can report input that
-/// could not be read.
+/// An output that only shows `message` to the user, in the form that most hosts take. If you know the host, use
+/// [`Host::notice`].
 pub fn notice(message: &str) -> String {
     json!({ "systemMessage": message }).to_string()
 }

@@ -2,13 +2,33 @@
 
 use std::ops::Range;
 
-use jsonc_parser::{ast, common::Ranged};
+use jsonc_parser::{Scanner, ast, common::Ranged, tokens::Token};
 use serde::Serialize;
 use serde_json::{Serializer, Value, ser::PrettyFormatter};
 
 use super::{Edit, Key, line_end};
 
 const DEFAULT_INDENT_UNIT: &str = "  ";
+
+/// `text` with spaces in place of its comments. Everything else keeps its offset and its line.
+pub(super) fn blank_comments(text: &str) -> String {
+    let mut blanked = text.to_owned();
+    let mut scanner = Scanner::new(text, &Default::default());
+    // The parser reports any error in what is left.
+    while let Ok(Some(token)) = scanner.scan() {
+        if matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
+            let span = scanner.token_start()..scanner.token_end();
+            let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
+            let spaces: String = text[span.clone()].bytes().map(blank).collect();
+            blanked.replace_range(span, &spaces);
+        }
+    }
+    blanked
+}
+
+pub(super) fn has_comments_in(text: &str, path: &[Key]) -> bool {
+    span_at(text, path).is_some_and(|span| blank_comments(&text[span.clone()]) != text[span])
+}
 
 /// Where the value at `path` starts.
 pub(super) fn offset(text: &str, path: &[Key]) -> Option<usize> {
@@ -46,6 +66,7 @@ pub(super) fn edit(text: &str, path: &[Key], edit: Edit<'_>) -> Option<String> {
     let parent = node_at(&root, parent)?;
     let container = Container {
         text,
+        without_comments: blank_comments(text),
         items: item_spans(parent),
         inside: parent.start() + 1..parent.end() - 1,
         indent_unit: indent_unit(text, &root),
@@ -65,6 +86,8 @@ pub(super) fn edit(text: &str, path: &[Key], edit: Edit<'_>) -> Option<String> {
 /// An object or a list within the text of a file. Each method returns the whole edited text.
 struct Container<'a> {
     text: &'a str,
+    /// The same, with spaces in place of comments.
+    without_comments: String,
     /// The span of each item. In an object, that includes the key.
     items: Vec<Range<usize>>,
     /// The span between the brackets.
@@ -89,7 +112,35 @@ impl Container<'_> {
         } else {
             self.inside.clone()
         };
-        splice(self.text, removed, "")
+        let before = removed.start..item.start;
+        let after = item.end..removed.end;
+        if !self.has_comments(before.clone()) && !self.has_comments(after.clone()) {
+            return splice(self.text, removed, "");
+        }
+
+        // The comments stay. Of the two cuts, the later one is made first.
+        let own = self.end_of_text_before(item.start)..item.end;
+        let comma_in = |gap: Range<usize>| {
+            let at = gap.start + self.without_comments[gap].find(',')?;
+            Some(at..at + 1)
+        };
+        if let Some(comma) = comma_in(after) {
+            return splice(&splice(self.text, comma, ""), own, "");
+        }
+        let text = splice(self.text, own, "");
+        match comma_in(before) {
+            Some(comma) => splice(&text, comma, ""),
+            None => text,
+        }
+    }
+
+    fn has_comments(&self, span: Range<usize>) -> bool {
+        self.text[span.clone()] != self.without_comments[span]
+    }
+
+    /// Where the white space before `at` starts.
+    fn end_of_text_before(&self, at: usize) -> usize {
+        self.text[..at].trim_end().len()
     }
 
     fn append(&self, key: &Key, value: &Value) -> String {
@@ -98,14 +149,24 @@ impl Container<'_> {
         };
 
         // The new item gets the same white space in front as the last one has.
-        let gap_start = self.text[..last.start].trim_end().len();
-        let gap = &self.text[gap_start..last.start];
+        let mut gap = &self.text[self.end_of_text_before(last.start)..last.start];
         let item = render(Some(key), value, self.layout_of(last));
-        splice(self.text, last.end..last.end, &format!(",{gap}{item}"))
+
+        // A comment after the last item stays with it, and must end before the new one begins.
+        let end = self.end_of_text_before(self.inside.end);
+        if end > last.end && !gap.contains('\n') {
+            gap = line_end(self.text);
+        }
+        let text = splice(self.text, end..end, &format!("{gap}{item}"));
+        splice(&text, last.end..last.end, ",")
     }
 
     fn insert_first(&self, key: &Key, value: &Value) -> String {
-        let Some(unit) = self.indent_unit else {
+        let has_comments = self.has_comments(self.inside.clone());
+        let unit = self
+            .indent_unit
+            .or(has_comments.then_some(DEFAULT_INDENT_UNIT));
+        let Some(unit) = unit else {
             let item = render(Some(key), value, None);
             return splice(self.text, self.inside.clone(), &item);
         };
@@ -120,6 +181,10 @@ impl Container<'_> {
         };
 
         let item = render(Some(key), value, Some(layout));
+        if has_comments {
+            let end = self.end_of_text_before(self.inside.end);
+            return splice(self.text, end..end, &format!("{line_end}{indent}{item}"));
+        }
         let inside = format!("{line_end}{indent}{item}{line_end}{outer_indent}");
         splice(self.text, self.inside.clone(), &inside)
     }

@@ -33,10 +33,16 @@ pub(crate) struct Document {
     text: String,
     /// `text`, parsed.
     value: Value,
+    /// Whether it may have comments, if it is JSON.
+    allows_comments: bool,
 }
 
 impl Document {
-    pub fn new(path: &Utf8Path, on_disk: Option<String>) -> Result<Self, Error> {
+    pub fn new(
+        path: &Utf8Path,
+        on_disk: Option<String>,
+        allows_comments: bool,
+    ) -> Result<Self, Error> {
         let mut text = on_disk
             .as_deref()
             .unwrap_or_default()
@@ -48,7 +54,8 @@ impl Document {
         Ok(Self {
             path: path.to_owned(),
             original: None,
-            value: parse(path, text)?,
+            value: parse(path, text, allows_comments)?,
+            allows_comments,
             text: text.to_owned(),
             on_disk,
         })
@@ -56,7 +63,9 @@ impl Document {
 
     pub fn remember_original(&mut self, text: Option<String>) {
         // An original that does not parse has nothing to restore, so it is treated as unknown.
-        self.original = Self::new(&self.path, text).ok().map(Box::new);
+        self.original = Self::new(&self.path, text, self.allows_comments)
+            .ok()
+            .map(Box::new);
     }
 
     pub fn is_toml(&self) -> bool {
@@ -90,7 +99,7 @@ impl Document {
 
     /// Whether the edits, taken together, have changed no value.
     fn has_value_on_disk(&self) -> bool {
-        let unedited = Self::new(&self.path, self.on_disk.clone());
+        let unedited = Self::new(&self.path, self.on_disk.clone(), self.allows_comments);
         unedited.is_ok_and(|unedited| unedited.value == self.value)
     }
 
@@ -114,6 +123,14 @@ impl Document {
             };
         }
         Some(value)
+    }
+
+    pub fn is_true(&self, path: &[Key]) -> bool {
+        self.get(path) == Some(&Value::Bool(true))
+    }
+
+    pub fn is_false(&self, path: &[Key]) -> bool {
+        self.get(path) == Some(&Value::Bool(false))
     }
 
     /// The value that was at `path` before the first install.
@@ -204,6 +221,9 @@ impl Document {
             self.restore_original_spelling(container);
             return Ok(());
         }
+        if !self.is_toml() && json::has_comments_in(&self.text, container) {
+            return Ok(());
+        }
         self.remove(container)
     }
 
@@ -240,7 +260,8 @@ impl Document {
         let Some(text) = edited else {
             return Err(self.cannot_edit(path));
         };
-        self.value = parse(&self.path, &text).map_err(|_| self.cannot_edit(path))?;
+        self.value =
+            parse(&self.path, &text, self.allows_comments).map_err(|_| self.cannot_edit(path))?;
         self.text = text;
         Ok(())
     }
@@ -265,13 +286,18 @@ fn is_empty_container(value: &Value) -> bool {
     }
 }
 
-fn parse(path: &Utf8Path, text: &str) -> Result<Value, Error> {
+fn parse(path: &Utf8Path, text: &str, allows_comments: bool) -> Result<Value, Error> {
     if is_toml(path) {
         return toml::parse(text).map_err(|error| Error::toml(path, text, &error));
     }
 
+    let plain = if allows_comments {
+        &json::blank_comments(text)
+    } else {
+        text
+    };
     let value: Value =
-        serde_json::from_str(text).map_err(|error| Error::json(path, text, &error))?;
+        serde_json::from_str(plain).map_err(|error| Error::json(path, text, &error))?;
     if !value.is_object() {
         return Err(Error::invalid(
             path,

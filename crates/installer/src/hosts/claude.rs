@@ -4,18 +4,26 @@ use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_hook_protocol::{EventKind, Host};
 use serde_json::{Map, Value, json};
 
-use super::Adapter;
+use super::{Adapter, Format, object};
 use crate::{
-    EntryState, Error, McpServer, Platform, StatusLine, Target,
+    EntryState, Error, Hook, McpServer, Platform, StatusLine, Target,
     command::{Command, Shell},
     document::{Document, keys},
-    hooks::{self, Position},
+    hooks::Position,
     service::Service,
     settings::Settings,
     validate::{
         BOOLEAN, HandlerType, HookRules, LIST, OBJECT, STRING, Shape, WHOLE_NUMBER,
         check_if_present, require,
     },
+};
+
+const FORMAT: Format = Format {
+    has_groups: true,
+    allows_comments: false,
+    has_version: false,
+    denies_without_program: false,
+    setting_keys: &["timeout", "statusMessage"],
 };
 
 const HOOK_RULES: HookRules = HookRules {
@@ -49,6 +57,10 @@ const PERMISSION_MODE: Shape = Shape {
 pub(super) struct Claude;
 
 impl Adapter for Claude {
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
     fn user_target(&self, home: &Utf8Path, folder: Option<&Utf8Path>) -> Target {
         match folder {
             Some(folder) => new_target(folder.join("settings.json"), folder.join(".claude.json")),
@@ -59,8 +71,8 @@ impl Adapter for Claude {
         }
     }
 
-    fn folder_variable(&self) -> &'static str {
-        "CLAUDE_CONFIG_DIR"
+    fn folder_variable(&self) -> Option<&'static str> {
+        Some("CLAUDE_CONFIG_DIR")
     }
 
     fn project_target(&self, root: &Utf8Path) -> Option<Target> {
@@ -74,10 +86,6 @@ impl Adapter for Claude {
         folder: Option<&Utf8Path>,
     ) -> Option<Target> {
         Some(Target::claude_local(root, home, folder))
-    }
-
-    fn hook_files<'a>(&self, target: &'a Target) -> Vec<&'a Utf8Path> {
-        vec![&target.hooks_file]
     }
 
     fn validate(&self, document: &Document) -> Result<(), Error> {
@@ -105,7 +113,7 @@ impl Adapter for Claude {
 
         // Under other events Claude Code skips only the faulty entry, not the whole file.
         for event in [EventKind::PreToolUse, EventKind::PermissionRequest] {
-            HOOK_RULES.check_event(document, self.event_key(event))?;
+            HOOK_RULES.check_event(document, event.name())?;
         }
         Ok(())
     }
@@ -115,12 +123,11 @@ impl Adapter for Claude {
         Shell::Posix
     }
 
-    fn event_key(&self, event: EventKind) -> &'static str {
-        event.name()
-    }
-
-    fn timeout(&self, _: EventKind, seconds: u32) -> u64 {
-        seconds.into()
+    fn handler_settings(&self, hook: &Hook, _: &str) -> Map<String, Value> {
+        object([
+            ("timeout", json!(hook.timeout)),
+            ("statusMessage", json!(hook.status_message)),
+        ])
     }
 
     fn hook_state(
@@ -130,36 +137,7 @@ impl Adapter for Claude {
         file: &Utf8Path,
         _: &Position,
     ) -> EntryState {
-        let all_disabled = settings.opened(file).get(&keys!["disableAllHooks"]);
-        if all_disabled == Some(&Value::Bool(true)) {
-            return EntryState::Disabled;
-        }
-        EntryState::Installed
-    }
-
-    fn remove_hook(
-        &self,
-        settings: &mut Settings<'_>,
-        target: &Target,
-        file: &Utf8Path,
-        position: &Position,
-    ) -> Result<(), Error> {
-        hooks::remove(settings.open(target, file)?, position)
-    }
-
-    fn trust_file<'a>(&self, _: &'a Target) -> Option<&'a Utf8Path> {
-        None
-    }
-
-    fn trust_hook(
-        &self,
-        _: &mut Settings<'_>,
-        _: &Target,
-        _: &Utf8Path,
-        _: &Position,
-    ) -> Result<(), Error> {
-        // Claude Code keeps no record of trust for single hooks.
-        Ok(())
+        EntryState::disabled_if(settings.opened(file).is_true(&keys!["disableAllHooks"]))
     }
 
     fn status_line(
@@ -199,6 +177,7 @@ impl Target {
     /// Claude Code's settings of this user for one project: `.claude/settings.local.json`.
     pub fn claude_local(root: &Utf8Path, home: &Utf8Path, folder: Option<&Utf8Path>) -> Self {
         Self {
+            folder: root.join(".claude"),
             hooks_file: root.join(".claude/settings.local.json"),
             servers_path: keys!["projects", root.as_str(), "mcpServers"],
             ..Claude.user_target(home, folder)
@@ -207,11 +186,5 @@ impl Target {
 }
 
 fn new_target(hooks_file: Utf8PathBuf, config_file: Utf8PathBuf) -> Target {
-    Target {
-        host: Host::Claude,
-        version: None,
-        hooks_file,
-        config_file,
-        servers_path: keys!["mcpServers"],
-    }
+    Target::new(Host::Claude, hooks_file, config_file)
 }

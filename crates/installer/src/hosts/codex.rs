@@ -6,15 +6,23 @@ use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_hook_protocol::{EventKind, Host};
 use serde_json::{Map, Value, json};
 
-use super::Adapter;
+use super::{Adapter, Format, object};
 use crate::{
-    EntryState, Error, McpServer, Platform, StatusLine, Target,
+    EntryState, Error, Hook, McpServer, Platform, Target,
     command::{Command, Shell},
     document::{Document, Key, dotted, keys},
     hooks::{self, Position},
     service::Service,
     settings::Settings,
     validate::{HandlerType, HookRules, OBJECT, STRING, WHOLE_NUMBER, check_if_present},
+};
+
+const FORMAT: Format = Format {
+    has_groups: true,
+    allows_comments: false,
+    has_version: false,
+    denies_without_program: false,
+    setting_keys: &["timeout", "statusMessage"],
 };
 
 const HOOK_RULES: HookRules = HookRules {
@@ -37,6 +45,10 @@ const BRIEF_EVENT_MAX_SECONDS: u64 = 3;
 pub(super) struct Codex;
 
 impl Adapter for Codex {
+    fn format(&self) -> &'static Format {
+        &FORMAT
+    }
+
     fn user_target(&self, home: &Utf8Path, folder: Option<&Utf8Path>) -> Target {
         // Trust is keyed by path, and Codex resolves links in `CODEX_HOME` but not in its default folder.
         let folder = match folder {
@@ -44,24 +56,17 @@ impl Adapter for Codex {
             None => home.join(".codex"),
         };
         Target {
-            host: Host::Codex,
-            version: None,
-            hooks_file: folder.join("hooks.json"),
-            config_file: folder.join("config.toml"),
             servers_path: keys!["mcp_servers"],
+            ..Target::new(
+                Host::Codex,
+                folder.join("hooks.json"),
+                folder.join("config.toml"),
+            )
         }
     }
 
-    fn folder_variable(&self) -> &'static str {
-        "CODEX_HOME"
-    }
-
-    fn project_target(&self, _: &Utf8Path) -> Option<Target> {
-        None
-    }
-
-    fn local_target(&self, _: &Utf8Path, _: &Utf8Path, _: Option<&Utf8Path>) -> Option<Target> {
-        None
+    fn folder_variable(&self) -> Option<&'static str> {
+        Some("CODEX_HOME")
     }
 
     fn hook_files<'a>(&self, target: &'a Target) -> Vec<&'a Utf8Path> {
@@ -76,30 +81,26 @@ impl Adapter for Codex {
 
         for &event in EventKind::ALL {
             if event.since(Host::Codex).is_some() {
-                HOOK_RULES.check_event(document, self.event_key(event))?;
+                HOOK_RULES.check_event(document, event.name())?;
             }
         }
         Ok(())
     }
 
     fn shell(&self, platform: Platform) -> Shell {
-        match platform {
-            Platform::Unix => Shell::Posix,
-            Platform::Windows => Shell::PowerShellOrCmd,
-        }
+        Shell::posix_or_unquoted(platform)
     }
 
-    fn event_key(&self, event: EventKind) -> &'static str {
-        event.name()
-    }
-
-    fn timeout(&self, event: EventKind, seconds: u32) -> u64 {
-        let seconds = u64::from(seconds);
-        if BRIEF_EVENTS.contains(&event.name()) {
+    fn handler_settings(&self, hook: &Hook, _: &str) -> Map<String, Value> {
+        let mut timeout = hook.timeout.map(u64::from);
+        if BRIEF_EVENTS.contains(&hook.event.name()) {
             // Codex warns at each start about a timeout that it has to shorten.
-            return seconds.min(BRIEF_EVENT_MAX_SECONDS);
+            timeout = timeout.map(|seconds| seconds.min(BRIEF_EVENT_MAX_SECONDS));
         }
-        seconds
+        object([
+            ("timeout", json!(timeout)),
+            ("statusMessage", json!(hook.status_message)),
+        ])
     }
 
     fn hook_state(
@@ -110,7 +111,7 @@ impl Adapter for Codex {
         position: &Position,
     ) -> EntryState {
         let config = settings.opened(&target.config_file);
-        if config.get(&keys!["features", "hooks"]) == Some(&Value::Bool(false)) {
+        if config.is_false(&keys!["features", "hooks"]) {
             return EntryState::Disabled;
         }
         trust::state(config, settings.opened(file), position)
@@ -147,15 +148,6 @@ impl Adapter for Codex {
         let hash = trust::hash(settings.open(target, file)?, position);
         let config = settings.open(target, &target.config_file)?;
         trust::grant(config, file, position, hash)
-    }
-
-    fn status_line(
-        &self,
-        _: &Target,
-        _: &StatusLine,
-        _: Command,
-    ) -> Result<Option<Service>, Error> {
-        Ok(None)
     }
 
     fn mcp_server(&self, target: &Target, server: &McpServer, command: Command) -> Service {

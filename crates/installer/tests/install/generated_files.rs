@@ -12,6 +12,22 @@ pub fn codex_hooks() -> impl Strategy<Value = Option<String>> {
     json_file(Just(false))
 }
 
+/// The settings of Gemini CLI or Qwen Code, in which a comment may stand wherever white space may.
+pub fn settings_with_comments() -> impl Strategy<Value = String> {
+    let gap = sample::select(vec![
+        "",
+        " ",
+        "\n  ",
+        " // one, \"é\"\n",
+        "/* two, */",
+        "\r\n\t// three\r\n\t",
+    ]);
+    (hook_tables(), collection::vec(gap, 1..5)).prop_map(|(mut value, gaps)| {
+        value["url"] = json!("https://example.com/*");
+        json_text(value, gaps, false)
+    })
+}
+
 /// The extras are a byte order mark and an unknown key.
 fn json_file(
     with_extras: impl Strategy<Value = bool> + 'static,

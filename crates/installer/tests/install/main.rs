@@ -3,6 +3,7 @@
 mod generated_files;
 #[cfg(unix)]
 mod links;
+mod more_hosts;
 mod program;
 mod properties;
 mod support;

@@ -4,7 +4,7 @@ use codex_peek_installer::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{
-    generated_files::{claude_settings, codex_config, codex_hooks},
+    generated_files::{claude_settings, codex_config, codex_hooks, settings_with_comments},
     support::*,
 };
 
@@ -59,6 +59,29 @@ proptest! {
 
         uninstall(&installer);
         prop_assert_eq!(FILES.map(|name| home.read(name)), original);
+    }
+
+    #[test]
+    fn comments_stay_with_or_without_a_backup(text in settings_with_comments(), has_backup in any::<bool>()) {
+        const FILE: &str = ".qwen/settings.json";
+        let home = Home::with(&[(FILE, &text)]);
+        let installer = home.installer_for(&[Host::Qwen], with_services(manifest("ours")));
+        installer.plan_install().unwrap().apply().unwrap();
+        prop_assert!(installer.status().unwrap().is_installed());
+        prop_assert!(is_subsequence(&text, &home.read(FILE).unwrap()));
+
+        if !has_backup {
+            std::fs::remove_dir_all(home.path("backups")).unwrap();
+        }
+        uninstall(&installer);
+        let after = home.read(FILE).unwrap();
+        for comment in ["// one", "/* two", "// three"] {
+            prop_assert_eq!(after.matches(comment).count(), text.matches(comment).count(), "{}", after);
+        }
+        prop_assert!(!after.contains("ours"));
+        if has_backup {
+            prop_assert_eq!(after, text);
+        }
     }
 
     #[test]

@@ -49,10 +49,14 @@ impl Home {
         serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap()
     }
 
-    /// An installer for every host, with consent to grant trust.
+    /// An installer for Claude Code and Codex, with consent to grant trust.
     pub fn installer(&self, manifest: Manifest) -> Installer {
+        self.installer_for(&[Host::Claude, Host::Codex], manifest)
+    }
+
+    pub fn installer_for(&self, hosts: &[Host], manifest: Manifest) -> Installer {
         let mut installer = Installer::new(manifest, self.path("backups")).trust(true);
-        for host in Host::ALL {
+        for &host in hosts {
             installer = installer.target(Target::user(host, self.root(), None));
         }
         installer

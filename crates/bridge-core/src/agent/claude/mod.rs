@@ -27,6 +27,7 @@ pub(super) const DEFINITION: Definition = Definition {
     log: Some(rollout::Agent::Claude),
     model_choice: ModelChoice::Alias,
     takes_effort: true,
+    is_on_default_panel: true,
     login_remedy: "Run `claude auth login`",
 };
 

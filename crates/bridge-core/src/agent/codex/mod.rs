@@ -30,6 +30,7 @@ pub(super) const DEFINITION: Definition = Definition {
     log: Some(rollout::Agent::Codex),
     model_choice: ModelChoice::ListedWithEfforts,
     takes_effort: true,
+    is_on_default_panel: true,
     login_remedy: "Run `codex login`",
 };
 

@@ -147,7 +147,7 @@ const datalistOptions = (values) => values.map((value) => h("option", { value })
 
 /** Suggestions for the agent, and for the model and effort from the first reviewer's catalogue. @param {Form} form */
 function suggestions(form) {
-  const agents = ["codex", "claude", "gemini", "codex, claude", "none"];
+  const agents = ["codex", "claude", "gemini", "copilot", "codex, claude", "none"];
   const agentList = h("datalist", { id: "agents" }, datalistOptions(agents));
   const modelList = h("datalist", { id: "models" });
   const effortList = h("datalist", { id: "efforts" });

@@ -195,7 +195,7 @@ type Header = {
   provider?: string | null;
 };
 
-type Host = "claude" | "codex";
+type Host = "claude" | "codex" | "copilot" | "cursor" | "gemini" | "qwen";
 
 type Impact = {
   path: string;

@@ -21,10 +21,10 @@ pub struct Arguments {
     pub action: Action,
     /// The manifest: TOML, or JSON if its name ends in .json
     pub manifest: Utf8PathBuf,
-    /// A host to install into [default: each whose settings folder exists]
+    /// A host to install into [default: claude and codex, if their settings folders exist]
     #[arg(long = "host", value_name = Host::ALL.map(Host::name).join("|"))]
     pub hosts: Vec<Host>,
-    /// Whose settings; project and local are Claude Code's, in the current folder
+    /// Whose settings; project and local are in the current folder
     #[arg(long, default_value = "user")]
     pub scope: Scope,
     /// Have Codex trust these hooks. Ask the user first

@@ -10,6 +10,9 @@ use crate::{
     report::{Exit, Failure},
 };
 
+/// The other hosts name their tools differently, so a manifest goes there only on request.
+const DEFAULT_HOSTS: [Host; 2] = [Host::Claude, Host::Codex];
+
 pub fn installer(arguments: &Arguments) -> Result<Installer, Failure> {
     let folders = Folders::from_environment()?;
     let manifest = load_manifest(arguments, &folders)?;
@@ -59,21 +62,22 @@ fn choose_targets(arguments: &Arguments, folders: &Folders) -> Result<Vec<Target
         let is_named = arguments.hosts.contains(&host);
         let Some(target) = target_for(host, arguments, folders) else {
             if is_named {
-                let message = format!("{host} has only the user scope");
+                let message = format!("{host} has no settings at this scope");
                 return Err(Failure::new(Exit::BadArguments, message));
             }
             continue;
         };
 
         // A user's settings folder shows that they use the host. A project need not have one yet.
-        let is_default = arguments.scope != Scope::User || target.folder().is_dir();
+        let is_used = arguments.scope != Scope::User || target.folder().is_dir();
+        let is_default = is_used && DEFAULT_HOSTS.contains(&host);
         if is_named || (arguments.hosts.is_empty() && is_default) {
             targets.push(target);
         }
     }
 
     if targets.is_empty() {
-        let hosts = Host::ALL.map(|host| host.to_string()).join(" nor ");
+        let hosts = DEFAULT_HOSTS.map(|host| host.to_string()).join(" nor ");
         let message = format!("neither {hosts} has a settings folder; name one with --host");
         return Err(Failure::new(Exit::NoHost, message));
     }
@@ -83,7 +87,7 @@ fn choose_targets(arguments: &Arguments, folders: &Folders) -> Result<Vec<Target
 /// The settings of `host` at the chosen scope, or `None` if it has no such scope.
 fn target_for(host: Host, arguments: &Arguments, folders: &Folders) -> Option<Target> {
     let Folders { home, current } = folders;
-    let folder = folders.named_by(Target::folder_variable(host));
+    let folder = Target::folder_variable(host).and_then(|variable| folders.named_by(variable));
     let target = match arguments.scope {
         Scope::User => Target::user(host, home, folder.as_deref()),
         Scope::Project => Target::project(host, current)?,
