@@ -1,4 +1,4 @@
-//! One handler for both hosts. As a real hook it would read `std::io::stdin()` and print the answer.
+//! One handler for every host. As a real hook it would read `std::io::stdin()` and print the answer.
 
 use std::{error::Error, io::Read};
 

@@ -1,25 +1,23 @@
 //! From a host's hook input to the gate's events.
 
+mod prompt;
+mod stop;
+mod tool;
+
 use std::path::{Path, PathBuf};
 
-use codex_peek_contract::{Mode, TaskKind, secrets::mask, text::abridged};
-use codex_peek_hook_protocol::{
-    Event, HookInput, Host, Tool,
-    event::{PostToolUse, PreToolUse, Stop, UserPromptSubmit},
-};
-use serde_json::Value;
+use codex_peek_contract::{secrets::mask, text::abridged};
+use codex_peek_hook_protocol::{Event, HookInput, Host, Tool};
 use tracing::debug;
 
 use super::{
-    HostSupport, answer_other_agent, delivery, guard,
-    notes::{Notes, NotesFile, Prefix},
-    output,
-    pushes::pushes_in,
-    support_for,
+    HostSupport, answer_other_agent, delivery,
+    notes::{Notes, NotesFile},
+    output, support_for,
 };
 use crate::{
     attribution::{Checkout, ENTRY_LIMIT, Session},
-    gate::{Caller, Gate, Prompt, Reply, SessionEvent, StopRequest, ToolUse},
+    gate::{Caller, Gate, Reply, SessionEvent},
     store::{Move, follow_move},
     sys::{OrLog, Result, real_path},
 };
@@ -213,218 +211,12 @@ impl Hook<'_> {
         self.gate.session_changed(&self.caller, change);
     }
 
-    fn prompt(&self, submitted: &UserPromptSubmit) -> Result<Reply> {
-        if self.is_continuation(submitted)? || self.is_unknown_subagent() {
-            return Ok(Reply::default());
-        }
-        let prompt = if submitted.is_task_notification() {
-            self.note(|notes| notes.unlisted_tasks = notes.unlisted_tasks.saturating_sub(1))?;
-            Prompt::TaskEnded
-        } else {
-            if !self.caller.is_subagent {
-                self.note(Notes::start_task)?;
-            }
-            Prompt::Text(&submitted.prompt)
-        };
-        let mut reply = self.follow_move()?;
-        reply.append(self.gate.begin_turn(&self.caller, prompt));
-        Ok(reply)
-    }
-
-    /// Whether `prompt` only keeps the model going. It must not restart the rounds, or pass for the user's words.
-    fn is_continuation(&self, prompt: &UserPromptSubmit) -> Result<bool> {
-        if !self.support.needs_notes() {
-            return Ok(false);
-        }
-        if self.notes().is_last_hold(&prompt.prompt) {
-            // It comes back only once. After that, it is a person who quotes it.
-            self.note(|notes| notes.last_hold = None)?;
-            return Ok(true);
-        }
-        let is_of_open_turn = matches!(
-            self.session().read(),
-            Ok(Some(turn)) if !turn.dormant && turn.host_turn.as_deref() == self.caller.turn
-        );
-        Ok(self.support.is_continuation(prompt, is_of_open_turn))
-    }
-
     /// Whether the event names a subagent as its session. A turn of that would never get a stop, so the subagent's work
     /// is left to the turn that started it.
     fn is_unknown_subagent(&self) -> bool {
         self.caller.is_subagent
             && self.support.separate_subagent_tool().is_some()
             && !self.session().is_known()
-    }
-
-    fn before_call(&self, call: &PreToolUse) -> Result<Reply> {
-        let reply = if self.support.separate_subagent_tool() == Some(&call.tool_name) {
-            self.gate.before_tool(&self.caller, ToolUse::Command(""))
-        } else {
-            self.before_tool(call.tool())?
-        };
-        if !reply.holds() && self.support.starts_unlisted_task(call) {
-            self.note(|notes| notes.unlisted_tasks += 1)?;
-        }
-        Ok(reply)
-    }
-
-    /// Keeps the user's answers to the model's questions for the reviewer.
-    fn after_call(&self, call: &PostToolUse) -> Result<Reply> {
-        if self.support.question_tool() == Some(&call.tool_name)
-            && let Some(response) = &call.tool_response
-            && let Some(turn) = self.session().read()?
-        {
-            let for_model = ["text_result_for_llm", "llmContent"]
-                .iter()
-                .find_map(|key| response.get(key));
-            let answer = match for_model.unwrap_or(response) {
-                Value::String(text) => text.clone(),
-                other => other.to_string(),
-            };
-            let text = format!("Asked: {}\n{answer}", call.tool_input);
-            self.session()
-                .log_task(&turn, |log| log.add(TaskKind::Answers, &text));
-        }
-        Ok(Reply::default())
-    }
-
-    fn before_tool(&self, tool: Tool<'_>) -> Result<Reply> {
-        if let Tool::Plan { plan, path } = tool {
-            let path = path.map(AsRef::as_ref);
-            let whole = self
-                .support
-                .read_plan(self.gate.environment(), self.caller.session, path);
-            let plan = whole.as_deref().or(plan).unwrap_or_default();
-            return Ok(self.gate.before_tool(&self.caller, ToolUse::Plan(plan)));
-        }
-        if !tool.can_write() {
-            return Ok(Reply::default());
-        }
-        if let Tool::Shell { command } = tool
-            && let Some(reason) = self.guard_objection(command)?
-        {
-            return Ok(Reply {
-                for_implementer: vec![reason],
-                ..Reply::default()
-            });
-        }
-
-        if self.is_unknown_subagent() {
-            return Ok(Reply::default());
-        }
-
-        let written = tool.written_paths();
-        let paths: Vec<&Path> = written.iter().map(AsRef::as_ref).collect();
-        if !paths.is_empty() {
-            return Ok(self.gate.before_tool(&self.caller, ToolUse::Edit(&paths)));
-        }
-
-        let command = match tool {
-            Tool::Shell { command } => command,
-            _ => "",
-        };
-        let mut reply = self
-            .gate
-            .before_tool(&self.caller, ToolUse::Command(command));
-        for push in pushes_in(command, self.caller.folder, self.gate.environment().home()) {
-            if !reply.holds() {
-                reply.append(self.gate.before_tool(&self.caller, ToolUse::Push(&push)));
-            }
-        }
-        Ok(reply)
-    }
-
-    fn guard_objection(&self, command: &str) -> Result<Option<String>> {
-        if !guard::may_object(command) {
-            return Ok(None);
-        }
-        let Some(checkout) = self.checkout_here() else {
-            return Ok(None);
-        };
-        let contract = checkout.contract()?;
-        if contract.verify == Mode::Off || !contract.gate.guard {
-            return Ok(None);
-        }
-        Ok(guard::objection(command, contract.verify))
-    }
-
-    fn stop(&self, stop: &Stop) -> Result<Reply> {
-        let notes = self.notes();
-        if notes.is_relaying {
-            // The user has just been told that the work is not verified. Any more of it waits for a later review.
-            return self.interrupt();
-        }
-        let is_woken = self.support.wakes_without_prompt()
-            && notes.is_idle
-            && stop.stop_hook_active != Some(true);
-        let mut reply = Reply::default();
-        let mut unlisted_tasks = notes.unlisted_tasks;
-        if is_woken {
-            unlisted_tasks = unlisted_tasks.saturating_sub(1);
-            reply = self.gate.begin_turn(&self.caller, Prompt::TaskEnded);
-        }
-
-        reply.append(self.end_turn(stop, &notes, unlisted_tasks > 0)?);
-        // Cursor's own count still grows if a hold has been taken for a prompt.
-        let holds = notes.holds.max(stop.loop_count.unwrap_or(0));
-        if self.support.needs_notes() && reply.holds() && holds >= self.support.max_holds() {
-            self.gate.interrupt(&self.caller)?;
-            delivery::give_up_hold(&mut reply, self.support);
-        }
-
-        let has_news = !reply.for_user.is_empty() || !notes.untold.is_empty();
-        if self.support.needs_notes() && (has_news || self.session().is_known()) {
-            self.notes_file().update(|notes| {
-                notes.unlisted_tasks = unlisted_tasks;
-                notes.last_hold = None;
-                notes.last_stop_text = stop.last_assistant_message.as_deref().map(Prefix::of);
-                notes.response.clear();
-                delivery::finish_stop(&mut reply, notes, self.support);
-            })?;
-        }
-        Ok(reply)
-    }
-
-    fn end_turn(&self, stop: &Stop, notes: &Notes, has_unlisted_tasks: bool) -> Result<Reply> {
-        let turn = self.session().read();
-        // Finding the message can take a moment, and without a turn no one needs it.
-        let message = match turn {
-            Ok(Some(_)) => self.support.last_message(self.input, stop, notes),
-            _ => String::new(),
-        };
-        let request = StopRequest {
-            message: &message,
-            has_running_tasks: has_unlisted_tasks || stop.running_tasks().next().is_some(),
-            waits_for_subagent: stop.running_tasks().any(|task| task.r#type == "subagent"),
-        };
-        // The turn itself may have renamed its project. The gate reports a turn that cannot be read.
-        let has_lost_worktree = match turn {
-            Ok(Some(turn)) => turn.baselines.keys().any(|root| !root.exists()),
-            _ => false,
-        };
-        let moved = if has_lost_worktree {
-            self.follow_move()?
-        } else {
-            Reply::default()
-        };
-
-        let mut reply = self.gate.stop(&self.caller, &request);
-        reply.append(moved);
-        Ok(reply)
-    }
-
-    fn interrupt(&self) -> Result<Reply> {
-        let mut reply = Reply::default();
-        self.note(Notes::start_task)?;
-        let leaves_work = self.gate.interrupt(&self.caller)?;
-        // Some hosts end a turn by themselves without any event, so the end of the session is the first word of it.
-        let is_first_word =
-            self.support.needs_notes() && matches!(self.input.event, Event::SessionEnd(_));
-        if leaves_work && (self.is_headless() || is_first_word) {
-            let message = "NOT verified: the run ended before its work had a pass.";
-            reply.warn(self.gate.suggest_review(message));
-        }
-        Ok(reply)
     }
 
     /// Recognises a project that has been moved to the session's folder.
