@@ -48,8 +48,6 @@ pub fn confirm(question: &str) -> Result<()> {
 }
 
 /// Stdin that fails at a deadline, because a host may leave it open for ever.
-///
-/// Windows cannot poll a pipe, so there a read that has begun is not interrupted.
 pub struct TimedStdin {
     deadline: Instant,
 }
@@ -79,12 +77,21 @@ impl Read for TimedStdin {
         Ok(rustix::io::read(&stdin, buffer)?)
     }
 
+    /// Windows cannot poll a pipe, so a thread reads. One that is still waiting ends with the program.
     #[cfg(not(unix))]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if Instant::now() < self.deadline {
-            io::stdin().read(buffer)
-        } else {
-            Err(io::ErrorKind::TimedOut.into())
-        }
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let mut bytes = vec![0; buffer.len()];
+        std::thread::spawn(move || {
+            let read = io::stdin().read(&mut bytes);
+            sender.send(read.map(|length| bytes[..length].to_vec()))
+        });
+
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        let bytes = receiver
+            .recv_timeout(time_left)
+            .map_err(|_| io::ErrorKind::TimedOut)??;
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        Ok(bytes.len())
     }
 }

@@ -288,6 +288,12 @@ tool_events!(
 );
 
 impl UserPromptSubmit {
+    /// The prompt without the files that Gemini CLI and Qwen Code append for each `@path` in it.
+    pub fn typed(&self) -> &str {
+        let end = self.prompt.find("--- Content from referenced files ---");
+        end.map_or(&self.prompt, |end| self.prompt[..end].trim_end())
+    }
+
     /// Whether Claude Code or Copilot CLI wrote this prompt to report that a background task has ended.
     pub fn is_task_notification(&self) -> bool {
         self.prompt.starts_with("<task-notification>")

@@ -1,12 +1,13 @@
 use std::{fmt, io, str::FromStr};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::{Value, json};
 
 use crate::{
     Event, Host, MAX_INPUT_BYTES, OtherAgent,
     event::Effort,
+    hosts::cursor::without_slash_before_drive,
     translation::{Originals, Translation},
     wire::{Fields, take_optional, take_required},
 };
@@ -55,6 +56,19 @@ impl HookInput {
     /// The id of the running turn, whichever host sent it.
     pub fn turn(&self) -> Option<&str> {
         self.prompt_id.as_deref().or(self.turn_id.as_deref())
+    }
+
+    /// The folders that are open in Cursor's window. The first is [`Self::cwd`], unless a tool call names another.
+    pub fn workspace_roots(&self) -> Vec<&Utf8Path> {
+        let roots = self
+            .event
+            .extra()
+            .get("workspace_roots")
+            .and_then(Value::as_array);
+        let texts = roots.into_iter().flatten().filter_map(Value::as_str);
+        texts
+            .map(|root| Utf8Path::new(without_slash_before_drive(root)))
+            .collect()
     }
 
     /// The host whose marks the input has. Claude Code's and Codex's input has none.

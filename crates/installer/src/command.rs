@@ -1,9 +1,9 @@
 //! Writing a command line for a host's shell, and recognising it again.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_hook_protocol::Host;
 
-use crate::{Error, hosts};
+use crate::{Error, Target};
 
 /// The system on which the hooks will run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,10 +56,12 @@ pub(crate) struct Command {
     pub args: Vec<String>,
     host: Host,
     shell: Shell,
+    home: Option<Utf8PathBuf>,
 }
 
 impl Command {
-    pub fn new(program: &Utf8Path, args: &[String], host: Host, platform: Platform) -> Self {
+    pub fn new(program: &Utf8Path, args: &[String], target: &Target, platform: Platform) -> Self {
+        let host = target.host;
         let program = match platform {
             Platform::Unix => program.to_string(),
             // Git Bash drops backslashes, and every Windows shell takes forward slashes.
@@ -69,13 +71,14 @@ impl Command {
             .iter()
             .map(|arg| arg.replace("{host}", host.name()))
             .collect();
-        let shell = hosts::adapter(host).shell(platform);
+        let shell = target.adapter().shell(platform);
 
         Self {
             program,
             args,
             host,
             shell,
+            home: target.home.clone(),
         }
     }
 
@@ -143,6 +146,19 @@ impl Command {
         Error::Manifest(format!("{word:?} cannot be quoted for the shell of {host}"))
     }
 
+    /// Whether the shell would run the same for both lines. People who share their settings between machines write
+    /// `$HOME` or `~` for the home, and that must stay.
+    pub fn is_same_line(&self, written: &str, wanted: &str) -> bool {
+        if written == wanted {
+            return true;
+        }
+        let (Shell::Posix, Some(home)) = (self.shell, &self.home) else {
+            return false;
+        };
+        let words = shlex::split(&expand_home(written, home.as_str()));
+        words.is_some() && words == shlex::split(wanted)
+    }
+
     /// Whether `line` is this command, wherever the program was installed.
     pub fn matches_line(&self, line: &str) -> bool {
         let Some(words) = shlex::split(line) else {
@@ -162,6 +178,39 @@ impl Command {
         }
         file_name(program) == file_name(&self.program)
     }
+}
+
+/// `line` with `home` in each place where a POSIX shell would put it.
+fn expand_home(line: &str, home: &str) -> String {
+    let mut expanded = String::new();
+    let mut open_quote = None;
+    let mut rest = line;
+    while let Some(first) = rest.chars().next() {
+        let starts_word = open_quote.is_none() && (expanded.is_empty() || expanded.ends_with(' '));
+        let variable = ["$HOME", "${HOME}"]
+            .into_iter()
+            .find_map(|name| rest.strip_prefix(name));
+        if let Some(after) = variable
+            && open_quote != Some('\'')
+            && after.starts_with(['/', '"'])
+        {
+            expanded.push_str(home);
+            rest = after;
+        } else if starts_word && rest.starts_with("~/") {
+            // Unlike a variable's value, this is never split into words.
+            expanded.push_str(&format!("'{home}'"));
+            rest = &rest[1..];
+        } else {
+            if open_quote == Some(first) {
+                open_quote = None;
+            } else if open_quote.is_none() && matches!(first, '"' | '\'') {
+                open_quote = Some(first);
+            }
+            expanded.push(first);
+            rest = &rest[first.len_utf8()..];
+        }
+    }
+    expanded
 }
 
 /// Whether PowerShell or cmd might take `word` for anything but one plain word.

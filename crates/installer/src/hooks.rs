@@ -86,6 +86,7 @@ pub(crate) struct WantedHook {
     matcher: Option<Value>,
     handler: Map<String, Value>,
     format: &'static Format,
+    command: Command,
 }
 
 impl WantedHook {
@@ -111,6 +112,7 @@ impl WantedHook {
             matcher: hook.matcher.as_deref().map(Value::from),
             handler,
             format,
+            command: command.clone(),
         })
     }
 
@@ -121,8 +123,22 @@ impl WantedHook {
         }
 
         let handler = position.handler_path();
-        let is_as_wanted = |key: &str| document.get(&child(&handler, key)) == self.handler.get(key);
+        let wanted = self.handler_at(document, position);
+        let is_as_wanted = |key: &str| document.get(&child(&handler, key)) == wanted.get(key);
         is_as_wanted("command") && self.format.setting_keys.iter().copied().all(is_as_wanted)
+    }
+
+    /// What the handler at `position` should be. A command that already does the same keeps its spelling.
+    fn handler_at(&self, document: &Document, position: &Position) -> Map<String, Value> {
+        let mut handler = self.handler.clone();
+        if let Some(Value::String(written)) =
+            document.get(&child(&position.handler_path(), "command"))
+            && let Some(Value::String(wanted)) = handler.get_mut("command")
+            && self.command.is_same_line(written, wanted)
+        {
+            wanted.clone_from(written);
+        }
+        handler
     }
 
     fn has_same_matcher(&self, document: &Document, position: &Position) -> bool {
@@ -139,11 +155,8 @@ impl WantedHook {
     }
 
     fn update_at(&self, document: &mut Document, position: &Position) -> Result<(), Error> {
-        document.update(
-            &position.handler_path(),
-            &self.handler,
-            self.format.setting_keys,
-        )?;
+        let handler = self.handler_at(document, position);
+        document.update(&position.handler_path(), &handler, self.format.setting_keys)?;
         document.update(&position.group_path(), &self.group_fields(), &["matcher"])
     }
 

@@ -355,6 +355,6 @@ impl Installer {
     }
 
     fn command(&self, target: &Target, args: &[String]) -> Command {
-        Command::new(&self.manifest.program, args, target.host, self.platform)
+        Command::new(&self.manifest.program, args, target, self.platform)
     }
 }

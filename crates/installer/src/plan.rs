@@ -103,12 +103,28 @@ impl Plan<'_> {
                 for write in writes {
                     write.commit()?;
                 }
+                self.remove_emptied_folders(&changes);
                 return Ok(changes);
             }
         }
 
         let error = io::Error::other("another program keeps rewriting the settings");
         Err(Error::io(&first_change.path, error))
+    }
+
+    /// Removes a folder within a host's settings that held only a file of ours.
+    fn remove_emptied_folders(&self, changes: &[FileChange]) {
+        let targets = &self.installer.targets;
+        for change in changes.iter().filter(|change| change.after.is_none()) {
+            if let Some(folder) = change.path.parent()
+                && targets
+                    .iter()
+                    .any(|target| folder.parent() == Some(target.folder()))
+            {
+                // It fails, as it should, if the folder holds anything else.
+                let _ = std::fs::remove_dir(folder);
+            }
+        }
     }
 
     fn lock_folders(&self) -> Result<Vec<File>, Error> {

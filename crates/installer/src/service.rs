@@ -109,10 +109,17 @@ impl Service {
         document.remove(&self.path)
     }
 
-    /// Our fields, with the shared list extended rather than replaced.
+    /// Our fields, with the shared list extended rather than replaced, and a command line spelled as the user has it.
     fn wanted_fields(&self, document: &Document) -> Map<String, Value> {
         let mut fields = self.fields.clone();
 
+        if let Kind::StatusLine = self.kind
+            && let Some(Value::String(written)) = document.get(&child(&self.path, "command"))
+            && let Some(Value::String(wanted)) = fields.get_mut("command")
+            && self.command.is_same_line(written, wanted)
+        {
+            wanted.clone_from(written);
+        }
         if let Some(key) = self.shared_list
             && let Some(Value::Array(ours)) = fields.get_mut(key)
             && let Some(Value::Array(existing)) = document.get(&child(&self.path, key))

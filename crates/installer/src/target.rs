@@ -11,6 +11,8 @@ use crate::{
 pub struct Target {
     pub(crate) host: Host,
     pub(crate) version: Option<Version>,
+    /// The user's home, if it is known. A command in the settings may name it as `$HOME`.
+    pub(crate) home: Option<Utf8PathBuf>,
     pub(crate) folder: Utf8PathBuf,
     /// The host's main file for hooks.
     pub(crate) hooks_file: Utf8PathBuf,
@@ -26,6 +28,7 @@ impl Target {
         Self {
             host,
             version: None,
+            home: None,
             folder: hooks_file.parent().unwrap_or(&hooks_file).to_owned(),
             hooks_file,
             config_file,
@@ -37,7 +40,10 @@ impl Target {
     ///
     /// Codex gets its hooks in `config.toml` if the user keeps theirs there, else in `hooks.json`.
     pub fn user(host: Host, home: &Utf8Path, folder: Option<&Utf8Path>) -> Self {
-        hosts::adapter(host).user_target(home, folder)
+        Self {
+            home: Some(home.to_owned()),
+            ..hosts::adapter(host).user_target(home, folder)
+        }
     }
 
     /// The settings that the project at `root` shares, if `host` has any.

@@ -44,6 +44,8 @@ pub struct Call<'a> {
     pub(crate) implementer_logs: &'a [Log],
     /// The change that it is asked about, which must not instruct it.
     pub(crate) change: Option<&'a Change>,
+    /// Whether the thread is ours alone, so that the user's "continue the last session" must not land in it.
+    pub(crate) is_private: bool,
 }
 
 impl<'a> Call<'a> {
@@ -71,10 +73,11 @@ impl<'a> Call<'a> {
             command: None,
             implementer_logs: &[],
             change: None,
+            is_private: false,
         }
     }
 
-    /// The same for a member that may be one of the contract's own reviewers.
+    /// The same for a member that may be one of the contract's own reviewers, in a thread that is ours alone.
     pub(crate) fn under(
         contract: &'a Contract,
         member: &'a Member,
@@ -84,6 +87,7 @@ impl<'a> Call<'a> {
         let own = contract.reviewers.get(&member.agent);
         Self {
             command: own.map(|reviewer| &reviewer.command[..]),
+            is_private: true,
             ..Self::to(member, &contract.reviewer, folder, observer)
         }
     }

@@ -111,9 +111,18 @@ impl Program for Copilot<'_> {
 
 impl ReviewingProgram for Copilot<'_> {
     fn variables(&self) -> Vec<String> {
-        ["COPILOT_BIN", "COPILOT_HOME", "COPILOT_GITHUB_TOKEN"]
-            .map(str::to_owned)
-            .into()
+        let names = [
+            "COPILOT_BIN",
+            "COPILOT_GITHUB_TOKEN",
+            "COPILOT_HOME",
+            "COPILOT_MODEL",
+            "COPILOT_OFFLINE",
+            "COPILOT_PROVIDER_API_KEY",
+            "COPILOT_PROVIDER_BASE_URL",
+            "COPILOT_PROVIDER_TYPE",
+            "GH_TOKEN",
+        ];
+        names.map(str::to_owned).into()
     }
 
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use codex_peek_contract::{Failure, Hint, Hints, secrets::mask, text::one_line};
+use codex_peek_hook_protocol::Version;
 
 use super::{Ability, definition_of};
 use crate::sys::ErrorKind;
@@ -39,6 +40,10 @@ pub enum AgentError {
     ThreadGone,
     /// Its sandbox cannot start, so it could read nothing.
     Sandbox(String),
+    /// An administrator's policy would let it write.
+    NotReadOnly,
+    /// It is older than this version, which is the first that we can run safely.
+    TooOld(Version),
     /// It cannot be sent to the provider that the work must stay with.
     Provider(String),
     /// Anything else.
@@ -167,6 +172,8 @@ impl AgentError {
             | Self::TooLong(_)
             | Self::Edited(_)
             | Self::Sandbox(_)
+            | Self::NotReadOnly
+            | Self::TooOld(_)
             | Self::Provider(_)
             | Self::Failed(_) => ErrorKind::Unavailable,
         }
@@ -215,6 +222,8 @@ impl AgentError {
             Self::Sandbox(_) => {
                 "Allow it user namespaces, as with an AppArmor profile for bwrap, or change `reviewer.agent`".into()
             }
+            Self::NotReadOnly => "Ask your administrator to allow `:read-only`, or change `reviewer.agent`".into(),
+            Self::TooOld(_) => "Upgrade it, or change `reviewer.agent`".into(),
             Self::Provider(_) => "Define it in a profile, or choose one with `reviewer.provider`".into(),
             Self::Cancelled | Self::Failed(_) => match hints.sentence(&Hint::Diagnose) {
                 Some(sentence) => sentence.trim_end_matches('.').into(),
@@ -254,6 +263,14 @@ impl fmt::Display for AgentError {
             Self::ThreadArchived => write!(formatter, "has archived that session"),
             Self::ThreadGone => write!(formatter, "cannot find or resume that session"),
             Self::Sandbox(message) => write!(formatter, "cannot start its sandbox: {message}"),
+            Self::NotReadOnly => write!(
+                formatter,
+                "cannot be kept read-only under this machine's policy"
+            ),
+            Self::TooOld(oldest) => write!(
+                formatter,
+                "is older than {oldest}, which it needs to be kept read-only"
+            ),
             Self::Provider(message) => write!(
                 formatter,
                 "would send the work to another provider: {message}"

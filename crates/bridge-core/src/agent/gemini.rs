@@ -152,7 +152,13 @@ impl Program for Gemini<'_> {
 
 impl ReviewingProgram for Gemini<'_> {
     fn variables(&self) -> Vec<String> {
-        ["GEMINI_BIN", "GEMINI_API_KEY"].map(str::to_owned).into()
+        let names = [
+            "GEMINI_BIN",
+            "GEMINI_CLI_HOME",
+            "GOOGLE_GEMINI_BASE_URL",
+            "GOOGLE_GENAI_USE_VERTEXAI",
+        ];
+        names.into_iter().chain(KEYS).map(str::to_owned).collect()
     }
 
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {

@@ -11,6 +11,7 @@ mod copilot;
 #[cfg(feature = "scout")]
 mod deepseek;
 mod error;
+mod extensions;
 mod gemini;
 mod logs;
 mod models;
@@ -30,6 +31,7 @@ use crate::sys::{Environment, Error, Lock, Result};
 pub(crate) use self::stream::run_agent;
 pub(crate) use self::{
     call::{Access, as_text, check_text},
+    claude::POLICY_FOLDER as CLAUDE_POLICY_FOLDER,
     codex::codex_config,
     logs::{all_logs, find_log},
     own::OwnProgram,

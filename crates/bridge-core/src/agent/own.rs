@@ -33,7 +33,7 @@ impl OwnProgram<'_> {
     /// The command for `call`. It fails if the program is not there, or is part of what it would review.
     pub fn command(&self, call: &Call<'_>) -> Result<Command, AgentError> {
         let name = self.words.first().map_or("", String::as_str);
-        let Ok(program) = which::which_in(name, self.environment.get("PATH"), call.folder) else {
+        let Ok(program) = which::which_in(name, self.environment.search_path(), call.folder) else {
             return Err(AgentError::Missing(name.to_owned()));
         };
         let arguments = &self.words[1..];

@@ -10,8 +10,8 @@ use std::{
 use codex_peek_contract::{AgentId, Billing, Hint, ReviewerRun, secrets::mask, text::one_line};
 use serde_json::Value;
 
-use super::{Access, Agent, AgentError, Call, Model, Stream, as_text};
-use crate::sys::{Diagnosis, Environment, Process, process};
+use super::{Access, Agent, AgentError, Call, Model, Stream, as_text, extensions};
+use crate::sys::{Diagnosis, Environment, Process, SeenAtSetup, process};
 
 /// The topic of what `doctor` finds out about an agent.
 pub(super) const TOPIC: &str = "Reviewer";
@@ -135,7 +135,8 @@ pub(crate) trait ReviewingProgram: Program + Agent {
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError>;
 }
 
-/// The program of `agent`: `CODEX_BIN` and the like, else its name on `PATH`, where npm's `.cmd` shims count too.
+/// The program of `agent`: `CODEX_BIN` and the like, else its name on `PATH`, where npm's `.cmd` shims count too, else
+/// the one that `setup` saw, else the one in an editor's extension.
 pub(crate) fn locate(
     environment: &Environment,
     agent: impl ToString,
@@ -144,9 +145,20 @@ pub(crate) fn locate(
     let default = agent.to_string();
     let chosen = environment.get(&format!("{}_BIN", default.to_uppercase().replace('-', "_")));
     let name = chosen.unwrap_or(default.as_ref());
-    match which::which_in(name, environment.get("PATH"), folder) {
-        Ok(program) => Ok(environment.command(program, folder)),
-        Err(_) => Err(AgentError::Missing(name.to_string_lossy().into_owned())),
+
+    // The error says no more than that it was not found.
+    let mut program = which::which_in(name, environment.search_path(), folder).ok();
+    if program.is_none() && chosen.is_none() {
+        let seen =
+            SeenAtSetup::load(environment).and_then(|mut seen| seen.programs.remove(&default));
+        // An extension's folder goes away with its next version.
+        program = seen
+            .filter(|program| program.is_file())
+            .or_else(|| extensions::find(environment.home(), &default));
+    }
+    match program {
+        Some(program) => Ok(environment.command(program, folder)),
+        None => Err(AgentError::Missing(name.to_string_lossy().into_owned())),
     }
 }
 

@@ -105,7 +105,7 @@ impl<'a> Attribution<'a> {
     ) -> Result<T> {
         let now = self.checkout.environment().now();
         // It is taken before any commit is looked at, so that one which is made meanwhile is seen twice and not never.
-        let next = Baseline::of(self.snapshot, now);
+        let next = Baseline::of(self.checkout, self.snapshot, now);
         let writers = self.writers();
         let spans = self.spans(&writers)?;
         self.recorded

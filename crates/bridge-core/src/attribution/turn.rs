@@ -76,10 +76,12 @@ pub(crate) struct Baseline {
 }
 
 impl Baseline {
-    pub fn of(snapshot: &Snapshot, time: Timestamp) -> Self {
+    pub fn of(checkout: &Checkout, snapshot: &Snapshot, time: Timestamp) -> Self {
+        let state = checkout.environment().state_dir();
+        let cache = state.session_note("marks", checkout.project_key().as_bytes());
         Self {
             generation: snapshot.generation(),
-            marks: Marks::now(snapshot.repositories(), time),
+            marks: Marks::now(snapshot.repositories(), time, &cache),
             unseen: None,
             excluded: super::newly_ignored::exclude_list(snapshot),
             is_visit: false,

@@ -72,7 +72,11 @@ impl Gate {
     fn baseline_now(&self, turn: &OpenTurn, checkout: &Checkout) -> Result<Baseline> {
         let now = self.environment.now();
         self.hide_reviewed_files(checkout, turn)?;
-        Ok(Baseline::of(&checkout.worktree().snapshot()?, now))
+        Ok(Baseline::of(
+            checkout,
+            &checkout.worktree().snapshot()?,
+            now,
+        ))
     }
 
     /// Files that a turn hid with its own ignore rules are kept in snapshots until they have had their review.

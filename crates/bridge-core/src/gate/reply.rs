@@ -18,6 +18,8 @@ pub struct Reply {
     pub is_unverified: bool,
     /// Whether a review has passed, in any of the turn's worktrees.
     pub(crate) has_passed: bool,
+    /// Whether the work is unverified only because its review has yet to end.
+    pub(crate) is_pending: bool,
 }
 
 impl Reply {
@@ -41,6 +43,7 @@ impl Reply {
     /// Tells the user that work is not verified.
     pub(crate) fn warn(&mut self, message: String) {
         self.is_unverified = true;
+        self.is_pending = false;
         if !self.for_user.contains(&message) {
             self.for_user.push(message);
         }
@@ -50,6 +53,9 @@ impl Reply {
     pub(crate) fn append(&mut self, later: Self) {
         self.for_implementer.extend(later.for_implementer);
         self.for_user.extend(later.for_user);
+        if later.is_unverified {
+            self.is_pending = later.is_pending && (self.is_pending || !self.is_unverified);
+        }
         self.is_unverified |= later.is_unverified;
         self.has_passed |= later.has_passed;
     }

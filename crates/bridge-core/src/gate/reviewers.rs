@@ -200,6 +200,17 @@ impl Reviewers<'_> {
         requests
     }
 
+    /// Whether `thread` is the session that the user has linked, or a fork that may take its place.
+    fn is_linked(&self, thread: Thread<'_>) -> bool {
+        match thread {
+            Thread::New => false,
+            Thread::Fork(_) => true,
+            Thread::Resume(id) => {
+                matches!(Link::load(self.checkout), Ok(Some(link)) if link.thread == id)
+            }
+        }
+    }
+
     /// Makes one call, and repeats it while the provider is overloaded.
     fn call(
         &self,
@@ -217,6 +228,7 @@ impl Reviewers<'_> {
                 .then_some(ReviewAnswer::SCHEMA),
             deadline: self.deadline,
             change: Some(&assignment.change),
+            is_private: !self.is_linked(thread),
             ..Call::under(
                 self.contract,
                 &assignment.member,

@@ -353,7 +353,12 @@ impl EventHandler<'_> {
                 Some(block.for_user(driver.wording()))
             }
             Decision::End(ending) => {
-                self.reply.is_unverified |= ending.is_unverified();
+                if ending.is_unverified() {
+                    let has_no_other_warning = self.reply.is_pending || !self.reply.is_unverified;
+                    let is_pending = matches!(ending, Ending::InBackground | Ending::Deferred);
+                    self.reply.is_pending = is_pending && has_no_other_warning;
+                    self.reply.is_unverified = true;
+                }
                 self.reply.has_passed |= matches!(ending, Ending::Passed { .. });
                 ending.for_user(driver.wording())
             }
@@ -388,7 +393,7 @@ impl EventHandler<'_> {
             stored.dormant = stored.person_prompts == turn.person_prompts;
             for (checkout, result) in stopped {
                 if let Stopped::Idle(snapshot) = result {
-                    let baseline = Baseline::of(snapshot, self.gate.environment.now());
+                    let baseline = Baseline::of(checkout, snapshot, self.gate.environment.now());
                     stored
                         .baselines
                         .insert(checkout.root().to_owned(), Ok(baseline));

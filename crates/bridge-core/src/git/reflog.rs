@@ -27,6 +27,10 @@ pub(crate) struct Marks {
     pub time: Timestamp,
     /// By git directory: bytes of the log, or entries for a reftable.
     lengths: BTreeMap<String, u64>,
+    /// By git directory: the newest table of its reftable. Counting entries takes a process, so a length is used again
+    /// for as long as this stays the same.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    tables: BTreeMap<String, String>,
     /// By the directory that all worktrees share: the newest entries of the stash.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     stashes: BTreeMap<String, Vec<String>>,
@@ -117,14 +121,39 @@ impl Move {
 }
 
 impl Marks {
-    pub fn now(repositories: &[Repository], time: Timestamp) -> Self {
+    /// The marks as of `time`, which is now. Any earlier marks in the file `cache` spare it some work.
+    pub fn now(repositories: &[Repository], time: Timestamp, cache: &Path) -> Self {
+        if !repositories
+            .iter()
+            .any(|repository| repository.dirs.has_reftable())
+        {
+            return Self::default().renewed(repositories, time);
+        }
+        let earlier: Self = files::load(cache)
+            .or_log("cannot read the last marks")
+            .flatten()
+            .unwrap_or_default();
+        let marks = earlier.renewed(repositories, time);
+        if marks.tables != earlier.tables {
+            files::save(cache, &marks).or_log("cannot keep the marks");
+        }
+        marks
+    }
+
+    fn renewed(&self, repositories: &[Repository], time: Timestamp) -> Self {
         let mut marks = Self {
             time,
             ..Self::default()
         };
         for Repository { dirs, .. } in repositories {
             for git in git_dirs(dirs) {
-                marks.lengths.insert(name_of(&git), log_length(&git, dirs));
+                // The table is read first. If it then changes, the length is counted again next time.
+                if let Some(table) = newest_table(&git, dirs) {
+                    marks.tables.insert(name_of(&git), table);
+                }
+                marks
+                    .lengths
+                    .insert(name_of(&git), self.length_now(&git, dirs));
             }
             let stashes: Vec<_> = stash_ids(dirs).iter().map(ToString::to_string).collect();
             if !stashes.is_empty() {
@@ -135,6 +164,17 @@ impl Marks {
             }
         }
         marks
+    }
+
+    fn length_now(&self, git: &Path, dirs: &GitDirs) -> u64 {
+        let name = name_of(git);
+        if let Some(table) = self.tables.get(&name)
+            && newest_table(git, dirs).as_ref() == Some(table)
+            && let Some(length) = self.lengths.get(&name)
+        {
+            return *length;
+        }
+        log_length(git, dirs)
     }
 
     pub(super) fn stashes(&self, dirs: &GitDirs) -> Vec<ObjectId> {
@@ -159,7 +199,8 @@ impl Marks {
 
     /// The marks that `repositories` would have had when `self` was taken.
     pub fn extended_to(&self, repositories: &[Repository]) -> Self {
-        let mut marks = Self::now(repositories, self.time);
+        let mut marks = self.renewed(repositories, self.time);
+        marks.tables.clone_from(&self.tables);
         // An entry that was stashed since then is not from before.
         marks.stashes.clone_from(&self.stashes);
         marks.merging.clone_from(&self.merging);
@@ -176,7 +217,7 @@ impl Marks {
     /// Whether a commit, a stash or a worktree may have been made in one of `repositories` since.
     pub fn are_outdated(&self, repositories: &[Repository]) -> bool {
         repositories.iter().any(|Repository { dirs, .. }| {
-            self.lengths.get(&name_of(&dirs.git)) != Some(&log_length(&dirs.git, dirs))
+            self.lengths.get(&name_of(&dirs.git)) != Some(&self.length_now(&dirs.git, dirs))
                 || git_dirs(dirs).any(|git| !self.knows(&git))
                 || may_have_moved(dirs, self.time)
         })
@@ -193,7 +234,7 @@ impl Marks {
             .get(&*git.to_string_lossy())
             .copied()
             .unwrap_or(0);
-        let added = log_length(git, dirs).saturating_sub(mark);
+        let added = self.length_now(git, dirs).saturating_sub(mark);
         if added == 0 {
             Vec::new()
         } else if dirs.has_reftable() {
@@ -343,6 +384,16 @@ fn log_length_at(git: &Path, time: Timestamp) -> Option<u64> {
     let log = std::fs::read(git.join("logs/HEAD")).ok()?;
     let earlier = log.lines_with_terminator().take_while(is_earlier);
     Some(earlier.map(|line| line.len() as u64).sum())
+}
+
+/// The name of the last table that was added to the reftable in `git`, which any change of its HEAD does.
+fn newest_table(git: &Path, dirs: &GitDirs) -> Option<String> {
+    if !dirs.has_reftable() {
+        return None;
+    }
+    // Without the list, the entries are counted each time.
+    let list = std::fs::read_to_string(git.join("reftable/tables.list")).ok()?;
+    list.lines().last().map(str::to_owned)
 }
 
 /// The length of HEAD's reflog in bytes, or in entries for a reftable. A log that cannot be read counts as empty.

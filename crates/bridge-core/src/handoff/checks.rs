@@ -18,7 +18,8 @@ use crate::{
 const CHECK_TIMEOUT: Duration = Duration::from_secs(900);
 /// The variables that a check inherits, besides those that start with `LC_`.
 const CHECK_VARIABLES: &str = "CI COLORTERM COREPACK_HOME FORCE_COLOR HOME LANG LOGNAME NO_COLOR NVM_BIN NVM_DIR NVM_INC \
-    PATH PNPM_HOME SHELL TEMP TERM TMP TMPDIR TZ USER XDG_CACHE_HOME XDG_CONFIG_HOME CARGO_HOME RUSTUP_HOME";
+    PATH PNPM_HOME SHELL TEMP TERM TMP TMPDIR TZ USER XDG_CACHE_HOME XDG_CONFIG_HOME CARGO_HOME RUSTUP_HOME \
+    VIRTUAL_ENV APPDATA COMSPEC LOCALAPPDATA PATHEXT SYSTEMROOT USERPROFILE";
 
 /// A check that runs whichever paths have changed.
 pub(super) fn always(line: String) -> Check {

@@ -223,7 +223,8 @@ impl Handoff {
             prompt: String::new(),
             lane: assignees[0].lane.clone(),
             plans_first: task.deep,
-            baseline: Vec::new(),
+            baseline: checks.clone(),
+            baseline_may_fail: true,
             checks,
             acceptance: Vec::new(),
             skills: None,
@@ -298,6 +299,9 @@ impl Handoff {
                     result.stuck = false;
                     return Ok(result);
                 };
+
+                // The checks have been seen to start.
+                task.plan.baseline.clear();
 
                 let number = result.attempts.len();
                 observer.activity(&format!("attempt {number} failed: {cause}"));

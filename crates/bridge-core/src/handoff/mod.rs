@@ -12,6 +12,7 @@ mod brief;
 mod catalogue;
 mod checks;
 mod delegate;
+mod dependencies;
 mod execute;
 mod glob;
 mod lane;
@@ -28,6 +29,7 @@ mod task;
 mod task_file;
 mod verdict;
 pub(crate) mod workspace;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 

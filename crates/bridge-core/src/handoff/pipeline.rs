@@ -16,6 +16,7 @@ use super::{
     audit::Auditor,
     boundary::{Limits, listed},
     checks::{Acceptance, Checker},
+    dependencies::{Places, explain_missing_command, python_variables},
     iso,
     lane::Lane,
     policy::Watch,
@@ -28,7 +29,7 @@ use crate::{
     gate::ReviewResult,
     git::Trees,
     snapshot::Worktree,
-    sys::{Error, Folder, Lock, LockName, Observer, Result, canonical, files},
+    sys::{Error, Folder, Lock, Observer, Result, canonical, files},
 };
 
 /// The folder, beside the worktrees, that holds the evidence of each run.
@@ -78,8 +79,10 @@ pub(super) struct Plan {
     pub lane: Lane,
     /// Whether the agent is asked for a plan before it is asked to do the task.
     pub plans_first: bool,
-    /// The checks that must pass before the agent starts.
+    /// The checks that run before the agent starts.
     pub baseline: Vec<Check>,
+    /// Whether those need only be able to start, since the task may be to make them pass.
+    pub baseline_may_fail: bool,
     /// The checks that must pass afterwards.
     pub checks: Vec<Check>,
     pub acceptance: Vec<Acceptance>,
@@ -260,13 +263,21 @@ impl Pipeline {
         let environment = handoff.gate.environment();
         let worktree = self.report.worktree.clone();
         observer.activity(&format!("preparing {}", worktree.display()));
-        let git = self
-            .add_worktree(handoff, &plan.base)?
+        let git = handoff
+            .add_worktree(&worktree, &self.report.branch, &plan.base, observer)?
             .with_private_index(artifacts)?;
+        let checkout = handoff.checkout.root();
+        let places = Places {
+            checkout,
+            worktree: &worktree,
+        };
 
         let mut checker = Checker::new(environment, &worktree, observer);
+        checker
+            .extra_variables
+            .extend(python_variables(checkout, &worktree, artifacts)?);
         self.report.baseline_checks = checker.shell(&plan.baseline, &Change::default());
-        self.fail_for_each(Cause::Baseline, failures(&self.report.baseline_checks));
+        self.fail_for_each(Cause::Baseline, self.baseline_failures(plan, &places));
         if self.run.cause.is_some() || !observer.keep_going() {
             return Ok(());
         }
@@ -284,7 +295,7 @@ impl Pipeline {
             None => SkillAudit::default(),
         };
         let watch = Watch::start(handoff, &git, artifacts, &self.run.id)?;
-        checker.extra_variables = watch.variables();
+        checker.extra_variables.extend(watch.variables());
 
         let step = AgentStep {
             environment,
@@ -316,6 +327,14 @@ impl Pipeline {
         self.fail_for_each(Cause::Boundary, skills.violations.clone());
         self.report.skills = Some(skills);
         self.report.git_policy = Some(policy);
+        if plan.baseline_may_fail {
+            // A check that depends on paths has not run before. No further attempt would help it either.
+            let checks = self.report.checks.iter();
+            let reasons = checks
+                .filter_map(|run| places.explain_missing_files(run))
+                .collect();
+            self.fail_for_each(Cause::Baseline, reasons);
+        }
         self.fail_for_each(Cause::Checks, self.check_failures());
 
         if let Some(contract) = &plan.review
@@ -325,6 +344,22 @@ impl Pipeline {
             self.review_patch(handoff, contract, change, &plan.prompt, observer)?;
         }
         Ok(())
+    }
+
+    /// A sentence for each baseline check that keeps the agent from starting.
+    fn baseline_failures(&self, plan: &Plan, places: &Places<'_>) -> Vec<String> {
+        let mut reasons = Vec::new();
+        for run in &self.report.baseline_checks {
+            if !plan.baseline_may_fail {
+                reasons.extend(run.failure());
+            }
+            reasons.extend(
+                places
+                    .explain_missing_files(run)
+                    .or_else(|| explain_missing_command(run)),
+            );
+        }
+        reasons
     }
 
     /// A sentence for each check that failed after the agent had worked.
@@ -388,43 +423,6 @@ impl Pipeline {
             self.fail(Cause::Checks, reason);
         }
         Ok(())
-    }
-
-    /// Makes the run's worktree on a new branch, and fills it with the files of `base`.
-    fn add_worktree<'a>(&self, handoff: &'a Handoff, base: &Base) -> Result<Git<'a>> {
-        let environment = handoff.gate.environment();
-        let checkout = Git::at(environment, handoff.checkout.root())?;
-        let mut add = checkout.command([
-            "-c",
-            "core.sparseCheckout=false",
-            "worktree",
-            "add",
-            "--quiet",
-            "--no-checkout",
-            "-b",
-            &self.report.branch,
-        ]);
-        add.arg(&self.report.worktree).arg(&base.commit);
-        {
-            // Git fails on a worktree that another git has only half made, so they are added one at a time.
-            let _lock = Lock::acquire(&environment.state_dir().lock(LockName::Worktrees))?;
-            checkout.run(add, Vec::new())?;
-        }
-
-        let git = Git::at(environment, &self.report.worktree)?;
-        git.text(&[
-            "-c",
-            "core.sparseCheckout=false",
-            "-c",
-            "checkout.workers=0",
-            "read-tree",
-            "--no-recurse-submodules",
-            "--reset",
-            "-u",
-            &base.tree,
-        ])?;
-        git.copy_submodules(handoff.checkout.root(), &base.tree)?;
-        Ok(git)
     }
 
     /// Saves the agent's work as a patch, and fails the run if that is out of bounds or changes nothing.

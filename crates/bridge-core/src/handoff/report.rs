@@ -155,7 +155,13 @@ impl RunReport {
         let mut parts = self.blockers.clone();
         parts.extend_from_slice(&self.failure_reasons);
 
-        for CheckRun { execution, .. } in self.baseline_checks.iter().chain(&self.checks) {
+        // Once the agent has run, how the checks ended before it is no reason any more.
+        let checks = if self.harness.is_some() {
+            &self.checks
+        } else {
+            &self.baseline_checks
+        };
+        for CheckRun { execution, .. } in checks {
             if execution.passed() {
                 continue;
             }

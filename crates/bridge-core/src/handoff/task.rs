@@ -105,6 +105,7 @@ impl Handoff {
             lane: harness_lane(task.harness),
             plans_first: false,
             baseline: shell_checks(task.baseline_checks),
+            baseline_may_fail: false,
             checks: shell_checks(task.required_checks),
             acceptance,
             skills,

@@ -4,8 +4,11 @@ use std::{ffi::OsStr, path::Path};
 
 use codex_peek_hook_protocol::Host;
 
-use super::support::{HostSupport, check_disable_all_hooks};
-use crate::sys::{Diagnosis, Environment};
+use super::support::{HostSupport, check_disable_all_hooks, check_policy, read_settings};
+use crate::{
+    agent::CLAUDE_POLICY_FOLDER,
+    sys::{Diagnosis, Environment, files},
+};
 
 pub(super) struct Claude;
 
@@ -17,6 +20,26 @@ impl HostSupport for Claude {
     fn check_project_settings(&self, _: &Environment, folder: &Path) -> Option<Diagnosis> {
         let paths = [".claude/settings.local.json", ".claude/settings.json"];
         check_disable_all_hooks(Host::Claude, &paths.map(|path| folder.join(path)))
+    }
+
+    fn diagnose(&self, _: &Environment, _: &Path) -> Option<Diagnosis> {
+        let folder = Path::new(CLAUDE_POLICY_FOLDER);
+        let mut paths = files::list(&folder.join("managed-settings.d")).unwrap_or_default();
+        paths.push(folder.join("managed-settings.json"));
+        check_policy(Host::Claude, &paths, |path| {
+            let policy = read_settings(path);
+            let locked = &policy["strictPluginOnlyCustomization"];
+            if *locked == true
+                || locked
+                    .as_array()
+                    .is_some_and(|kinds| kinds.contains(&"hooks".into()))
+            {
+                return Some("strictPluginOnlyCustomization");
+            }
+            ["disableAllHooks", "allowManagedHooksOnly"]
+                .into_iter()
+                .find(|key| policy[key] == true)
+        })
     }
 
     fn shares_its_settings(&self) -> bool {

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use codex_peek_hook_protocol::Host;
+use toml_edit::{DocumentMut, Item};
 
-use super::HostSupport;
+use super::support::{HostSupport, check_policy};
 use crate::{
     agent::codex_config,
     sys::{Diagnosis, Environment, read_toml},
@@ -22,7 +23,26 @@ impl HostSupport for Codex {
     }
 
     fn enable_hooks(&self) -> &'static str {
-        "Remove `hooks = false` under `[features]`, or `enabled = false` under `[hooks.state]`, in its config.toml."
+        "Remove `hooks = false` or `codex_hooks = false` under `[features]`, or `enabled = false` under `[hooks.state]`, in its config.toml."
+    }
+
+    fn diagnose(&self, environment: &Environment, _: &Path) -> Option<Diagnosis> {
+        let folder = match environment.folder("PROGRAMDATA") {
+            Some(data) if cfg!(windows) => data.join("OpenAI/Codex"),
+            _ => "/etc/codex".into(),
+        };
+        let paths = ["requirements.toml", "managed_config.toml"].map(|name| folder.join(name));
+        check_policy(Host::Codex, &paths, |path| {
+            let policy = read_toml(path);
+            if policy
+                .get("allow_managed_hooks_only")
+                .and_then(Item::as_bool)
+                == Some(true)
+            {
+                return Some("allow_managed_hooks_only");
+            }
+            turns_hooks_off(&policy).then_some("features.hooks")
+        })
     }
 
     fn needs_notes(&self) -> bool {
@@ -38,8 +58,7 @@ impl HostSupport for Codex {
         const REMEDY: &str = "Remove `hooks = false` there.";
 
         let path = folder.join(".codex/config.toml");
-        let has_hooks = read_toml(&path).get("features")?.get("hooks")?.as_bool()?;
-        if has_hooks {
+        if !turns_hooks_off(&read_toml(&path)) {
             return None;
         }
         let message = format!("disabled by {}", path.display());
@@ -53,6 +72,12 @@ impl HostSupport for Codex {
             ))
         }
     }
+}
+
+/// `codex_hooks` is the switch's older name, which counts where the newer is absent.
+fn turns_hooks_off(settings: &DocumentMut) -> bool {
+    let switch = |name: &str| settings.get("features")?.get(name)?.as_bool();
+    switch("hooks").or(switch("codex_hooks")) == Some(false)
 }
 
 /// Codex reads a project's settings only if the user trusts it.

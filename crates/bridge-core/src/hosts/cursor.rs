@@ -1,6 +1,6 @@
 //! Cursor as a host.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use codex_peek_hook_protocol::{HookInput, Host, event::Stop};
 
@@ -35,6 +35,14 @@ impl HostSupport for Cursor {
 
     fn separate_subagent_tool(&self) -> Option<&'static str> {
         Some("Task")
+    }
+
+    fn open_folders(&self, input: &HookInput) -> Vec<PathBuf> {
+        input
+            .workspace_roots()
+            .into_iter()
+            .map(PathBuf::from)
+            .collect()
     }
 
     fn last_message(&self, _: &HookInput, _: &Stop, notes: &Notes) -> String {

@@ -35,37 +35,51 @@ pub(super) fn give_up_hold(reply: &mut Reply, support: &dyn HostSupport) {
 
 /// Makes the reply to a stop one that the host can deliver, and notes how the stop went.
 pub(super) fn finish_stop(reply: &mut Reply, notes: &mut Notes, support: &dyn HostSupport) {
+    let may_end_run = mem::take(&mut notes.may_end_run);
     if reply.holds() {
         notes.holds += 1;
-        if support.shows_holds() {
-            // That the turn is held, and why, is on the screen already.
-            if !reply.is_unverified {
-                reply.for_user.clear();
-            }
-            postpone_messages(reply, notes);
+        let must_be_told = can_show_stops(support) && (reply.is_unverified || may_end_run);
+        if may_end_run {
+            reply.warn("If the run ends here, its work is NOT verified.".into());
+        }
+        if support.shows_holds() && !must_be_told {
+            // That the turn is held, and why, is on the screen already. What still holds later is said again then.
+            reply.for_user.clear();
         }
         return;
     }
 
+    let has_warning = reply.is_unverified && !reply.is_pending;
+    notes.is_idle = true;
+    notes.has_given_up = has_warning;
     if reply.has_passed {
         notes.holds = 0;
     }
-    notes.is_idle = true;
-    reply.for_user.append(&mut notes.untold);
-    // A pass has the last word on the work that an earlier warning was about.
-    reply.is_unverified |= mem::take(&mut notes.has_untold_warning) && !reply.has_passed;
-    if support.host().shows_messages_at(EventKind::Stop) {
-        return;
-    }
 
-    // A hold is the only text that this host shows. It costs a model call, so it is kept for warnings.
-    if reply.is_unverified
-        && let Some(message) = output::user_message(reply)
-    {
-        notes.is_relaying = true;
-        reply.for_implementer.push(format!(
-            "{message}\n\nThis notice is for the user. Pass it on in one sentence, change nothing and run nothing."
-        ));
+    // A pass has the last word on the work that an earlier warning was about.
+    let untold = mem::take(&mut notes.untold);
+    let had_warning = mem::take(&mut notes.has_untold_warning);
+    if !(had_warning && reply.has_passed) {
+        reply.for_user.extend(untold);
     }
-    reply.for_user.clear();
+    if !can_show_stops(support) {
+        if has_warning || (had_warning && !reply.has_passed) {
+            notes.has_given_up = true;
+            relay(reply);
+        }
+        reply.for_user.clear();
+    }
+}
+
+fn can_show_stops(support: &dyn HostSupport) -> bool {
+    support.host().shows_messages_at(EventKind::Stop)
+}
+
+/// Turns what the user must be told into a hold, for a host that shows no other text. That costs a model call.
+pub(super) fn relay(reply: &mut Reply) {
+    if let Some(message) = output::user_message(reply) {
+        reply.for_implementer = vec![format!(
+            "{message}\n\nThis notice is for the user. Pass it on in one sentence, change nothing and run nothing."
+        )];
+    }
 }

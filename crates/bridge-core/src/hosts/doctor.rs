@@ -24,6 +24,35 @@ use crate::{
     sys::{Diagnosis, Error, Folder, Health, Result, files, process},
 };
 
+/// What keeps the hooks that `setup` has installed from running in `checkout`. It only reads files.
+pub(crate) fn hook_problems(checkout: &Checkout) -> Vec<Diagnosis> {
+    let environment = checkout.environment();
+    let Some(setup) = Setup::as_last_seen(environment) else {
+        return Vec::new();
+    };
+    if !setup.program.exists() {
+        let remedy = environment
+            .hints()
+            .after("Install them again.", &Hint::SetUp);
+        return vec![Diagnosis::problem(
+            "Hooks",
+            format!("they run {}, which is gone", setup.program),
+            &remedy,
+        )];
+    }
+
+    let mut found = Vec::new();
+    // An entry that is only out of date still runs.
+    if let Err(error) = setup.check_all_entries(&mut found, |state| state != EntryState::Outdated) {
+        found.push(Diagnosis::problem("Hooks", error, "Mend that file."));
+    }
+    for info in &setup.hosts {
+        found.extend(check_host_settings(info.host, checkout, checkout.root()));
+    }
+    found.retain(|diagnosis| diagnosis.health == Health::Problem);
+    found
+}
+
 impl Setup {
     /// Looks at the hosts, their hooks, the reviewer's login and our state, for work in `project` from `cwd`.
     pub fn diagnose(&self, project: &impl AsRef<Checkout>, cwd: &Path) -> Vec<Diagnosis> {
@@ -99,21 +128,9 @@ impl Setup {
             let remedy = "Install one, or set CLAUDE_BIN or CODEX_BIN.";
             found.push(Diagnosis::problem("Hosts", NO_HOST, remedy));
         }
-        let choices = self.stored_choices()?;
-        let entries = self
-            .installer(choices.unwrap_or_default())?
-            .status()?
-            .entries;
-        for info in &self.hosts {
-            let own: Vec<_> = entries
-                .iter()
-                .filter(|entry| entry.host == info.host)
-                .collect();
-            found.push(check_program(info));
-            if !is_too_old(info) {
-                found.extend(self.check_entries(info.host, &own, choices));
-            }
-        }
+        found.extend(self.hosts.iter().map(check_program));
+        found.extend(self.check_remembered_programs());
+        self.check_all_entries(found, |_| true)?;
         if !self.node_tool_hooks()?.is_empty() {
             let remedy = &self
                 .environment
@@ -126,6 +143,43 @@ impl Setup {
             ));
         }
         Ok(())
+    }
+
+    /// Checks our entries in every host that gets any, leaving out those in a state that does not `matter`.
+    fn check_all_entries(
+        &self,
+        found: &mut Vec<Diagnosis>,
+        matter: fn(EntryState) -> bool,
+    ) -> Result<()> {
+        let choices = self.stored_choices()?;
+        let status = self.installer(choices.unwrap_or_default())?.status()?;
+        for info in self.hosts.iter().filter(|info| !is_too_old(info)) {
+            let own = status
+                .entries
+                .iter()
+                .filter(|entry| entry.host == info.host && matter(entry.state));
+            found.extend(self.check_entries(info.host, &Vec::from_iter(own), choices));
+        }
+        Ok(())
+    }
+
+    /// A host that is started from the desktop finds an agent only where `setup` saw it.
+    fn check_remembered_programs(&self) -> Option<Diagnosis> {
+        let last = Self::as_last_seen(&self.environment)?;
+        let has_moved = |info: &&HostInfo| {
+            let seen = last.hosts.iter().find(|seen| seen.host == info.host);
+            let is_still_there = seen
+                .and_then(|seen| seen.program.as_deref())
+                .is_some_and(Path::exists);
+            info.program.is_some() && !is_still_there
+        };
+        let moved = self.hosts.iter().find(has_moved)?;
+        let message = "is not where the last setup saw it, so a host started from the desktop may not find it";
+        let remedy = self
+            .environment
+            .hints()
+            .after("Note where it is now.", &Hint::Repair);
+        Some(Diagnosis::warning(moved.host, message, &remedy))
     }
 
     /// Whether our `entries` in the settings of `host` are as `setup` made them.

@@ -15,6 +15,7 @@ mod other_agents;
 mod output;
 mod pushes;
 mod qwen;
+mod server_variables;
 mod setup;
 pub(crate) mod shell;
 mod support;
@@ -22,12 +23,12 @@ mod support;
 use codex_peek_hook_protocol::Host;
 
 use self::support::HostSupport;
+pub(crate) use self::{doctor::hook_problems, hook::answer_hook, other_agents::answer_other_agent};
 pub use self::{
     hook::HookAnswer,
     node_tool::Imported,
     setup::{HostInfo, Setup, SetupOptions, SetupPlan},
 };
-pub(crate) use self::{hook::answer_hook, other_agents::answer_other_agent};
 
 fn support_for(host: Host) -> &'static dyn HostSupport {
     match host {

@@ -20,10 +20,13 @@ pub(super) struct Notes {
     pub last_hold: Option<String>,
     /// How often we have held the turn since a person's prompt or a pass.
     pub holds: u32,
-    /// Whether the last hold only brought the user a warning, so that the next stop is the real end of the turn.
-    pub is_relaying: bool,
+    /// Whether the turn has ended with a warning, and only the host or our relay of it keeps the model going. Work
+    /// until the next prompt is then kept for later, so that no further rounds begin.
+    pub has_given_up: bool,
     /// Whether a turn has ended, and no prompt has come since.
     pub is_idle: bool,
+    /// Whether the host may ignore the next hold.
+    pub may_end_run: bool,
     /// How many background tasks have been started, and not been reported as ended.
     pub unlisted_tasks: u32,
     /// The model's last message, if that came in an event of its own.
@@ -52,7 +55,7 @@ impl Notes {
     pub fn start_task(&mut self) {
         self.last_hold = None;
         self.holds = 0;
-        self.is_relaying = false;
+        self.has_given_up = false;
         self.is_idle = false;
         self.response.clear();
         self.last_stop_text = None;

@@ -43,7 +43,8 @@ impl HostSupport for Qwen {
 
     /// It lists only subagents.
     fn starts_unlisted_task(&self, call: &PreToolUse) -> bool {
-        matches!(call.tool(), Tool::Shell { .. }) && call.tool_input["is_background"] == true
+        let is_command = matches!(call.tool(), Tool::Shell { .. });
+        is_command && (call.tool_name == "monitor" || call.tool_input["is_background"] == true)
     }
 
     fn wakes_without_prompt(&self) -> bool {

@@ -1,7 +1,6 @@
 //! Installing and removing our hooks.
 
 use std::{
-    collections::BTreeSet,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -15,14 +14,15 @@ use codex_peek_installer::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Imported, support_for};
+use super::{Imported, server_variables::server_variables, support_for};
 use crate::{
-    agent::{DEFINITIONS, known_agents, locate},
+    agent::{known_agents, locate},
     attribution::Checkout,
     gate::Gate,
     store::{Database, SqliteStore},
     sys::{
-        Environment, Error, Folder, Lock, Result, StateDir, canonical, files, process, side_by_side,
+        Environment, Error, Folder, Lock, Result, SeenAtSetup, StateDir, canonical, files, process,
+        side_by_side,
     },
 };
 
@@ -32,15 +32,6 @@ pub(super) const NO_HOST: &str = "neither Claude Code nor Codex nor any other ho
 const REVIEW_HOOK_SECONDS: u32 = Timeout::MAX.as_secs() as u32 + 300;
 /// Enough for the first snapshot of a tree at the limits.
 const SNAPSHOT_HOOK_SECONDS: u32 = 120;
-/// What the MCP server needs of the user's environment, beside what each reviewer does.
-const SERVER_VARIABLES: &[&str] = &[
-    "CODEX_PEEK_HOME",
-    "XDG_CONFIG_HOME",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-];
-
 /// What the user has chosen. It is remembered, so that a repair installs the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -82,7 +73,7 @@ pub struct SetupPlan {
 #[derive(Debug)]
 pub struct Setup {
     pub(super) environment: Environment,
-    program: Utf8PathBuf,
+    pub(super) program: Utf8PathBuf,
     pub(super) hosts: Vec<HostInfo>,
 }
 
@@ -145,6 +136,45 @@ impl Setup {
             program,
             hosts: hosts.into_iter().flatten().collect(),
         })
+    }
+
+    /// The same as the last `setup` saw, with no program started. There is none before the first.
+    pub(super) fn as_last_seen(environment: &Environment) -> Option<Self> {
+        let seen = SeenAtSetup::load(environment)?;
+        let mut hosts = Vec::new();
+        for host in Host::ALL {
+            if let Some(version) = seen.hosts.get(host.name()) {
+                hosts.push(HostInfo {
+                    host,
+                    program: seen.programs.get(support_for(host).program()).cloned(),
+                    version: version.as_deref().and_then(Version::find_in),
+                });
+            }
+        }
+        Some(Self {
+            environment: environment.clone(),
+            program: utf8(seen.own_program).ok()?,
+            hosts,
+        })
+    }
+
+    /// Notes where the programs are, for hooks that will run with another environment.
+    fn remember_programs(&self) -> Result<()> {
+        let environment = &self.environment;
+        let mut seen = SeenAtSetup {
+            own_program: self.program.clone().into(),
+            folders: SeenAtSetup::general_folders(environment),
+            ..SeenAtSetup::default()
+        };
+        for info in &self.hosts {
+            let version = info.version.as_ref().map(Version::to_string);
+            seen.hosts.insert(info.host.name().into(), version);
+            if let Some(program) = info.program.clone().filter(|path| path.to_str().is_some()) {
+                seen.programs
+                    .insert(support_for(info.host).program().into(), program);
+            }
+        }
+        seen.save(environment)
     }
 
     /// The hosts that were found.
@@ -250,6 +280,7 @@ impl Setup {
         self.environment.require_writable(None)?;
         files::make_folder(&self.environment.state_dir().folder(Folder::Fired))?;
         let changes = self.installer(options)?.plan_install()?.apply()?;
+        self.remember_programs()?;
         files::save(
             &self.environment.state_dir().setup_choices(),
             &SetupOptions {
@@ -270,6 +301,7 @@ impl Setup {
         self.environment.require_writable(None)?;
         let changes = self.uninstaller()?.plan_uninstall()?.apply()?;
         StateDir::remove_own_json(&self.environment.state_dir().setup_choices())?;
+        StateDir::remove_own_json(&self.environment.state_dir().seen_at_setup())?;
         if purge {
             self.purge()?;
         }
@@ -377,24 +409,10 @@ impl Setup {
                 args: vec!["mcp".into()],
                 host: Some(Host::Codex),
                 timeout: Some(REVIEW_HOOK_SECONDS),
-                env_vars: self.server_variables(),
+                env_vars: server_variables(&self.environment),
             });
         }
         manifest
-    }
-
-    fn server_variables(&self) -> Vec<String> {
-        let mut names: BTreeSet<_> = SERVER_VARIABLES
-            .iter()
-            .copied()
-            .map(str::to_owned)
-            .collect();
-        for definition in DEFINITIONS {
-            if let Some(reviewer) = definition.reviewer(&self.environment) {
-                names.extend(reviewer.variables());
-            }
-        }
-        names.into_iter().collect()
     }
 
     /// Deletes what we made in the state folder and nothing else, since `CODEX_PEEK_HOME` may name any folder.

@@ -1,6 +1,6 @@
 //! The trait behind which the gate's hosts differ.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use codex_peek_hook_protocol::{
     HookInput, Host,
@@ -11,7 +11,8 @@ use serde_json::Value;
 use super::notes::Notes;
 use crate::sys::{Diagnosis, Environment, files};
 
-/// Above what any contract allows for one prompt, and below the `loop_limit` that the installer gives Cursor.
+/// The limit where a host has none. It is above what any contract allows for one prompt,
+/// and below the `loop_limit` that the installer gives Cursor.
 const MOST_HOLDS: u32 = 40;
 
 /// What is particular to one host. Each default is that of a host whose hooks tell and take all that the gate needs.
@@ -78,7 +79,12 @@ pub(super) trait HostSupport {
         false
     }
 
-    /// The tool that starts a subagent, if a subagent's events may not name the session that it works for.
+    /// Whether a subagent's events may name a session of its own, and not the one that it works for.
+    fn has_subagent_sessions(&self) -> bool {
+        self.separate_subagent_tool().is_some()
+    }
+
+    /// The tool that starts such a subagent.
     fn separate_subagent_tool(&self) -> Option<&'static str> {
         None
     }
@@ -86,6 +92,11 @@ pub(super) trait HostSupport {
     /// The tool with which the model asks the user, if we cannot read the answers from a transcript.
     fn question_tool(&self) -> Option<&'static str> {
         None
+    }
+
+    /// The folders that are open in the host's window, if it can have several.
+    fn open_folders(&self, _: &HookInput) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// The key in a shell call's input that names the folder to run in.
@@ -98,12 +109,13 @@ pub(super) trait HostSupport {
         false
     }
 
-    /// Whether the end of a background task wakes its model without any prompt event.
+    /// Whether a background task wakes its model without any prompt event. It may do so often, and nothing tells
+    /// that it has ended.
     fn wakes_without_prompt(&self) -> bool {
         false
     }
 
-    /// The text of the plan that is being presented, if the call has less than that. `path` is from the call.
+    /// The file of the plan that is being presented, if the call has less than that. `path` is from the call.
     fn read_plan(&self, _: &Environment, _session: &str, _path: Option<&Path>) -> Option<String> {
         None
     }
@@ -122,6 +134,11 @@ pub(super) trait HostSupport {
 
     /// Whether the user sees the reason for a hold, as a prompt of their own.
     fn shows_holds(&self) -> bool {
+        false
+    }
+
+    /// Whether a stop that follows `call` may end the run although we hold it.
+    fn may_end_run(&self, _call: &PreToolUse) -> bool {
         false
     }
 
@@ -154,4 +171,31 @@ pub(super) fn check_disable_all_hooks(host: Host, paths: &[impl AsRef<Path>]) ->
         }
     }
     None
+}
+
+/// The problem that one of an administrator's files at `paths` keeps the user's hooks from running. `switch_in` names the
+/// setting that does so in a file.
+pub(super) fn check_policy(
+    host: Host,
+    paths: &[PathBuf],
+    switch_in: impl Fn(&Path) -> Option<&'static str>,
+) -> Option<Diagnosis> {
+    let (path, switch) = paths
+        .iter()
+        .find_map(|path| Some((path, switch_in(path)?)))?;
+
+    let command = format!("hook {}", host.name());
+    let runs_us = |path: &PathBuf| {
+        files::read_text(path)
+            .is_ok_and(|text| text.contains("codex-peek") && text.contains(&command))
+    };
+    let allows_managed_hooks = switch.to_lowercase().contains("only");
+    if allows_managed_hooks && paths.iter().any(runs_us) {
+        return None;
+    }
+    Some(Diagnosis::problem(
+        format!("{host} hooks"),
+        format!("turned off by `{switch}` in {}", path.display()),
+        "Ask your administrator to allow them, or to add them to that policy.",
+    ))
 }

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(unix)]
 use crate::hosts::shell::SHELLS;
 
 /// A host's process. Its start time, where the system gives one, tells it from a later process with the same id.
@@ -43,28 +42,60 @@ impl HostProcess {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 impl HostProcess {
     pub(super) fn calling() -> Option<Self> {
+        let mut id = ProcessStat::read(std::process::id())?.parent;
+        // Windows uses an id again, so a chain of parents can be a circle.
+        for _ in 0..8 {
+            let stat = ProcessStat::read(id)?;
+            let name = stat.name.trim_end_matches(".exe");
+            if !SHELLS.contains(&name) && !["cmd", "powershell", "pwsh"].contains(&name) {
+                return Some(Self {
+                    id,
+                    began: Some(stat.start_time),
+                });
+            }
+            id = stat.parent;
+        }
         None
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        false
+        ProcessStat::read(self.id).is_some_and(|stat| Some(stat.start_time) == self.began)
     }
 }
 
-/// The fields that are needed from Linux's `/proc/ID/stat`.
-#[cfg(unix)]
+/// What is needed of a running process.
 struct ProcessStat {
     name: String,
     parent: u32,
     start_time: String,
 }
 
-#[cfg(unix)]
 impl ProcessStat {
-    /// Returns `None` if the process is gone or a zombie, or if the system has no such file.
+    /// Returns `None` if the process is gone.
+    #[cfg(windows)]
+    fn read(id: u32) -> Option<Self> {
+        use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+        let id = Pid::from_u32(id);
+        let mut system = System::new();
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&[id]),
+            true,
+            ProcessRefreshKind::nothing(),
+        );
+        let process = system.process(id)?;
+        Some(Self {
+            name: process.name().to_string_lossy().to_lowercase(),
+            parent: process.parent().map_or(0, Pid::as_u32),
+            start_time: process.start_time().to_string(),
+        })
+    }
+
+    /// Returns `None` if the process is gone or a zombie, or if the system has no `/proc/ID/stat`.
+    #[cfg(unix)]
     fn read(id: u32) -> Option<Self> {
         let text = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
 

@@ -8,7 +8,7 @@ use std::{
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
 use serde::de::DeserializeOwned;
 
-use crate::sys::{Environment, Error, Lock, LockName, Result, StateDir, files};
+use crate::sys::{Environment, Error, Lock, LockName, Result, StateDir, files, is_on_network};
 
 /// A released migration never changes. Add a new one.
 const MIGRATIONS: &[&str] = &[
@@ -70,7 +70,7 @@ impl Database {
         let our_tables = connection
             .and_then(|connection| connection.query_row(sql, [], |row| row.get::<_, u32>(0)));
         if our_tables == Ok(4) {
-            for extension in ["db", "db-wal", "db-shm"] {
+            for extension in ["db", "db-journal", "db-wal", "db-shm"] {
                 files::remove(&path.with_extension(extension))?;
             }
         }
@@ -106,7 +106,24 @@ impl Database {
         if database.version()? < MIGRATIONS.len() {
             database.migrate(environment)?;
         }
+        if !read_only && is_on_network(&database.path) {
+            database.leave_wal_mode()?;
+        }
         Ok(database)
+    }
+
+    /// A write-ahead log needs memory that all its users share, which those on two machines do not have.
+    fn leave_wal_mode(&self) -> Result<()> {
+        match self
+            .connection
+            .pragma_update(None, "journal_mode", "DELETE")
+        {
+            // Another process still has it open in that mode, so a later one will switch.
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(()),
+            result => self.checked(result),
+        }?;
+        // Without that log, only this setting survives a loss of power.
+        self.checked(self.connection.pragma_update(None, "synchronous", "FULL"))
     }
 
     fn migrate(&self, environment: &Environment) -> Result<()> {
@@ -121,7 +138,9 @@ impl Database {
             let reason = "it is another program's database; set CODEX_PEEK_HOME to another folder";
             return Err(Error::damaged(&self.path, reason));
         }
-        self.checked(self.connection.pragma_update(None, "journal_mode", "WAL"))?;
+        if !is_on_network(&self.path) {
+            self.checked(self.connection.pragma_update(None, "journal_mode", "WAL"))?;
+        }
         self.transaction(|| {
             let version = self.version()?;
             for sql in &MIGRATIONS[version..] {

@@ -152,6 +152,9 @@ impl Environment {
             .env_clear()
             .envs(&*self.variables)
             .current_dir(folder);
+        if let Some(path) = self.search_path() {
+            command.env("PATH", path);
+        }
         command
     }
 
@@ -165,7 +168,7 @@ impl Environment {
 
     /// A command line for the shell.
     pub(crate) fn shell(&self, line: &str, folder: &Path) -> Command {
-        let mut command = self.command(if cfg!(windows) { "cmd" } else { "/bin/sh" }, folder);
+        let mut command = self.command(if cfg!(windows) { "cmd.exe" } else { "/bin/sh" }, folder);
         #[cfg(not(windows))]
         command.args(["-c", line]);
         // cmd does not read the backslashes with which an argument's quotes would be escaped.

@@ -5,12 +5,14 @@ mod diagnosis;
 mod environment;
 mod error;
 pub(crate) mod files;
+mod network_files;
 mod or_log;
 mod own_files;
 mod paths;
 mod permissions;
 pub(crate) mod process;
 mod progress;
+mod seen_at_setup;
 mod state_dir;
 mod threads;
 
@@ -35,3 +37,5 @@ pub use self::{
     error::{Error, ErrorKind},
     progress::{Observer, Phase, Step},
 };
+
+pub(crate) use self::{network_files::is_on_network, seen_at_setup::SeenAtSetup};

@@ -151,7 +151,19 @@ fn has_key(name: &str) -> bool {
     let has_hash = key
         .rsplit_once('-')
         .is_some_and(|(_, hash)| hash.len() == 16 && is_hex(hash));
-    has_hash && ["", "json", "toml", "given-up", "damaged", "warning", "task"].contains(&ending)
+    has_hash
+        && [
+            "",
+            "json",
+            "toml",
+            "given-up",
+            "damaged",
+            "warning",
+            "task",
+            "notes",
+            "notes-lock",
+        ]
+        .contains(&ending)
 }
 
 /// Whether it starts with one that [`files::unique_id`] makes.

@@ -118,6 +118,10 @@ impl StateDir {
         self.root.join("setup.json")
     }
 
+    pub fn seen_at_setup(&self) -> PathBuf {
+        self.root.join("programs.json")
+    }
+
     pub fn hidden_sessions(&self) -> PathBuf {
         self.root.join("hidden.json")
     }

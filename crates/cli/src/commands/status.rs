@@ -73,6 +73,9 @@ fn describe(context: &Context, status: &Status) -> String {
     text += &row("Project", &context.display_path(&status.root));
     text += &row("Mode", &status.mode.to_string());
     text += &row("Reviewer", &describe_reviewer(status));
+    for problem in &status.hook_problems {
+        text += &row("Problem", &safe(problem));
+    }
     if let Some(team) = &status.team_contract {
         text += &row("Team", &safe(team.notice()));
     }

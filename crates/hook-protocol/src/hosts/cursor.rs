@@ -91,7 +91,7 @@ fn translate(input: &mut Translation) {
 }
 
 /// On Windows a root is spelled like `/d:/repo`.
-fn without_slash_before_drive(root: &str) -> &str {
+pub(crate) fn without_slash_before_drive(root: &str) -> &str {
     match root.as_bytes() {
         [b'/', drive, b':', ..] if drive.is_ascii_alphabetic() => &root[1..],
         _ => root,

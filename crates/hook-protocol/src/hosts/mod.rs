@@ -5,7 +5,7 @@
 mod claude;
 pub(crate) mod codex;
 mod copilot;
-mod cursor;
+pub(crate) mod cursor;
 mod gemini;
 mod others;
 mod qwen;

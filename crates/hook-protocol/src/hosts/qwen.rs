@@ -30,9 +30,8 @@ pub(super) const PROTOCOL: Protocol = Protocol {
     write_notice: notice,
 };
 
-/// It also has several of Gemini CLI's.
+/// It also has several of Gemini CLI's. `agent` is not one, since a subagent may be another program with no hooks.
 const READ_ONLY_TOOLS: &[&str] = &[
-    "agent",
     "ask_user_question",
     "ask_user_question_async",
     "get_context_remaining",

@@ -111,7 +111,11 @@ impl Adapter for Codex {
         position: &Position,
     ) -> EntryState {
         let config = settings.opened(&target.config_file);
-        if config.is_false(&keys!["features", "hooks"]) {
+        // The switch's older name counts where the newer is absent.
+        let switch = config
+            .get(&keys!["features", "hooks"])
+            .or(config.get(&keys!["features", "codex_hooks"]));
+        if switch == Some(&Value::Bool(false)) {
             return EntryState::Disabled;
         }
         trust::state(config, settings.opened(file), position)

@@ -1,10 +1,12 @@
 //! `claude -p`, with only the tools that its access needs.
 
+mod private_threads;
 mod settings;
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use codex_peek_contract::ReviewerRun;
+use codex_peek_hook_protocol::Version;
 use codex_peek_rollout::{self as rollout, claude::Usage};
 use serde::Deserialize as _;
 use serde_json::Value;
@@ -16,6 +18,7 @@ use super::{
     models::{ask_for_models, items},
     off_limits,
     program::{TOPIC, diagnose_billing, key_in},
+    run_quick_command,
     stream::{run_turn, text_of},
     tokens, variable,
 };
@@ -34,12 +37,28 @@ pub(super) const DEFINITION: Definition = Definition {
 /// The variables that can hold its API key.
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 
+/// The first version that has `--restricted`.
+const OLDEST: Version = Version::new(2, 1, 248);
+
+/// Where an administrator's policy is.
+pub(crate) const POLICY_FOLDER: &str = if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode"
+} else if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
 struct Claude<'a> {
     environment: &'a Environment,
 }
 
 impl Agent for Claude<'_> {
     fn call(&self, call: &Call<'_>) -> Exchange {
+        let home = self.environment.agent_home(rollout::Agent::Claude);
+        if let Thread::Resume(id) | Thread::Fork(id) = call.thread {
+            private_threads::bring_back(&home, id).or_log("cannot bring a thread back");
+        }
         let command = self.command(call, Access::Read);
         let mut exchange = run_turn(command, call, |stream, event| {
             self.read_event(stream, event, call)
@@ -50,6 +69,17 @@ impl Agent for Claude<'_> {
             exchange.run.effort = self.effort_used(thread);
         }
         exchange.run.microdollars = self.cost_of_call(&exchange.run, call.thread);
+
+        if let Err(AgentError::Failed(_)) = exchange.answer
+            && let Err(too_old) = self.require_version(call)
+        {
+            exchange.answer = Err(too_old);
+        }
+        if call.is_private
+            && let Some(thread) = &exchange.run.thread
+        {
+            private_threads::put_away(&home, thread).or_log("cannot put a thread away");
+        }
         exchange
     }
 }
@@ -61,7 +91,10 @@ impl Program for Claude<'_> {
         command.env("CLAUDE_CODE_MAX_RETRIES", "2");
         // Else an `@.env` in a diff or a message would attach that file to the prompt.
         command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-        command.args(["-p", "--strict-mcp-config", "--permission-mode"]);
+        command
+            .arg("-p")
+            .args(strict_mcp_flag())
+            .arg("--permission-mode");
         command.arg(if access == Access::Read {
             "dontAsk"
         } else {
@@ -118,7 +151,6 @@ impl Program for Claude<'_> {
             "-p",
             "--safe-mode",
             "--restricted",
-            "--strict-mcp-config",
             "--input-format",
             "stream-json",
             "--output-format",
@@ -127,11 +159,12 @@ impl Program for Claude<'_> {
         ];
         const REQUEST: &str = r#"{"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}"#;
 
+        let arguments = [ARGUMENTS, strict_mcp_flag().as_slice()].concat();
         let mut models = Vec::new();
         for reply in ask_for_models(
             self.environment,
             DEFINITION.name,
-            ARGUMENTS,
+            &arguments,
             &format!("{REQUEST}\n"),
         )? {
             for model in items(&reply["response"]["response"]["models"]) {
@@ -154,11 +187,27 @@ impl Program for Claude<'_> {
 
 impl ReviewingProgram for Claude<'_> {
     fn variables(&self) -> Vec<String> {
-        let names = ["CLAUDE_BIN", "CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL"];
+        let names = [
+            "ANTHROPIC_BASE_URL",
+            "ANTHROPIC_BEDROCK_BASE_URL",
+            "ANTHROPIC_CUSTOM_HEADERS",
+            "ANTHROPIC_FOUNDRY_API_KEY",
+            "ANTHROPIC_FOUNDRY_RESOURCE",
+            "ANTHROPIC_MODEL",
+            "ANTHROPIC_VERTEX_BASE_URL",
+            "ANTHROPIC_VERTEX_PROJECT_ID",
+            "CLAUDE_BIN",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+            "CLAUDE_CODE_USE_BEDROCK",
+            "CLAUDE_CODE_USE_FOUNDRY",
+            "CLAUDE_CODE_USE_VERTEX",
+            "CLAUDE_CONFIG_DIR",
+        ];
         names.into_iter().chain(KEYS).map(str::to_owned).collect()
     }
 
     fn diagnose(&self, call: &Call<'_>) -> Result<Vec<Diagnosis>, AgentError> {
+        self.require_version(call)?;
         let mut command = self.with_settings(call, Access::Read)?;
         if let Some(key) = key_in(&command, &KEYS)
             && variable(&command, "ANTHROPIC_BASE_URL").is_some()
@@ -177,6 +226,20 @@ impl ReviewingProgram for Claude<'_> {
 }
 
 impl Claude<'_> {
+    fn require_version(&self, call: &Call<'_>) -> Result<(), AgentError> {
+        // A program that cannot say its version has some other fault.
+        let printed = run_quick_command(
+            self.environment,
+            DEFINITION.name,
+            call.folder,
+            &["--version"],
+        );
+        match Version::find_in(&printed.unwrap_or_default()) {
+            Some(version) if version < OLDEST => Err(AgentError::TooOld(OLDEST)),
+            _ => Ok(()),
+        }
+    }
+
     /// The program with the user's login, endpoint, model and denials, and with none of their other settings.
     fn with_settings(&self, call: &Call<'_>, access: Access) -> Result<Command, AgentError> {
         let mut command = locate(self.environment, rollout::Agent::Claude, call.folder)?;
@@ -228,6 +291,12 @@ impl Claude<'_> {
             .or_log("cannot read the reviewer's effort from its log")?
             .effort
     }
+}
+
+/// Claude Code refuses this flag where an administrator lists the MCP servers. `--safe-mode` starts none of those.
+fn strict_mcp_flag() -> Option<&'static str> {
+    let is_managed = Path::new(POLICY_FOLDER).join("managed-mcp.json").exists();
+    (!is_managed).then_some("--strict-mcp-config")
 }
 
 fn read_assistant_message(stream: &mut Stream, message: &Value) {

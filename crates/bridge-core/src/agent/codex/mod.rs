@@ -19,6 +19,7 @@ use super::{
     ReviewingProgram, Stream, Thread, locate,
     models::{ask_for_models, items},
     program::{TOPIC, diagnose_billing},
+    run_quick_command,
     stream::{run_turn, text_of},
     tokens,
 };
@@ -38,11 +39,12 @@ pub(super) const DEFINITION: Definition = Definition {
 const KEYS: [&str; 1] = ["CODEX_API_KEY"];
 
 /// A resumed thread forgets some of these and keeps others, depending on the version, so every call has them all.
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "approval_policy=never",
     "web_search=disabled",
     "notify=[]",
     "features.apps=false",
+    "features.memories=false",
     "features.plugins=false",
     "features.unbounded_connection_retries=false",
 ];
@@ -72,10 +74,21 @@ impl Agent for Codex<'_> {
             }
             Thread::New => None,
         };
+        if call.is_private
+            && let Thread::Resume(id) = call.thread
+        {
+            self.set_archived(call, id, false);
+        }
         let command = self.command(call, Access::Read);
+        let mut is_overruled = false;
         let mut exchange = run_turn(command, call, |stream, event| {
+            is_overruled |= overrules_sandbox(event);
             read_event(stream, event, used_before.unwrap_or_default(), call);
         });
+
+        if is_overruled {
+            exchange.answer = Err(AgentError::NotReadOnly);
+        }
 
         self.complete_from_log(&mut exchange.run);
         if let Some(thread) = &exchange.run.thread
@@ -83,6 +96,11 @@ impl Agent for Codex<'_> {
         {
             // The thread can still be resumed by anyone who names a sandbox.
             debug!("the thread keeps our sandbox, since codex {error}");
+        }
+        if call.is_private
+            && let Some(thread) = &exchange.run.thread
+        {
+            self.set_archived(call, thread, true);
         }
         exchange
     }
@@ -187,7 +205,12 @@ impl Program for Codex<'_> {
 
 impl ReviewingProgram for Codex<'_> {
     fn variables(&self) -> Vec<String> {
-        let names = ["CODEX_BIN", "CODEX_HOME", "OPENAI_API_KEY"];
+        let names = [
+            "CODEX_BIN",
+            "CODEX_HOME",
+            "OPENAI_API_KEY",
+            "OPENAI_BASE_URL",
+        ];
         let mut names: Vec<_> = names.into_iter().chain(KEYS).map(str::to_owned).collect();
         names.extend(provider::key_variables(&codex_config(self.environment)));
         names
@@ -252,6 +275,26 @@ impl Codex<'_> {
         Ok(())
     }
 
+    /// `codex exec resume --last` takes the newest thread that is not archived, so ours are archived between their calls.
+    fn set_archived(&self, call: &Call<'_>, thread: &str, is_wanted: bool) {
+        if self
+            .log_of(thread)
+            .is_none_or(|log| log.is_archived() == is_wanted)
+        {
+            return;
+        }
+        let action = if is_wanted { "archive" } else { "unarchive" };
+        // A thread that stays archived is replaced by a new one.
+        if let Err(reason) = run_quick_command(
+            self.environment,
+            DEFINITION.name,
+            call.folder,
+            &[action, thread],
+        ) {
+            debug!("cannot {action} a thread: {reason}");
+        }
+    }
+
     fn log_of(&self, thread: &str) -> Option<Log> {
         let home = self.environment.agent_home(rollout::Agent::Codex);
         rollout::find(rollout::Agent::Codex, &home, thread)
@@ -285,6 +328,14 @@ pub(crate) fn codex_config(environment: &Environment) -> toml_edit::DocumentMut 
             .agent_home(rollout::Agent::Codex)
             .join("config.toml"),
     )
+}
+
+/// Whether `event` says that a policy has replaced our sandbox. Where the sandbox cannot be tried first, only this tells.
+fn overrules_sandbox(event: &Value) -> bool {
+    let message = event["item"]["message"].as_str().unwrap_or_default();
+    ["`permission_profile`", "`sandbox_mode`"]
+        .iter()
+        .any(|setting| message.contains(&format!("{setting} is disallowed by requirements")))
 }
 
 /// `error` events are mere retries or warnings. Only `turn.completed` and `turn.failed` end a turn.

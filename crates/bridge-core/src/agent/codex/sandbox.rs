@@ -66,6 +66,7 @@ impl Sandbox {
                 AgentError::Failed(reason) => AgentError::Sandbox(reason),
                 other => other,
             }),
+            Err(Refusal::Writable) => Err(AgentError::NotReadOnly),
             Ok(()) | Err(Refusal::CannotTell) => Ok(plain),
         }
     }
@@ -90,22 +91,24 @@ impl Sandbox {
         !self.network && self.denied.is_empty()
     }
 
-    /// Runs a command that does nothing in this sandbox.
+    /// Tries to write in this sandbox. Codex goes on with another if an administrator's policy does not allow ours.
     fn start(
         &self,
         environment: &Environment,
         call: &Call<'_>,
     ) -> Result<Result<(), Refusal>, AgentError> {
+        let scratch = tempfile::tempdir().map_err(|error| AgentError::Failed(error.to_string()))?;
         let mut command = locate(environment, "codex", call.folder)?;
-        command.arg("sandbox");
-        for setting in self
-            .settings()
-            .into_iter()
-            .chain([super::isolation::distrust(call.folder)])
-        {
-            command.arg("-c").arg(setting);
+        command.current_dir(&scratch).arg("sandbox");
+        if self.is_plain() {
+            super::set(
+                &mut command,
+                [r#"default_permissions=":read-only""#.to_owned()],
+            );
+        } else {
+            super::set(&mut command, self.settings());
         }
-        command.args(["--", "/bin/sh", "-c", ":"]);
+        command.args(["--", "/bin/sh", "-c", "true 2>/dev/null >written; :"]);
         let keep_going = || call.observer.keep_going();
         let finished = Process::new(command, call.deadline)
             .while_true(&keep_going)
@@ -115,6 +118,9 @@ impl Sandbox {
         match finished.exit {
             Exit::TimedOut => Err(AgentError::TimedOut),
             Exit::Cancelled => Err(AgentError::Cancelled),
+            Exit::Exited(_) if scratch.path().join("written").exists() => {
+                Ok(Err(Refusal::Writable))
+            }
             Exit::Exited(status) if status.success() => Ok(Ok(())),
             Exit::Exited(status) if status.code() == Some(USAGE_ERROR) => {
                 Ok(Err(Refusal::CannotTell))
@@ -131,6 +137,7 @@ impl Sandbox {
 
 enum Refusal {
     Failed(String),
+    Writable,
     /// This version has no command to try its sandbox with.
     CannotTell,
 }

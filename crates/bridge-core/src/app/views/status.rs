@@ -12,6 +12,8 @@ use serde::Serialize;
 use crate::{
     app::Project,
     gate::{Link, ReviewFiles, TeamContract},
+    hosts::hook_problems,
+    sys::Diagnosis,
     sys::{Phase, Result},
 };
 
@@ -76,6 +78,8 @@ pub struct Status {
     pub language: String,
     /// The contract that the repository carries for its team.
     pub team_contract: Option<TeamContract>,
+    /// What keeps a host from running the hooks here, each with its remedy. The state knows nothing of that host's turns.
+    pub hook_problems: Vec<String>,
     /// The linked session.
     pub link: Option<Link>,
     /// What the running review is doing.
@@ -131,6 +135,24 @@ pub struct TurnInfo {
 }
 
 impl Project {
+    fn hook_problems(&self, mode: Mode) -> Vec<String> {
+        if mode == Mode::Off {
+            return Vec::new();
+        }
+        let describe = |found: Diagnosis| {
+            format!(
+                "{}: {}. {}",
+                found.topic,
+                found.message,
+                found.remedy.unwrap_or_default()
+            )
+        };
+        hook_problems(&self.checkout)
+            .into_iter()
+            .map(describe)
+            .collect()
+    }
+
     /// The turns that are open in this worktree.
     pub fn open_turns(&self) -> Result<Vec<TurnInfo>> {
         let mut open = Vec::new();
@@ -191,6 +213,7 @@ impl Project {
             reviewer: contract.reviewer.agent,
             language: contract.language,
             team_contract: self.team_contract(),
+            hook_problems: self.hook_problems(contract.verify),
             link: self.link()?,
             phase,
             open_turns,

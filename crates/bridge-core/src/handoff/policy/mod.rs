@@ -138,7 +138,7 @@ impl<'a> Watch<'a> {
     /// The `PATH` that puts the wrapper first. The agent gets it, and the checks do not.
     pub fn path(&self) -> (&'static str, OsString) {
         let environment = self.handoff.gate.environment();
-        let inherited = environment.get("PATH").unwrap_or_default();
+        let inherited = &environment.search_path().unwrap_or_default();
 
         let mut folders = vec![self.folder.clone()];
         folders.extend(std::env::split_paths(inherited));
@@ -276,7 +276,7 @@ impl<'a> Watch<'a> {
 /// Writes the wrapper script to `folder` under the name `git`, and returns its hash.
 fn install_wrapper(handoff: &Handoff, git: &Git<'_>, folder: &Path) -> Result<String> {
     let environment = handoff.gate.environment();
-    let real_git = which::which_in("git", environment.get("PATH"), &git.root)
+    let real_git = which::which_in("git", environment.search_path(), &git.root)
         .map_err(|error| Error::Unavailable(format!("git: {error}")))?;
     let assignments = format!(
         "git={} common={}",

@@ -100,6 +100,11 @@ impl HostSupport for Copilot {
         true
     }
 
+    /// Under `-p`, autopilot exits once the model has called this.
+    fn may_end_run(&self, call: &PreToolUse) -> bool {
+        call.tool_name == "task_complete"
+    }
+
     /// All hooks share its limit, so one block is left for another tool's.
     fn max_holds(&self) -> u32 {
         Host::Copilot

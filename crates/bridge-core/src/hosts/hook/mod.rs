@@ -19,7 +19,7 @@ use crate::{
     attribution::{Checkout, ENTRY_LIMIT, Session},
     gate::{Caller, Gate, Reply, SessionEvent},
     store::{Move, follow_move},
-    sys::{OrLog, Result, real_path},
+    sys::{Environment, OrLog, Result, real_path},
 };
 
 /// What a hook prints.
@@ -48,7 +48,7 @@ pub(crate) fn answer_hook(gate: &Gate, entry: Host, input: &HookInput) -> HookAn
     }
 
     let support = support_for(host);
-    let folder = folder_of(support, input);
+    let folder = folder_of(environment, support, input);
     let hook = Hook {
         gate,
         support,
@@ -70,9 +70,18 @@ pub(crate) fn answer_hook(gate: &Gate, entry: Host, input: &HookInput) -> HookAn
     }
 }
 
-/// Where the event takes place. A shell call may name a folder of its own.
-fn folder_of(support: &dyn HostSupport, input: &HookInput) -> PathBuf {
+/// Where the event takes place. A shell call may name a folder of its own, and of a window's folders the first
+/// with the gate on counts.
+fn folder_of(environment: &Environment, support: &dyn HostSupport, input: &HookInput) -> PathBuf {
     let cwd = input.cwd.as_std_path();
+    let roots = support.open_folders(input);
+    if roots.len() > 1 && roots[0] == cwd {
+        let is_gated = |root: &&PathBuf| {
+            Checkout::configured_around(environment, &real_path(root))
+                .is_some_and(|found| found.is_gate_on())
+        };
+        return roots.iter().find(is_gated).unwrap_or(&roots[0]).clone();
+    }
     if let Event::PreToolUse(call) = &input.event
         && let Tool::Shell { .. } = call.tool()
         && let Some(key) = support.command_folder_key()
@@ -116,8 +125,7 @@ impl Hook<'_> {
             return Ok(Reply::default());
         }
         // Where a subagent is a session of its own, it also has a stop of its own.
-        let is_subagents_stop =
-            self.caller.is_subagent && self.support.separate_subagent_tool().is_some();
+        let is_subagents_stop = self.caller.is_subagent && self.support.has_subagent_sessions();
 
         match &self.input.event {
             Event::UserPromptSubmit(prompt) => self.prompt(prompt),
@@ -168,24 +176,26 @@ impl Hook<'_> {
         let event = &self.input.event;
         let is_shown = event.kind().is_none_or(|kind| host.shows_messages_at(kind));
         if !is_shown && !reply.for_user.is_empty() {
-            let kept = self
-                .notes_file()
-                .update(|notes| delivery::postpone_messages(reply, notes));
-            if kept.or_log("cannot keep a message for the stop").is_none() {
-                // The stop will fail in the same way, and say so.
-                reply.for_user.clear();
+            if let Event::Stop(stop) = event {
+                // Our notes have failed, so only the host's own count keeps this from coming back for ever.
+                if stop.loop_count.unwrap_or(0) == 0 {
+                    delivery::relay(reply);
+                }
+            } else {
+                // If this fails, the stop fails in the same way and says so.
+                let kept = self
+                    .notes_file()
+                    .update(|notes| delivery::postpone_messages(reply, notes));
+                kept.or_log("cannot keep a message for the stop");
             }
+            reply.for_user.clear();
         }
 
         let rendered = output::render(reply, host, event);
         if matches!(event, Event::Stop(_)) && reply.holds() {
-            let noted = self.note(|notes| notes.last_hold = Some(rendered.for_implementer));
-            if let Err(error) = noted {
-                // A hold that we would not know again could go on for ever.
-                return host.notice(&format!(
-                    "codex-peek: the gate cannot do its job, so this work is NOT verified: {error}"
-                ));
-            }
+            // If this fails, so does the next stop, which then lets the turn end with a warning.
+            self.note(|notes| notes.last_hold = Some(rendered.for_implementer))
+                .or_log("cannot note a hold");
         }
         rendered.output
     }
@@ -215,7 +225,7 @@ impl Hook<'_> {
     /// is left to the turn that started it.
     fn is_unknown_subagent(&self) -> bool {
         self.caller.is_subagent
-            && self.support.separate_subagent_tool().is_some()
+            && self.support.has_subagent_sessions()
             && !self.session().is_known()
     }
 

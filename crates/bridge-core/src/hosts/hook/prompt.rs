@@ -15,13 +15,16 @@ impl Hook<'_> {
             return Ok(Reply::default());
         }
         let prompt = if submitted.is_task_notification() {
-            self.note(|notes| notes.unlisted_tasks = notes.unlisted_tasks.saturating_sub(1))?;
+            self.note(|notes| {
+                notes.unlisted_tasks = notes.unlisted_tasks.saturating_sub(1);
+                notes.has_given_up = false;
+            })?;
             Prompt::TaskEnded
         } else {
             if !self.caller.is_subagent {
                 self.note(Notes::start_task)?;
             }
-            Prompt::Text(&submitted.prompt)
+            Prompt::Text(submitted.typed())
         };
         let mut reply = self.follow_move()?;
         reply.append(self.gate.begin_turn(&self.caller, prompt));

@@ -23,6 +23,9 @@ impl Hook<'_> {
         } else {
             self.before_tool(call.tool())?
         };
+        if self.support.may_end_run(call) {
+            self.note(|notes| notes.may_end_run = true)?;
+        }
         if !reply.holds() && self.support.starts_unlisted_task(call) {
             self.note(|notes| notes.unlisted_tasks += 1)?;
         }
@@ -52,11 +55,14 @@ impl Hook<'_> {
     pub(super) fn before_tool(&self, tool: Tool<'_>) -> Result<Reply> {
         if let Tool::Plan { plan, path } = tool {
             let path = path.map(AsRef::as_ref);
-            let whole = self
+            let file = self
                 .support
                 .read_plan(self.gate.environment(), self.caller.session, path);
-            let plan = whole.as_deref().or(plan).unwrap_or_default();
-            return Ok(self.gate.before_tool(&self.caller, ToolUse::Plan(plan)));
+            // The user approves what the call says, and the file may be older or say more.
+            let parts: Vec<_> = plan.into_iter().chain(file.as_deref()).collect();
+            return Ok(self
+                .gate
+                .before_tool(&self.caller, ToolUse::Plan(&parts.join("\n\n"))));
         }
         if !tool.can_write() {
             return Ok(Reply::default());
@@ -71,7 +77,7 @@ impl Hook<'_> {
         }
 
         if self.is_unknown_subagent() {
-            return Ok(Reply::default());
+            return Ok(self.before_subagents_call(tool));
         }
 
         let written = tool.written_paths();
@@ -93,6 +99,22 @@ impl Hook<'_> {
             }
         }
         Ok(reply)
+    }
+
+    /// A subagent with a session of its own has no turn whose work could be reviewed before a push.
+    fn before_subagents_call(&self, tool: Tool<'_>) -> Reply {
+        let mut reply = Reply::default();
+        if let Tool::Shell { command } = tool
+            && !pushes_in(command, self.caller.folder, self.gate.environment().home()).is_empty()
+            && let Some(Ok(contract)) = self.checkout_here().map(|checkout| checkout.contract())
+            && contract.verify != Mode::Off
+            && contract.gate.before_push
+        {
+            let reason = "codex-peek reviews work before it is pushed, and cannot do so for a subagent here. \
+                Leave the push to the main agent.";
+            reply.for_implementer.push(reason.into());
+        }
+        reply
     }
 
     fn guard_objection(&self, command: &str) -> Result<Option<String>> {

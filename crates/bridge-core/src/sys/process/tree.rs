@@ -29,8 +29,11 @@ impl ProcessTree {
         let mut command = CommandWrap::from(command);
         #[cfg(unix)]
         command.wrap(process_wrap::std::ProcessGroup::leader());
+        // Windows ends the job when its last handle closes, and so also if we are killed.
         #[cfg(windows)]
-        command.wrap(process_wrap::std::JobObject);
+        command
+            .wrap(process_wrap::std::KillOnDrop)
+            .wrap(process_wrap::std::JobObject);
 
         // The watchdog starts first, so that the child is never left behind if we are killed in between.
         let watchdog = Watchdog::start(&mark)?;

@@ -532,6 +532,7 @@ type Status = {
   reviewer: Members;
   language: string;
   team_contract: TeamContract | null;
+  hook_problems: string[];
   link: Link | null;
   phase: Phase | null;
   open_turns: number;

@@ -1,0 +1,69 @@
+//! Where programs were when the user ran `setup`. A host that is started from the desktop has a bare `PATH`.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Environment, OrLog, Result, files};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SeenAtSetup {
+    /// The program that the hooks run.
+    pub own_program: PathBuf,
+    /// The folders on `PATH` that belong to no project.
+    pub folders: Vec<PathBuf>,
+    /// Each agent's program, by its name.
+    pub programs: BTreeMap<String, PathBuf>,
+    /// The hosts that got hooks, by their names, with their versions.
+    pub hosts: BTreeMap<String, Option<String>>,
+}
+
+impl SeenAtSetup {
+    /// Without a readable record, programs are looked for as if `setup` had never run.
+    pub fn load(environment: &Environment) -> Option<Self> {
+        let loaded = files::load(&environment.state_dir().seen_at_setup());
+        loaded.or_log("cannot read what setup has seen")?
+    }
+
+    pub fn save(&self, environment: &Environment) -> Result<()> {
+        files::save(&environment.state_dir().seen_at_setup(), self)
+    }
+
+    /// The folders on `PATH` that are safe to search in any project.
+    pub fn general_folders(environment: &Environment) -> Vec<PathBuf> {
+        let is_of_a_project = |folder: &Path| {
+            let is_virtual_environment = folder.with_file_name("pyvenv.cfg").exists();
+            is_virtual_environment || folder.ends_with("node_modules/.bin")
+        };
+        let folders = env::split_paths(environment.get("PATH").unwrap_or_default());
+        folders
+            .filter(|folder| {
+                folder.is_absolute() && folder.to_str().is_some() && !is_of_a_project(folder)
+            })
+            .collect()
+    }
+}
+
+impl Environment {
+    /// `PATH`, followed by the folders that only `setup` had there. Whatever `PATH` finds stays the same.
+    pub(crate) fn search_path(&self) -> Option<OsString> {
+        let own = self.get("PATH");
+        let Some(seen) = SeenAtSetup::load(self) else {
+            return own.map(Into::into);
+        };
+        let mut folders: Vec<_> = own.into_iter().flat_map(env::split_paths).collect();
+        for folder in seen.folders {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        // Each folder came out of a `PATH`, so it fits into one.
+        env::join_paths(folders).ok()
+    }
+}
