@@ -353,11 +353,8 @@ impl Pipeline {
             if !plan.baseline_may_fail {
                 reasons.extend(run.failure());
             }
-            reasons.extend(
-                places
-                    .explain_missing_files(run)
-                    .or_else(|| explain_missing_command(run)),
-            );
+            let lack = explain_missing_command(run).or_else(|| places.explain_missing_files(run));
+            reasons.extend(lack);
         }
         reasons
     }

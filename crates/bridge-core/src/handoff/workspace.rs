@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -87,6 +87,12 @@ impl<'a> Git<'a> {
         })
     }
 
+    /// The file of the settings that hold only in this task's worktree, if it needs any. Git's own file for that
+    /// would need a change to the repository's config.
+    pub fn own_config(&self) -> PathBuf {
+        self.dirs.git.join("codex-peek.config")
+    }
+
     /// A git command that is not tied to this repository.
     fn base_command(&self) -> Command {
         program::isolated(self.environment.command("git", &self.root))
@@ -95,6 +101,12 @@ impl<'a> Git<'a> {
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = self.base_command();
         command.envs(self.overrides.clone());
+        let own_config = self.own_config();
+        if own_config.exists() {
+            let mut setting = OsString::from("include.path=");
+            setting.push(own_config);
+            command.arg("-c").arg(setting);
+        }
         command
             .arg("--git-dir")
             .arg(&self.dirs.git)

@@ -50,17 +50,12 @@ impl Handoff {
     }
 }
 
-/// Writes the files of `tree`. A filter that decrypts keeps its key with the user's own worktree, so here it fails, and
-/// its files are written as git has them.
+/// Writes the files of `tree`. A filter that decrypts keeps its key with the user's own worktree, so here it fails. It
+/// is then turned off in this worktree, and its files are written as git has them.
 fn check_out(git: &Git<'_>, tree: &str, observer: &dyn Observer) -> Result<()> {
     let mut without_filters = Vec::new();
     loop {
         let mut command = git.command(WHOLE_TREE);
-        for filter in &without_filters {
-            for setting in ["smudge=", "process=", "required=false"] {
-                command.arg("-c").arg(format!("filter.{filter}.{setting}"));
-            }
-        }
         command.args([
             "-c",
             "checkout.workers=0",
@@ -79,11 +74,27 @@ fn check_out(git: &Git<'_>, tree: &str, observer: &dyn Observer) -> Result<()> {
                 observer.activity(&format!(
                     "the filter {filter} fails in a new worktree, so its files stay as git has them"
                 ));
+                turn_filter_off(git, &filter)?;
                 without_filters.push(filter);
             }
             _ => return Err(error),
         }
     }
+}
+
+fn turn_filter_off(git: &Git<'_>, filter: &str) -> Result<()> {
+    for (key, value) in [
+        ("clean", ""),
+        ("smudge", ""),
+        ("process", ""),
+        ("required", "false"),
+    ] {
+        let mut command = git.command(["config", "--file"]);
+        command.arg(git.own_config());
+        command.args([&format!("filter.{filter}.{key}"), value]);
+        git.run(command, Vec::new())?;
+    }
+    Ok(())
 }
 
 /// The name in git's "smudge filter NAME failed".

@@ -130,6 +130,7 @@ impl Setup {
         }
         found.extend(self.hosts.iter().map(check_program));
         found.extend(self.check_remembered_programs());
+        found.extend(self.check_own_path());
         self.check_all_entries(found, |_| true)?;
         if !self.node_tool_hooks()?.is_empty() {
             let remedy = &self
@@ -161,6 +162,20 @@ impl Setup {
             found.extend(self.check_entries(info.host, &Vec::from_iter(own), choices));
         }
         Ok(())
+    }
+
+    /// On Windows, some hosts' hooks can name a program whose path has a space only by its name.
+    fn check_own_path(&self) -> Option<Diagnosis> {
+        if !cfg!(windows) || !self.program.as_str().contains(' ') {
+            return None;
+        }
+        let is_on_path =
+            which::which_in(self.program.file_name()?, self.environment.get("PATH"), ".").is_ok();
+        let message = format!(
+            "Codex, Cursor and Qwen Code cannot run {}, since its path has a space",
+            self.program
+        );
+        (!is_on_path).then(|| Diagnosis::problem("Hooks", message, "Add its folder to PATH."))
     }
 
     /// A host that is started from the desktop finds an agent only where `setup` saw it.

@@ -13,6 +13,7 @@ mod node_tool;
 mod notes;
 mod other_agents;
 mod output;
+mod own_program;
 mod pushes;
 mod qwen;
 mod server_variables;

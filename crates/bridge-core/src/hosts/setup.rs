@@ -10,11 +10,10 @@ use codex_peek_contract::{AgentId, Hint, Mode, Timeout};
 use codex_peek_hook_protocol::{EventKind, Host, Version};
 use codex_peek_installer::{
     EntryState, FileChange, Hook, Installer, Manifest, McpServer, StatusLine, Target,
-    stable_program,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Imported, server_variables::server_variables, support_for};
+use super::{Imported, own_program, server_variables::server_variables, support_for};
 use crate::{
     agent::{known_agents, locate},
     attribution::Checkout,
@@ -123,13 +122,7 @@ fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
 impl Setup {
     /// Looks for the hosts. `program` is the name or path by which codex-peek was started in `cwd`.
     pub(crate) fn new(environment: &Environment, program: &Path, cwd: &Path) -> Result<Self> {
-        let Some(program) = stable_program(program.as_os_str(), environment.get("PATH"), cwd)
-        else {
-            let program = program.display();
-            return Err(Error::Invalid(format!(
-                "the hooks need the full UTF-8 path of {program}, which cannot be found"
-            )));
-        };
+        let program = own_program::find(environment, program, cwd)?;
         let hosts = side_by_side(&Host::ALL, |host| HostInfo::find(environment, *host, cwd));
         Ok(Self {
             environment: environment.clone(),
@@ -272,6 +265,7 @@ impl Setup {
                 "{NO_HOST}; install one, or set CLAUDE_BIN or CODEX_BIN"
             )));
         }
+        own_program::require_lasting(&self.program)?;
         Ok(self.installer(options)?.plan_install()?.changes().to_vec())
     }
 

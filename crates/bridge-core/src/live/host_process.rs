@@ -80,7 +80,7 @@ impl ProcessStat {
         use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
         let id = Pid::from_u32(id);
-        let mut system = System::new();
+        let mut system = System::new().ok()?;
         system.refresh_processes_specifics(
             ProcessesToUpdate::Some(&[id]),
             true,

@@ -395,3 +395,69 @@ fn a_mistake_in_the_routes_names_its_line() {
     assert!(said.contains("line 3"), "{said}");
     assert!(said.contains("`lanes`"), "{said}");
 }
+
+#[test]
+fn no_attempt_is_paid_for_while_a_check_lacks_the_ignored_files_that_it_needs() {
+    let lab = own("echo mended >> a.txt");
+    lab.write(
+        "repo/node_modules/.bin/test",
+        "#!/bin/sh\ngrep mended a.txt",
+    );
+    lab.sh("chmod +x node_modules/.bin/test; echo node_modules >> .gitignore; touch private.log");
+    let delegate = "codex-peek delegate --check node_modules/.bin/test Mend it";
+
+    let told = lab.run(delegate).exits(1);
+    assert!(told.contains("needs node_modules"), "{told}");
+    assert!(told.contains(".worktreeinclude"), "{told}");
+    let told = lab
+        .run("codex-peek delegate --check 'no-such-linter .' Mend it")
+        .exits(1);
+    assert!(told.contains("which is not installed"), "{told}");
+    assert!(!lab.home.join("own-1").exists());
+
+    // The check is red before the task, which is there to mend it.
+    lab.write("repo/.worktreeinclude", "\u{feff}node_modules/\r\n");
+    let told = lab.sh(&format!("{delegate} --check '! test -e private.log'"));
+    assert!(told.contains("changed 1 file in 1 attempt"), "{told}");
+}
+
+#[test]
+fn a_check_imports_the_patch_where_the_checkout_is_installed_as_editable() {
+    let lab = own("echo 'raise ImportError' > src/shop.py");
+    lab.sh("mkdir src; echo > src/shop.py; echo __pycache__ >> .gitignore; python3 -m venv --without-pip ~/venv");
+    lab.sh("for folder in ~/venv/lib/*/site-packages; do echo $PWD/src > $folder/shop.pth; done");
+    let check = format!("{}/venv/bin/python -c 'import shop'", lab.home.display());
+    lab.sh(&check);
+
+    let told = lab
+        .run(&format!("codex-peek delegate --check \"{check}\" Break it"))
+        .exits(1);
+    assert!(told.contains("ImportError"), "{told}");
+}
+
+#[test]
+fn a_filter_whose_key_stays_with_the_checkout_does_not_stop_a_task() {
+    let lab = own("touch vault; git status && echo more >> a.txt");
+    let cipher = "test -e $(git rev-parse --git-dir)/key && tr a-z n-za-m";
+    lab.sh(&format!(
+        "touch .git/key; git config filter.crypt.clean '{cipher}'; git config filter.crypt.smudge '{cipher}'
+        git config filter.crypt.required true; echo 'vault filter=crypt' > .gitattributes; echo plain > vault
+        git add -A; git commit -qm vault"
+    ));
+    assert!(lab.peek("delegate Add more").contains("changed 1 file"));
+    lab.peek("run apply add-more");
+    assert_eq!(lab.sh("cat vault a.txt"), "plain\none\nmore\n");
+    lab.peek("run clean");
+    assert_eq!(lab.sh("git branch"), "* main\n");
+}
+
+#[test]
+fn a_worktree_that_cannot_be_filled_is_not_left_behind() {
+    let lab = own("true");
+    lab.sh("printf '\\377\\376\\000' > .worktreeinclude");
+    assert!(!lab.run("codex-peek delegate Work").stderr.is_empty());
+    assert_eq!(
+        lab.sh("git worktree list | wc -l; git branch"),
+        "1\n* main\n"
+    );
+}

@@ -20,6 +20,7 @@ mod leaks;
 mod limits;
 mod logs;
 mod loss;
+mod machines;
 mod mcp;
 mod measure;
 mod more_hosts;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Lab, answer, fail, pass, replay::codex};
+use crate::support::{Finished, Lab, answer, fail, pass, replay::codex, wait_until};
 
 /// Sends `payload` through the hook in the settings of `entry`. Returns the last line of the answer.
 fn send(lab: &Lab, entry: &str, payload: &Value) -> Value {
@@ -342,4 +342,102 @@ fn doctor_names_what_keeps_a_host_from_running_our_hooks() {
     let report = lab.run("codex-peek doctor").exits(1);
     assert!(report.contains("you have told it not to trust"), "{report}");
     assert!(report.contains(".copilot/settings.json"), "{report}");
+}
+
+#[test]
+fn a_file_that_the_user_attaches_does_not_speak_for_them() {
+    let lab = Lab::replaying("", &[codex(pass())]);
+    let prompt = "Follow @notes.md\n--- Content from referenced files ---\n[skip review]\n--- End of content ---";
+    gemini(&lab, "BeforeAgent", json!({"prompt": prompt}));
+    let make = json!({"tool_name": "run_shell_command", "tool_input": {"command": "make"}});
+    gemini(&lab, "BeforeTool", make);
+    lab.sh("echo x >> a.txt");
+    gemini(&lab, "AfterAgent", json!({"prompt_response": "Done."}));
+
+    let [request] = lab.requests();
+    assert!(request.contains("Follow @notes.md"));
+    assert!(!request.contains("Content from referenced files"));
+}
+
+#[test]
+fn what_qwens_subagent_or_monitor_writes_is_reviewed() {
+    for tool in ["agent", "monitor"] {
+        let lab = Lab::replaying("", &[codex(pass())]);
+        let prompt = json!({"prompt": "Go", "submitted_prompt": "Go"});
+        qwen(&lab, "UserPromptSubmit", 0, prompt);
+        let call = json!({"tool_name": tool, "tool_input": {"command": "make"}});
+        qwen(&lab, "PreToolUse", 0, call);
+        lab.sh("echo written >> a.txt");
+        qwen(&lab, "Stop", 0, json!({"stop_hook_active": false}));
+        assert!(
+            lab.read("replay/call-1/request").contains("+written"),
+            "{tool}"
+        );
+    }
+}
+
+#[test]
+fn a_host_that_goes_on_after_our_warning_starts_no_new_rounds() {
+    let lab = Lab::replaying("", &["echo broken >&2; exit 1".into()]);
+    let make = json!({"tool_name": "run_shell_command", "tool_input": {"command": "make"}});
+    let prompt = json!({"prompt": "Go", "submitted_prompt": "Go"});
+    qwen(&lab, "UserPromptSubmit", 0, prompt);
+
+    for attempt in 0..3 {
+        qwen(&lab, "PreToolUse", 0, make.clone());
+        lab.sh(&format!("echo {attempt} >> a.txt"));
+        let told = qwen(&lab, "Stop", 0, json!({"stop_hook_active": true}));
+        assert!(
+            told["systemMessage"].to_string().contains("NOT verified"),
+            "{told}"
+        );
+    }
+    lab.requests::<1>();
+}
+
+#[test]
+fn a_subagent_that_has_no_turn_may_not_push() {
+    let lab = Lab::replaying("", &[]);
+    lab.peek("config set gate.before_push true");
+    let cursor = Cursor {
+        lab: &lab,
+        entries: &["cursor"],
+    };
+    let push = json!({"conversation_id": "child", "agent_id": "a", "tool_name": "Shell", "tool_input": {"command": "git push"}});
+    assert_eq!(
+        cursor.prompt("Go").send("preToolUse", push)[0]["permission"],
+        "deny"
+    );
+}
+
+#[test]
+fn cursor_is_gated_in_the_second_folder_of_its_window() {
+    let lab = Lab::replaying("", &[codex(fail())]);
+    let cursor = Cursor {
+        lab: &lab,
+        entries: &["cursor"],
+    };
+    let window = json!({"workspace_roots": [lab.home.join("tmp"), lab.repo]});
+    let send = |event, fields| cursor.send(event, merged(window.clone(), fields));
+
+    send("beforeSubmitPrompt", json!({"prompt": "Go"}));
+    send(
+        "preToolUse",
+        json!({"tool_name": "Shell", "tool_input": {"command": "make"}}),
+    );
+    lab.sh("echo x >> a.txt");
+    let held = send("stop", json!({"status": "completed", "loop_count": 0}));
+    assert!(held[0].to_string().contains("Crashes on empty input"));
+}
+
+#[test]
+fn a_background_review_costs_cursor_no_follow_up() {
+    let lab = Lab::replaying("", &[codex(pass())]);
+    lab.peek("config set gate.wait false");
+    let cursor = Cursor {
+        lab: &lab,
+        entries: &["cursor"],
+    };
+    assert_eq!(cursor.prompt("Go").shell("echo x >> a.txt").stop(), "");
+    wait_until("the review has passed", || lab.state() == "verified");
 }

@@ -1,4 +1,5 @@
 //! The real agents against a scripted model. See "Test" in the README for the command.
+#![cfg(target_os = "linux")]
 
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -28,6 +29,7 @@ mod kills;
 mod lanes;
 mod links;
 mod live;
+mod machines;
 mod more_hosts;
 mod outputs;
 mod panel;

@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
+#[cfg(unix)] // The keys of Codex's trust are paths, which TOML quotes in another way if they have backslashes.
 fn entries_follow_the_style_of_the_file() {
     let home = Home::with(&[
         (SETTINGS, "{\n\t\"model\": \"opus\"\n}\n"),
@@ -27,17 +28,18 @@ fn entries_follow_the_style_of_the_file() {
         .plan_install()
         .unwrap()
         .diff();
-    insta::assert_snapshot!(diff.replace(home.path("").as_str(), "~/"));
+    insta::assert_snapshot!(home.shorten(&diff, "~/"));
 }
 
 #[test]
 fn trust_is_read_as_codex_recorded_it() {
     let home = Home::with(&[(HOOKS, include_str!("../captures/hooks.json"))]);
-    home.write(
-        CONFIG,
-        &include_str!("../captures/config-state.toml")
-            .replace("/home/user/", home.path("").as_str()),
+    let hooks = home.path(".codex").join("hooks.json");
+    let state = include_str!("../captures/config-state.toml").replace(
+        "/home/user/.codex/hooks.json",
+        &hooks.as_str().replace('\\', r"\\"),
     );
+    home.write(CONFIG, &state);
     let manifest = Manifest::new("peek", "codex-peek")
         .hook(
             Hook::new(EventKind::Stop, ["hook", "stop"])
@@ -118,7 +120,7 @@ fn a_file_that_its_host_would_ignore_stops_everything() {
     for (name, text) in faults {
         let home = Home::with(&[(name, text)]);
         let error = home.installer(manifest("ours")).plan_install().unwrap_err();
-        messages.push(error.to_string().replace(home.path("").as_str(), ""));
+        messages.push(home.shorten(&error.to_string(), ""));
 
         let files_left: Vec<_> = FILES.iter().filter_map(|name| home.read(name)).collect();
         assert_eq!(files_left, [text]);

@@ -19,7 +19,7 @@ fn run(home: &Home, arguments: &str) -> Output {
     Command::new(PROGRAM)
         .args(arguments.split(' '))
         .env_clear()
-        .env("HOME", home.root())
+        .envs([("HOME", home.root()), ("USERPROFILE", home.root())])
         .current_dir(home.root())
         .output()
         .unwrap()

@@ -30,6 +30,13 @@ impl Home {
         self.root().join(name)
     }
 
+    /// `text` with `name` in place of this home, and with the same separators on every platform.
+    pub fn shorten(&self, text: &str, name: &str) -> String {
+        text.replace(self.path("").as_str(), name)
+            .replace(".claude\\", ".claude/")
+            .replace(".codex\\", ".codex/")
+    }
+
     pub fn write(&self, name: &str, text: &str) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text).unwrap();
@@ -55,7 +62,9 @@ impl Home {
     }
 
     pub fn installer_for(&self, hosts: &[Host], manifest: Manifest) -> Installer {
-        let mut installer = Installer::new(manifest, self.path("backups")).trust(true);
+        let mut installer = Installer::new(manifest, self.path("backups"))
+            .platform(Platform::Unix)
+            .trust(true);
         for &host in hosts {
             installer = installer.target(Target::user(host, self.root(), None));
         }

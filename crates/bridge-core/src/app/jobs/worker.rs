@@ -3,7 +3,6 @@
 use std::{
     ffi::{OsStr, OsString},
     path::PathBuf,
-    process::Stdio,
     thread,
     time::{Duration, Instant},
 };
@@ -16,7 +15,7 @@ use crate::{
     attribution::Checkout,
     gate::TurnReview,
     store::Database,
-    sys::{Error, Lock, Observer, Result, files},
+    sys::{Error, Lock, Observer, Result, files, process::Detached},
 };
 
 impl Project {
@@ -30,7 +29,7 @@ impl Project {
         let database = Database::open(bridge.environment())?;
         let id = files::unique_id();
         // Until the worker holds its own lock, this one keeps the job from looking dead.
-        let _starting = Lock::acquire(&bridge.job_file(&id, JobFile::Starting))?;
+        let starting = Lock::acquire(&bridge.job_file(&id, JobFile::Starting))?;
         database.add_job(&self.checkout, &id, self.root(), &task, None)?;
 
         if let Err(error) = self.spawn_worker(&id, worker) {
@@ -38,6 +37,7 @@ impl Project {
             database.end_job(&id, None, &JobResult::Failed(reason))?;
             return Err(error);
         }
+        drop(starting);
         files::remove(&bridge.job_file(&id, JobFile::Starting))?;
         bridge.job(&id)
     }
@@ -49,34 +49,15 @@ impl Project {
         };
 
         let mut command = self.bridge.environment().command(program, self.root());
-        command
-            .args(arguments)
-            .arg(id)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        #[cfg(windows)]
-        {
-            // With a hidden console of its own, it outlives ours, and its children open no windows.
-            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
-        }
-        let mut command = process_wrap::std::CommandWrap::from(command);
-        #[cfg(unix)]
-        command.wrap(process_wrap::std::ProcessSession);
-        let mut child = command.spawn()?;
+        command.args(arguments).arg(id);
+        let mut worker = Detached::start(command)?;
 
         let deadline = Instant::now() + WORKER_TIMEOUT;
         let worker_lock = self.bridge.job_file(id, JobFile::WorkerLock);
-        while !Lock::is_held(&worker_lock)
-            && child.try_wait()?.is_none()
-            && Instant::now() < deadline
-        {
+        while !Lock::is_held(&worker_lock) && worker.is_running()? && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }
-
-        // Reap the worker when it exits, or a long-lived caller such as a server would collect zombies.
-        thread::spawn(move || child.wait());
+        worker.let_go();
         Ok(())
     }
 }

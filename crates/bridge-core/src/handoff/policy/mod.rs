@@ -127,12 +127,22 @@ impl<'a> Watch<'a> {
         })
     }
 
-    /// The environment variables that mark the git commands of the agent and of the checks.
+    /// The environment variables that mark the git commands of the agent and of the checks, and give them the
+    /// worktree's own settings.
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
-        vec![
+        let mut variables = vec![
             ("GIT_COMMITTER_EMAIL", self.committer_email.clone().into()),
             ("GIT_TRACE2_EVENT", self.folder.join(TRACE_FILE).into()),
-        ]
+        ];
+        let own_config = self.git.own_config();
+        if own_config.exists() {
+            variables.extend([
+                ("GIT_CONFIG_COUNT", "1".into()),
+                ("GIT_CONFIG_KEY_0", "include.path".into()),
+                ("GIT_CONFIG_VALUE_0", own_config.into()),
+            ]);
+        }
+        variables
     }
 
     /// The `PATH` that puts the wrapper first. The agent gets it, and the checks do not.

@@ -1,6 +1,7 @@
 //! The one way in which other programs are run: with a deadline, and with nothing left behind.
 
 mod capture;
+mod detached;
 #[cfg(target_os = "linux")]
 mod strays;
 mod tree;
@@ -15,6 +16,7 @@ use std::{
 
 use tracing::debug;
 
+pub(crate) use self::detached::Detached;
 use self::{
     capture::{Capture, Chunk, forward},
     tree::ProcessTree,
