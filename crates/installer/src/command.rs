@@ -159,6 +159,16 @@ impl Command {
         words.is_some() && words == shlex::split(wanted)
     }
 
+    /// The path at which `line` names this command's program.
+    pub fn program_in(&self, line: &str) -> Option<Utf8PathBuf> {
+        let words = match &self.home {
+            Some(home) => shlex::split(&expand_home(line, home.as_str())),
+            None => shlex::split(line),
+        };
+        let program = words?.into_iter().find(|word| self.matches_program(word))?;
+        Some(program.into())
+    }
+
     /// Whether `line` is this command, wherever the program was installed.
     pub fn matches_line(&self, line: &str) -> bool {
         let Some(words) = shlex::split(line) else {

@@ -9,6 +9,7 @@
 //!
 //! Some hosts have no groups. There each handler is in the event's list, and is treated as a group of its own.
 
+use camino::Utf8PathBuf;
 use codex_peek_hook_protocol::{EventKind, Host};
 use serde_json::{Map, Value, json};
 
@@ -126,6 +127,12 @@ impl WantedHook {
         let wanted = self.handler_at(document, position);
         let is_as_wanted = |key: &str| document.get(&child(&handler, key)) == wanted.get(key);
         is_as_wanted("command") && self.format.setting_keys.iter().copied().all(is_as_wanted)
+    }
+
+    /// The copy of our program that the handler at `position` runs.
+    pub fn program_at(&self, document: &Document, position: &Position) -> Option<Utf8PathBuf> {
+        let line = document.get(&child(&position.handler_path(), "command"))?;
+        self.command.program_in(line.as_str()?)
     }
 
     /// What the handler at `position` should be. A command that already does the same keeps its spelling.

@@ -214,15 +214,19 @@ impl Installer {
         let ours = self.our_handlers(target, document);
         let Pairing { pairs, surplus } = hooks::pair(document, &wanted, ours);
 
-        let entry = |event: &str, state| Entry {
+        let entry = |event: &str, state, program| Entry {
             host: target.host,
             file: file.to_owned(),
             what: format!("{event} hook"),
             state,
+            program,
         };
 
         let mut entries = Vec::new();
         for (hook, position) in pairs {
+            let program = position
+                .as_ref()
+                .and_then(|position| hook.program_at(document, position));
             let state = match position {
                 None => EntryState::Missing,
                 Some(position) if !hook.is_up_to_date(document, &position) => EntryState::Outdated,
@@ -230,10 +234,10 @@ impl Installer {
                     .adapter()
                     .hook_state(settings, target, file, &position),
             };
-            entries.push(entry(hook.event.name(), state));
+            entries.push(entry(hook.event.name(), state, program));
         }
         for position in surplus {
-            entries.push(entry(&position.event, EntryState::Outdated));
+            entries.push(entry(&position.event, EntryState::Outdated, None));
         }
         Ok(entries)
     }
@@ -251,6 +255,7 @@ impl Installer {
                 file: service.file,
                 what: service.label,
                 state,
+                program: None,
             });
         }
         Ok(entries)

@@ -33,6 +33,10 @@ pub struct Entry {
     pub what: String,
     /// Whether it is in force.
     pub state: EntryState,
+    /// For a hook that is there, the copy of the manifest's program that it runs. That may be another copy than the
+    /// manifest names, or one that is gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Utf8PathBuf>,
 }
 
 /// Whether an entry is in force.

@@ -22,6 +22,13 @@ const EDITORS: [&str; 9] = [
     ".antigravity",
 ];
 
+/// Whether `program` is inside an extension.
+pub(super) fn holds(home: &Path, program: &Path) -> bool {
+    EDITORS
+        .iter()
+        .any(|editor| program.starts_with(home.join(editor).join("extensions")))
+}
+
 /// The program of `agent` in the newest extension that has one.
 pub(super) fn find(home: &Path, agent: &str) -> Option<PathBuf> {
     let (prefix, inner) = match agent {

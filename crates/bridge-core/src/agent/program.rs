@@ -151,9 +151,9 @@ pub(crate) fn locate(
     if program.is_none() && chosen.is_none() {
         let seen =
             SeenAtSetup::load(environment).and_then(|mut seen| seen.programs.remove(&default));
-        // An extension's folder goes away with its next version.
+        // An extension gets a new folder with each version, so its program is sought afresh.
         program = seen
-            .filter(|program| program.is_file())
+            .filter(|program| program.is_file() && !extensions::holds(environment.home(), program))
             .or_else(|| extensions::find(environment.home(), &default));
     }
     match program {

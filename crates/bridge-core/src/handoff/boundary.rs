@@ -52,6 +52,8 @@ pub enum ViolationReason {
     SymlinkEscape,
     /// It is a submodule with changes, which no patch of the outer repository can hold.
     InsideSubmodule,
+    /// Its filter needs a key that the worktree lacks, so the agent saw it encrypted.
+    Encrypted,
 }
 
 impl std::fmt::Display for Violation {

@@ -9,6 +9,7 @@ mod apply;
 mod audit;
 mod boundary;
 mod brief;
+mod cannot_start;
 mod catalogue;
 mod checks;
 mod delegate;

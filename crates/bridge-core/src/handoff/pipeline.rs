@@ -15,14 +15,16 @@ use super::{
     agent_step::AgentStep,
     audit::Auditor,
     boundary::{Limits, listed},
+    cannot_start,
     checks::{Acceptance, Checker},
-    dependencies::{Places, explain_missing_command, python_variables},
+    dependencies::python_variables,
     iso,
     lane::Lane,
     policy::Watch,
     pretty, sha256,
     skills::Skills,
     workspace::{Git, difference},
+    worktree::{paths_without_filter, restore},
 };
 use crate::{
     attribution::Checkout,
@@ -266,18 +268,15 @@ impl Pipeline {
         let git = handoff
             .add_worktree(&worktree, &self.report.branch, &plan.base, observer)?
             .with_private_index(artifacts)?;
-        let checkout = handoff.checkout.root();
-        let places = Places {
-            checkout,
-            worktree: &worktree,
-        };
-
+        let checkout = Git::at(environment, handoff.checkout.root())?;
+        let watch = Watch::start(handoff, &git, artifacts, &self.run.id)?;
         let mut checker = Checker::new(environment, &worktree, observer);
+        checker.extra_variables = watch.variables();
         checker
             .extra_variables
-            .extend(python_variables(checkout, &worktree, artifacts)?);
-        self.report.baseline_checks = checker.shell(&plan.baseline, &Change::default());
-        self.fail_for_each(Cause::Baseline, self.baseline_failures(plan, &places));
+            .extend(python_variables(&checkout.root, &worktree, artifacts)?);
+
+        self.run_baseline(plan, &checker, &checkout, &git)?;
         if self.run.cause.is_some() || !observer.keep_going() {
             return Ok(());
         }
@@ -294,8 +293,6 @@ impl Pipeline {
             Some(skills) => skills.stage(artifacts)?,
             None => SkillAudit::default(),
         };
-        let watch = Watch::start(handoff, &git, artifacts, &self.run.id)?;
-        checker.extra_variables.extend(watch.variables());
 
         let step = AgentStep {
             environment,
@@ -329,10 +326,7 @@ impl Pipeline {
         self.report.git_policy = Some(policy);
         if plan.baseline_may_fail {
             // A check that depends on paths has not run before. No further attempt would help it either.
-            let checks = self.report.checks.iter();
-            let reasons = checks
-                .filter_map(|run| places.explain_missing_files(run))
-                .collect();
+            let reasons = self.why_they_cannot_start(&self.report.checks, &checkout)?;
             self.fail_for_each(Cause::Baseline, reasons);
         }
         self.fail_for_each(Cause::Checks, self.check_failures());
@@ -346,17 +340,36 @@ impl Pipeline {
         Ok(())
     }
 
-    /// A sentence for each baseline check that keeps the agent from starting.
-    fn baseline_failures(&self, plan: &Plan, places: &Places<'_>) -> Vec<String> {
-        let mut reasons = Vec::new();
-        for run in &self.report.baseline_checks {
-            if !plan.baseline_may_fail {
-                reasons.extend(run.failure());
-            }
-            let lack = explain_missing_command(run).or_else(|| places.explain_missing_files(run));
-            reasons.extend(lack);
+    /// Runs the checks that come before the agent, and fails the run if they keep it from starting.
+    fn run_baseline(
+        &mut self,
+        plan: &Plan,
+        checker: &Checker<'_>,
+        checkout: &Git<'_>,
+        git: &Git<'_>,
+    ) -> Result<()> {
+        self.report.baseline_checks = checker.shell(&plan.baseline, &Change::default());
+        if !plan.baseline_may_fail {
+            self.fail_for_each(Cause::Baseline, failures(&self.report.baseline_checks));
+        } else if !self.report.baseline_checks.is_empty() {
+            // A check that mends files, as a formatter does, would otherwise pass on work that is in no patch.
+            restore(git, &plan.base)?;
         }
-        reasons
+        let reasons = self.why_they_cannot_start(&self.report.baseline_checks, checkout)?;
+        self.fail_for_each(Cause::Baseline, reasons);
+        Ok(())
+    }
+
+    fn why_they_cannot_start(
+        &self,
+        checks: &[CheckRun],
+        checkout: &Git<'_>,
+    ) -> Result<Vec<String>> {
+        let mut reasons = Vec::new();
+        for run in checks {
+            reasons.extend(cannot_start::explain(run, checkout, &self.report.worktree)?);
+        }
+        Ok(reasons)
     }
 
     /// A sentence for each check that failed after the agent had worked.
@@ -448,6 +461,13 @@ impl Pipeline {
 
         self.report.boundary = plan.limits.judge(&git.root, &change, &touched.ignored);
         self.note_edited_submodules(git, &plan.base)?;
+        for path in paths_without_filter(git, &change)? {
+            let reason = ViolationReason::Encrypted;
+            self.report
+                .boundary
+                .violations
+                .push(Violation { path, reason });
+        }
         self.fail_if_out_of_bounds();
 
         let is_repair = plan.lineage.iteration > 0;

@@ -16,7 +16,11 @@ def in_worktree(path: str) -> str:
         return path
     inner = real[len(checkout) :]
     # The packages of a virtual environment in the checkout are not the project's code.
-    if "site-packages" in inner or real.startswith(os.path.join(os.path.realpath(sys.base_prefix), "lib")):
+    for prefix in (sys.prefix, sys.base_prefix):
+        installation = os.path.join(os.path.realpath(prefix), "")
+        if real.startswith(installation) and not checkout.startswith(installation):
+            return path
+    if "site-packages" in inner:
         return path
     if real.startswith(os.path.join(os.environ["CODEX_PEEK_WORKTREE"], "")):
         return path

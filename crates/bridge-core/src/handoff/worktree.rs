@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use bstr::ByteSlice;
+use codex_peek_contract::Change;
+
 use super::{Handoff, dependencies::copy_included, pipeline::Base, workspace::Git};
 use crate::sys::{Lock, LockName, Observer, OrLog, Result};
 
@@ -32,7 +35,7 @@ impl Handoff {
         let filled = Git::at(environment, path).and_then(|git| {
             check_out(&git, &base.tree, observer)?;
             git.copy_submodules(&checkout.root, &base.tree)?;
-            copy_included(&checkout, path)?;
+            copy_included(&checkout, &git)?;
             Ok(git)
         });
         if filled.is_err() {
@@ -95,6 +98,42 @@ fn turn_filter_off(git: &Git<'_>, filter: &str) -> Result<()> {
         git.run(command, Vec::new())?;
     }
     Ok(())
+}
+
+/// The paths of `change` whose filter is turned off. Applying their patch would decrypt what was never encrypted.
+pub(super) fn paths_without_filter(git: &Git<'_>, change: &Change) -> Result<Vec<String>> {
+    if !git.own_config().exists() {
+        return Ok(Vec::new());
+    }
+    let mut list_settings = git.command(["config", "--list", "--file"]);
+    list_settings.arg(git.own_config());
+    let settings = git.run(list_settings, Vec::new())?;
+
+    let mut input = Vec::new();
+    for (path, _) in change.iter() {
+        input.extend(path.as_bytes());
+        input.push(0);
+    }
+    let output = git.run(
+        git.command(["check-attr", "-z", "--stdin", "filter"]),
+        input,
+    )?;
+    let output = output.to_str_lossy();
+    let fields: Vec<_> = output.split('\0').collect();
+
+    let mut paths = Vec::new();
+    for [path, _, filter] in fields.as_chunks().0 {
+        if settings.contains_str(format!("filter.{filter}.required")) {
+            paths.push(path.to_string());
+        }
+    }
+    Ok(paths)
+}
+
+/// Takes back what has been written to the files that git does not ignore.
+pub(super) fn restore(git: &Git<'_>, base: &Base) -> Result<()> {
+    check_out(git, &base.tree, &())?;
+    git.text(&["clean", "-d", "--force"]).map(drop)
 }
 
 /// The name in git's "smudge filter NAME failed".

@@ -30,16 +30,6 @@ pub(crate) fn hook_problems(checkout: &Checkout) -> Vec<Diagnosis> {
     let Some(setup) = Setup::as_last_seen(environment) else {
         return Vec::new();
     };
-    if !setup.program.exists() {
-        let remedy = environment
-            .hints()
-            .after("Install them again.", &Hint::SetUp);
-        return vec![Diagnosis::problem(
-            "Hooks",
-            format!("they run {}, which is gone", setup.program),
-            &remedy,
-        )];
-    }
 
     let mut found = Vec::new();
     // An entry that is only out of date still runs.
@@ -155,6 +145,10 @@ impl Setup {
         let choices = self.stored_choices()?;
         let status = self.installer(choices.unwrap_or_default())?.status()?;
         for info in self.hosts.iter().filter(|info| !is_too_old(info)) {
+            if let Some(gone) = self.check_hooks_program(info.host, &status.entries) {
+                found.push(gone);
+                continue;
+            }
             let own = status
                 .entries
                 .iter()
@@ -176,6 +170,23 @@ impl Setup {
             self.program
         );
         (!is_on_path).then(|| Diagnosis::problem("Hooks", message, "Add its folder to PATH."))
+    }
+
+    /// The problem that the hooks of `host` run a program that is not there, as after a move or on another machine.
+    fn check_hooks_program(&self, host: Host, entries: &[Entry]) -> Option<Diagnosis> {
+        let own = entries.iter().filter(|entry| entry.host == host);
+        let mut programs = own.filter_map(|entry| entry.program.as_ref());
+        let gone = programs.find(|program| program.is_absolute() && !program.exists())?;
+
+        let remedy = self
+            .environment
+            .hints()
+            .after("Install them again.", &Hint::Repair);
+        Some(Diagnosis::problem(
+            format!("{host} hooks"),
+            format!("they run {gone}, which is gone"),
+            &remedy,
+        ))
     }
 
     /// A host that is started from the desktop finds an agent only where `setup` saw it.

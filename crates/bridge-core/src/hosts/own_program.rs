@@ -2,13 +2,19 @@
 
 use std::{path::Path, time::Duration};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use codex_peek_installer::stable_program;
 
 use crate::sys::{Environment, Error, Result, process};
 
 /// The folders in which npx, pnpm and uv keep a program that is only run once.
-const CACHES: [&str; 4] = ["_npx", "dlx", "archive-v0", "environments-v2"];
+const CACHES: [&str; 5] = [
+    "_npx",
+    "pnpm/dlx",
+    "pnpm-cache/dlx",
+    "archive-v0",
+    "environments-v2",
+];
 
 /// `invoked` is the name or path by which the program was started in `cwd`.
 pub(super) fn find(environment: &Environment, invoked: &Path, cwd: &Path) -> Result<Utf8PathBuf> {
@@ -25,8 +31,9 @@ pub(super) fn find(environment: &Environment, invoked: &Path, cwd: &Path) -> Res
 }
 
 /// Fails if `program` is where a package manager may delete it at any time.
-pub(super) fn require_lasting(program: &Utf8PathBuf) -> Result<()> {
-    if program.iter().any(|folder| CACHES.contains(&folder)) {
+pub(super) fn require_lasting(program: &Utf8Path) -> Result<()> {
+    let is_cache = |folder: &Utf8Path| CACHES.iter().any(|cache| folder.ends_with(cache));
+    if program.ancestors().any(is_cache) {
         return Err(Error::Refused(format!(
             "the hooks would run {program}, which is in a cache; install codex-peek first, and run that copy"
         )));
@@ -36,7 +43,7 @@ pub(super) fn require_lasting(program: &Utf8PathBuf) -> Result<()> {
 
 /// The path with the short names of its folders, since no way of quoting suits every shell that a host may use on
 /// Windows. A drive need not have such names.
-fn without_spaces(environment: &Environment, program: &Utf8PathBuf) -> Option<Utf8PathBuf> {
+fn without_spaces(environment: &Environment, program: &Utf8Path) -> Option<Utf8PathBuf> {
     let folder = program.parent()?.as_std_path();
     let list_short_paths = environment.shell("for %I in (*.exe) do @echo %~sI", folder);
     let printed = process::output(list_short_paths, Duration::from_secs(20)).ok()?;

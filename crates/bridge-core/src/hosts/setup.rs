@@ -20,8 +20,8 @@ use crate::{
     gate::Gate,
     store::{Database, SqliteStore},
     sys::{
-        Environment, Error, Folder, Lock, Result, SeenAtSetup, StateDir, canonical, files, process,
-        side_by_side,
+        Environment, Error, Folder, Lock, Result, SeenAtSetup, SeenHost, StateDir, canonical,
+        files, process, side_by_side,
     },
 };
 
@@ -136,7 +136,12 @@ impl Setup {
         let seen = SeenAtSetup::load(environment)?;
         let mut hosts = Vec::new();
         for host in Host::ALL {
-            if let Some(version) = seen.hosts.get(host.name()) {
+            // The user may have removed the host since, or have given it another folder in this shell.
+            let folder = user_target(environment, host).ok()?.folder().to_owned();
+            if let Some(SeenHost { version, settings }) = seen.hosts.get(host.name())
+                && *settings == folder
+                && folder.exists()
+            {
                 hosts.push(HostInfo {
                     host,
                     program: seen.programs.get(support_for(host).program()).cloned(),
@@ -156,12 +161,14 @@ impl Setup {
         let environment = &self.environment;
         let mut seen = SeenAtSetup {
             own_program: self.program.clone().into(),
-            folders: SeenAtSetup::general_folders(environment),
+            folders: SeenAtSetup::folders_to_remember(environment),
             ..SeenAtSetup::default()
         };
         for info in &self.hosts {
             let version = info.version.as_ref().map(Version::to_string);
-            seen.hosts.insert(info.host.name().into(), version);
+            let settings = user_target(environment, info.host)?.folder().into();
+            seen.hosts
+                .insert(info.host.name().into(), SeenHost { version, settings });
             if let Some(program) = info.program.clone().filter(|path| path.to_str().is_some()) {
                 seen.programs
                     .insert(support_for(info.host).program().into(), program);

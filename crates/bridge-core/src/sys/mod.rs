@@ -38,4 +38,7 @@ pub use self::{
     progress::{Observer, Phase, Step},
 };
 
-pub(crate) use self::{network_files::is_on_network, seen_at_setup::SeenAtSetup};
+pub(crate) use self::{
+    network_files::is_on_network,
+    seen_at_setup::{SeenAtSetup, SeenHost},
+};

@@ -20,8 +20,15 @@ pub(crate) struct SeenAtSetup {
     pub folders: Vec<PathBuf>,
     /// Each agent's program, by its name.
     pub programs: BTreeMap<String, PathBuf>,
-    /// The hosts that got hooks, by their names, with their versions.
-    pub hosts: BTreeMap<String, Option<String>>,
+    /// The hosts that got hooks, by their names.
+    pub hosts: BTreeMap<String, SeenHost>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SeenHost {
+    pub version: Option<String>,
+    /// The folder of its settings.
+    pub settings: PathBuf,
 }
 
 impl SeenAtSetup {
@@ -35,19 +42,23 @@ impl SeenAtSetup {
         files::save(&environment.state_dir().seen_at_setup(), self)
     }
 
-    /// The folders on `PATH` that are safe to search in any project.
-    pub fn general_folders(environment: &Environment) -> Vec<PathBuf> {
-        let is_of_a_project = |folder: &Path| {
-            let is_virtual_environment = folder.with_file_name("pyvenv.cfg").exists();
-            is_virtual_environment || folder.ends_with("node_modules/.bin")
-        };
-        let folders = env::split_paths(environment.get("PATH").unwrap_or_default());
+    /// The folders on `PATH`, and those remembered earlier, that are safe to search in any project.
+    pub fn folders_to_remember(environment: &Environment) -> Vec<PathBuf> {
+        let path = environment.search_path().unwrap_or_default();
+        let mut folders: Vec<_> = env::split_paths(&path).collect();
         folders
-            .filter(|folder| {
-                folder.is_absolute() && folder.to_str().is_some() && !is_of_a_project(folder)
-            })
-            .collect()
+            .retain(|folder| folder.is_absolute() && folder.is_dir() && folder.to_str().is_some());
+        folders.retain(|folder| !is_of_a_project(folder));
+        folders
     }
+}
+
+fn is_of_a_project(folder: &Path) -> bool {
+    let is_virtual_environment = folder.with_file_name("pyvenv.cfg").exists();
+    // Only conda's base environment has `condabin`.
+    let is_conda_environment =
+        folder.with_file_name("conda-meta").exists() && !folder.with_file_name("condabin").exists();
+    is_virtual_environment || is_conda_environment || folder.ends_with("node_modules/.bin")
 }
 
 impl Environment {

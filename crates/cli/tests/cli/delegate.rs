@@ -449,6 +449,10 @@ fn a_filter_whose_key_stays_with_the_checkout_does_not_stop_a_task() {
     assert_eq!(lab.sh("cat vault a.txt"), "plain\none\nmore\n");
     lab.peek("run clean");
     assert_eq!(lab.sh("git branch"), "* main\n");
+
+    let lab = with_lanes(lab, "", &[("own", "echo more >> vault")]);
+    let told = lab.run("codex-peek delegate Edit the vault").exits(1);
+    assert!(told.contains("Failed (boundary)"), "{told}");
 }
 
 #[test]
@@ -460,4 +464,51 @@ fn a_worktree_that_cannot_be_filled_is_not_left_behind() {
         lab.sh("git worktree list | wc -l; git branch"),
         "1\n* main\n"
     );
+}
+
+#[test]
+fn a_check_is_said_not_to_start_only_for_what_the_agent_cannot_supply() {
+    let lab = own("echo true > smoke.sh; chmod +x smoke.sh; echo true > typo.sh");
+    lab.sh(
+        "mkdir -p web/node_modules/.bin; touch web/index.js web/node_modules/.bin/vitest
+        echo node_modules >> .gitignore; echo ecoh > typo.sh",
+    );
+    for (check, need) in [
+        (
+            "cd web && node_modules/.bin/vitest",
+            "needs web/node_modules",
+        ),
+        ("sh -c vitest || exit 2", "needs web/node_modules"),
+        ("CI=1 nosuch", "needs nosuch"),
+        ("cd web && /opt/nosuch/tool", "needs /opt/nosuch/tool"),
+    ] {
+        let told = lab
+            .run(&format!("codex-peek delegate --check '{check}' Work"))
+            .exits(1);
+        assert!(told.contains(need), "{told}");
+    }
+    assert!(!lab.home.join("own-1").exists());
+    lab.peek("delegate --check ./smoke.sh --check 'sh typo.sh' Work");
+}
+
+#[test]
+fn what_a_check_does_before_the_agent_neither_helps_the_patch_nor_escapes_the_audit() {
+    let lab = own("echo more >> a.txt");
+    let mends = "! grep two b.txt || { echo mended > b.txt; false; }";
+    let told = lab
+        .run(&format!("codex-peek delegate --check '{mends}' Work"))
+        .exits(1);
+    assert!(told.contains("Failed (checks)"), "{told}");
+
+    let told = lab
+        .run("codex-peek delegate --check 'git config core.hooksPath mine' Work")
+        .exits(1);
+    assert!(told.contains("Failed (policy)"), "{told}");
+}
+
+#[test]
+fn an_included_file_that_the_base_does_not_ignore_is_not_copied() {
+    let lab = own("test ! -e .env && echo more >> a.txt");
+    lab.sh("echo KEY=secret > .env; echo .env | tee .worktreeinclude >> .gitignore; git add -A; git commit -qm ignore");
+    lab.peek("delegate --base HEAD~1 Work");
 }

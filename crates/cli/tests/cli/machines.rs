@@ -43,6 +43,7 @@ fn a_host_with_a_bare_path_finds_the_reviewer_and_the_checks_that_setup_saw() {
     lab.peek(r#"config set gate.checks '["lint"]'"#);
 
     set_path(&mut lab, &[]);
+    lab.peek("doctor --fix");
     assert_reviews(&lab, "echo x >> a.txt");
 }
 
@@ -100,6 +101,41 @@ fn status_says_that_the_hooks_are_off_or_run_a_program_that_has_moved() {
 
     let moved = lab.sh("mv ~/bin/codex-peek ~/tmp; ~/tmp/codex-peek status");
     assert!(moved.contains("bin/codex-peek, which is gone"), "{moved}");
+}
+
+#[test]
+fn status_goes_by_what_the_hosts_settings_say_now() {
+    let mut lab = Lab::replaying("", &[]);
+    lab.sh("mkdir ~/.gemini; codex-peek setup --yes; rm -r ~/.gemini");
+    assert_eq!(lab.json("status")["hook_problems"], json!([]));
+
+    let synced = lab
+        .read(".claude/settings.json")
+        .replace(lab.home.to_str().unwrap(), "/Users/me");
+    lab.write(".claude/settings.json", &synced);
+    assert!(
+        lab.peek("status")
+            .contains("/Users/me/bin/codex-peek, which is gone")
+    );
+
+    lab.set("CLAUDE_CONFIG_DIR", lab.home.join("tmp"));
+    assert_eq!(lab.json("status")["hook_problems"], json!([]));
+}
+
+#[test]
+fn setup_refuses_a_program_in_a_package_managers_cache() {
+    let lab = Lab::replaying("", &[]);
+    let set_up_from = |folder: &str| {
+        lab.run(&format!(
+            "mkdir -p ~/{folder}; cp ~/bin/codex-peek ~/{folder}; ~/{folder}/codex-peek setup --yes"
+        ))
+    };
+    assert!(
+        set_up_from(".cache/pnpm/dlx/1")
+            .exits(3)
+            .contains("in a cache")
+    );
+    set_up_from("dlx/bin").exits(0);
 }
 
 #[test]
