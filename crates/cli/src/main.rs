@@ -18,6 +18,11 @@ use clap::FromArgMatches;
 
 use crate::arguments::{Arguments, Command};
 
+/// With the allocator of musl, whose threads share one lock, reading logs takes over twice as long.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     log::start();
 
