@@ -38,13 +38,14 @@ pub(super) fn explain(
         return Ok(None);
     }
 
+    // Other programs use the same words for a missing file, so only the exit code tells that the shell has said them.
+    let shell_missed = program.filter(|_| matches!(run.execution.exit_code, Some(127 | 9009)));
+
     let check = &run.check;
     for path in left_behind(checkout, worktree)? {
         let place = checkout.root.join(&path);
-        let has_program = program.is_some_and(|program| {
-            Path::new(program.trim_start_matches("./")) == Path::new(&path)
-                || holds_program(&place, program)
-        });
+        let is_the_program = shell_missed.is_some_and(|name| name.trim_start_matches("./") == path);
+        let has_program = is_the_program || program.is_some_and(|name| holds_program(&place, name));
         if has_program || module.is_some_and(|module| holds_module(&place, module)) {
             return Ok(Some(format!(
                 "the check `{check}` needs {path}, which git ignores, so the task's worktree lacks it. \
@@ -53,7 +54,7 @@ pub(super) fn explain(
         }
     }
 
-    let missing = program.filter(|program| is_run_from_outside(check, program));
+    let missing = shell_missed.filter(|program| is_run_from_outside(check, program));
     Ok(missing
         .map(|program| format!("the check `{check}` needs {program}, which is not installed")))
 }

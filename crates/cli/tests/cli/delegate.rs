@@ -488,7 +488,7 @@ fn a_check_is_said_not_to_start_only_for_what_the_agent_cannot_supply() {
         assert!(told.contains(need), "{told}");
     }
     assert!(!lab.home.join("own-1").exists());
-    lab.peek("delegate --check ./smoke.sh --check 'sh typo.sh' Work");
+    lab.peek("delegate --check ./smoke.sh --check 'sh typo.sh' --check 'cat smoke.sh' Work");
 }
 
 #[test]
