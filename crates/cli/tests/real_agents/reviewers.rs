@@ -273,7 +273,7 @@ fn profile(codex: Pinned) {
     assert_eq!(personal.reviewer_requests().len(), 0);
     let thread = lab.json("proof show")["reviewers"][0]["thread"].take();
     lab.sh(&format!(
-        "echo Why | codex exec --profile work resume {thread} -"
+        "codex unarchive {thread}; echo Why | codex exec --profile work resume {thread} -"
     ));
 
     lab.peek("config set reviewer.provider scripted");
