@@ -39,12 +39,13 @@ pub(super) fn explain(
     }
 
     // Other programs use the same words for a missing file, so only the exit code tells that the shell has said them.
-    let shell_missed = program.filter(|_| matches!(run.execution.exit_code, Some(127 | 9009)));
+    let unknown_to_shell = program.filter(|_| matches!(run.execution.exit_code, Some(127 | 9009)));
 
     let check = &run.check;
     for path in left_behind(checkout, worktree)? {
         let place = checkout.root.join(&path);
-        let is_the_program = shell_missed.is_some_and(|name| name.trim_start_matches("./") == path);
+        let is_the_program =
+            unknown_to_shell.is_some_and(|name| name.trim_start_matches("./") == path);
         let has_program = is_the_program || program.is_some_and(|name| holds_program(&place, name));
         if has_program || module.is_some_and(|module| holds_module(&place, module)) {
             return Ok(Some(format!(
@@ -54,19 +55,18 @@ pub(super) fn explain(
         }
     }
 
-    let missing = shell_missed.filter(|program| is_run_from_outside(check, program));
-    Ok(missing
-        .map(|program| format!("the check `{check}` needs {program}, which is not installed")))
+    match unknown_to_shell {
+        Some(program) if is_run_from_outside(check, program) => Ok(Some(format!(
+            "the check `{check}` needs {program}, which is not installed"
+        ))),
+        _ => Ok(None),
+    }
 }
 
+/// The name in the first `complaint` in `output`. Each wording of a complaint has it in a group of its own.
 fn first_name<'a>(complaint: &Regex, output: &'a str) -> Option<&'a str> {
-    let name = complaint
-        .captures(output)?
-        .iter()
-        .skip(1)
-        .flatten()
-        .next()?;
-    Some(name.as_str())
+    let (_, [name]) = complaint.captures(output)?.extract();
+    Some(name)
 }
 
 /// The ignored files and folders that the checkout has and the worktree lacks.

@@ -56,7 +56,7 @@ impl Handoff {
 /// Writes the files of `tree`. A filter that decrypts keeps its key with the user's own worktree, so here it fails. It
 /// is then turned off in this worktree, and its files are written as git has them.
 fn check_out(git: &Git<'_>, tree: &str, observer: &dyn Observer) -> Result<()> {
-    let mut without_filters = Vec::new();
+    let mut turned_off = Vec::new();
     loop {
         let mut command = git.command(WHOLE_TREE);
         command.args([
@@ -73,12 +73,12 @@ fn check_out(git: &Git<'_>, tree: &str, observer: &dyn Observer) -> Result<()> {
         };
 
         match failed_filter(&error.to_string()) {
-            Some(filter) if !without_filters.contains(&filter) => {
+            Some(filter) if !turned_off.contains(&filter) => {
                 observer.activity(&format!(
                     "the filter {filter} fails in a new worktree, so its files stay as git has them"
                 ));
                 turn_filter_off(git, &filter)?;
-                without_filters.push(filter);
+                turned_off.push(filter);
             }
             _ => return Err(error),
         }

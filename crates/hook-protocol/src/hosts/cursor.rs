@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Host, Protocol};
 use crate::{
     EventKind, OutputError, Tool, Version, notice,
-    output::{Answer, CommonJson, Permission, check_not_blank},
+    output::{Answer, CommonJson, check_not_blank},
     tool::{path_field, text_field},
     translation::Translation,
     wire::Fields,
@@ -131,20 +131,11 @@ fn write_output(event: EventKind, answer: &Answer) -> Result<String, OutputError
     if answer.halt.is_some() {
         return Err(Host::Cursor.unsupported(event, "`halt`"));
     }
-    match &answer.permission {
-        Some(Permission::Deny(_)) if answer.updated_input.is_some() => {
-            return Err(Host::Cursor.unsupported(event, "new input for a denied call"));
-        }
-        Some(Permission::Deny(reason)) => {
-            check_not_blank("the reason to deny", reason)?;
-            json.set("permission", "deny");
-            // For its own tools, it is `user_message` that the model gets.
-            json.set("user_message", reason.as_str());
-            json.set("agent_message", reason.as_str());
-        }
-        Some(Permission::Allow) => return Err(Host::Cursor.unsupported(event, "`allow`")),
-        Some(Permission::Ask(_)) => return Err(Host::Cursor.unsupported(event, "`ask`")),
-        None => {}
+    if let Some(reason) = answer.denial(Host::Cursor, event)? {
+        json.set("permission", "deny");
+        // For its own tools, it is `user_message` that the model gets.
+        json.set("user_message", reason);
+        json.set("agent_message", reason);
     }
     if let Some(input) = &answer.updated_input {
         json.set("updated_input", input.clone());

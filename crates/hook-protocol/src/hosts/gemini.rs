@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Host, Protocol};
 use crate::{
     EventKind, OutputError, Tool, Version, notice,
-    output::{Answer, CommonJson, Permission, check_not_blank},
+    output::{Answer, CommonJson},
     tool::{path_field, text_field},
     translation::Translation,
     wire::Fields,
@@ -124,18 +124,9 @@ fn write_output(event: EventKind, answer: &Answer) -> Result<String, OutputError
     if let Some(reason) = &answer.halt {
         json.halt(reason)?;
     }
-    match &answer.permission {
-        Some(Permission::Deny(_)) if answer.updated_input.is_some() => {
-            return Err(Host::Gemini.unsupported(event, "new input for a denied call"));
-        }
-        Some(Permission::Deny(reason)) => {
-            check_not_blank("the reason to deny", reason)?;
-            json.set("decision", "deny");
-            json.set("reason", reason.as_str());
-        }
-        Some(Permission::Allow) => return Err(Host::Gemini.unsupported(event, "`allow`")),
-        Some(Permission::Ask(_)) => return Err(Host::Gemini.unsupported(event, "`ask`")),
-        None => {}
+    if let Some(reason) = answer.denial(Host::Gemini, event)? {
+        json.set("decision", "deny");
+        json.set("reason", reason);
     }
     if let Some(input) = &answer.updated_input {
         json.set_hook_specific("tool_input", input.clone());

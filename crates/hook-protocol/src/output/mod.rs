@@ -73,6 +73,24 @@ pub(crate) struct Answer {
     pub updated_input: Option<Map<String, Value>>,
 }
 
+impl Answer {
+    /// The reason to deny the call, for a host that takes no other decision about it.
+    pub fn denial(&self, host: Host, event: EventKind) -> Result<Option<&str>, OutputError> {
+        match &self.permission {
+            Some(Permission::Deny(_)) if self.updated_input.is_some() => {
+                Err(host.unsupported(event, "new input for a denied call"))
+            }
+            Some(Permission::Deny(reason)) => {
+                check_not_blank("the reason to deny", reason)?;
+                Ok(Some(reason))
+            }
+            Some(Permission::Allow) => Err(host.unsupported(event, "`allow`")),
+            Some(Permission::Ask(_)) => Err(host.unsupported(event, "`ask`")),
+            None => Ok(None),
+        }
+    }
+}
+
 /// A decision about a tool call, with its reason.
 #[derive(Clone, Debug)]
 pub(crate) enum Permission {
